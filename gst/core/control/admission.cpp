@@ -1,0 +1,153 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+
+#include "gst/core/control/admission.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace jit {
+namespace {
+
+using Limit = Verdict::Limit;
+
+// tune=balanced lets the bottleneck idle for this share of the time to get fresher frames. A fixed
+// threshold would instead lose anything from nothing to a third of the rate, by how the cost
+// happens to divide by the camera's period.
+constexpr double kIdleShare = 0.01;
+// It never idles to avoid a wait shorter than this share of a camera period: the idling would then
+// be the longer of the two.
+constexpr double kLeastWaitShare = 0.5;
+// tune=latency takes a wait up to this share of the bottleneck's time for no wait.
+constexpr double kNegligibleShare = 0.03;
+// tune=throughput sends frames early by this share of the bottleneck's time, to cover its jitter.
+constexpr double kReserveShare = 0.5;
+// Timers are no more accurate. Below it, a short queue is cheaper than a wake-up for each item.
+constexpr Duration kTimerAccuracy = 1ms;
+// A frame that was passed over goes in after all if its successor is this many periods behind it.
+constexpr double kOverduePeriods = 1.5;
+
+Verdict until(Time now, Time when, Limit limit) {
+  return when <= now ? Verdict{} : Verdict{limit, when};
+}
+
+}  // namespace
+
+void Admission::frame_arrived(Time now) {
+  if (last_arrival_) source_period_.add(std::min(now - *last_arrival_, kLongestDuration));
+  last_arrival_ = now;
+}
+
+void Admission::receive(Time now, const Outbox& messages) {
+  if (messages.bottleneck) {
+    bottleneck_time_ = messages.bottleneck->time;
+    bottleneck_lapses_ = now + messages.bottleneck->lifetime;
+  }
+  // Algorithm 2, at the source. A congestion is reported until it has drained, so reports that
+  // come while a postponement is being served are of the same one.
+  const std::optional<Sync>& sync = messages.sync;
+  if (!sync || sync->forecast || sync->bottleneck_time <= 0ns || postponement_ > 0ns) return;
+  const double optimal = std::ceil(to_seconds(sync->delay) / to_seconds(sync->bottleneck_time));
+  if (sync->frames > optimal) {
+    last_tick_ = std::max(last_tick_, now - bottleneck_time_);
+    postponement_ = bounded(sync->bottleneck_time, sync->frames - optimal);
+  }
+}
+
+void Admission::flush() {
+  last_arrival_.reset();
+  postponement_ = 0ns;
+}
+
+Verdict Admission::judge(Time now, const Candidate& frame, const Prospect& prospect) const {
+  // Frames fall on the camera's grid, not on the limit's, so the nearest one takes the turn.
+  if (const Time turn = rate_allows(); frame.arrived + source_period() / 2 < turn) {
+    const Time when = frame.replaceable ? std::max(turn, successor_overdue(frame)) : turn;
+    if (when > now) return {Limit::kRate, when};
+  }
+
+  const Verdict verdict = settings_.policy == Policy::kPredictive
+                              ? predict(now, frame, prospect)
+                              : until(now, timer(), Limit::kBottleneck);
+  if (verdict.limit != Limit::kNone) return verdict;
+  // Until the first stage can start, the frame is better off in the slot, where it can be replaced.
+  if (!prospect.first_free) return {Limit::kFirstStage, std::nullopt};
+  return until(now, *prospect.first_free, Limit::kFirstStage);
+}
+
+Verdict Admission::predict(Time now, const Candidate& frame, const Prospect& prospect) const {
+  // When the first stage is the bottleneck there is nothing to predict: it gets the newest frame as
+  // it frees. Only tune=latency would rather have it idle until a fresh one comes.
+  const bool first_decides = !prospect.due || *prospect.due < prospect.wanted;
+  if (first_decides && (settings_.tune != Tune::kLatency || !frame.replaceable)) return {};
+
+  const Duration tolerated = tolerated_wait(prospect);
+  if (!frame.replaceable) return until(now, prospect.wanted - tolerated, Limit::kBottleneck);
+  if (prospect.wanted <= frame.arrived + tolerated) return {};
+  return until(now, std::max(prospect.wanted, successor_overdue(frame)), Limit::kBottleneck);
+}
+
+Time Admission::next_wanted(const Prospect& prospect) const {
+  switch (settings_.policy) {
+    case Policy::kOff:
+      return {};
+    case Policy::kReactive:
+      return timer() - kTimerAccuracy;
+    case Policy::kPredictive:
+      break;
+  }
+  const double reserve = settings_.tune == Tune::kLatency    ? 0
+                         : settings_.tune == Tune::kBalanced ? kReserveShare / 2
+                                                             : 2 * kReserveShare;
+  return prospect.wanted - scale(prospect.period, reserve) - kTimerAccuracy;
+}
+
+Time Admission::rate_allows() const {
+  return rate_slot_ && settings_.max_rate > 0 ? *rate_slot_ + rate_interval() : Time{};
+}
+
+void Admission::admitted(Time now, const Prospect& prospect) {
+  const Duration period = source_period();
+  // A turn taken late does not move the grid, unless a whole frame has been missed.
+  const Duration grace = std::max(period / 2, kTimerAccuracy);
+  rate_slot_ = rate_slot_ ? std::max(rate_allows(), now - grace) : now;
+  last_tick_ = now - timer() <= kTimerAccuracy ? timer() : now;
+  postponement_ = 0ns;
+  if (now > bottleneck_lapses_) bottleneck_time_ = 0ns;
+
+  if (last_admission_) {
+    idle_credit_ += scale(now - *last_admission_, kIdleShare);
+    idle_credit_ -= std::min(non_negative(now - prospect.wanted), period);
+    idle_credit_ = std::clamp(idle_credit_, 0ns, scale(period, 1 - kLeastWaitShare));
+  }
+  last_admission_ = now;
+}
+
+Duration Admission::pace() const { return std::max(rate_interval(), bottleneck_time_); }
+
+Duration Admission::tolerated_wait(const Prospect& prospect) const {
+  const Duration period = source_period();
+  switch (settings_.tune) {
+    case Tune::kLatency:
+      return std::max(scale(prospect.period, kNegligibleShare), kTimerAccuracy);
+    case Tune::kThroughput:
+      return period + scale(prospect.period, kReserveShare);
+    case Tune::kBalanced:
+      break;
+  }
+  // Stages that keep up with the camera work a wait off by themselves.
+  return prospect.period > period ? period - idle_credit_ : period;
+}
+
+Time Admission::successor_overdue(const Candidate& frame) const {
+  return frame.arrived + scale(source_period(), kOverduePeriods);
+}
+
+Duration Admission::rate_interval() const {
+  return settings_.max_rate > 0 ? bounded(1s, 1 / settings_.max_rate) : 0ns;
+}
+
+Time Admission::timer() const {
+  return last_admission_ ? last_tick_ + bottleneck_time_ + postponement_ : Time{};
+}
+
+}  // namespace jit

@@ -1,0 +1,84 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "gst/core/control/estimator.hpp"
+#include "gst/core/control/messages.hpp"
+#include "gst/core/control/unit.hpp"
+
+namespace jit {
+
+enum class Tune : std::uint8_t { kBalanced, kLatency, kThroughput };
+
+struct Settings {
+  Policy policy = Policy::kPredictive;
+  Tune tune = Tune::kBalanced;
+  double max_rate = 0;  ///< Frames a second. Zero for no limit.
+};
+
+/// The frame at the head of a gate's slot.
+struct Candidate {
+  Time arrived;
+  bool replaceable = false;  ///< The source's next frame would take its place.
+};
+
+struct Verdict {
+  enum class Limit : std::uint8_t { kNone, kFirstStage, kBottleneck, kRate };
+
+  Limit limit = Limit::kNone;   ///< What keeps the frame out. With none, it goes in now.
+  std::optional<Time> recheck;  ///< When to ask again if nothing else happens.
+};
+
+/// Decides when frames pass a gate.
+///
+/// A free-running camera cannot be triggered. With a 33 ms period and a bottleneck that wants its
+/// next frame in 30 ms, the choice is this frame and 30 ms of waiting, or the next frame and 3 ms
+/// of idling. `Tune` makes that choice.
+class Admission {
+ public:
+  void configure(const Settings& settings) { settings_ = settings; }
+  [[nodiscard]] const Settings& settings() const { return settings_; }
+
+  /// A live source has delivered a frame.
+  void frame_arrived(Time now);
+  /// Takes what the gate's own stage passes upstream.
+  void receive(Time now, const Outbox& messages);
+  void flush();
+
+  /// For a live source: may this frame go in?
+  [[nodiscard]] Verdict judge(Time now, const Candidate& frame, const Prospect& prospect) const;
+  /// For a source that can be held back: when its next frame should arrive.
+  [[nodiscard]] Time next_wanted(const Prospect& prospect) const;
+  /// When `max_rate` lets the next frame in.
+  [[nodiscard]] Time rate_allows() const;
+  void admitted(Time now, const Prospect& prospect);
+
+  /// Zero until two frames have arrived.
+  [[nodiscard]] Duration source_period() const { return source_period_.mean(); }
+  /// The time between admitted frames that the bottleneck and `max_rate` allow.
+  [[nodiscard]] Duration pace() const;
+
+ private:
+  [[nodiscard]] Verdict predict(Time now, const Candidate& frame, const Prospect& prospect) const;
+  [[nodiscard]] Duration tolerated_wait(const Prospect& prospect) const;
+  [[nodiscard]] Time successor_overdue(const Candidate& frame) const;
+  [[nodiscard]] Duration rate_interval() const;
+  [[nodiscard]] Time timer() const;
+
+  Settings settings_;
+  Estimator source_period_;
+  std::optional<Time> last_arrival_;
+  std::optional<Time> last_admission_;
+  std::optional<Time> rate_slot_;  ///< The last admission, on the grid of `max_rate`.
+  Duration idle_credit_{};
+  Duration bottleneck_time_{};
+  Time bottleneck_lapses_;
+
+  // The reactive policy's timer.
+  Time last_tick_;
+  Duration postponement_{};
+};
+
+}  // namespace jit

@@ -1,0 +1,65 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#pragma once
+
+// What control units tell their neighbours. Messages hold durations, never clock readings, because
+// hosts share no clock. Any of them may be lost, late or repeated.
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "gst/core/time.hpp"
+
+namespace jit {
+
+/// Names a control unit among all that can reach one another.
+using UnitId = std::uint64_t;
+
+/// No duration in a message is longer. The bound keeps the law's arithmetic far from overflow.
+constexpr Duration kLongestDuration = 1h;
+
+/// `duration` times `factor`, within that bound either way.
+constexpr Duration bounded(Duration duration, double factor) {
+  constexpr auto kLimit = static_cast<double>(kLongestDuration.count());
+  const double product = static_cast<double>(duration.count()) * factor;
+  return Duration(static_cast<Duration::rep>(std::clamp(product, -kLimit, kLimit)));
+}
+
+enum class Policy : std::uint8_t { kPredictive, kReactive, kOff };
+
+/// A gate's announcement to the stages of its domain.
+struct Pacing {
+  Policy policy = Policy::kPredictive;
+  bool skips = false;  ///< The gate sheds load itself, so nothing behind it should.
+
+  bool operator==(const Pacing&) const = default;
+};
+
+/// A stage's claim to be the slowest of its domain. It travels both ways.
+struct Bottleneck {
+  UnitId owner = 0;
+  std::uint64_t sequence = 0;
+  Duration time{};      ///< Work per admitted frame.
+  Duration lifetime{};  ///< The claim lapses unless its owner renews it within this time.
+  std::string name;     ///< The user's elements in that stage.
+};
+
+/// When the sender and everything behind it can take more.
+struct Forecast {
+  Duration wanted_in{};        ///< An item that arrives then waits nowhere. Negative when idle.
+  std::uint64_t received = 0;  ///< Items that have reached the sender, ever.
+};
+
+/// Travels upstream. With a forecast it goes one hop and is merged into the receiver's own. Without
+/// one it reports a congestion, and every stage up to the gate adds its delay and its frames.
+struct Sync {
+  UnitId origin = 0;
+  std::uint64_t sequence = 0;
+  Duration bottleneck_time{};  ///< In a forecast: the longest work per item from the sender on.
+  Duration delay{};            ///< Summed work.
+  std::uint32_t frames = 0;    ///< Frames on the way.
+  std::optional<Forecast> forecast;
+};
+
+}  // namespace jit

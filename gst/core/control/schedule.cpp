@@ -1,0 +1,126 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+
+#include "gst/core/control/schedule.hpp"
+
+#include <algorithm>
+
+namespace jit {
+namespace {
+
+// An unmeasured stage is taken to be this slow, which keeps one frame in flight at the start.
+constexpr Duration kUnknownCost = 1s;
+// An item that is past all ordinary jitter is expected to take as long again. This backs admissions
+// off from a hung stage; the limit is the longest that a lost report of its recovery can cost.
+constexpr Duration kLongestOverrun = 4s;
+// An item that is only a little late is expected within this share of the cost.
+constexpr double kLateShare = 0.05;
+
+}  // namespace
+
+void Schedule::arrive(Time now) { waiting_.push_back(now); }
+
+void Schedule::start(Time now) {
+  if (waiting_.empty()) arrive(now);
+  Run run;
+  run.arrived = std::min(waiting_.front(), now);
+  run.started = now;
+  run.slack = std::min(last_slack_, now - run.arrived);
+  run.waiting = now - run.arrived - run.slack;
+  run_ = run;
+  waiting_.pop_front();
+}
+
+void Schedule::begin_wait(Time now, std::optional<Time> until) {
+  if (!run_) return;
+  run_ = settled(*run_, now);
+  run_->wait = Wait{now, until};
+}
+
+void Schedule::end_wait(Time now) {
+  if (run_) run_ = settled(*run_, now);
+}
+
+void Schedule::spoil() {
+  if (run_) run_->typical = false;
+}
+
+void Schedule::interrupt(Time now) {
+  end_wait(now);
+  spoil();
+  if (run_) run_->slack = 0ns;
+  last_slack_ = 0ns;
+}
+
+std::optional<Timing> Schedule::finish(Time now) {
+  if (!run_) return std::nullopt;
+  const Run run = settled(*run_, now);
+  run_.reset();
+  const Duration working = non_negative(now - run.started - run.blocked);
+  if (run.typical) cost_.add(working);
+  last_slack_ = run.slack;
+  last_done_ = now - run.slack;
+  return Timing{run.waiting, working, run.slack, run.typical};
+}
+
+void Schedule::keep_waiting(std::size_t count) {
+  while (waiting_.size() > count) waiting_.pop_front();
+}
+
+Plan Schedule::plan(Time now) const {
+  Plan plan{waiting_.size(), last_done_, last_done_, cost_.mean()};
+  Duration each = expected_cost();
+  if (run_) {
+    const Run run = settled(*run_, now);
+    const Duration worked = non_negative(now - run.started - run.blocked);
+    Duration left = std::max(each - worked, scale(each, kLateShare));
+    if (at_appointment(*run_, now)) {
+      // The work is done, and is the best guide there is if the stage has never finished an item.
+      if (!cost_.known()) each = worked;
+      left = 0ns;
+    } else if (worked > std::max(each, cost_.ceiling())) {
+      each = std::min(worked, std::max(each, kLongestOverrun));
+      left = each;
+    }
+    plan.first_done = now - run.slack + left;
+    ++plan.items;
+  } else if (!waiting_.empty()) {
+    plan.first_done = std::max(last_done_, waiting_.front()) + each;
+  } else {
+    return plan;
+  }
+  plan.each = each;
+  plan.last_done = plan.first_done + each * static_cast<std::int64_t>(plan.items - 1);
+  if (!waiting_.empty()) plan.last_done = std::max(plan.last_done, waiting_.back() + each);
+  return plan;
+}
+
+std::optional<Time> Schedule::free_at(Time now) const {
+  const bool ahead = run_ ? run_->slack > 0ns || at_appointment(*run_, now)
+                          : waiting_.empty() || last_slack_ > 0ns;
+  if (!ahead) return std::nullopt;
+  return plan(now).last_done;
+}
+
+// Returns the run with its current wait, if any, ended and accounted for.
+Schedule::Run Schedule::settled(Run run, Time now) {
+  if (!run.wait) return run;
+  const auto [since, until] = *run.wait;
+  run.wait.reset();
+  const Duration waited = non_negative(std::min(now, until.value_or(now)) - since);
+  run.blocked += waited;
+  if (until) {
+    // Slack is only what the appointment would still have absorbed had this item not queued. When
+    // appointments move earlier, items that were merely early turn into a real backlog.
+    const Duration queued = run.started - run.arrived;
+    run.slack = std::min(run.slack + waited, non_negative(*until - since + queued));
+  }
+  return run;
+}
+
+bool Schedule::at_appointment(const Run& run, Time now) {
+  return run.wait && run.wait->until && now < *run.wait->until;
+}
+
+Duration Schedule::expected_cost() const { return cost_.known() ? cost_.cautious() : kUnknownCost; }
+
+}  // namespace jit

@@ -1,0 +1,86 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <optional>
+
+#include "gst/core/control/estimator.hpp"
+#include "gst/core/time.hpp"
+
+namespace jit {
+
+/// How one item spent its time in a stage.
+struct Timing {
+  Duration waiting{};  ///< Behind other items' work.
+  Duration working{};
+  Duration slack{};  ///< Held for an appointment, its own or an earlier item's.
+  bool typical = true;
+};
+
+/// When the items now in a stage will be done.
+struct Plan {
+  std::size_t items = 0;
+  Time first_done;
+  Time last_done;   ///< With no items, when the stage became free.
+  Duration each{};  ///< The cost planned with: above the mean if that is in doubt.
+};
+
+/// The items in one stage, its cost, and from those when it will be free.
+///
+/// A running item can wait in two ways, and neither is work. Backpressure is a real delay. An
+/// appointment, such as a sink's wait for the clock, only holds an item that is early. Plans are
+/// drawn as if appointments took no time; otherwise a synced sink would be the bottleneck at any
+/// rate.
+class Schedule {
+ public:
+  void arrive(Time now);
+  /// Starts the oldest item, or one that arrives now if none waits.
+  void start(Time now);
+  /// The running item waits: for an appointment if `until` is given, else for room downstream.
+  void begin_wait(Time now, std::optional<Time> until);
+  void end_wait(Time now);
+  /// The running item says nothing about the cost: it spans a pause, a flush or new caps.
+  void spoil();
+  /// The stream has been paused or resumed, which voids all appointments.
+  void interrupt(Time now);
+  /// Nothing if no item was running.
+  std::optional<Timing> finish(Time now);
+  /// Forgets the oldest waiting items beyond `count`.
+  void keep_waiting(std::size_t count);
+
+  [[nodiscard]] Plan plan(Time now) const;
+  /// When the stage can start another item, or nothing if only a finish can tell.
+  [[nodiscard]] std::optional<Time> free_at(Time now) const;
+  [[nodiscard]] const Estimator& cost() const { return cost_; }
+  [[nodiscard]] std::size_t waiting() const { return waiting_.size(); }
+  [[nodiscard]] bool running() const { return run_.has_value(); }
+
+ private:
+  struct Wait {
+    Time since;
+    std::optional<Time> until;
+  };
+  struct Run {
+    Time arrived;
+    Time started;
+    Duration waiting{};
+    Duration slack{};
+    Duration blocked{};
+    std::optional<Wait> wait;
+    bool typical = true;
+  };
+
+  static Run settled(Run run, Time now);
+  static bool at_appointment(const Run& run, Time now);
+  [[nodiscard]] Duration expected_cost() const;
+
+  std::deque<Time> waiting_;
+  std::optional<Run> run_;
+  Estimator cost_;
+  Time last_done_;
+  Duration last_slack_{};
+};
+
+}  // namespace jit

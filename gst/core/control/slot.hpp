@@ -1,0 +1,162 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <optional>
+#include <utility>
+
+#include "gst/core/control/admission.hpp"
+#include "gst/core/time.hpp"
+
+namespace jit {
+
+enum class Skip : std::uint8_t { kAny, kKeyframe, kNever };
+
+/// What skipping needs to know of a frame.
+struct FrameTraits {
+  Time arrived;
+  std::optional<Duration> presentation;
+  std::size_t bytes = 0;
+  bool delta = false;    ///< It cannot be decoded without earlier frames.
+  bool header = false;   ///< It carries set-up that later keyframes may rely on.
+  bool discont = false;  ///< Something is missing before it.
+};
+
+/// Frames lost to one arrival.
+struct Losses {
+  unsigned superseded = 0;
+  unsigned overflowed = 0;
+  unsigned undecodable = 0;  ///< They depend on a frame that was lost.
+};
+
+/// Where a live source's frames wait at a gate, and the only place where they are skipped.
+///
+/// Passengers (events, say) keep their place among the frames, take no room and are never skipped.
+template <class Item>
+class Slot {
+ public:
+  /// The buffer for frames that cannot be skipped. Its count allows for bursts of RTP packets.
+  static constexpr Duration kLongestWait = 2s;
+  static constexpr std::size_t kMostFrames = 10'000;
+  static constexpr std::size_t kMostBytes = std::size_t{128} << 20U;
+
+  struct Entry {
+    Item item;
+    std::optional<FrameTraits> frame;  ///< Nothing for a passenger.
+  };
+
+  /// `period` is the source's usual time between frames.
+  Losses offer(Item item, FrameTraits frame, Skip skip, Duration period) {
+    if (skip == Skip::kAny) frame.delta = false;
+    Losses losses;
+    if (frame.delta && undecodable(frame)) {
+      losses.undecodable = 1;
+      discont_ |= frame.discont;
+      return losses;
+    }
+    if (!frame.delta && supersedes(frame, skip, period)) {
+      losses.superseded = evict([&](const FrameTraits& old) {
+        return skip == Skip::kAny || !old.header || frame.header;
+      });
+    }
+    if (full(frame)) {
+      losses.overflowed = 1;
+      discont_ = broken_ = true;
+      return losses;
+    }
+    if (!frame.delta) {
+      const bool after_loss = std::exchange(broken_, false) || losses.superseded > 0;
+      resumed_at_ = after_loss ? frame.presentation : std::nullopt;
+    }
+    frame.discont |= std::exchange(discont_, false);
+    ++frames_;
+    bytes_ += frame.bytes;
+    entries_.push_back({std::move(item), frame});
+    return losses;
+  }
+
+  void add_passenger(Item item) { entries_.push_back({std::move(item), std::nullopt}); }
+
+  /// Null if empty.
+  [[nodiscard]] const Entry* head() const { return entries_.empty() ? nullptr : &entries_.front(); }
+
+  Entry take() {
+    Entry entry = std::move(entries_.front());
+    entries_.pop_front();
+    if (entry.frame) forget(*entry.frame);
+    return entry;
+  }
+
+  /// Skips every waiting frame, which is only safe under Skip::kAny. Returns how many.
+  unsigned skip_all() {
+    return evict([](const FrameTraits&) { return true; });
+  }
+
+  /// Shows `unwanted` every entry, newest first, and removes the passengers that it picks.
+  template <class Predicate>
+  void shed_passengers(Predicate unwanted) {
+    std::deque<Entry> kept;
+    for (; !entries_.empty(); entries_.pop_back()) {
+      Entry& entry = entries_.back();
+      if (!unwanted(std::as_const(entry)) || entry.frame) kept.push_front(std::move(entry));
+    }
+    entries_ = std::move(kept);
+  }
+
+  [[nodiscard]] std::size_t frames() const { return frames_; }
+  [[nodiscard]] std::size_t passengers() const { return entries_.size() - frames_; }
+
+ private:
+  // Coded frames that wait for less than this many periods are a burst, not an overload.
+  static constexpr int kBurstPeriods = 3;
+
+  [[nodiscard]] bool undecodable(const FrameTraits& frame) const {
+    // In an open GOP, frames that follow a keyframe but are shown before it use the previous GOP.
+    const bool leading = resumed_at_ && frame.presentation && *frame.presentation < *resumed_at_;
+    return broken_ || leading;
+  }
+
+  [[nodiscard]] bool supersedes(const FrameTraits& frame, Skip skip, Duration period) const {
+    if (skip != Skip::kKeyframe) return skip == Skip::kAny;
+    return longest_wait(frame.arrived) > kBurstPeriods * period || full(frame);
+  }
+
+  [[nodiscard]] bool full(const FrameTraits& frame) const {
+    return frames_ > 0 && (frames_ >= kMostFrames || bytes_ + frame.bytes > kMostBytes ||
+                           longest_wait(frame.arrived) > kLongestWait);
+  }
+
+  [[nodiscard]] Duration longest_wait(Time now) const {
+    // A header outlives the frames around it, so its age says nothing about the backlog.
+    const auto oldest = std::ranges::find_if(
+        entries_, [](const Entry& entry) { return entry.frame && !entry.frame->header; });
+    return oldest != entries_.end() ? now - oldest->frame->arrived : 0ns;
+  }
+
+  template <class Predicate>
+  unsigned evict(Predicate skippable) {
+    return std::erase_if(entries_, [&](const Entry& entry) {
+      if (!entry.frame || !skippable(*entry.frame)) return false;
+      discont_ |= entry.frame->discont;
+      forget(*entry.frame);
+      return true;
+    });
+  }
+
+  void forget(const FrameTraits& frame) {
+    --frames_;
+    bytes_ -= frame.bytes;
+  }
+
+  std::deque<Entry> entries_;
+  std::size_t frames_ = 0;
+  std::size_t bytes_ = 0;
+  bool discont_ = false;
+  bool broken_ = false;
+  std::optional<Duration> resumed_at_;
+};
+
+}  // namespace jit

@@ -1,0 +1,99 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "gst/core/control/consensus.hpp"
+#include "gst/core/control/demand.hpp"
+#include "gst/core/control/gain.hpp"
+#include "gst/core/control/messages.hpp"
+#include "gst/core/control/repeats.hpp"
+#include "gst/core/control/schedule.hpp"
+
+namespace jit {
+
+/// Messages for a unit's upstream neighbours. At a gate's own stage, that is the gate.
+struct Outbox {
+  std::optional<Sync> sync;
+  std::optional<Bottleneck> bottleneck;
+};
+
+/// What a gate needs to know of its domain to time a frame.
+struct Prospect {
+  std::optional<Time> first_free;  ///< When the first stage is free. Nothing: when it finishes.
+  std::optional<Time> due;         ///< A frame started then waits at no later stage.
+  Time wanted;                     ///< A frame admitted then waits nowhere.
+  Duration period{};               ///< The slowest stage's time per admitted frame.
+};
+
+/// The control unit of one stage. What happens goes in with its time, and messages come out.
+class Unit {
+ public:
+  /// A gate's own stage is the `first` of its domain, and sends no forecasts.
+  Unit(UnitId id, bool first) : id_(id), first_(first), consensus_(id) {}
+
+  /// Nothing if no gate is upstream.
+  void set_pacing(std::optional<Pacing> pacing) { pacing_ = pacing; }
+  void set_name(std::string name) { name_ = std::move(name); }
+
+  Outbox arrive(Time now);
+  /// `frame` is the gate's number for the item, if it still bears one.
+  void start(Time now, std::optional<std::uint64_t> frame);
+  /// See Schedule for these four.
+  Outbox begin_wait(Time now, std::optional<Time> until);
+  void end_wait(Time now) { schedule_.end_wait(now); }
+  void spoil() { schedule_.spoil(); }
+  void interrupt(Time now) { schedule_.interrupt(now); }
+  std::pair<std::optional<Timing>, Outbox> finish(Time now);
+  /// Items were discarded, and at most `count` still wait.
+  void keep_waiting(std::size_t count) { schedule_.keep_waiting(count); }
+  void flush();
+
+  Outbox receive(Time now, const Sync& sync);
+  Outbox receive(Time now, const Bottleneck& claim);
+  /// The claim that downstream neighbours have not had yet.
+  std::optional<Bottleneck> take_downstream_news(Time now);
+
+  [[nodiscard]] Prospect prospect(Time now) const;
+  [[nodiscard]] const Bottleneck* bottleneck(Time now) const { return consensus_.current(now); }
+  [[nodiscard]] const std::optional<Pacing>& pacing() const { return pacing_; }
+  [[nodiscard]] std::uint32_t frames() const;
+
+ private:
+  struct Sent {
+    Time wanted;
+    Duration period;
+  };
+  enum class Occasion : std::uint8_t { kArrival, kOwnProgress, kHearsay };
+
+  [[nodiscard]] bool under(Policy policy) const { return pacing_ && pacing_->policy == policy; }
+  [[nodiscard]] Prospect prospect(Time now, const Plan& plan, const Outlook& outlook) const;
+  std::optional<Sync> forecast(Time now, Occasion occasion);
+  std::optional<Sync> relay_congestion(Sync sync);
+  std::optional<Bottleneck> spread_bottleneck(Time now);
+
+  UnitId id_;
+  bool first_;
+  std::string name_;
+  std::optional<Pacing> pacing_;
+
+  Schedule schedule_;
+  Demand demand_;
+  Consensus consensus_;
+  Repeats congestions_;
+  Gain items_per_frame_;
+
+  std::uint64_t sequence_ = 0;
+  std::uint64_t received_ = 0;
+  std::uint64_t started_ = 0;
+  std::uint64_t newest_frame_ = 0;
+  Sent sent_{};
+  int relayed_ = 0;  ///< Messages sent on others' account since the last item came or went.
+  bool downstream_news_ = false;
+};
+
+}  // namespace jit
