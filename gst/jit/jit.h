@@ -1,0 +1,5 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+#include <gst/jit/gstjitevent.h>
+#include <gst/jit/gstjitmeta.h>

@@ -1,0 +1,60 @@
+core_lib = static_library('gstjitcore',
+  'core/control/admission.cpp',
+  'core/control/consensus.cpp',
+  'core/control/declared_latency.cpp',
+  'core/control/demand.cpp',
+  'core/control/estimator.cpp',
+  'core/control/hold.cpp',
+  'core/control/recent.cpp',
+  'core/control/schedule.cpp',
+  'core/control/unit.cpp',
+  include_directories: root_inc,
+  pic: true,
+)
+core_dep = declare_dependency(link_with: core_lib, include_directories: root_inc)
+
+# The runtime shares the public API's library, so that all plugins see one set of GTypes.
+jit_symbols = meson.current_source_dir() / 'libgstjit.map'
+jit_lib = shared_library('gstjit-' + api_version,
+  'jit/gstjitevent.cpp',
+  'jit/gstjitmeta.cpp',
+  'runtime/appointments.cpp',
+  'runtime/clock.cpp',
+  'runtime/control.cpp',
+  'runtime/description.cpp',
+  'runtime/executor.cpp',
+  'runtime/fifo.cpp',
+  'runtime/gate.cpp',
+  'runtime/gate_properties.cpp',
+  'runtime/latency.cpp',
+  'runtime/media.cpp',
+  'runtime/owned_source.cpp',
+  'runtime/probe.cpp',
+  'runtime/queue_watch.cpp',
+  'runtime/reach.cpp',
+  'runtime/stage.cpp',
+  'runtime/stage_bin.cpp',
+  'runtime/stage_element.cpp',
+  'runtime/stats.cpp',
+  'runtime/wire.cpp',
+  include_directories: root_inc,
+  dependencies: [gst_dep, gst_base_dep, gst_pbutils_dep, threads_dep],
+  link_whole: core_lib,
+  link_args: '-Wl,--version-script=' + jit_symbols,
+  link_depends: jit_symbols,
+  soversion: 0,
+  install: true,
+)
+gstjit_dep = declare_dependency(
+  link_with: jit_lib,
+  include_directories: root_inc,
+  dependencies: gst_dep,
+)
+
+install_headers('jit/jit.h', 'jit/gstjitevent.h', 'jit/gstjitmeta.h', subdir: 'gstreamer-1.0/gst/jit')
+import('pkgconfig').generate(jit_lib,
+  name: 'gstreamer-jit-' + api_version,
+  description: 'Events and metas of the gst-jit elements',
+  requires: 'gstreamer-1.0',
+  subdirs: 'gstreamer-1.0',
+)

@@ -1,0 +1,104 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+
+#include "gst/runtime/appointments.hpp"
+
+#include <gst/base/gstbasesink.h>
+
+#include <cstring>
+
+#include "gst/runtime/clock.hpp"
+#include "gst/runtime/control.hpp"
+
+namespace jit {
+namespace {
+
+// A muxer holds a frame until its other streams have caught up. Up to this long that is taken for
+// interleaving, and beyond it for a slow output.
+constexpr Duration kInterleave = 500ms;
+
+bool waits_for_clock(GstElement* element) {
+  return !GST_IS_BIN(element) && property_or(element, "sync", G_TYPE_BOOLEAN, FALSE) != FALSE;
+}
+
+bool interleaves(GstElement* element) {
+  const gchar* kind = gst_element_get_metadata(element, GST_ELEMENT_METADATA_KLASS);
+  return !GST_IS_BIN(element) && kind != nullptr && std::strstr(kind, "Muxer") != nullptr &&
+         collect<GstPad>(gst_element_iterate_sink_pads(element)).size() > 1;
+}
+
+bool will_preroll(GstElement* sink) {
+  GST_OBJECT_LOCK(sink);
+  const bool stays_paused =
+      GST_STATE_TARGET(sink) != GST_STATE_PLAYING || GST_STATE_PENDING(sink) == GST_STATE_PAUSED;
+  GST_OBJECT_UNLOCK(sink);
+  return stays_paused;
+}
+
+GstPadProbeReturn reach_sink(GstPad* pad, GstPadProbeInfo* info) {
+  const auto control = Control::current();
+  const ObjectPtr<GstElement> element(gst_pad_get_parent_element(pad));
+  const GstBuffer* buffer = first_buffer(info);
+  if (!control || !element || buffer == nullptr) return GST_PAD_PROBE_OK;
+
+  GstBaseSink* sink = GST_BASE_SINK(element.get());
+  if (will_preroll(element.get())) {
+    control->spoil();
+    control->begin_appointment(kLongestDuration);
+  } else if (gst_base_sink_get_sync(sink)) {
+    const auto age = time_since(element.get(), running_time(pad, GST_BUFFER_DTS_OR_PTS(buffer)));
+    const auto delay = static_cast<GstClockTimeDiff>(gst_base_sink_get_latency(sink) -
+                                                     gst_base_sink_get_render_delay(sink));
+    const Duration offset = bounded(Duration(gst_base_sink_get_ts_offset(sink)), 1);
+    if (age) control->begin_appointment(bounded(Duration(delay), 1) + offset - *age);
+  }
+  return GST_PAD_PROBE_OK;
+}
+
+Probe::Callback appointment_within(Duration longest) {
+  return [longest](GstPad*, GstPadProbeInfo*) {
+    if (const auto control = Control::current()) control->begin_appointment(longest);
+    return GST_PAD_PROBE_OK;
+  };
+}
+
+GstPadProbeReturn leave_appointment(GstPad* /*pad*/, GstPadProbeInfo* /*info*/) {
+  if (const auto control = Control::current()) control->end_wait();
+  return GST_PAD_PROBE_OK;
+}
+
+GstPadProbeReturn filter_qos(GstPad* /*pad*/, GstPadProbeInfo* info) {
+  return asks_to_drop(GST_PAD_PROBE_INFO_EVENT(info)) ? GST_PAD_PROBE_DROP : GST_PAD_PROBE_OK;
+}
+
+}  // namespace
+
+bool keeps_appointments(GstElement* element) {
+  return GST_IS_BASE_SINK(element) || waits_for_clock(element) || interleaves(element);
+}
+
+std::vector<Probe> watch_appointments(GstPad* input, bool drop_qos) {
+  std::vector<Probe> probes;
+  const ObjectPtr<GstElement> element(gst_pad_get_parent_element(input));
+  if (!element) return probes;
+  if (GST_IS_BASE_SINK(element.get())) {
+    probes.emplace_back(input, kProbeData, reach_sink);
+    if (drop_qos) probes.emplace_back(input, GST_PAD_PROBE_TYPE_EVENT_UPSTREAM, filter_qos);
+    return probes;
+  }
+  probes.emplace_back(
+      input, kProbeData,
+      appointment_within(interleaves(element.get()) ? kInterleave : kLongestDuration));
+  for (const auto& output : collect<GstPad>(gst_element_iterate_src_pads(element.get()))) {
+    probes.emplace_back(output.get(), kProbeData, leave_appointment);
+  }
+  return probes;
+}
+
+bool asks_to_drop(GstEvent* event) {
+  if (GST_EVENT_TYPE(event) != GST_EVENT_QOS) return false;
+  GstQOSType type{};
+  gst_event_parse_qos(event, &type, nullptr, nullptr, nullptr);
+  return type != GST_QOS_TYPE_THROTTLE;
+}
+
+}  // namespace jit

@@ -1,0 +1,290 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+
+#include "gst/runtime/control.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "gst/jit/gstjitmeta.h"
+#include "gst/runtime/appointments.hpp"
+#include "gst/runtime/clock.hpp"
+#include "gst/runtime/queue_watch.hpp"
+#include "gst/runtime/reach.hpp"
+#include "gst/runtime/wire.hpp"
+
+namespace jit {
+namespace {
+
+// Linking announces itself. Unlinking and changes to properties such as `sync` do not.
+constexpr Duration kSurveyInterval = 2s;
+
+// Weak, because a stock queue's thread runs its stage from one callback to the next, and the watch
+// may be given up in between.
+std::weak_ptr<Control>& running() {
+  thread_local std::weak_ptr<Control> control;
+  return control;
+}
+
+bool is_paced(const std::optional<Pacing>& pacing) {
+  return pacing && pacing->policy != Policy::kOff;
+}
+
+Passage describe(GstBuffer* buffer, const GstJitFrameMeta* meta, GstPad* pad) {
+  Passage passage;
+  if (buffer == nullptr) return passage;
+  passage.running_time = running_time(pad, GST_BUFFER_DTS_OR_PTS(buffer));
+  passage.duration = to_duration(GST_BUFFER_DURATION(buffer)).value_or(0ns);
+  if (meta != nullptr) {
+    if (const auto captured = to_duration(meta->capture_time)) passage.captured = Time(*captured);
+    passage.waited_before = to_duration(meta->waiting_time).value_or(0ns);
+  }
+  return passage;
+}
+
+}  // namespace
+
+Control::State::State(bool first) : unit(new_unit_id(), first) {}
+
+Control::Control(GstPad* input, GstPad* output, Upstream gate)
+    : input_(retain(input)), output_(retain(output)), gate_(std::move(gate)), state_(!!gate_) {}
+
+Control::~Control() = default;
+
+std::shared_ptr<Control> Control::current() { return running().lock(); }
+
+template <class Change>
+void Control::apply(const Change& change) {
+  std::unique_lock lock(mutex_);
+  const Outbox outbox = change(state_, now());
+  lock.unlock();
+  send(outbox);
+}
+
+void Control::send(const Outbox& outbox) {
+  if (gate_) {
+    gate_(outbox);
+    return;
+  }
+  if (outbox.bottleneck) gst_pad_push_event(input_.get(), to_event(*outbox.bottleneck).release());
+  if (outbox.sync) gst_pad_push_event(input_.get(), to_event(*outbox.sync).release());
+}
+
+void Control::reset() {
+  let_go();
+  const std::scoped_lock lock(mutex_);
+  state_ = State(!!gate_);
+}
+
+void Control::let_go() {
+  std::vector<std::shared_ptr<QueueWatch>> queues;
+  {
+    const std::scoped_lock lock(mutex_);
+    queues.swap(state_.queues);
+    state_.unit.keep_waiting(0);
+  }
+  appointments_.clear();
+  relinked_ = true;
+}
+
+void Control::set_pacing(const std::optional<Pacing>& pacing) {
+  const std::scoped_lock lock(mutex_);
+  if (pacing == state_.unit.pacing()) return;
+  state_.unit.set_pacing(pacing);
+  relinked_ = true;
+}
+
+void Control::flush() {
+  const std::scoped_lock lock(mutex_);
+  state_.unit.flush();
+  state_.unit.interrupt(now());
+  state_.spoil_next = true;
+}
+
+void Control::interrupt() {
+  std::vector<std::shared_ptr<QueueWatch>> queues;
+  {
+    const std::scoped_lock lock(mutex_);
+    state_.unit.interrupt(now());
+    queues = state_.queues;
+  }
+  for (const auto& queue : queues) queue->control().interrupt();
+}
+
+void Control::keep_waiting(std::size_t count) {
+  const std::scoped_lock lock(mutex_);
+  state_.unit.keep_waiting(count);
+}
+
+void Control::arrive(Time now) {
+  std::unique_lock lock(mutex_);
+  const Outbox outbox = state_.unit.arrive(now);
+  lock.unlock();
+  if (!gate_) send(outbox);
+}
+
+Time Control::start(GstBuffer* buffer) {
+  // Claims go downstream only from here. On any other thread, a pad that the application has
+  // blocked for relinking would stop the sender, which may be the stage that it is waiting for.
+  std::unique_lock lock(mutex_);
+  Time time = now();
+  const std::optional<Bottleneck> news = state_.unit.take_downstream_news(time);
+  const bool stale = relinked_.exchange(false) || time - surveyed_ > kSurveyInterval;
+  lock.unlock();
+  if (stale) resurvey(time);
+  if (news) gst_pad_push_event(output_.get(), to_event(*news).release());
+
+  const GstJitFrameMeta* meta = buffer != nullptr ? gst_jit_buffer_get_frame_meta(buffer) : nullptr;
+  const Passage passage = describe(buffer, meta, output_.get());
+  running() = weak_from_this();
+
+  lock.lock();
+  if (stale || news) time = now();
+  state_.unit.start(time, meta != nullptr ? std::optional(meta->sequence) : std::nullopt);
+  if (std::exchange(state_.spoil_next, false)) state_.unit.spoil();
+  state_.passage = passage;
+  return time;
+}
+
+void Control::finish() {
+  running().reset();
+  std::unique_lock lock(mutex_);
+  const std::optional<Passage> passage = std::exchange(state_.passage, std::nullopt);
+  const bool live = state_.latency.live();
+  lock.unlock();
+  if (!passage) return;
+
+  const ObjectPtr<GstElement> element(live ? gst_pad_get_parent_element(output_.get()) : nullptr);
+  const auto age = element ? time_since(element.get(), passage->running_time) : std::nullopt;
+  bool latency_moved = false;
+  apply([&](State& state, Time time) {
+    auto [timing, outbox] = state.unit.finish(time);
+    if (timing) latency_moved = record(time, age, *passage, *timing);
+    return outbox;
+  });
+  if (latency_moved && element) {
+    gst_element_post_message(element.get(), gst_message_new_latency(GST_OBJECT(element.get())));
+  }
+}
+
+// Returns true if the declared latency has moved.
+bool Control::record(Time now, std::optional<Duration> age, const Passage& passage,
+                     const Timing& timing) {
+  const Duration inside = timing.waiting + timing.working + timing.slack;
+  const Duration since_capture = passage.captured ? now - *passage.captured : age.value_or(inside);
+  state_.recent.add({now, non_negative(since_capture), timing.waiting, timing.working});
+  ++state_.frames;
+
+  Latency& latency = state_.latency;
+  if (!timing.typical || !latency.live()) return false;
+  if (!is_paced(state_.unit.pacing())) return latency.observe_unpaced(now, passage, timing);
+  if (!state_.uses_latency) return latency.withdraw();
+  return age && latency.observe_paced(now, *age, passage, timing);
+}
+
+void Control::spoil() {
+  const std::scoped_lock lock(mutex_);
+  state_.unit.spoil();
+  state_.spoil_next = !state_.passage;
+}
+
+void Control::begin_appointment(Duration longest) {
+  apply([&](State& state, Time time) { return state.unit.begin_wait(time, time + longest); });
+}
+
+void Control::begin_backpressure() {
+  const std::scoped_lock lock(mutex_);
+  state_.unit.begin_wait(now(), std::nullopt);
+}
+
+void Control::end_wait() {
+  const std::scoped_lock lock(mutex_);
+  state_.unit.end_wait(now());
+}
+
+bool Control::take_upstream_event(GstEvent* event) {
+  switch (GST_EVENT_TYPE(event)) {
+    case GST_EVENT_RECONFIGURE:
+      relinked_ = true;
+      return false;
+    case GST_EVENT_QOS:
+      // Behind a gate that skips, QoS would be a second controller, dropping admitted frames.
+      return pacing().value_or(Pacing{}).skips && asks_to_drop(event);
+    default:
+      break;
+  }
+  const auto receive = [this](const auto& message) {
+    if (message) apply([&](State& state, Time time) { return state.unit.receive(time, *message); });
+    return message.has_value();
+  };
+  return receive(parse_sync(event)) || receive(parse_bottleneck(event));
+}
+
+bool Control::take_downstream_event(GstEvent* event) {
+  const std::optional<Bottleneck> claim = parse_bottleneck(event);
+  if (!claim) return false;
+  // A gate's stage has no upstream in its domain. Any other has only one, which sent this.
+  if (!gate_) {
+    const std::scoped_lock lock(mutex_);
+    state_.unit.receive(now(), *claim);
+  }
+  return true;
+}
+
+void Control::amend_latency(GstQuery* query) {
+  const std::scoped_lock lock(mutex_);
+  state_.latency.amend(query);
+}
+
+Prospect Control::prospect(Time now) const {
+  const std::scoped_lock lock(mutex_);
+  return state_.unit.prospect(now);
+}
+
+std::optional<Pacing> Control::pacing() const {
+  const std::scoped_lock lock(mutex_);
+  return state_.unit.pacing();
+}
+
+std::optional<Bottleneck> Control::bottleneck(Time now) const {
+  const std::scoped_lock lock(mutex_);
+  const Bottleneck* claim = state_.unit.bottleneck(now);
+  return claim != nullptr ? std::optional(*claim) : std::nullopt;
+}
+
+Control::Report Control::report() const {
+  const Time time = now();
+  std::optional<Bottleneck> claim = bottleneck(time);
+  const std::scoped_lock lock(mutex_);
+  return {state_.frames, state_.unit.frames(), state_.recent.summary(time), std::move(claim)};
+}
+
+void Control::resurvey(Time now) {
+  surveyed_ = now;
+  std::unique_lock lock(mutex_);
+  const std::optional<Pacing> pacing = state_.unit.pacing();
+  const std::vector<std::shared_ptr<QueueWatch>> known = state_.queues;
+  lock.unlock();
+
+  Reach reach = survey(output_.get(), is_paced(pacing));
+  std::vector<std::vector<Probe>> appointments;
+  appointments.reserve(reach.appointments.size());
+  for (const auto& input : reach.appointments) {
+    appointments.push_back(watch_appointments(input.get(), pacing && pacing->skips));
+  }
+  appointments_ = std::move(appointments);
+
+  std::vector<std::shared_ptr<QueueWatch>> queues;
+  for (const auto& queue : reach.queues) {
+    const auto watch = std::ranges::find(known, queue.get(), &QueueWatch::queue);
+    queues.push_back(watch != known.end() ? *watch : std::make_shared<QueueWatch>(queue.get()));
+    queues.back()->control().set_pacing(pacing);
+  }
+
+  lock.lock();
+  state_.unit.set_name(std::move(reach.name));
+  state_.uses_latency = reach.uses_latency;
+  state_.queues = std::move(queues);
+  lock.unlock();
+}
+
+}  // namespace jit

@@ -1,0 +1,131 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#pragma once
+
+#include <gst/gst.h>
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "gst/core/control/recent.hpp"
+#include "gst/core/control/unit.hpp"
+#include "gst/runtime/latency.hpp"
+#include "gst/runtime/probe.hpp"
+
+namespace jit {
+
+class QueueWatch;
+
+/// Connects a stage's control unit to the pipeline: times its pushes, carries its messages, and
+/// declares its latency. It holds no frames, so it can also stand beside a stock queue.
+///
+/// Its lock is a leaf: nothing is called or pushed while it is held.
+class Control : public std::enable_shared_from_this<Control> {
+ public:
+  /// Takes the messages for upstream. It is also called, with none, whenever the prospect changes.
+  using Upstream = std::function<void(const Outbox&)>;
+
+  struct Report {
+    std::uint64_t frames = 0;
+    std::uint32_t frames_inside = 0;
+    Recent::Summary recent;
+    std::optional<Bottleneck> bottleneck;
+  };
+
+  /// A stage that sends its messages out of `input`, or, if it is a gate's own, to the gate.
+  Control(GstPad* input, GstPad* output, Upstream gate = {});
+  ~Control();
+  Control(const Control&) = delete;
+  Control& operator=(const Control&) = delete;
+
+  /// The stage that the calling thread is running, if any.
+  static std::shared_ptr<Control> current();
+
+  /// Only while no data flows: forgets everything, or only takes its probes off other elements.
+  void reset();
+  void let_go();
+  void set_pacing(const std::optional<Pacing>& pacing);
+  void flush();
+  /// The pipeline has been paused or resumed.
+  void interrupt();
+  /// Items were discarded, and at most `count` still wait.
+  void keep_waiting(std::size_t count);
+
+  /// Call with no lock held, unless this is a gate's stage, whose arrivals are news to nobody.
+  void arrive(Time now);
+  /// On the stage's thread, around each push. `buffer` may be null. Returns the starting time.
+  Time start(GstBuffer* buffer);
+  void finish();
+  /// The next or running item says nothing about the cost.
+  void spoil();
+  void begin_appointment(Duration longest);
+  void begin_backpressure();
+  void end_wait();
+
+  /// These two return true if the event has been dealt with and goes no further.
+  bool take_upstream_event(GstEvent* event);
+  bool take_downstream_event(GstEvent* event);
+  void amend_latency(GstQuery* query);
+
+  [[nodiscard]] Prospect prospect(Time now) const;
+  [[nodiscard]] std::optional<Pacing> pacing() const;
+  [[nodiscard]] std::optional<Bottleneck> bottleneck(Time now) const;
+  [[nodiscard]] Report report() const;
+
+ private:
+  struct State {
+    explicit State(bool first);
+
+    Unit unit;
+    Latency latency;
+    Recent recent;
+    std::uint64_t frames = 0;
+    std::optional<Passage> passage;
+    bool spoil_next = true;
+    bool uses_latency = false;
+    std::vector<std::shared_ptr<QueueWatch>> queues;
+  };
+
+  /// Runs `change` on the state under the lock, then sends the messages that it returns.
+  template <class Change>
+  void apply(const Change& change);
+  void send(const Outbox& outbox);
+  void resurvey(Time now);
+  bool record(Time now, std::optional<Duration> age, const Passage& passage, const Timing& timing);
+
+  ObjectPtr<GstPad> input_;
+  ObjectPtr<GstPad> output_;
+  Upstream gate_;
+
+  mutable std::mutex mutex_;
+  State state_;
+
+  // The stage's thread has these to itself.
+  std::atomic<bool> relinked_ = true;
+  Time surveyed_;
+  std::vector<std::vector<Probe>> appointments_;
+};
+
+/// The scope of every wait of ours for room or for an answer. If the thread is running a stage, the
+/// time is left out of that stage's cost.
+class Blocked {
+ public:
+  Blocked() : control_(Control::current()) {
+    if (control_) control_->begin_backpressure();
+  }
+  ~Blocked() {
+    if (control_) control_->end_wait();
+  }
+  Blocked(const Blocked&) = delete;
+  Blocked& operator=(const Blocked&) = delete;
+
+ private:
+  std::shared_ptr<Control> control_;
+};
+
+}  // namespace jit

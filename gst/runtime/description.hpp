@@ -1,0 +1,42 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#pragma once
+
+#include <gst/gst.h>
+
+#include <cstdint>
+#include <mutex>
+#include <string>
+
+#include "gst/runtime/handles.hpp"
+
+namespace jit {
+
+/// A property that holds a launch description for an element to wrap.
+class Description {
+ public:
+  enum class Role : std::uint8_t { kSource, kFilter };
+
+  Description(const char* property, Role role) : property_(property), role_(role) {}
+
+  /// Null and the empty text both mean none.
+  void set(const char* text);
+  /// Null if none is set.
+  [[nodiscard]] StringPtr text() const;
+
+  /// A new bin with a "src" pad, and for a filter a "sink" pad. Null if no description is set or it
+  /// is bad.
+  ObjectPtr<GstElement> build();
+  /// A property cannot fail, so this posts the last build's error later, at a state change.
+  /// True if there was none.
+  bool check(GstElement* owner) const;
+
+ private:
+  const char* property_;
+  Role role_;
+
+  mutable std::mutex mutex_;
+  std::string text_;
+  ErrorPtr error_;
+};
+
+}  // namespace jit

@@ -1,0 +1,165 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#pragma once
+
+// Makes a plain C++ class a GStreamer element.
+
+#include <gst/gst.h>
+
+#include <exception>
+#include <functional>
+#include <initializer_list>
+#include <memory>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "gst/runtime/handles.hpp"
+
+namespace jit {
+
+/// One row of an element's property table. The spec holds name, blurb, range and default.
+template <class Owner>
+struct Property {
+  GParamSpec* spec;
+  std::function<void(Owner&, GValue*)> get;
+  std::function<void(Owner&, const GValue*)> set;  ///< Empty if read-only.
+};
+
+/// Adds the properties of a part of an element to the element's table.
+template <class Owner, class Part, class Access>
+void append(std::vector<Property<Owner>>& table, const std::vector<Property<Part>>& rows,
+            Access part_of) {
+  for (const Property<Part>& row : rows) {
+    table.push_back({row.spec, [=](Owner& owner, GValue* value) { row.get(part_of(owner), value); },
+                     [=](Owner& owner, const GValue* value) { row.set(part_of(owner), value); }});
+  }
+}
+
+constexpr bool is_starting(GstStateChange transition) {
+  return transition == GST_STATE_CHANGE_NULL_TO_READY ||
+         transition == GST_STATE_CHANGE_READY_TO_PAUSED;
+}
+
+constexpr GParamFlags param_flags(unsigned flags) {
+  return static_cast<GParamFlags>(flags | G_PARAM_STATIC_STRINGS);
+}
+constexpr GParamFlags kReadOnly = param_flags(G_PARAM_READABLE);
+constexpr GParamFlags kMutableReady = param_flags(G_PARAM_READWRITE | GST_PARAM_MUTABLE_READY);
+constexpr GParamFlags kMutablePlaying = param_flags(G_PARAM_READWRITE | GST_PARAM_MUTABLE_PLAYING);
+
+/// Runs `action` where C calls us. An exception becomes a bus error, and `fallback` is returned.
+template <class Result, class Action>
+Result guarded(GstElement* element, Result fallback, const Action& action) noexcept {
+  try {
+    return action();
+  } catch (const std::exception& error) {
+    gst_element_message_full(element, GST_MESSAGE_ERROR, GST_CORE_ERROR, GST_CORE_ERROR_FAILED,
+                             g_strdup("Internal error in gst-jit."), g_strdup(error.what()),
+                             __FILE__, GST_FUNCTION, __LINE__);
+    return fallback;
+  }
+}
+
+/// Gives an element class always-present "sink" and "src" pads for any caps.
+inline void add_any_pad_templates(GstElementClass* klass) {
+  const CapsPtr any(gst_caps_new_any());
+  for (const auto& [name, direction] : {std::pair("sink", GST_PAD_SINK), {"src", GST_PAD_SRC}}) {
+    gst_element_class_add_pad_template(
+        klass, gst_pad_template_new(name, direction, GST_PAD_ALWAYS, any.get()));
+  }
+}
+
+/// The GType of `Impl`, each of whose instances owns one `Impl`. `Impl` has
+/// - `Parent`: GstElement or GstBin,
+/// - `kTypeName`, `static describe(GstElementClass*)`, and a constructor from its GstElement,
+/// - `before_state_change(transition)`, which may refuse,
+/// - optionally `after_state_change(transition)`, `static properties()`, and for a bin
+///   `filter_message(MessagePtr)`.
+template <class Impl>
+class ElementType {
+ public:
+  static GType get() {
+    static const GType type =
+        g_type_register_static_simple(kIsBin ? GST_TYPE_BIN : GST_TYPE_ELEMENT, Impl::kTypeName,
+                                      kIsBin ? sizeof(GstBinClass) : sizeof(GstElementClass),
+                                      init_class, sizeof(Instance), init_instance, GTypeFlags{});
+    return type;
+  }
+
+  static Impl& impl(gpointer element) { return *static_cast<Instance*>(element)->impl; }
+
+  /// A method as one of the element's pad functions.
+  template <auto kMethod, class... Arguments>
+  static auto pad_function(GstPad* /*pad*/, GstObject* parent, Arguments... arguments) {
+    using Result = std::invoke_result_t<decltype(kMethod), Impl&, Arguments...>;
+    const Result failure =
+        std::is_same_v<Result, GstFlowReturn> ? Result(GST_FLOW_ERROR) : Result();
+    if (parent == nullptr) return failure;
+    return guarded(GST_ELEMENT_CAST(parent), failure,
+                   [&] { return (impl(parent).*kMethod)(arguments...); });
+  }
+
+ private:
+  static constexpr bool kIsBin = std::is_same_v<typename Impl::Parent, GstBin>;
+
+  struct Instance {
+    typename Impl::Parent parent;
+    Impl* impl;
+  };
+
+  static gpointer parent_class() { return g_type_class_peek(g_type_parent(get())); }
+
+  static const std::vector<Property<Impl>>& table() {
+    static const std::vector<Property<Impl>> table = Impl::properties();
+    return table;
+  }
+
+  static void init_instance(GTypeInstance* instance, gpointer /*klass*/) {
+    reinterpret_cast<Instance*>(instance)->impl = new Impl(GST_ELEMENT(instance));
+  }
+
+  static void init_class(gpointer klass, gpointer /*data*/) {
+    Impl::describe(GST_ELEMENT_CLASS(klass));
+    GST_ELEMENT_CLASS(klass)->change_state = change_state;
+    G_OBJECT_CLASS(klass)->finalize = [](GObject* object) {
+      delete &impl(object);
+      G_OBJECT_CLASS(parent_class())->finalize(object);
+    };
+    if constexpr (requires { Impl::properties(); }) install_properties(G_OBJECT_CLASS(klass));
+    if constexpr (requires { &Impl::filter_message; }) {
+      GST_BIN_CLASS(klass)->handle_message = [](GstBin* bin, GstMessage* message) {
+        if (MessagePtr kept = impl(bin).filter_message(MessagePtr(message))) {
+          GST_BIN_CLASS(parent_class())->handle_message(bin, kept.release());
+        }
+      };
+    }
+  }
+
+  static void install_properties(GObjectClass* klass) {
+    klass->get_property = [](GObject* object, guint id, GValue* value, GParamSpec* /*spec*/) {
+      table()[id - 1].get(impl(object), value);
+    };
+    klass->set_property = [](GObject* object, guint id, const GValue* value, GParamSpec* /*spec*/) {
+      guarded(GST_ELEMENT(object), false, [&] {
+        table()[id - 1].set(impl(object), value);
+        return true;
+      });
+    };
+    guint id = 0;
+    for (const Property<Impl>& row : table())
+      g_object_class_install_property(klass, ++id, row.spec);
+  }
+
+  static GstStateChangeReturn change_state(GstElement* element, GstStateChange transition) {
+    return guarded(element, GST_STATE_CHANGE_FAILURE, [&] {
+      if (!impl(element).before_state_change(transition)) return GST_STATE_CHANGE_FAILURE;
+      const auto result = GST_ELEMENT_CLASS(parent_class())->change_state(element, transition);
+      if constexpr (requires { &Impl::after_state_change; }) {
+        if (result != GST_STATE_CHANGE_FAILURE) impl(element).after_state_change(transition);
+      }
+      return result;
+    });
+  }
+};
+
+}  // namespace jit

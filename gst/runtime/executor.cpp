@@ -1,0 +1,52 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+
+#include "gst/runtime/executor.hpp"
+
+#include <utility>
+
+namespace jit {
+
+Executor::Executor(GstPad* pad, std::function<bool()> step) : pad_(pad), step_(std::move(step)) {}
+
+bool Executor::start() {
+  interrupted_ = false;
+  wake();
+  const auto loop = [](gpointer self) { static_cast<Executor*>(self)->run(); };
+  return gst_pad_start_task(pad_, loop, this, nullptr) != FALSE;
+}
+
+void Executor::wake() {
+  {
+    const std::scoped_lock lock(mutex_);
+    if (std::exchange(woken_, true)) return;
+  }
+  changed_.notify_one();
+}
+
+void Executor::pause() {
+  interrupt();
+  gst_pad_pause_task(pad_);
+}
+
+bool Executor::stop() {
+  interrupt();
+  return gst_pad_stop_task(pad_) != FALSE;
+}
+
+void Executor::run() {
+  {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [this] { return woken_ || interrupted_; });
+    woken_ = false;
+  }
+  while (!interrupted_ && step_()) {
+  }
+  if (interrupted_) gst_pad_pause_task(pad_);
+}
+
+void Executor::interrupt() {
+  interrupted_ = true;
+  wake();
+}
+
+}  // namespace jit

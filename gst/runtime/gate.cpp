@@ -1,0 +1,357 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+
+#include "gst/runtime/gate.hpp"
+
+#include <set>
+#include <utility>
+
+#include "gst/jit/gstjitmeta.h"
+#include "gst/runtime/debug.hpp"
+#include "gst/runtime/wire.hpp"
+
+namespace jit {
+namespace {
+
+using Limit = Verdict::Limit;
+
+constexpr Duration kOverflowWarningInterval = 10s;
+// Events behind a hung stage would pile up for ever. Past the first count they stay in the slot,
+// and past the second those that no longer matter are dropped.
+constexpr std::size_t kMostItemsInStage = 512;
+constexpr std::size_t kMostPassengers = 1024;
+// A pace within this factor of the source's own period skips too little to leave gaps.
+constexpr double kSkippingPace = 1.05;
+
+Time capture_time(GstElement* element, GstPad* pad, GstBuffer* buffer, Time arrived) {
+  const auto age = time_since(element, running_time(pad, GST_BUFFER_DTS_OR_PTS(buffer)));
+  return arrived - non_negative(age.value_or(0ns));
+}
+
+}  // namespace
+
+Gate::Gate(GstElement* owner, GstPad* input, Stage& stage)
+    : owner_(owner), pad_(input), stage_(stage), alarm_([this] { reconsider({}); }) {}
+
+GateSettings Gate::settings() const {
+  const std::scoped_lock lock(mutex_);
+  return settings_;
+}
+
+void Gate::configure(const std::function<void(GateSettings&)>& change) {
+  {
+    const std::scoped_lock lock(mutex_);
+    change(settings_);
+    state_.admission.configure(settings_);
+  }
+  reconsider({});
+}
+
+void Gate::start() {
+  input_ = {};
+  const std::scoped_lock lock(mutex_);
+  state_ = {};
+  state_.origin = new_unit_id();
+  state_.admission.configure(settings_);
+  state_.flushing = false;
+}
+
+void Gate::stop() {
+  const std::scoped_lock lock(mutex_);
+  state_.flushing = true;
+  empty_slot();
+  alarm_.cancel();
+  changed_.notify_all();
+}
+
+GstFlowReturn Gate::chain(BufferPtr buffer) {
+  if (const GstFlowReturn flow = stage_.flow(); flow != GST_FLOW_OK) return flow;
+  const GateSettings settings = this->settings();
+  const FrameTraits traits = traits_of(buffer.get(), now());
+
+  // Only a source that calls itself live stamps its frames by the pipeline's clock.
+  const bool on_clock = upstream_is_live();
+  const Time captured =
+      on_clock ? capture_time(owner_, pad_, buffer.get(), traits.arrived) : traits.arrived;
+  const bool live =
+      settings.live == LiveSetting::kAuto ? on_clock : settings.live == LiveSetting::kTrue;
+  const bool drains = live && settings.policy != Policy::kOff;
+  const Skip skip = drains ? choose_skip(settings.skip, traits) : Skip::kNever;
+  {
+    const std::scoped_lock lock(mutex_);
+    if (state_.flushing) return GST_FLOW_FLUSHING;
+    state_.live = live;
+    announce({settings.policy, skip != Skip::kNever});
+  }
+  Frame frame{std::move(buffer), captured};
+  return drains ? drain(std::move(frame), traits, skip) : pass_and_hold(std::move(frame), traits);
+}
+
+bool Gate::upstream_is_live() {
+  if (!input_.live) {
+    const QueryPtr query(gst_query_new_latency());
+    if (!gst_pad_peer_query(pad_, query.get())) return false;
+    gboolean live = FALSE;
+    gst_query_parse_latency(query.get(), &live, nullptr, nullptr);
+    input_.live = live != FALSE;
+    GST_CAT_INFO_OBJECT(debug_category(), owner_, "upstream is %s", live ? "live" : "not live");
+  }
+  return *input_.live;
+}
+
+Skip Gate::choose_skip(SkipSetting setting, const FrameTraits& traits) {
+  if (!input_.media) input_.media = classify(pad_);
+  input_.saw_delta |= traits.delta;
+  switch (setting) {
+    case SkipSetting::kAny:
+      return Skip::kAny;
+    case SkipSetting::kKeyframe:
+      return Skip::kKeyframe;
+    case SkipSetting::kNever:
+      return Skip::kNever;
+    case SkipSetting::kAuto:
+      break;
+  }
+  if (input_.media == Media::kPictures) return Skip::kAny;
+  if (input_.media == Media::kContinuous) return Skip::kNever;
+  if (input_.saw_delta) return Skip::kKeyframe;
+  // Until coded video has shown that it flags its delta frames, any frame may be one.
+  return input_.media == Media::kCoded ? Skip::kNever : Skip::kAny;
+}
+
+GstFlowReturn Gate::drain(Frame frame, const FrameTraits& traits, Skip skip) {
+  std::unique_lock lock(mutex_);
+  if (state_.flushing) return GST_FLOW_FLUSHING;
+  state_.skip = skip;
+  Losses losses;
+  if (traits.header && !traits.presentation) {
+    // Codec set-up in a buffer of its own is not a frame.
+    add_passenger(std::move(frame.buffer));
+  } else {
+    state_.admission.frame_arrived(traits.arrived);
+    losses = state_.slot.offer(std::move(frame), traits, skip, state_.admission.source_period());
+  }
+  count_superseded(losses.superseded);
+  state_.counts.skipped_overflow += losses.overflowed;
+  state_.counts.skipped_undecodable += losses.undecodable;
+  pump(now());
+  lock.unlock();
+  warn(losses, skip, traits.arrived);
+  return GST_FLOW_OK;
+}
+
+GstFlowReturn Gate::pass_and_hold(Frame frame, const FrameTraits& traits) {
+  std::unique_lock lock(mutex_);
+  settle();
+  state_.skip = Skip::kNever;
+  state_.hold.begin(traits.arrived);
+  state_.admission.admitted(traits.arrived, stage_.control().prospect(traits.arrived));
+  BufferPtr buffer = stamp(std::move(frame), traits, traits.arrived);
+  lock.unlock();
+  if (const auto flow = stage_.chain(std::move(buffer)); flow != GST_FLOW_OK) return flow;
+
+  std::optional<Blocked> blocked;
+  lock.lock();
+  while (!state_.flushing && stage_.flow() == GST_FLOW_OK) {
+    const Time time = now();
+    const Prospect prospect = stage_.control().prospect(time);
+    const Time wanted = state_.admission.next_wanted(prospect);
+    const Time release = state_.hold.release_at(wanted, state_.admission.pace());
+    const Time until = std::max(release, state_.admission.rate_allows());
+    if (until <= time) {
+      state_.hold.end(time, wanted);
+      return GST_FLOW_OK;
+    }
+    if (!blocked) blocked.emplace();
+    alarm_.set(until);
+    changed_.wait(lock);
+  }
+  return state_.flushing ? GST_FLOW_FLUSHING : stage_.flow();
+}
+
+void Gate::warn(const Losses& losses, Skip skip, Time now) {
+  const bool skipped = losses.superseded + losses.overflowed > 0;
+  if (skip == Skip::kKeyframe && skipped && !std::exchange(input_.advised, true)) {
+    GST_ELEMENT_WARNING(owner_, STREAM, FAILED,
+                        ("The pipeline cannot keep up with this coded video, which can only be "
+                         "skipped up to a keyframe. Put %s after the decoder for fresher frames.",
+                         GST_ELEMENT_NAME(owner_)),
+                        (nullptr));
+  }
+  const auto& warned = input_.overflow_warned;
+  if (skip == Skip::kNever && skipped && (!warned || now - *warned > kOverflowWarningInterval)) {
+    input_.overflow_warned = now;
+    GST_ELEMENT_WARNING(owner_, STREAM, FAILED,
+                        ("The pipeline cannot keep up with a live stream that must not be skipped. "
+                         "Its buffer has overflowed, and data is being lost."),
+                        ("See skipped-overflow in the stats property."));
+  }
+}
+
+bool Gate::sink_event(EventPtr event) {
+  const GstEventType type = GST_EVENT_TYPE(event.get());
+  if (type == GST_EVENT_FLUSH_START) {
+    stop();
+  } else if (type == GST_EVENT_FLUSH_STOP) {
+    const std::scoped_lock lock(mutex_);
+    empty_slot();
+    state_.admission.flush();
+    state_.hold.flush();
+    state_.flushing = false;
+  } else if (type == GST_EVENT_EOS) {
+    const std::scoped_lock lock(mutex_);
+    settle();
+  } else if (GST_EVENT_IS_SERIALIZED(event.get())) {
+    if (parse_pacing(event.get())) return true;  // Another gate's domain ends here.
+    if (type == GST_EVENT_CAPS || type == GST_EVENT_SEGMENT) input_.media.reset();
+    if (type == GST_EVENT_STREAM_START || type == GST_EVENT_SEGMENT) input_.live.reset();
+    const std::scoped_lock lock(mutex_);
+    add_passenger(std::move(event));
+    pump(now());
+    return true;
+  }
+  return stage_.sink_event(std::move(event));
+}
+
+bool Gate::sink_query(GstQuery* query) {
+  if (GST_QUERY_IS_SERIALIZED(query)) {
+    const std::scoped_lock lock(mutex_);
+    settle();
+  }
+  return stage_.sink_query(query);
+}
+
+void Gate::reconsider(const Outbox& messages) {
+  const std::scoped_lock lock(mutex_);
+  const Time time = now();
+  state_.admission.receive(time, messages);
+  pump(time);
+  changed_.notify_all();
+}
+
+Gate::Counts Gate::counts() const {
+  const std::scoped_lock lock(mutex_);
+  return state_.counts;
+}
+
+bool Gate::live() const {
+  const std::scoped_lock lock(mutex_);
+  return state_.live;
+}
+
+Duration Gate::source_period() const {
+  const std::scoped_lock lock(mutex_);
+  return state_.admission.source_period();
+}
+
+void Gate::announce(Pacing pacing) {
+  if (std::exchange(state_.announced, pacing) != pacing) add_passenger(to_event(pacing));
+}
+
+void Gate::add_passenger(Item item) {
+  state_.slot.add_passenger(std::move(item));
+  if (state_.slot.passengers() < kMostPassengers + 2 * state_.passengers_after_shedding) return;
+
+  // A sticky event matters unless another of its kind follows before the next frame.
+  std::set<std::pair<GstEventType, GQuark>> seen;
+  state_.slot.shed_passengers([&seen](const Slot<Waiting>::Entry& entry) {
+    GstEvent* event = entry.frame ? nullptr : as_event(std::get<Item>(entry.item));
+    if (event == nullptr) {
+      seen.clear();
+      return false;
+    }
+    const GstStructure* fields = gst_event_get_structure(event);
+    const GQuark name = fields != nullptr ? g_quark_from_string(gst_structure_get_name(fields)) : 0;
+    return !GST_EVENT_IS_STICKY(event) || !seen.emplace(GST_EVENT_TYPE(event), name).second;
+  });
+  state_.passengers_after_shedding = state_.slot.passengers();
+}
+
+// Moves everything that may go in now from the slot to the stage.
+void Gate::pump(Time now) {
+  while (const auto* head = state_.slot.head()) {
+    if (!head->frame) {
+      if (stage_.items() >= kMostItemsInStage) return;
+      release_head(now);
+      continue;
+    }
+    const Prospect prospect = stage_.control().prospect(now);
+    const Verdict verdict = judge(now, *head->frame, prospect);
+    state_.limit = verdict.limit;
+    if (verdict.limit != Limit::kNone) {
+      if (verdict.recheck) alarm_.set(*verdict.recheck);
+      return;
+    }
+    state_.admission.admitted(now, prospect);
+    release_head(now);
+  }
+}
+
+Verdict Gate::judge(Time now, const FrameTraits& traits, const Prospect& prospect) const {
+  const Verdict verdict =
+      state_.admission.judge(now, {traits.arrived, state_.skip == Skip::kAny}, prospect);
+  if (verdict.limit == Limit::kNone && !stage_.has_room()) return {Limit::kFirstStage, {}};
+  return verdict;
+}
+
+void Gate::release_head(Time now) {
+  auto [waiting, traits] = state_.slot.take();
+  stage_.admit(traits ? stamp(std::get<Frame>(std::move(waiting)), *traits, now)
+                      : std::get<Item>(std::move(waiting)));
+}
+
+BufferPtr Gate::stamp(Frame frame, const FrameTraits& traits, Time now) {
+  ++state_.counts.admitted;
+  GST_CAT_LOG_OBJECT(debug_category(), owner_, "admitting %" GST_PTR_FORMAT, frame.buffer.get());
+  // The flag is worth even a copy.
+  if (traits.discont && !GST_BUFFER_IS_DISCONT(frame.buffer.get())) {
+    frame.buffer.reset(gst_buffer_make_writable(frame.buffer.release()));
+    GST_BUFFER_FLAG_SET(frame.buffer.get(), GST_BUFFER_FLAG_DISCONT);
+  }
+  if (!make_editable(frame.buffer)) return std::move(frame.buffer);
+  GstBuffer* buffer = frame.buffer.get();
+
+  const GstJitFrameMeta* earlier = gst_jit_buffer_get_frame_meta(buffer);
+  const GstClockTime captured =
+      earlier != nullptr ? earlier->capture_time : to_clock_time(frame.captured);
+  GstJitFrameMeta* meta =
+      gst_jit_buffer_add_frame_meta(buffer, state_.origin, state_.counts.admitted, captured);
+  meta->waiting_time = to_clock_time(now - traits.arrived);
+  meta->update_time = to_clock_time(now);
+
+  // The frame stands in for those skipped after it, so sinks and mixers keep it until the next.
+  const Duration pace = state_.admission.pace();
+  if (state_.skip == Skip::kAny && GST_BUFFER_DURATION_IS_VALID(buffer) &&
+      pace > scale(state_.admission.source_period(), kSkippingPace)) {
+    GST_BUFFER_DURATION(buffer) = std::max(GST_BUFFER_DURATION(buffer), to_clock_time(pace));
+  }
+  return std::move(frame.buffer);
+}
+
+void Gate::count_superseded(unsigned frames) {
+  Counts& counts = state_.counts;
+  (state_.limit == Limit::kRate ? counts.skipped_rate : counts.skipped_busy) += frames;
+}
+
+// Empties the slot for something that cannot wait in it. A frame that the law has passed over is
+// skipped now, as its successor would have seen to. All else goes in.
+void Gate::settle() {
+  const Time time = now();
+  pump(time);
+  if (state_.skip == Skip::kAny && state_.limit != Limit::kFirstStage) {
+    count_superseded(state_.slot.skip_all());
+  }
+  while (state_.slot.head() != nullptr) release_head(time);
+}
+
+// For a flush. The stage is flushed too, and knows which events must survive that.
+void Gate::empty_slot() {
+  Slot<Waiting> slot = std::exchange(state_.slot, {});
+  while (slot.head() != nullptr) {
+    auto [waiting, traits] = slot.take();
+    if (!traits && as_event(std::get<Item>(waiting)) != nullptr) {
+      stage_.admit(std::get<Item>(std::move(waiting)));
+    }
+  }
+}
+
+}  // namespace jit

@@ -1,0 +1,124 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#pragma once
+
+#include <gst/gst.h>
+
+#include <condition_variable>
+#include <cstdint>
+#include <functional>
+#include <mutex>
+#include <optional>
+
+#include "gst/core/control/admission.hpp"
+#include "gst/core/control/hold.hpp"
+#include "gst/core/control/slot.hpp"
+#include "gst/runtime/clock.hpp"
+#include "gst/runtime/media.hpp"
+#include "gst/runtime/stage.hpp"
+
+namespace jit {
+
+enum class SkipSetting : std::uint8_t { kAuto, kAny, kKeyframe, kNever };
+enum class LiveSetting : std::uint8_t { kAuto, kTrue, kFalse };
+
+struct GateSettings : Settings {
+  SkipSetting skip = SkipSetting::kAuto;
+  LiveSetting live = LiveSetting::kAuto;
+};
+
+/// Where a domain begins: stands before a stage, and lets frames in when the control law says so.
+///
+/// A live source is drained into a slot and never waits. Any other is held back and loses nothing.
+class Gate {
+ public:
+  struct Counts {
+    std::uint64_t admitted = 0;
+    std::uint64_t skipped_busy = 0;
+    std::uint64_t skipped_rate = 0;
+    std::uint64_t skipped_overflow = 0;
+    std::uint64_t skipped_undecodable = 0;
+  };
+
+  /// Warnings are posted in the name of `owner`.
+  Gate(GstElement* owner, GstPad* input, Stage& stage);
+
+  [[nodiscard]] GateSettings settings() const;
+  void configure(const std::function<void(GateSettings&)>& change);
+
+  /// Forgets the stream and the counts.
+  void start();
+  /// Wakes a held source and empties the slot.
+  void stop();
+
+  GstFlowReturn chain(BufferPtr buffer);
+  bool sink_event(EventPtr event);
+  bool sink_query(GstQuery* query);
+  /// Call whenever the stage has news, with the messages that it passes upstream.
+  void reconsider(const Outbox& messages);
+
+  [[nodiscard]] Counts counts() const;
+  /// Whether the last frame was treated as a live source's.
+  [[nodiscard]] bool live() const;
+  /// Zero unless frames of a live source have been timed.
+  [[nodiscard]] Duration source_period() const;
+
+ private:
+  struct Frame {
+    BufferPtr buffer;
+    Time captured;
+  };
+  using Waiting = std::variant<Frame, Item>;
+
+  struct State {
+    UnitId origin = 0;
+    Admission admission;
+    Hold hold;
+    Slot<Waiting> slot;
+    Counts counts;
+    Skip skip = Skip::kNever;
+    Verdict::Limit limit = Verdict::Limit::kNone;  ///< What last kept the slot's frame out.
+    std::optional<Pacing> announced;
+    std::size_t passengers_after_shedding = 0;
+    bool live = false;
+    bool flushing = true;
+  };
+
+  // Only the source's thread uses this.
+  struct Input {
+    std::optional<Media> media;
+    std::optional<bool> live;
+    bool saw_delta = false;
+    bool advised = false;
+    std::optional<Time> overflow_warned;
+  };
+
+  bool upstream_is_live();
+  Skip choose_skip(SkipSetting setting, const FrameTraits& traits);
+  GstFlowReturn drain(Frame frame, const FrameTraits& traits, Skip skip);
+  GstFlowReturn pass_and_hold(Frame frame, const FrameTraits& traits);
+  void warn(const Losses& losses, Skip skip, Time now);
+
+  // These need the lock.
+  void announce(Pacing pacing);
+  void add_passenger(Item item);
+  void pump(Time now);
+  Verdict judge(Time now, const FrameTraits& traits, const Prospect& prospect) const;
+  void release_head(Time now);
+  BufferPtr stamp(Frame frame, const FrameTraits& traits, Time now);
+  void count_superseded(unsigned frames);
+  void settle();
+  void empty_slot();
+
+  GstElement* owner_;
+  GstPad* pad_;
+  Stage& stage_;
+  Input input_;
+
+  mutable std::mutex mutex_;
+  std::condition_variable changed_;
+  GateSettings settings_;
+  State state_;
+  Alarm alarm_;  // Last, so that it has stopped ringing before the rest goes.
+};
+
+}  // namespace jit

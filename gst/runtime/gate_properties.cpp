@@ -1,0 +1,86 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+
+#include "gst/runtime/gate_properties.hpp"
+
+#include <array>
+
+namespace jit {
+namespace {
+
+constexpr double kHighestRate = 1e6;
+
+// GLib keeps a pointer to `values`, which end in an empty row.
+template <std::size_t kCount>
+GType enum_type(const char* name, const std::array<GEnumValue, kCount>& values) {
+  const GType type = g_type_from_name(name);
+  return type != 0 ? type : g_enum_register_static(name, values.data());
+}
+
+template <class Enum>
+constexpr GEnumValue row(Enum value, const char* nick, const char* description) {
+  return {static_cast<gint>(value), description, nick};
+}
+
+constexpr std::array kPolicies{
+    row(Policy::kPredictive, "predictive", "Admit a frame when it would not have to wait"),
+    row(Policy::kReactive, "reactive", "Admit at the bottleneck's rate, and pause on congestion"),
+    row(Policy::kOff, "off", "Admit every frame, and block the source"), GEnumValue{}};
+
+constexpr std::array kTunes{
+    row(Tune::kBalanced, "balanced", "Nearly the full rate, waiting under one camera period"),
+    row(Tune::kLatency, "latency", "No waiting, at a lower rate"),
+    row(Tune::kThroughput, "throughput", "Keep a jittery bottleneck busy, with more waiting"),
+    GEnumValue{}};
+
+constexpr std::array kSkips{
+    row(SkipSetting::kAuto, "auto", "Choose by the caps"),
+    row(SkipSetting::kAny, "any", "Any frame may be skipped"),
+    row(SkipSetting::kKeyframe, "keyframe", "Skip only up to the next keyframe"),
+    row(SkipSetting::kNever, "never", "Buffer instead, and warn of overflow"), GEnumValue{}};
+
+constexpr std::array kLives{
+    row(LiveSetting::kAuto, "auto", "Ask the source"),
+    row(LiveSetting::kTrue, "true", "Never block the source, and skip frames instead"),
+    row(LiveSetting::kFalse, "false", "Hold the source back, and lose nothing"), GEnumValue{}};
+
+template <class Value, class Holder>
+void change(Gate& gate, Value Holder::* setting, Value value) {
+  gate.configure([&](GateSettings& settings) { settings.*setting = value; });
+}
+
+// The first value is the default.
+template <class Enum, class Holder>
+Property<Gate> choice(const char* name, const char* nick, const char* blurb, GType type,
+                      Enum Holder::* setting) {
+  return {g_param_spec_enum(name, nick, blurb, type, 0, kMutablePlaying),
+          [setting](Gate& gate, GValue* value) {
+            g_value_set_enum(value, static_cast<gint>(gate.settings().*setting));
+          },
+          [setting](Gate& gate, const GValue* value) {
+            change(gate, setting, static_cast<Enum>(g_value_get_enum(value)));
+          }};
+}
+
+}  // namespace
+
+std::vector<Property<Gate>> gate_properties() {
+  return {
+      choice("policy", "Policy", "How frames are admitted", enum_type("GstJitPolicy", kPolicies),
+             &Settings::policy),
+      choice("tune", "Tune", "How the predictive policy trades latency against rate",
+             enum_type("GstJitTune", kTunes), &Settings::tune),
+      choice("skip", "Skip", "Which frames of a live source may be skipped",
+             enum_type("GstJitSkip", kSkips), &GateSettings::skip),
+      choice("live", "Live", "Whether the source runs on by itself, as a camera does",
+             enum_type("GstJitLive", kLives), &GateSettings::live),
+      {g_param_spec_double("max-rate", "Maximum rate",
+                           "Admit at most this many frames a second (0 = no limit)", 0,
+                           kHighestRate, 0, kMutablePlaying),
+       [](Gate& gate, GValue* value) { g_value_set_double(value, gate.settings().max_rate); },
+       [](Gate& gate, const GValue* value) {
+         change(gate, &Settings::max_rate, g_value_get_double(value));
+       }},
+  };
+}
+
+}  // namespace jit

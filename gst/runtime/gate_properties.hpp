@@ -1,0 +1,15 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "gst/runtime/element.hpp"
+#include "gst/runtime/gate.hpp"
+
+namespace jit {
+
+/// The properties that every gate has.
+std::vector<Property<Gate>> gate_properties();
+
+}  // namespace jit

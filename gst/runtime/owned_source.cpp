@@ -1,0 +1,128 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+
+#include "gst/runtime/owned_source.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "gst/runtime/debug.hpp"
+
+namespace jit {
+namespace {
+
+// A glitch costs few frames, and a camera that stays away costs little work.
+constexpr Duration kFirstDelay = 100ms;
+constexpr Duration kLongestDelay = 2s;
+
+class StateLock {
+ public:
+  explicit StateLock(GstElement* element) : element_(element) { GST_STATE_LOCK(element_); }
+  ~StateLock() { GST_STATE_UNLOCK(element_); }
+  StateLock(const StateLock&) = delete;
+  StateLock& operator=(const StateLock&) = delete;
+
+ private:
+  GstElement* element_;
+};
+
+}  // namespace
+
+OwnedSource::OwnedSource(GstElement* bin, Hooks hooks)
+    : bin_(bin), hooks_(std::move(hooks)), alarm_([this] {
+        // The clock's thread must not block, and a state change may.
+        gst_element_call_async(
+            bin_, [](GstElement*, gpointer self) { static_cast<OwnedSource*>(self)->restart(); },
+            this, nullptr);
+      }) {}
+
+void OwnedSource::set(const char* description) {
+  const StateLock state_lock(bin_);
+  description_.set(description);
+  if (const auto source = rebuild()) gst_element_sync_state_with_parent(source.get());
+}
+
+void OwnedSource::stop() {
+  std::unique_lock lock(mutex_);
+  alarm_.cancel();
+  const bool failed = state_.failed;
+  state_ = {.source = state_.source};
+  lock.unlock();
+  if (failed) rebuild();
+}
+
+void OwnedSource::restart() {
+  const StateLock state_lock(bin_);
+  {
+    const std::scoped_lock lock(mutex_);
+    if (!state_.failed || GST_STATE(bin_) < GST_STATE_PAUSED) return;
+  }
+  GST_CAT_INFO_OBJECT(debug_category(), bin_, "restarting the source");
+  const ObjectPtr<GstElement> source = rebuild();
+  if (!source || !gst_element_sync_state_with_parent(source.get())) fail();
+}
+
+// A used source may not start again: the parser's links to late pads work only once.
+ObjectPtr<GstElement> OwnedSource::rebuild() {
+  ObjectPtr<GstElement> source = description_.build();
+  hooks_.install(source.get());
+  probe_.reset();
+  if (source) {
+    const ObjectPtr<GstPad> output(gst_element_get_static_pad(source.get(), "src"));
+    probe_.emplace(output.get(), kProbeData | GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM,
+                   [this](GstPad*, const GstPadProbeInfo* info) { return watch(info); });
+  }
+  const std::scoped_lock lock(mutex_);
+  state_.source = source.get();
+  state_.failed = false;
+  return source;
+}
+
+GstPadProbeReturn OwnedSource::watch(const GstPadProbeInfo* info) {
+  const std::scoped_lock lock(mutex_);
+  if ((info->type & kProbeData) == 0) {
+    // A source follows its error with EOS, which would end the rest of the pipeline.
+    const bool eos = GST_EVENT_TYPE(GST_PAD_PROBE_INFO_EVENT(info)) == GST_EVENT_EOS;
+    return eos && state_.failed ? GST_PAD_PROBE_DROP : GST_PAD_PROBE_OK;
+  }
+  if (!state_.failed) state_ = {.source = state_.source, .delivered = true};
+  return GST_PAD_PROBE_OK;
+}
+
+MessagePtr OwnedSource::filter_message(MessagePtr message) {
+  if (GST_MESSAGE_TYPE(message.get()) != GST_MESSAGE_ERROR) return message;
+  {
+    const std::scoped_lock lock(mutex_);
+    if (!state_.delivered || state_.source == nullptr ||
+        !gst_object_has_as_ancestor(GST_MESSAGE_SRC(message.get()), GST_OBJECT(state_.source))) {
+      return message;
+    }
+  }
+  if (!hooks_.worth_restarting()) return message;
+
+  if (fail()) {
+    GError* error = nullptr;
+    gchar* detail = nullptr;
+    gst_message_parse_error(message.get(), &error, &detail);
+    const ErrorPtr owned_error(error);
+    const StringPtr owned_detail(detail);
+    GST_ELEMENT_WARNING(bin_, RESOURCE, READ,
+                        ("The source has failed and will be restarted: %s", error->message),
+                        ("%s", detail != nullptr ? detail : ""));
+  }
+  return nullptr;
+}
+
+// Schedules a restart. True the first time since the last frame.
+bool OwnedSource::fail() {
+  const std::scoped_lock lock(mutex_);
+  if (std::exchange(state_.failed, true)) return false;
+  if (state_.source != nullptr) {
+    // A broken source must not fail the bin's own state changes.
+    gst_element_set_locked_state(state_.source, TRUE);
+  }
+  state_.delay = std::clamp(2 * state_.delay, kFirstDelay, kLongestDelay);
+  alarm_.set(now() + state_.delay);
+  return !std::exchange(state_.warned, true);
+}
+
+}  // namespace jit

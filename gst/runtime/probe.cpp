@@ -1,0 +1,29 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+
+#include "gst/runtime/probe.hpp"
+
+#include <utility>
+
+namespace jit {
+
+Probe::Probe(GstPad* pad, unsigned types, Callback callback)
+    : pad_(retain(pad)),
+      id_(gst_pad_add_probe(
+          pad, static_cast<GstPadProbeType>(types),
+          [](GstPad* probed, GstPadProbeInfo* info, gpointer function) {
+            return (*static_cast<Callback*>(function))(probed, info);
+          },
+          new Callback(std::move(callback)),
+          [](gpointer function) { delete static_cast<Callback*>(function); })) {}
+
+Probe::~Probe() {
+  if (pad_) gst_pad_remove_probe(pad_.get(), id_);
+}
+
+GstBuffer* first_buffer(const GstPadProbeInfo* info) {
+  if ((info->type & GST_PAD_PROBE_TYPE_BUFFER) != 0) return GST_PAD_PROBE_INFO_BUFFER(info);
+  GstBufferList* list = GST_PAD_PROBE_INFO_BUFFER_LIST(info);
+  return gst_buffer_list_length(list) > 0 ? gst_buffer_list_get(list, 0) : nullptr;
+}
+
+}  // namespace jit

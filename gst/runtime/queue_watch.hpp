@@ -1,0 +1,39 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#pragma once
+
+#include <gst/gst.h>
+
+#include <memory>
+#include <vector>
+
+#include "gst/runtime/control.hpp"
+#include "gst/runtime/handles.hpp"
+#include "gst/runtime/probe.hpp"
+
+namespace jit {
+
+/// Whether a stock `queue` hands on every frame as soon as it can, and says when it runs dry.
+bool can_watch(GstElement* queue);
+
+/// Makes a stock `queue` in a paced domain a stage, by giving it a control unit.
+///
+/// The work behind a queue is otherwise invisible until the queue is full, a second of lag later.
+/// The watch only looks on: the queue's data and settings are untouched.
+class QueueWatch {
+ public:
+  explicit QueueWatch(GstElement* queue);
+  ~QueueWatch();
+  QueueWatch(const QueueWatch&) = delete;
+  QueueWatch& operator=(const QueueWatch&) = delete;
+
+  [[nodiscard]] GstElement* queue() const { return queue_.get(); }
+  [[nodiscard]] Control& control() const { return *control_; }
+
+ private:
+  ObjectPtr<GstElement> queue_;
+  std::shared_ptr<Control> control_;
+  std::vector<Probe> probes_;
+  gulong underrun_handler_ = 0;
+};
+
+}  // namespace jit

@@ -1,0 +1,128 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+
+#include "gst/runtime/reach.hpp"
+
+#include <gst/base/gstaggregator.h>
+#include <gst/base/gstbasesink.h>
+
+#include <algorithm>
+#include <set>
+#include <string_view>
+#include <utility>
+
+#include "gst/jit/gstjitevent.h"
+#include "gst/runtime/appointments.hpp"
+#include "gst/runtime/queue_watch.hpp"
+
+namespace jit {
+namespace {
+
+constexpr const char* kStageStart = "jit-stage-start";
+constexpr const char* kUnnamed = "jit-unnamed";
+
+bool marked(gpointer element, const char* mark) {
+  return g_object_get_data(G_OBJECT(element), mark) != nullptr;
+}
+
+std::string_view factory_name(GstElement* element) {
+  GstElementFactory* factory = gst_element_get_factory(element);
+  return factory != nullptr ? GST_OBJECT_NAME(factory) : "";
+}
+
+// A bin that only groups what the user wrote, unlike decodebin, whose insides mean nothing to them.
+bool is_grouping(GstElement* element) {
+  const std::string_view factory = factory_name(element);
+  return GST_IS_BIN(element) && (marked(element, kUnnamed) || factory.empty() || factory == "bin" ||
+                                 factory == "pipeline");
+}
+
+bool is_users(GstElement* element) {
+  if (is_grouping(element) || marked(element, kUnnamed) || factory_name(element) == "capsfilter") {
+    return false;
+  }
+  const ObjectPtr<GstObject> parent(gst_object_get_parent(GST_OBJECT(element)));
+  return !parent || !GST_IS_ELEMENT(parent.get()) || is_grouping(GST_ELEMENT(parent.get()));
+}
+
+// What comes out of such an element is not in step with what one stage puts in.
+bool decouples(GstElement* element) {
+  const std::string_view factory = factory_name(element);
+  return GST_IS_AGGREGATOR(element) || factory == "queue" || factory == "queue2" ||
+         factory == "multiqueue";
+}
+
+class Surveyor {
+ public:
+  Reach run(GstPad* source_pad, bool follow_queues) {
+    pending_.push_back({retain(source_pad), follow_queues});
+    while (!pending_.empty()) {
+      const Output output = std::move(pending_.back());
+      pending_.pop_back();
+      ObjectPtr<GstPad> input(gst_pad_get_peer(output.pad.get()));
+      if (input && seen_.insert(input.get()).second) visit(std::move(input), output.follow_queues);
+    }
+    if (reach_.name.empty()) name_after_owner(source_pad);
+    return std::move(reach_);
+  }
+
+ private:
+  struct Output {
+    ObjectPtr<GstPad> pad;
+    bool follow_queues;
+  };
+
+  void visit(ObjectPtr<GstPad> input, bool follow_queues) {
+    ObjectPtr<GstElement> element(gst_pad_get_parent_element(input.get()));
+    if (element) {
+      if (marked(element.get(), kStageStart)) return;
+      if (follow_queues && factory_name(element.get()) == "queue" && can_watch(element.get())) {
+        reach_.queues.push_back(std::move(element));
+        return;
+      }
+      if (is_users(element.get()) && seen_.insert(element.get()).second) add_name(element.get());
+      if (keeps_appointments(element.get())) reach_.appointments.push_back(retain(input.get()));
+      follow_queues = follow_queues && !decouples(element.get());
+    }
+
+    // A ghost pad's internal link leads into or out of its bin.
+    auto outputs = collect<GstPad>(gst_pad_iterate_internal_links(input.get()));
+    if (element && GST_IS_BASE_SINK(element.get())) {
+      reach_.uses_latency |= gst_base_sink_get_sync(GST_BASE_SINK(element.get())) != FALSE;
+    } else if (outputs.empty() || (element && GST_IS_AGGREGATOR(element.get()))) {
+      reach_.uses_latency = true;
+    }
+    for (ObjectPtr<GstPad>& output : outputs)
+      pending_.push_back({std::move(output), follow_queues});
+  }
+
+  void name_after_owner(GstPad* source_pad) {
+    ObjectPtr<GstObject> owner(gst_pad_get_parent(source_pad));
+    if (owner && marked(owner.get(), kStageStart)) owner.reset(gst_object_get_parent(owner.get()));
+    if (owner) add_name(GST_ELEMENT(owner.get()));
+  }
+
+  void add_name(GstElement* element) {
+    const StringPtr raw(gst_element_get_name(element));
+    const StringPtr name(g_utf8_make_valid(raw.get(), -1));
+    const std::string longer = reach_.name + (reach_.name.empty() ? "" : "+") + name.get();
+    if (longer.size() <= GST_JIT_MAX_NAME_LENGTH) reach_.name = longer;
+  }
+
+  Reach reach_;
+  std::vector<Output> pending_;
+  std::set<const void*> seen_;
+};
+
+}  // namespace
+
+Reach survey(GstPad* source_pad, bool follow_queues) {
+  return Surveyor().run(source_pad, follow_queues);
+}
+
+void mark_stage_start(GstElement* element) {
+  g_object_set_data(G_OBJECT(element), kStageStart, element);
+}
+
+void mark_unnamed(GstElement* element) { g_object_set_data(G_OBJECT(element), kUnnamed, element); }
+
+}  // namespace jit

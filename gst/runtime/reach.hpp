@@ -1,0 +1,33 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#pragma once
+
+#include <gst/gst.h>
+
+#include <string>
+#include <vector>
+
+#include "gst/runtime/handles.hpp"
+
+namespace jit {
+
+/// What a stage is made of: all that its pad feeds, up to the next stages and the sinks.
+struct Reach {
+  /// The user's elements, for people to read.
+  std::string name;
+  /// Input pads of the elements that may hold a frame for an appointment.
+  std::vector<ObjectPtr<GstPad>> appointments;
+  /// Stock queues that this stage's thread feeds, and that are stages of their own.
+  std::vector<ObjectPtr<GstElement>> queues;
+  /// Whether anything here may act on the pipeline's latency.
+  bool uses_latency = false;
+};
+
+/// `follow_queues` ends the stage at stock queues that can be watched.
+Reach survey(GstPad* source_pad, bool follow_queues);
+
+/// Marks an element whose input pad begins a stage.
+void mark_stage_start(GstElement* element);
+/// Marks an element of ours that users did not write, and so is left out of names.
+void mark_unnamed(GstElement* element);
+
+}  // namespace jit

@@ -1,0 +1,324 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+
+#include "gst/runtime/stage.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "gst/runtime/clock.hpp"
+#include "gst/runtime/element.hpp"
+#include "gst/runtime/media.hpp"
+#include "gst/runtime/wire.hpp"
+
+namespace jit {
+namespace {
+
+// One waits and one runs. A gate holds the same: one in its slot, and one in its stage.
+constexpr guint kBuffersHeld = 2;
+
+bool is_fatal(GstFlowReturn flow) { return flow == GST_FLOW_NOT_LINKED || flow < GST_FLOW_EOS; }
+
+bool resumes_stream(const GstEvent* event) {
+  return event != nullptr && (GST_EVENT_TYPE(event) == GST_EVENT_SEGMENT ||
+                              GST_EVENT_TYPE(event) == GST_EVENT_STREAM_START);
+}
+
+// An answer with no pool gets none: any entry would turn off v4l2src's copying when it runs low,
+// which is its only defence against a consumer that does not say how many buffers it keeps.
+void reserve_held_buffers(GstQuery* query) {
+  for (guint i = 0; i < gst_query_get_n_allocation_pools(query); ++i) {
+    GstBufferPool* pool = nullptr;
+    guint size = 0;
+    guint least = 0;
+    guint most = 0;
+    gst_query_parse_nth_allocation_pool(query, i, &pool, &size, &least, &most);
+    const ObjectPtr<GstBufferPool> owned(pool);
+    const guint wanted = most == 0 ? least + kBuffersHeld : std::min(least + kBuffersHeld, most);
+    gst_query_set_nth_allocation_pool(query, i, pool, size, std::max(least, wanted), most);
+  }
+}
+
+}  // namespace
+
+GstFlowReturn Stage::State::input_flow() const {
+  return flow == GST_FLOW_OK && downstream_ended ? GST_FLOW_EOS : flow;
+}
+
+bool Stage::State::has_room() const {
+  return one_slot ? fifo.data_items() == 0 : !fifo.at_limits();
+}
+
+Stage::Stage(GstElement* owner, GstPad* input, GstPad* output, Hooks hooks)
+    : owner_(owner),
+      input_(input),
+      output_(output),
+      hooks_(std::move(hooks)),
+      control_(std::make_shared<Control>(input, output, hooks_.gate)),
+      executor_(output, [this] { return guarded(owner_, false, [this] { return step(); }); }) {}
+
+bool Stage::activate() {
+  control_->reset();
+  {
+    const std::scoped_lock lock(mutex_);
+    state_ = {};
+    state_.flow = GST_FLOW_OK;
+  }
+  return executor_.start();
+}
+
+bool Stage::deactivate() {
+  refuse_input();
+  const bool stopped = executor_.stop();
+  control_->let_go();
+  const std::scoped_lock lock(mutex_);
+  state_.fifo = {};
+  return stopped;
+}
+
+void Stage::refuse_input() {
+  const std::scoped_lock lock(mutex_);
+  state_.flow = GST_FLOW_FLUSHING;
+  changed_.notify_all();
+}
+
+GstFlowReturn Stage::chain(Item data) {
+  if (const GstFlowReturn result = flow(); result != GST_FLOW_OK) return result;
+  Fifo::Entry entry = Fifo::measure(std::move(data), now(), input_);
+  control_->arrive(entry.arrived);
+
+  std::unique_lock lock(mutex_);
+  const auto settled = [this] { return state_.input_flow() != GST_FLOW_OK || state_.has_room(); };
+  if (!settled()) {
+    const Blocked blocked;
+    changed_.wait(lock, settled);
+  }
+  if (state_.input_flow() != GST_FLOW_OK) {
+    control_->keep_waiting(state_.fifo.data_items());
+    return state_.input_flow();
+  }
+  state_.fifo.push(std::move(entry));
+  lock.unlock();
+  executor_.wake();
+  return GST_FLOW_OK;
+}
+
+void Stage::admit(Item item) {
+  if (auto* event = std::get_if<EventPtr>(&item)) {
+    enqueue_event(std::move(*event));
+    return;
+  }
+  Fifo::Entry entry = Fifo::measure(std::move(item), now(), input_);
+  {
+    const std::scoped_lock lock(mutex_);
+    if (state_.input_flow() != GST_FLOW_OK) return;
+    control_->arrive(entry.arrived);
+    state_.fifo.push(std::move(entry));
+  }
+  executor_.wake();
+}
+
+bool Stage::sink_event(EventPtr event) {
+  const GstEventType type = GST_EVENT_TYPE(event.get());
+  if (type == GST_EVENT_FLUSH_START) return flush_start(std::move(event));
+  if (type == GST_EVENT_FLUSH_STOP) return flush_stop(std::move(event));
+  if (!GST_EVENT_IS_SERIALIZED(event.get())) {
+    return control_->take_downstream_event(event.get()) ||
+           gst_pad_push_event(output_, event.release());
+  }
+  const GstFlowReturn result = enqueue_event(std::move(event));
+  // No buffer follows EOS, so upstream will never learn of the failure and report it.
+  if (type == GST_EVENT_EOS && is_fatal(result)) post_flow_error(result);
+  return result == GST_FLOW_OK;
+}
+
+GstFlowReturn Stage::enqueue_event(EventPtr event) {
+  const bool eos = GST_EVENT_TYPE(event.get()) == GST_EVENT_EOS;
+  const std::optional<Pacing> pacing = parse_pacing(event.get());
+  {
+    const std::scoped_lock lock(mutex_);
+    // Sticky events are kept for when the flow resumes.
+    if (state_.flow != GST_FLOW_OK && (eos || !GST_EVENT_IS_STICKY(event.get())))
+      return state_.flow;
+    if (eos) state_.eos_received = true;
+    if (resumes_stream(event.get())) state_.downstream_ended = state_.eos_received = false;
+    if (pacing) {
+      state_.one_slot = pacing->policy != Policy::kPredictive;
+      control_->set_pacing(pacing);
+    }
+    state_.fifo.push(Fifo::measure(std::move(event), {}, input_));
+  }
+  executor_.wake();
+  return GST_FLOW_OK;
+}
+
+bool Stage::flush_start(EventPtr event) {
+  const bool forwarded = gst_pad_push_event(output_, event.release());
+  refuse_input();
+  executor_.pause();
+  return forwarded;
+}
+
+bool Stage::flush_stop(EventPtr event) {
+  const bool forwarded = gst_pad_push_event(output_, event.release());
+  control_->flush();
+  std::unique_lock lock(mutex_);
+  Fifo flushed = std::exchange(state_.fifo, {});
+  lock.unlock();
+  // Upstream does not repeat its caps after a flush, so those that had not left yet must survive.
+  while (flushed.items() > 0) {
+    const Item item = flushed.pop().item;
+    GstEvent* kept = as_event(item);
+    if (kept != nullptr && GST_EVENT_IS_STICKY(kept) && GST_EVENT_TYPE(kept) != GST_EVENT_SEGMENT &&
+        GST_EVENT_TYPE(kept) != GST_EVENT_EOS) {
+      gst_pad_store_sticky_event(output_, kept);
+    }
+  }
+  if (!gst_pad_is_active(output_)) return forwarded;
+  lock.lock();
+  state_.flow = GST_FLOW_OK;
+  state_.downstream_ended = state_.eos_received = false;
+  lock.unlock();
+  executor_.start();
+  return forwarded;
+}
+
+bool Stage::sink_query(GstQuery* query) {
+  if (!GST_QUERY_IS_SERIALIZED(query)) return gst_pad_peer_query(output_, query);
+
+  const Blocked blocked;
+  std::unique_lock lock(mutex_);
+  if (state_.flow != GST_FLOW_OK) return false;
+  state_.query_result.reset();
+  state_.fifo.push(Fifo::measure(query, {}, input_));
+  executor_.wake();
+  changed_.wait(lock, [this] {
+    return state_.query_result || (state_.flow != GST_FLOW_OK && !state_.query_running);
+  });
+  if (state_.query_result) return *state_.query_result;
+  state_.fifo.remove_if([](const Item& item) { return std::holds_alternative<GstQuery*>(item); });
+  return false;
+}
+
+bool Stage::src_event(EventPtr event) {
+  if (control_->take_upstream_event(event.get())) return true;
+  if (GST_EVENT_TYPE(event.get()) == GST_EVENT_RECONFIGURE) {
+    const std::scoped_lock lock(mutex_);
+    if (state_.flow == GST_FLOW_NOT_LINKED) {
+      state_.flow = GST_FLOW_OK;
+      executor_.wake();
+    }
+  }
+  return gst_pad_push_event(input_, event.release());
+}
+
+bool Stage::src_query(GstQuery* query) {
+  if (GST_QUERY_TYPE(query) == GST_QUERY_SCHEDULING) {
+    gst_query_add_scheduling_mode(query, GST_PAD_MODE_PUSH);
+    return true;
+  }
+  if (!gst_pad_query_default(output_, GST_OBJECT_PARENT(output_), query)) return false;
+  if (GST_QUERY_TYPE(query) == GST_QUERY_LATENCY) control_->amend_latency(query);
+  if (GST_QUERY_TYPE(query) == GST_QUERY_POSITION) correct_position(query);
+  return true;
+}
+
+GstFlowReturn Stage::flow() const {
+  const std::scoped_lock lock(mutex_);
+  return state_.input_flow();
+}
+
+bool Stage::has_room() const {
+  const std::scoped_lock lock(mutex_);
+  return state_.has_room();
+}
+
+std::size_t Stage::items() const {
+  const std::scoped_lock lock(mutex_);
+  return state_.fifo.items();
+}
+
+bool Stage::step() {
+  std::unique_lock lock(mutex_);
+  if (state_.flow != GST_FLOW_OK || state_.fifo.items() == 0) return false;
+  Fifo::Entry entry = state_.fifo.pop();
+  state_.query_running = std::holds_alternative<GstQuery*>(entry.item);
+  lock.unlock();
+
+  if (auto* event = std::get_if<EventPtr>(&entry.item)) {
+    push_event(std::move(*event));
+  } else if (auto* const* query = std::get_if<GstQuery*>(&entry.item)) {
+    run_query(*query);
+  } else {
+    take_result(push_data(std::move(entry)));
+  }
+  hooks_.stepped();
+  return true;
+}
+
+GstFlowReturn Stage::push_data(Fifo::Entry entry) {
+  const Time started = control_->start(first_buffer(entry.item));
+  changed_.notify_all();
+  GstFlowReturn result = GST_FLOW_OK;
+  if (auto* buffer = std::get_if<BufferPtr>(&entry.item)) {
+    account_for_stage(*buffer, entry.arrived, started);
+    result = gst_pad_push(output_, buffer->release());
+  } else {
+    result = gst_pad_push_list(output_, std::get<BufferListPtr>(entry.item).release());
+  }
+  if (result != GST_FLOW_OK) control_->spoil();
+  control_->finish();
+  return result;
+}
+
+void Stage::push_event(EventPtr event) {
+  if (GST_EVENT_TYPE(event.get()) == GST_EVENT_CAPS) control_->spoil();
+  if (GST_EVENT_TYPE(event.get()) == GST_EVENT_EOS) hooks_.before_eos();
+  gst_pad_push_event(output_, event.release());
+}
+
+void Stage::run_query(GstQuery* query) {
+  const bool answered = gst_pad_peer_query(output_, query);
+  if (answered && GST_QUERY_TYPE(query) == GST_QUERY_ALLOCATION) reserve_held_buffers(query);
+  const std::scoped_lock lock(mutex_);
+  state_.query_running = false;
+  state_.query_result = answered;
+  changed_.notify_all();
+}
+
+void Stage::take_result(GstFlowReturn result) {
+  if (result >= GST_FLOW_OK) return;
+  std::unique_lock lock(mutex_);
+  if (state_.flow != GST_FLOW_OK) return;
+  changed_.notify_all();
+  if (result == GST_FLOW_EOS) {
+    bool resumed = false;
+    state_.fifo.remove_if([&](const Item& item) {
+      resumed = resumed || resumes_stream(as_event(item));
+      return !resumed && is_data(item);
+    });
+    state_.downstream_ended = !resumed;
+    control_->keep_waiting(state_.fifo.data_items());
+    return;
+  }
+  state_.flow = result;
+  if (!state_.eos_received || !is_fatal(result)) return;
+  lock.unlock();
+  post_flow_error(result);
+  gst_pad_push_event(output_, gst_event_new_eos());
+}
+
+// Upstream is ahead of the output by what waits here.
+void Stage::correct_position(GstQuery* query) const {
+  GstFormat format{};
+  gint64 position = 0;
+  gst_query_parse_position(query, &format, &position);
+  if (position < 0 || (format != GST_FORMAT_TIME && format != GST_FORMAT_BYTES)) return;
+  const std::scoped_lock lock(mutex_);
+  position -= format == GST_FORMAT_TIME ? state_.fifo.time().count()
+                                        : static_cast<gint64>(state_.fifo.bytes());
+  gst_query_set_position(query, format, std::max<gint64>(position, 0));
+}
+
+void Stage::post_flow_error(GstFlowReturn flow) const { GST_ELEMENT_FLOW_ERROR(owner_, flow); }
+
+}  // namespace jit

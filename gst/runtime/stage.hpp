@@ -1,0 +1,91 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#pragma once
+
+#include <gst/gst.h>
+
+#include <condition_variable>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "gst/runtime/control.hpp"
+#include "gst/runtime/executor.hpp"
+#include "gst/runtime/fifo.hpp"
+
+namespace jit {
+
+/// A queue whose output is a stage: it hands items on in order, one for each step of its executor,
+/// and keeps its control unit informed. It never drops, and treats flow returns as `queue` does.
+///
+/// Lock order: a gate's lock, this one, then the control's. None is held while pushing or posting.
+class Stage {
+ public:
+  struct Hooks {
+    Control::Upstream gate;            ///< Set if this is a gate's own stage.
+    std::function<void()> stepped;     ///< After each item, on the stage's thread.
+    std::function<void()> before_eos;  ///< Likewise.
+  };
+
+  /// Errors are posted in the name of `owner`.
+  Stage(GstElement* owner, GstPad* input, GstPad* output, Hooks hooks);
+
+  bool activate();
+  bool deactivate();
+  /// Wakes whoever waits at the input, and refuses more.
+  void refuse_input();
+
+  /// Takes a buffer or a list, waiting for room.
+  GstFlowReturn chain(Item data);
+  /// Takes any item but a query or EOS at once. A gate may hold its lock.
+  void admit(Item item);
+  bool sink_event(EventPtr event);
+  bool sink_query(GstQuery* query);
+  bool src_event(EventPtr event);
+  bool src_query(GstQuery* query);
+
+  /// What a buffer would be answered with now.
+  [[nodiscard]] GstFlowReturn flow() const;
+  [[nodiscard]] bool has_room() const;
+  [[nodiscard]] std::size_t items() const;
+  [[nodiscard]] Control& control() const { return *control_; }
+
+ private:
+  struct State {
+    Fifo fifo;
+    GstFlowReturn flow = GST_FLOW_FLUSHING;
+    bool downstream_ended = false;  ///< It wants no data until the next segment.
+    bool eos_received = false;
+    bool one_slot = false;
+    bool query_running = false;
+    std::optional<bool> query_result;
+
+    [[nodiscard]] GstFlowReturn input_flow() const;
+    [[nodiscard]] bool has_room() const;
+  };
+
+  bool step();
+  GstFlowReturn push_data(Fifo::Entry entry);
+  void push_event(EventPtr event);
+  void run_query(GstQuery* query);
+  void take_result(GstFlowReturn result);
+
+  GstFlowReturn enqueue_event(EventPtr event);
+  bool flush_start(EventPtr event);
+  bool flush_stop(EventPtr event);
+  void correct_position(GstQuery* query) const;
+  void post_flow_error(GstFlowReturn flow) const;
+
+  GstElement* owner_;
+  GstPad* input_;
+  GstPad* output_;
+  Hooks hooks_;
+  std::shared_ptr<Control> control_;
+  Executor executor_;
+
+  mutable std::mutex mutex_;
+  std::condition_variable changed_;
+  State state_;
+};
+
+}  // namespace jit

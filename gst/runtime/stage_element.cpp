@@ -1,0 +1,106 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+
+#include "gst/runtime/stage_element.hpp"
+
+#include "gst/runtime/element.hpp"
+#include "gst/runtime/reach.hpp"
+
+namespace jit {
+namespace {
+
+GstPad* add_pad(GstElement* element, const char* name) {
+  GstPad* pad = gst_pad_new_from_template(gst_element_get_pad_template(element, name), name);
+  GST_PAD_SET_PROXY_CAPS(pad);
+  gst_element_add_pad(element, pad);
+  return pad;
+}
+
+}  // namespace
+
+void StageElement::describe(GstElementClass* klass) {
+  gst_element_class_set_static_metadata(klass, "Stage", "Generic",
+                                        "The thread and the queue of a gst-jit element",
+                                        "The gst-jit contributors");
+  add_any_pad_templates(klass);
+}
+
+StageElement::StageElement(GstElement* self)
+    : input_(add_pad(self, "sink")), output_(add_pad(self, "src")) {
+  using Type = ElementType<StageElement>;
+  gst_pad_set_chain_function(input_, Type::pad_function<&StageElement::chain>);
+  gst_pad_set_chain_list_function(input_, Type::pad_function<&StageElement::chain_list>);
+  gst_pad_set_event_function(input_, Type::pad_function<&StageElement::sink_event>);
+  gst_pad_set_query_function(input_, Type::pad_function<&StageElement::sink_query>);
+  gst_pad_set_activatemode_function(input_, Type::pad_function<&StageElement::activate_sink>);
+  gst_pad_set_event_function(output_, Type::pad_function<&StageElement::src_event>);
+  gst_pad_set_query_function(output_, Type::pad_function<&StageElement::src_query>);
+  gst_pad_set_activatemode_function(output_, Type::pad_function<&StageElement::activate_src>);
+  mark_stage_start(self);
+}
+
+void StageElement::assemble(GstElement* owner, bool with_gate) {
+  Stage::Hooks hooks;
+  if (with_gate) hooks.gate = [this](const Outbox& messages) { gate_->reconsider(messages); };
+  hooks.stepped = [this] {
+    if (gate_) gate_->reconsider({});
+    stats_->post_if_due();
+  };
+  hooks.before_eos = [this] { stats_->post(); };
+  stage_ = std::make_unique<Stage>(owner, input_, output_, std::move(hooks));
+  if (with_gate) gate_ = std::make_unique<Gate>(owner, input_, *stage_);
+  stats_ = std::make_unique<Stats>(owner, *stage_, gate_.get());
+}
+
+bool StageElement::before_state_change(GstStateChange transition) {
+  if (GST_STATE_TRANSITION_NEXT(transition) == GST_STATE_PLAYING ||
+      transition == GST_STATE_CHANGE_PLAYING_TO_PAUSED) {
+    stage_->control().interrupt();
+  }
+  return true;
+}
+
+GstFlowReturn StageElement::chain(GstBuffer* buffer) {
+  if (!gate_) return stage_->chain(BufferPtr(buffer));
+  const GstFlowReturn flow = gate_->chain(BufferPtr(buffer));
+  // A gate reports even while its stage hangs.
+  stats_->post_if_due();
+  return flow;
+}
+
+GstFlowReturn StageElement::chain_list(GstBufferList* list) {
+  BufferListPtr owned(list);
+  if (!gate_) return stage_->chain(std::move(owned));
+  GstFlowReturn flow = GST_FLOW_OK;
+  for (guint i = 0; i < gst_buffer_list_length(list) && flow == GST_FLOW_OK; ++i) {
+    flow = chain(gst_buffer_ref(gst_buffer_list_get(list, i)));
+  }
+  return flow;
+}
+
+gboolean StageElement::sink_event(GstEvent* event) {
+  return gate_ ? gate_->sink_event(EventPtr(event)) : stage_->sink_event(EventPtr(event));
+}
+
+gboolean StageElement::sink_query(GstQuery* query) {
+  return gate_ ? gate_->sink_query(query) : stage_->sink_query(query);
+}
+
+gboolean StageElement::src_event(GstEvent* event) { return stage_->src_event(EventPtr(event)); }
+
+gboolean StageElement::src_query(GstQuery* query) { return stage_->src_query(query); }
+
+gboolean StageElement::activate_sink(GstPadMode mode, gboolean active) {
+  if (mode != GST_PAD_MODE_PUSH) return FALSE;
+  if (!active) stage_->refuse_input();
+  if (gate_) active ? gate_->start() : gate_->stop();
+  return TRUE;
+}
+
+gboolean StageElement::activate_src(GstPadMode mode, gboolean active) {
+  if (mode != GST_PAD_MODE_PUSH) return FALSE;
+  if (!active) return stage_->deactivate();
+  stats_->reset();
+  return stage_->activate();
+}
+
+}  // namespace jit

@@ -1,0 +1,48 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#pragma once
+
+#include <gst/gst.h>
+
+#include <memory>
+
+#include "gst/runtime/gate.hpp"
+#include "gst/runtime/stage.hpp"
+#include "gst/runtime/stats.hpp"
+
+namespace jit {
+
+/// The element inside a StageBin: gives a stage, and its gate if it has one, a pair of pads.
+class StageElement {
+ public:
+  using Parent = GstElement;
+  static constexpr const char* kTypeName = "GstJitStage";
+  static void describe(GstElementClass* klass);
+
+  explicit StageElement(GstElement* self);
+  /// Completes a new element. Its messages are posted in the name of `owner`.
+  void assemble(GstElement* owner, bool with_gate);
+
+  bool before_state_change(GstStateChange transition);
+
+  [[nodiscard]] Stage& stage() { return *stage_; }
+  [[nodiscard]] Gate& gate() { return *gate_; }
+  [[nodiscard]] Stats& stats() { return *stats_; }
+
+ private:
+  GstFlowReturn chain(GstBuffer* buffer);
+  GstFlowReturn chain_list(GstBufferList* list);
+  gboolean sink_event(GstEvent* event);
+  gboolean sink_query(GstQuery* query);
+  gboolean src_event(GstEvent* event);
+  gboolean src_query(GstQuery* query);
+  gboolean activate_sink(GstPadMode mode, gboolean active);
+  gboolean activate_src(GstPadMode mode, gboolean active);
+
+  GstPad* input_;
+  GstPad* output_;
+  std::unique_ptr<Stage> stage_;
+  std::unique_ptr<Gate> gate_;
+  std::unique_ptr<Stats> stats_;
+};
+
+}  // namespace jit

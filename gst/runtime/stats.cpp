@@ -1,0 +1,95 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+
+#include "gst/runtime/stats.hpp"
+
+#include <utility>
+
+#include "gst/runtime/clock.hpp"
+
+namespace jit {
+namespace {
+
+// Unasked messages must not fill the bus of an application that never reads it.
+constexpr Duration kCheckInterval = 1s;
+// A stage that has stopped limiting the source is clearly faster than it, not just about as fast.
+constexpr double kReliefShare = 0.8;
+
+void set(GstStructure* fields, const char* name, std::uint64_t count) {
+  gst_structure_set(fields, name, G_TYPE_UINT64, static_cast<guint64>(count), nullptr);
+}
+
+void set(GstStructure* fields, const char* name, Duration time) {
+  set(fields, name, to_clock_time(time));
+}
+
+}  // namespace
+
+StructurePtr Stats::structure() const {
+  StructurePtr owned(gst_structure_new_empty("jit-stats"));
+  GstStructure* fields = owned.get();
+  if (gate_ != nullptr) {
+    const Gate::Counts counts = gate_->counts();
+    set(fields, "admitted", counts.admitted);
+    set(fields, "skipped",
+        counts.skipped_busy + counts.skipped_rate + counts.skipped_overflow +
+            counts.skipped_undecodable);
+    set(fields, "skipped-busy", counts.skipped_busy);
+    set(fields, "skipped-rate", counts.skipped_rate);
+    set(fields, "skipped-overflow", counts.skipped_overflow);
+    set(fields, "skipped-undecodable", counts.skipped_undecodable);
+  }
+
+  const Control::Report report = stage_.control().report();
+  set(fields, "processed", report.frames);
+  set(fields, "in-stage", report.frames_inside);
+  gst_structure_set(fields, "rate", G_TYPE_DOUBLE, report.recent.rate, nullptr);
+  set(fields, "age-mean", report.recent.age_mean);
+  set(fields, "age-p99", report.recent.age_p99);
+  set(fields, "waiting-time", report.recent.waiting);
+  set(fields, "working-time", report.recent.working);
+  const Bottleneck bottleneck = report.bottleneck.value_or(Bottleneck{});
+  gst_structure_set(fields, "bottleneck", G_TYPE_STRING, bottleneck.name.c_str(), nullptr);
+  set(fields, "bottleneck-time", bottleneck.time);
+  return owned;
+}
+
+void Stats::reset() {
+  const std::scoped_lock lock(mutex_);
+  state_ = {};
+}
+
+void Stats::post_if_due() {
+  const Duration interval = to_duration(interval_).value_or(0ns);
+  if (interval == 0ns && gate_ == nullptr) return;
+  const Time time = now();
+  const bool moved = gate_ != nullptr && limit_moved(time);
+  if ((interval > 0ns && interval_over(time, interval)) || moved) post();
+}
+
+void Stats::post() const {
+  gst_element_post_message(owner_,
+                           gst_message_new_element(GST_OBJECT(owner_), structure().release()));
+}
+
+bool Stats::interval_over(Time now, Duration interval) {
+  const std::scoped_lock lock(mutex_);
+  const Duration elapsed = now - state_.posted.value_or(now);
+  if (state_.posted && elapsed < interval) return false;
+  state_.posted = now - elapsed % interval;
+  return elapsed >= interval;
+}
+
+bool Stats::limit_moved(Time now) {
+  const std::scoped_lock lock(mutex_);
+  if (now - state_.checked < kCheckInterval) return false;
+  state_.checked = now;
+
+  const std::optional<Bottleneck> bottleneck = stage_.control().bottleneck(now);
+  const Duration period = gate_->source_period();
+  if (!bottleneck || period == 0ns) return false;
+  const bool limits = bottleneck->time > scale(period, state_.limiting ? kReliefShare : 1);
+  const auto limiting = limits ? std::optional(bottleneck->owner) : std::nullopt;
+  return std::exchange(state_.limiting, limiting) != limiting;
+}
+
+}  // namespace jit

@@ -1,0 +1,28 @@
+project('gst-jit', 'cpp', 'c',
+  version: '0.1.0',
+  license: 'LGPL-2.1-or-later',
+  meson_version: '>= 1.0',
+  default_options: ['cpp_std=c++20', 'warning_level=2', 'buildtype=debugoptimized'],
+)
+
+api_version = '1.0'
+gst_requirement = {'version': '>= 1.22', 'include_type': 'system'}
+gst_dep = dependency('gstreamer-1.0', kwargs: gst_requirement)
+gst_base_dep = dependency('gstreamer-base-1.0', kwargs: gst_requirement)
+gst_pbutils_dep = dependency('gstreamer-pbutils-1.0', kwargs: gst_requirement)
+threads_dep = dependency('threads')
+
+root_inc = include_directories('.')
+add_project_arguments(
+  '-DPACKAGE="@0@"'.format(meson.project_name()),
+  '-DPACKAGE_VERSION="@0@"'.format(meson.project_version()),
+  language: 'cpp',
+)
+
+subdir('gst')
+subdir('plugins/jit')
+if not get_option('tests').disabled()
+  subdir('tests')
+endif
+
+meson.add_devenv({'GST_PLUGIN_PATH': meson.project_build_root() / 'plugins'}, method: 'prepend')

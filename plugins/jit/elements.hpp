@@ -1,0 +1,11 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#pragma once
+
+#include <gst/gst.h>
+
+namespace jit {
+
+bool register_jitsrc(GstPlugin* plugin);
+bool register_jitfilter(GstPlugin* plugin);
+
+}  // namespace jit
