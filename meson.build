@@ -10,6 +10,7 @@ gst_requirement = {'version': '>= 1.22', 'include_type': 'system'}
 gst_dep = dependency('gstreamer-1.0', kwargs: gst_requirement)
 gst_base_dep = dependency('gstreamer-base-1.0', kwargs: gst_requirement)
 gst_pbutils_dep = dependency('gstreamer-pbutils-1.0', kwargs: gst_requirement)
+gst_video_dep = dependency('gstreamer-video-1.0', kwargs: gst_requirement)
 threads_dep = dependency('threads')
 
 root_inc = include_directories('.')

@@ -1,1 +1,65 @@
+pipeline_dep = declare_dependency(
+  link_with: static_library('pipeline', 'support/pipeline.cpp', dependencies: gstjit_dep),
+  dependencies: gstjit_dep,
+)
 
+executable('demo', 'benchmarks/demo.cpp', dependencies: pipeline_dep)
+executable('bench',
+  'benchmarks/bench.cpp',
+  'benchmarks/hops.cpp',
+  'benchmarks/memory.cpp',
+  'benchmarks/recipes.cpp',
+  dependencies: pipeline_dep,
+)
+
+wanted = get_option('tests')
+gtest_dep = dependency('gtest_main', required: wanted, include_type: 'system')
+gst_check_dep = dependency('gstreamer-check-1.0', required: wanted, kwargs: gst_requirement)
+gst_app_dep = dependency('gstreamer-app-1.0', required: wanted, kwargs: gst_requirement)
+if not (gtest_dep.found() and gst_check_dep.found() and gst_app_dep.found())
+  subdir_done()
+endif
+
+test('core',
+  executable('core_test',
+    'core/chain.cpp',
+    'core/law_test.cpp',
+    'core/parts_test.cpp',
+    'core/slot_test.cpp',
+    dependencies: [core_dep, gtest_dep],
+  ),
+  protocol: 'gtest',
+  timeout: 600,
+)
+
+check_dep = declare_dependency(
+  link_with: static_library('check',
+    'check/c_header.c',
+    'support/check.cpp',
+    'support/virtual_time.cpp',
+    dependencies: [gstjit_dep, gst_check_dep],
+  ),
+  dependencies: [pipeline_dep, gst_check_dep, gst_app_dep, threads_dep],
+)
+
+check_env = {
+  'GST_PLUGIN_PATH': meson.project_build_root() / 'plugins',
+  'GST_REGISTRY': meson.current_build_dir() / 'registry.bin',
+  'CK_DEFAULT_TIMEOUT': '300',
+  'CK_TAP_LOG_FILE_NAME': '-',
+  'CK_VERBOSITY': 'silent',
+}
+foreach name : [
+  'check/api',
+  'check/jitfilter',
+  'check/jitsrc',
+  'pipelines/camera',
+  'pipelines/coded',
+  'pipelines/display',
+  'pipelines/file',
+  'pipelines/stats',
+  'pipelines/wrapping',
+]
+  program = executable(name.underscorify(), name + '_test.cpp', dependencies: check_dep)
+  test(name, program, env: check_env, depends: jit_plugin, protocol: 'tap', timeout: 900)
+endforeach

@@ -34,6 +34,11 @@ bool will_preroll(GstElement* sink) {
   return stays_paused;
 }
 
+bool will_drop(GstBaseSink* sink, const GstBuffer* buffer, Duration late) {
+  const Duration allowed(gst_base_sink_get_max_lateness(sink));
+  return allowed >= 0ns && late - to_duration(GST_BUFFER_DURATION(buffer)).value_or(0ns) > allowed;
+}
+
 GstPadProbeReturn reach_sink(GstPad* pad, GstPadProbeInfo* info) {
   const auto control = Control::current();
   const ObjectPtr<GstElement> element(gst_pad_get_parent_element(pad));
@@ -49,7 +54,10 @@ GstPadProbeReturn reach_sink(GstPad* pad, GstPadProbeInfo* info) {
     const auto delay = static_cast<GstClockTimeDiff>(gst_base_sink_get_latency(sink) -
                                                      gst_base_sink_get_render_delay(sink));
     const Duration offset = bounded(Duration(gst_base_sink_get_ts_offset(sink)), 1);
-    if (age) control->begin_appointment(bounded(Duration(delay), 1) + offset - *age);
+    if (age) {
+      const Duration early = bounded(Duration(delay), 1) + offset - *age;
+      control->begin_appointment(early, will_drop(sink, buffer, -early));
+    }
   }
   return GST_PAD_PROBE_OK;
 }

@@ -8,6 +8,7 @@
 #include "gst/jit/gstjitmeta.h"
 #include "gst/runtime/appointments.hpp"
 #include "gst/runtime/clock.hpp"
+#include "gst/runtime/debug.hpp"
 #include "gst/runtime/queue_watch.hpp"
 #include "gst/runtime/reach.hpp"
 #include "gst/runtime/wire.hpp"
@@ -174,6 +175,11 @@ bool Control::record(Time now, std::optional<Duration> age, const Passage& passa
   state_.recent.add({now, non_negative(since_capture), timing.waiting, timing.working});
   ++state_.frames;
 
+  GST_CAT_LOG_OBJECT(debug_category(), output_.get(),
+                     "done at age %.4f s: waiting %.4f, working %.4f, early by %.4f",
+                     to_seconds(since_capture), to_seconds(timing.waiting),
+                     to_seconds(timing.working), to_seconds(timing.slack));
+
   Latency& latency = state_.latency;
   if (!timing.typical || !latency.live()) return false;
   if (!is_paced(state_.unit.pacing())) return latency.observe_unpaced(now, passage, timing);
@@ -187,8 +193,11 @@ void Control::spoil() {
   state_.spoil_next = !state_.passage;
 }
 
-void Control::begin_appointment(Duration longest) {
-  apply([&](State& state, Time time) { return state.unit.begin_wait(time, time + longest); });
+void Control::begin_appointment(Duration longest, bool missed) {
+  apply([&](State& state, Time time) {
+    if (missed) state.unit.miss();
+    return state.unit.begin_wait(time, time + longest);
+  });
 }
 
 void Control::begin_backpressure() {

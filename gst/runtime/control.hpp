@@ -63,7 +63,8 @@ class Control : public std::enable_shared_from_this<Control> {
   void finish();
   /// The next or running item says nothing about the cost.
   void spoil();
-  void begin_appointment(Duration longest);
+  /// `missed` if the item is so late that it will be dropped there.
+  void begin_appointment(Duration longest, bool missed = false);
   void begin_backpressure();
   void end_wait();
 

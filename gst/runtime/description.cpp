@@ -30,8 +30,7 @@ ObjectPtr<GstElement> parse(const std::string& text, bool with_input, ErrorPtr& 
   const auto flags =
       static_cast<GstParseFlags>(GST_PARSE_FLAG_FATAL_ERRORS | GST_PARSE_FLAG_PLACE_IN_BIN);
   GError* failure = nullptr;
-  ObjectPtr<GstElement> bin =
-      retain(gst_parse_launch_full(whole.c_str(), nullptr, flags, &failure));
+  ObjectPtr<GstElement> bin = adopt(gst_parse_launch_full(whole.c_str(), nullptr, flags, &failure));
   error.reset(failure);
   if (error) return nullptr;
 

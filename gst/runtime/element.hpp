@@ -7,8 +7,7 @@
 
 #include <exception>
 #include <functional>
-#include <initializer_list>
-#include <memory>
+#include <optional>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -74,7 +73,7 @@ inline void add_any_pad_templates(GstElementClass* klass) {
 /// - `kTypeName`, `static describe(GstElementClass*)`, and a constructor from its GstElement,
 /// - `before_state_change(transition)`, which may refuse,
 /// - optionally `after_state_change(transition)`, `static properties()`, and for a bin
-///   `filter_message(MessagePtr)`.
+///   `filter_message(MessagePtr)` and `send_event(EventPtr&)`, which has no result if it declines.
 template <class Impl>
 class ElementType {
  public:
@@ -126,6 +125,13 @@ class ElementType {
       G_OBJECT_CLASS(parent_class())->finalize(object);
     };
     if constexpr (requires { Impl::properties(); }) install_properties(G_OBJECT_CLASS(klass));
+    if constexpr (requires { &Impl::send_event; }) {
+      GST_ELEMENT_CLASS(klass)->send_event = [](GstElement* element, GstEvent* sent) -> gboolean {
+        EventPtr event(sent);
+        if (const std::optional<bool> result = impl(element).send_event(event)) return *result;
+        return GST_ELEMENT_CLASS(parent_class())->send_event(element, event.release());
+      };
+    }
     if constexpr (requires { &Impl::filter_message; }) {
       GST_BIN_CLASS(klass)->handle_message = [](GstBin* bin, GstMessage* message) {
         if (MessagePtr kept = impl(bin).filter_message(MessagePtr(message))) {

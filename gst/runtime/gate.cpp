@@ -2,6 +2,8 @@
 
 #include "gst/runtime/gate.hpp"
 
+#include <gst/video/video-event.h>
+
 #include <set>
 #include <utility>
 
@@ -66,7 +68,7 @@ void Gate::stop() {
 GstFlowReturn Gate::chain(BufferPtr buffer) {
   if (const GstFlowReturn flow = stage_.flow(); flow != GST_FLOW_OK) return flow;
   const GateSettings settings = this->settings();
-  const FrameTraits traits = traits_of(buffer.get(), now());
+  const FrameTraits traits = traits_of(buffer.get(), pad_, now());
 
   // Only a source that calls itself live stamps its frames by the pipeline's clock.
   const bool on_clock = upstream_is_live();
@@ -80,7 +82,7 @@ GstFlowReturn Gate::chain(BufferPtr buffer) {
     const std::scoped_lock lock(mutex_);
     if (state_.flushing) return GST_FLOW_FLUSHING;
     state_.live = live;
-    announce({settings.policy, skip != Skip::kNever});
+    announce({settings.policy, drains});
   }
   Frame frame{std::move(buffer), captured};
   return drains ? drain(std::move(frame), traits, skip) : pass_and_hold(std::move(frame), traits);
@@ -295,6 +297,11 @@ Verdict Gate::judge(Time now, const FrameTraits& traits, const Prospect& prospec
 
 void Gate::release_head(Time now) {
   auto [waiting, traits] = state_.slot.take();
+  if (traits && traits->needs_fresh_decoder) {
+    // A still makes decoders drain and forget their pictures. A flush would lose admitted frames.
+    stage_.admit(EventPtr(gst_video_event_new_still_frame(TRUE)));
+    stage_.admit(EventPtr(gst_video_event_new_still_frame(FALSE)));
+  }
   stage_.admit(traits ? stamp(std::get<Frame>(std::move(waiting)), *traits, now)
                       : std::get<Item>(std::move(waiting)));
 }

@@ -38,9 +38,15 @@ using ClockIdPtr = std::unique_ptr<void, Releaser<gst_clock_id_unref>>;
 template <class T>
 using ObjectPtr = std::unique_ptr<T, Releaser<gst_object_unref>>;
 
-/// Takes a new reference, or the floating one.
+/// Takes another reference.
 template <class T>
 ObjectPtr<T> retain(T* object) {
+  return ObjectPtr<T>(object != nullptr ? static_cast<T*>(gst_object_ref(object)) : nullptr);
+}
+
+/// Takes the floating reference of a new object.
+template <class T>
+ObjectPtr<T> adopt(T* object) {
   return ObjectPtr<T>(object != nullptr ? static_cast<T*>(gst_object_ref_sink(object)) : nullptr);
 }
 

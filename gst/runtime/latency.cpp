@@ -25,12 +25,12 @@ bool Latency::observe_paced(Time now, Duration age, const Passage& passage, cons
   covers_upstream_ = true;
   // A sink shows a frame until its end, so that much waiting need not delay all the others.
   const Duration forgiven = std::min(passage.waited_before + timing.waiting, passage.duration);
-  return declared_.observe(now, age - timing.slack - forgiven, passage.duration);
+  return declared_.observe(now, age - timing.slack - timing.rendering - forgiven, passage.duration);
 }
 
 bool Latency::observe_unpaced(Time now, const Passage& passage, const Timing& timing) {
   covers_upstream_ = false;
-  return declared_.observe(now, timing.working, passage.duration);
+  return declared_.observe(now, timing.working - timing.rendering, passage.duration);
 }
 
 }  // namespace jit

@@ -10,6 +10,7 @@
 
 #include "gst/jit/gstjitmeta.h"
 #include "gst/runtime/clock.hpp"
+#include "gst/runtime/h264.hpp"
 
 namespace jit {
 namespace {
@@ -71,11 +72,15 @@ Media classify(GstPad* pad) {
                                                                    : Media::kUnknown;
 }
 
-FrameTraits traits_of(GstBuffer* buffer, Time arrived) {
+FrameTraits traits_of(GstBuffer* buffer, GstPad* pad, Time arrived) {
+  const bool flagged_delta = GST_BUFFER_FLAG_IS_SET(buffer, GST_BUFFER_FLAG_DELTA_UNIT);
+  const bool recovery =
+      !flagged_delta && is_h264_without_idr(buffer, CapsPtr(gst_pad_get_current_caps(pad)).get());
   return {.arrived = arrived,
           .presentation = to_duration(GST_BUFFER_PTS(buffer)),
           .bytes = gst_buffer_get_size(buffer),
-          .delta = GST_BUFFER_FLAG_IS_SET(buffer, GST_BUFFER_FLAG_DELTA_UNIT),
+          .delta = flagged_delta || recovery,
+          .recovery = recovery,
           .header = GST_BUFFER_FLAG_IS_SET(buffer, GST_BUFFER_FLAG_HEADER),
           .discont = GST_BUFFER_IS_DISCONT(buffer)};
 }

@@ -22,7 +22,7 @@ enum class Media : std::uint8_t {
 /// From the caps and the segment that are current on the pad.
 Media classify(GstPad* pad);
 
-FrameTraits traits_of(GstBuffer* buffer, Time arrived);
+FrameTraits traits_of(GstBuffer* buffer, GstPad* pad, Time arrived);
 
 /// Makes flags, times and metas writable, sharing the memory. False, with the buffer untouched, if
 /// that would take a copy of the data.

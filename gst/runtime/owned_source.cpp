@@ -54,7 +54,7 @@ void OwnedSource::restart() {
   const StateLock state_lock(bin_);
   {
     const std::scoped_lock lock(mutex_);
-    if (!state_.failed || GST_STATE(bin_) < GST_STATE_PAUSED) return;
+    if (!state_.failed || state_.ending || GST_STATE(bin_) < GST_STATE_PAUSED) return;
   }
   GST_CAT_INFO_OBJECT(debug_category(), bin_, "restarting the source");
   const ObjectPtr<GstElement> source = rebuild();
@@ -84,15 +84,36 @@ GstPadProbeReturn OwnedSource::watch(const GstPadProbeInfo* info) {
     const bool eos = GST_EVENT_TYPE(GST_PAD_PROBE_INFO_EVENT(info)) == GST_EVENT_EOS;
     return eos && state_.failed ? GST_PAD_PROBE_DROP : GST_PAD_PROBE_OK;
   }
-  if (!state_.failed) state_ = {.source = state_.source, .delivered = true};
+  if (!state_.failed) {
+    state_.delivered = true;
+    state_.warned = false;
+    state_.delay = 0ns;
+  }
   return GST_PAD_PROBE_OK;
+}
+
+std::optional<bool> OwnedSource::send_event(EventPtr& event) {
+  if (!GST_EVENT_IS_DOWNSTREAM(event.get())) return std::nullopt;
+  const StateLock state_lock(bin_);
+  std::unique_lock lock(mutex_);
+  const ObjectPtr<GstElement> source = retain(state_.source);
+  if (!source) return std::nullopt;
+  const bool eos = GST_EVENT_TYPE(event.get()) == GST_EVENT_EOS;
+  state_.ending |= eos;
+  const bool away = state_.failed;
+  lock.unlock();
+
+  if (!eos || !away) return gst_element_send_event(source.get(), event.release());
+  const ObjectPtr<GstPad> output(gst_element_get_static_pad(source.get(), "src"));
+  const ObjectPtr<GstPad> stage(gst_pad_get_peer(output.get()));
+  return stage && gst_pad_send_event(stage.get(), event.release());
 }
 
 MessagePtr OwnedSource::filter_message(MessagePtr message) {
   if (GST_MESSAGE_TYPE(message.get()) != GST_MESSAGE_ERROR) return message;
   {
     const std::scoped_lock lock(mutex_);
-    if (!state_.delivered || state_.source == nullptr ||
+    if (!state_.delivered || (state_.ending && !state_.failed) || state_.source == nullptr ||
         !gst_object_has_as_ancestor(GST_MESSAGE_SRC(message.get()), GST_OBJECT(state_.source))) {
       return message;
     }

@@ -36,6 +36,9 @@ class OwnedSource {
   [[nodiscard]] bool check() const { return description_.check(bin_); }
   /// After the bin has stopped.
   void stop();
+  /// Takes a downstream event for the source. EOS ends the stream even while the source is away.
+  /// No result for any other event, or if there is no source.
+  std::optional<bool> send_event(EventPtr& event);
   /// Turns the errors of a source that will be restarted into a warning.
   MessagePtr filter_message(MessagePtr message);
 
@@ -45,6 +48,7 @@ class OwnedSource {
     bool delivered = false;
     bool failed = false;
     bool warned = false;
+    bool ending = false;
     Duration delay{};
   };
 

@@ -15,7 +15,7 @@ ObjectPtr<GstPad> pad_of(GstElement* element, const char* name) {
 
 StageBin::StageBin(GstElement* self, bool with_gate)
     : self_(self),
-      stage_(retain(GST_ELEMENT(
+      stage_(adopt(GST_ELEMENT(
           g_object_new(ElementType<StageElement>::get(), "name", "jit-stage", nullptr)))) {
   parts().assemble(self, with_gate);
   gst_bin_add(GST_BIN(self), stage_.get());

@@ -66,6 +66,7 @@ class JitSrc : public StageBin {
   void after_state_change(GstStateChange transition) {
     if (transition == GST_STATE_CHANGE_PAUSED_TO_READY) source_.stop();
   }
+  std::optional<bool> send_event(EventPtr& event) { return source_.send_event(event); }
   MessagePtr filter_message(MessagePtr message) {
     return source_.filter_message(std::move(message));
   }

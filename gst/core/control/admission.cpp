@@ -25,6 +25,9 @@ constexpr double kReserveShare = 0.5;
 constexpr Duration kTimerAccuracy = 1ms;
 // A frame that was passed over goes in after all if its successor is this many periods behind it.
 constexpr double kOverduePeriods = 1.5;
+// Whatever it has been told, a gate tries a frame after this long. A stage that is really slower
+// answers, and the gate then waits twice as long; a false word goes stale.
+constexpr Duration kLeastPatience = 5s;
 
 Verdict until(Time now, Time when, Limit limit) {
   return when <= now ? Verdict{} : Verdict{limit, when};
@@ -68,7 +71,10 @@ Verdict Admission::judge(Time now, const Candidate& frame, const Prospect& prosp
   const Verdict verdict = settings_.policy == Policy::kPredictive
                               ? predict(now, frame, prospect)
                               : until(now, timer(), Limit::kBottleneck);
-  if (verdict.limit != Limit::kNone) return verdict;
+  if (const Time probe = last_admission_.value_or(Time{}) + patience();
+      verdict.recheck && now < probe) {
+    return {verdict.limit, std::min(*verdict.recheck, probe)};
+  }
   // Until the first stage can start, the frame is better off in the slot, where it can be replaced.
   if (!prospect.first_free) return {Limit::kFirstStage, std::nullopt};
   return until(now, *prospect.first_free, Limit::kFirstStage);
@@ -87,14 +93,7 @@ Verdict Admission::predict(Time now, const Candidate& frame, const Prospect& pro
 }
 
 Time Admission::next_wanted(const Prospect& prospect) const {
-  switch (settings_.policy) {
-    case Policy::kOff:
-      return {};
-    case Policy::kReactive:
-      return timer() - kTimerAccuracy;
-    case Policy::kPredictive:
-      break;
-  }
+  if (settings_.policy != Policy::kPredictive) return timer() - kTimerAccuracy;
   const double reserve = settings_.tune == Tune::kLatency    ? 0
                          : settings_.tune == Tune::kBalanced ? kReserveShare / 2
                                                              : 2 * kReserveShare;
@@ -110,19 +109,25 @@ void Admission::admitted(Time now, const Prospect& prospect) {
   // A turn taken late does not move the grid, unless a whole frame has been missed.
   const Duration grace = std::max(period / 2, kTimerAccuracy);
   rate_slot_ = rate_slot_ ? std::max(rate_allows(), now - grace) : now;
-  last_tick_ = now - timer() <= kTimerAccuracy ? timer() : now;
+  last_tick_ = abs(now - timer()) <= kTimerAccuracy ? timer() : now;
   postponement_ = 0ns;
   if (now > bottleneck_lapses_) bottleneck_time_ = 0ns;
 
   if (last_admission_) {
-    idle_credit_ += scale(now - *last_admission_, kIdleShare);
+    const Duration interval = std::min(now - *last_admission_, kLongestDuration);
+    answered_interval_ = prospect.heard >= *last_admission_ ? interval : 0ns;
+    idle_credit_ += scale(interval, kIdleShare);
     idle_credit_ -= std::min(non_negative(now - prospect.wanted), period);
     idle_credit_ = std::clamp(idle_credit_, 0ns, scale(period, 1 - kLeastWaitShare));
   }
   last_admission_ = now;
 }
 
-Duration Admission::pace() const { return std::max(rate_interval(), bottleneck_time_); }
+Duration Admission::pace() const {
+  return std::max(rate_interval(), std::min(bottleneck_time_, patience()));
+}
+
+Duration Admission::patience() const { return std::max(kLeastPatience, 2 * answered_interval_); }
 
 Duration Admission::tolerated_wait(const Prospect& prospect) const {
   const Duration period = source_period();
@@ -147,7 +152,8 @@ Duration Admission::rate_interval() const {
 }
 
 Time Admission::timer() const {
-  return last_admission_ ? last_tick_ + bottleneck_time_ + postponement_ : Time{};
+  const bool running = settings_.policy == Policy::kReactive && last_admission_;
+  return running ? last_tick_ + bottleneck_time_ + postponement_ : Time{};
 }
 
 }  // namespace jit

@@ -65,12 +65,14 @@ class Admission {
   [[nodiscard]] Duration tolerated_wait(const Prospect& prospect) const;
   [[nodiscard]] Time successor_overdue(const Candidate& frame) const;
   [[nodiscard]] Duration rate_interval() const;
+  [[nodiscard]] Duration patience() const;
   [[nodiscard]] Time timer() const;
 
   Settings settings_;
   Estimator source_period_;
   std::optional<Time> last_arrival_;
   std::optional<Time> last_admission_;
+  Duration answered_interval_{};
   std::optional<Time> rate_slot_;  ///< The last admission, on the grid of `max_rate`.
   Duration idle_credit_{};
   Duration bottleneck_time_{};

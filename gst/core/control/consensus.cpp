@@ -28,6 +28,11 @@ bool Consensus::offer(Time now, Duration time, const std::string& name) {
   const Duration gap = std::min(now - last_offer_.value_or(now), kLongestGap);
   last_offer_ = now;
 
+  if (++offers_since_heard_ > kRenewalsPerLifetime &&
+      now - heard_ > kRenewalsPerLifetime * kLongestGap) {
+    best_.reset();  // Frames flow and its owner is silent, whatever lifetime it has asked for.
+  }
+
   if (const Bottleneck* best = current(now)) {
     const bool news = best->owner == self_
                           ? abs(time - best->time) > margin(best->time) || now - heard_ >= kRenewal
@@ -37,6 +42,7 @@ bool Consensus::offer(Time now, Duration time, const std::string& name) {
   const Duration lifetime = bounded(std::max({kRenewal, gap, time}), kRenewalsPerLifetime);
   best_ = Bottleneck{self_, ++sequence_, std::min(time, kLongestDuration), lifetime, name};
   heard_ = now;
+  offers_since_heard_ = 0;
   return true;
 }
 
@@ -49,6 +55,7 @@ bool Consensus::receive(Time now, const Bottleneck& claim) {
   }
   best_ = claim;
   heard_ = now;
+  offers_since_heard_ = 0;
   return true;
 }
 

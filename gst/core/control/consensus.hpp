@@ -33,6 +33,7 @@ class Consensus {
   std::uint64_t sequence_ = 0;
   std::optional<Bottleneck> best_;
   Time heard_;
+  std::int64_t offers_since_heard_ = 0;
   std::optional<Time> last_offer_;
   Repeats repeats_;
 };

@@ -11,9 +11,10 @@ namespace {
 // A peak is remembered for one to two of these spans, each of which also holds this many results.
 constexpr Duration kSpan = 600ms;
 constexpr std::size_t kSpanResults = 12;
-// The dead band: the value stays while the peak is between 30% under it and a little over it.
+// The dead band: the value stays while the peak is between 12% under it and a little over it. With
+// a tenth of jitter in the costs, the peak stays within that.
 constexpr double kHeadroom = 0.04;
-constexpr double kFallShare = 0.3;
+constexpr double kFallShare = 0.08;
 constexpr Duration kLeastChange = 5ms;
 // Results that a sink holds become late by as much as the latency falls. So it falls by no more
 // than they are forgiven, and again only after the sink has had this many results to catch up.

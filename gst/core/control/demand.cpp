@@ -13,6 +13,8 @@ namespace {
 // everything during a pause, and the restart would flood.
 constexpr Duration kSilence = 1s;
 constexpr double kSilentOutputs = 4;
+// A far-off forecast excuses no more silence than this: even a busy stage reports each arrival.
+constexpr Duration kLongestExcuse = 10s;
 
 }  // namespace
 
@@ -56,7 +58,9 @@ void Demand::input_finished(Time now) {
   std::erase_if(consumers_, [now](const Consumer& consumer) {
     const double missed =
         static_cast<double>(consumer.unheard) * std::min(1.0, consumer.gain.value());
-    return missed > kSilentOutputs && now > std::max(consumer.heard, consumer.wanted) + kSilence;
+    const Time excused =
+        std::clamp(consumer.wanted, consumer.heard, consumer.heard + kLongestExcuse);
+    return missed > kSilentOutputs && now > excused + kSilence;
   });
 }
 

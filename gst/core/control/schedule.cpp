@@ -44,6 +44,10 @@ void Schedule::spoil() {
   if (run_) run_->typical = false;
 }
 
+void Schedule::miss() {
+  if (run_) run_->missed = true;
+}
+
 void Schedule::interrupt(Time now) {
   end_wait(now);
   spoil();
@@ -56,10 +60,13 @@ std::optional<Timing> Schedule::finish(Time now) {
   const Run run = settled(*run_, now);
   run_.reset();
   const Duration working = non_negative(now - run.started - run.blocked);
-  if (run.typical) cost_.add(working);
   last_slack_ = run.slack;
   last_done_ = now - run.slack;
-  return Timing{run.waiting, working, run.slack, run.typical};
+  const Duration rendering = std::min(now - run.kept_appointment.value_or(now), working);
+  // Items that a sink drops must not make it look cheap, or it would be sent more to drop.
+  if (!run.missed) last_rendering_ = rendering;
+  if (run.typical) cost_.add(working + non_negative(last_rendering_ - rendering));
+  return Timing{run.waiting, working, run.slack, rendering, run.typical};
 }
 
 void Schedule::keep_waiting(std::size_t count) {
@@ -74,9 +81,9 @@ Plan Schedule::plan(Time now) const {
     const Duration worked = non_negative(now - run.started - run.blocked);
     Duration left = std::max(each - worked, scale(each, kLateShare));
     if (at_appointment(*run_, now)) {
-      // The work is done, and is the best guide there is if the stage has never finished an item.
-      if (!cost_.known()) each = worked;
-      left = 0ns;
+      // While its first item prerolls, the work so far is the only guide that a stage will get.
+      if (!cost_.known() && !run.typical) each = worked;
+      left = non_negative(each - worked);
     } else if (worked > std::max(each, cost_.ceiling())) {
       each = std::min(worked, std::max(each, kLongestOverrun));
       left = each;
@@ -109,6 +116,7 @@ Schedule::Run Schedule::settled(Run run, Time now) {
   const Duration waited = non_negative(std::min(now, until.value_or(now)) - since);
   run.blocked += waited;
   if (until) {
+    run.kept_appointment = since + waited;
     // Slack is only what the appointment would still have absorbed had this item not queued. When
     // appointments move earlier, items that were merely early turn into a real backlog.
     const Duration queued = run.started - run.arrived;

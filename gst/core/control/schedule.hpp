@@ -15,7 +15,8 @@ namespace jit {
 struct Timing {
   Duration waiting{};  ///< Behind other items' work.
   Duration working{};
-  Duration slack{};  ///< Held for an appointment, its own or an earlier item's.
+  Duration slack{};      ///< Held for an appointment, its own or an earlier item's.
+  Duration rendering{};  ///< The part of the work that came after its last appointment.
   bool typical = true;
 };
 
@@ -43,6 +44,8 @@ class Schedule {
   void end_wait(Time now);
   /// The running item says nothing about the cost: it spans a pause, a flush or new caps.
   void spoil();
+  /// The running item is too late for its appointment, and is spared the work that follows it.
+  void miss();
   /// The stream has been paused or resumed, which voids all appointments.
   void interrupt(Time now);
   /// Nothing if no item was running.
@@ -69,6 +72,8 @@ class Schedule {
     Duration slack{};
     Duration blocked{};
     std::optional<Wait> wait;
+    std::optional<Time> kept_appointment;
+    bool missed = false;
     bool typical = true;
   };
 
@@ -81,6 +86,7 @@ class Schedule {
   Estimator cost_;
   Time last_done_;
   Duration last_slack_{};
+  Duration last_rendering_{};
 };
 
 }  // namespace jit

@@ -20,9 +20,14 @@ struct FrameTraits {
   Time arrived;
   std::optional<Duration> presentation;
   std::size_t bytes = 0;
-  bool delta = false;    ///< It cannot be decoded without earlier frames.
-  bool header = false;   ///< It carries set-up that later keyframes may rely on.
+  bool delta = false;  ///< It cannot be decoded without earlier frames.
+  bool recovery =
+      false;            ///< A delta frame from which a decoder recovers, after some wrong pictures.
+  bool header = false;  ///< It carries set-up that later keyframes may rely on.
   bool discont = false;  ///< Something is missing before it.
+  /// Set by the slot: frames before this keyframe were lost, in a stream that may have open GOPs.
+  /// A decoder that still holds older pictures would take them for the lost ones.
+  bool needs_fresh_decoder = false;
 };
 
 /// Frames lost to one arrival.
@@ -42,6 +47,9 @@ class Slot {
   static constexpr Duration kLongestWait = 2s;
   static constexpr std::size_t kMostFrames = 10'000;
   static constexpr std::size_t kMostBytes = std::size_t{128} << 20U;
+  /// Some streams have no keyframe but their first. After an overflow, they resume at a recovery
+  /// point once they have been given this long to send one.
+  static constexpr Duration kLongestFreeze = 10s;
 
   struct Entry {
     Item item;
@@ -50,7 +58,10 @@ class Slot {
 
   /// `period` is the source's usual time between frames.
   Losses offer(Item item, FrameTraits frame, Skip skip, Duration period) {
-    if (skip == Skip::kAny) frame.delta = false;
+    const bool last_resort = frame.recovery && broken_ && frame.arrived - *broken_ > kLongestFreeze;
+    if (skip == Skip::kAny || last_resort) frame.delta = false;
+    reordered_ |= frame.delta && frame.presentation && frame.presentation < last_presentation_;
+    last_presentation_ = frame.presentation;
     Losses losses;
     if (frame.delta && undecodable(frame)) {
       losses.undecodable = 1;
@@ -64,12 +75,14 @@ class Slot {
     }
     if (full(frame)) {
       losses.overflowed = 1;
-      discont_ = broken_ = true;
+      discont_ = true;
+      if (!broken_) broken_ = frame.arrived;
       return losses;
     }
     if (!frame.delta) {
-      const bool after_loss = std::exchange(broken_, false) || losses.superseded > 0;
+      const bool after_loss = std::exchange(broken_, std::nullopt) || losses.superseded > 0;
       resumed_at_ = after_loss ? frame.presentation : std::nullopt;
+      frame.needs_fresh_decoder = after_loss && reordered_ && skip != Skip::kAny;
     }
     frame.discont |= std::exchange(discont_, false);
     ++frames_;
@@ -155,7 +168,9 @@ class Slot {
   std::size_t frames_ = 0;
   std::size_t bytes_ = 0;
   bool discont_ = false;
-  bool broken_ = false;
+  std::optional<Time> broken_;  ///< Since when delta frames have lacked their references.
+  bool reordered_ = false;
+  std::optional<Duration> last_presentation_;
   std::optional<Duration> resumed_at_;
 };
 

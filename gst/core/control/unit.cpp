@@ -77,6 +77,7 @@ void Unit::flush() {
 
 Outbox Unit::receive(Time now, const Sync& sync) {
   if (sync.origin == id_) return {};
+  heard_ = now;
   if (!sync.forecast) return {relay_congestion(sync), {}};
   if (!demand_.receive(now, sync, *sync.forecast)) return {};
   return {forecast(now, Occasion::kHearsay), {}};
@@ -84,6 +85,7 @@ Outbox Unit::receive(Time now, const Sync& sync) {
 
 Outbox Unit::receive(Time now, const Bottleneck& claim) {
   if (!consensus_.receive(now, claim)) return {};
+  heard_ = now;
   return {{}, spread_bottleneck(now)};
 }
 
@@ -107,7 +109,8 @@ Prospect Unit::prospect(Time now, const Plan& plan, const Outlook& outlook) cons
   Prospect prospect{schedule_.free_at(now),
                     {},
                     plan.last_done,
-                    std::min(std::max(plan.each, outlook.period), kLongestDuration)};
+                    std::min(std::max(plan.each, outlook.period), kLongestDuration),
+                    heard_};
   if (outlook.output_wanted) {
     prospect.due = *outlook.output_wanted - cost;
     prospect.wanted = std::max(prospect.wanted, *prospect.due);

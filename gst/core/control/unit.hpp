@@ -28,6 +28,7 @@ struct Prospect {
   std::optional<Time> due;         ///< A frame started then waits at no later stage.
   Time wanted;                     ///< A frame admitted then waits nowhere.
   Duration period{};               ///< The slowest stage's time per admitted frame.
+  Time heard;                      ///< When a later stage last sent a message.
 };
 
 /// The control unit of one stage. What happens goes in with its time, and messages come out.
@@ -43,10 +44,11 @@ class Unit {
   Outbox arrive(Time now);
   /// `frame` is the gate's number for the item, if it still bears one.
   void start(Time now, std::optional<std::uint64_t> frame);
-  /// See Schedule for these four.
+  /// See Schedule for these five.
   Outbox begin_wait(Time now, std::optional<Time> until);
   void end_wait(Time now) { schedule_.end_wait(now); }
   void spoil() { schedule_.spoil(); }
+  void miss() { schedule_.miss(); }
   void interrupt(Time now) { schedule_.interrupt(now); }
   std::pair<std::optional<Timing>, Outbox> finish(Time now);
   /// Items were discarded, and at most `count` still wait.
@@ -91,6 +93,7 @@ class Unit {
   std::uint64_t received_ = 0;
   std::uint64_t started_ = 0;
   std::uint64_t newest_frame_ = 0;
+  Time heard_;
   Sent sent_{};
   int relayed_ = 0;  ///< Messages sent on others' account since the last item came or went.
   bool downstream_news_ = false;

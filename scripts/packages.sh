@@ -1,0 +1,69 @@
+# shellcheck shell=bash
+# What each job of ./dev needs, and how to get it.
+
+# group | how to look for it | what to look for | Debian 12's package
+requirements() {
+  cat <<'TABLE'
+build    program  c++                     g++
+build    program  meson                   meson
+build    program  ninja                   ninja-build
+build    program  pkg-config              pkg-config
+build    library  gstreamer-1.0           libgstreamer1.0-dev
+build    library  gstreamer-pbutils-1.0   libgstreamer-plugins-base1.0-dev
+build    program  gst-inspect-1.0         gstreamer1.0-tools
+build    element  theoraenc               gstreamer1.0-plugins-base
+camera   element  v4l2src                 gstreamer1.0-plugins-good
+files    element  qtdemux                 gstreamer1.0-plugins-good
+files    element  avdec_h264              gstreamer1.0-libav
+display  element  autovideosink           gstreamer1.0-plugins-good
+display  element  ximagesink              gstreamer1.0-x
+detector element  facedetect              gstreamer1.0-opencv
+detector folder   /usr/share/opencv4/haarcascades opencv-data
+tests    library  gtest_main              libgtest-dev
+tests    element  matroskamux             gstreamer1.0-plugins-good
+tests    element  x264enc                 gstreamer1.0-plugins-ugly
+tests    element  x265enc                 gstreamer1.0-plugins-bad
+tests    element  avdec_h264              gstreamer1.0-libav
+lint     program  clang-format-19         clang-format-19
+lint     program  clang-tidy-19           clang-tidy-19
+lint     program  shellcheck              shellcheck
+lint     program  flake8                  flake8
+lint     program  mypy                    mypy
+TABLE
+}
+
+is_present() {
+  case $1 in
+    program) command -v "$2" ;;
+    library) pkg-config --exists "$2" ;;
+    element) gst-inspect-1.0 --exists "$2" ;;
+    folder) [[ -d $2 ]] ;;
+  esac >/dev/null 2>&1 </dev/null
+}
+
+is_debian_12() {
+  grep -qsx 'ID=debian' /etc/os-release && grep -qsx 'VERSION_ID="12"' /etc/os-release
+}
+
+# need GROUP...: installs what those groups lack, or lists it and exits where it cannot.
+need() {
+  local group kind name package packages=() lacking=() as_root=()
+  while read -r group kind name package; do
+    if [[ " $* " == *" $group "* ]] && ! is_present "$kind" "$name"; then
+      [[ " ${packages[*]} " == *" $package "* ]] || packages+=("$package")
+      lacking+=("the $kind $name (in Debian: $package)")
+    fi
+  done < <(requirements)
+  ((${#packages[@]})) || return 0
+
+  ((EUID == 0)) || as_root=(sudo)
+  if ! is_debian_12 || { ((EUID != 0)) && ! is_present program sudo; }; then
+    echo "Install these with your package manager, then run this again:" >&2
+    printf '  %s\n' "${lacking[@]}" >&2
+    exit 1
+  fi
+  echo "Installing: ${packages[*]}"
+  "${as_root[@]}" apt-get -qq update
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get -qq install --no-install-recommends "${packages[@]}" >/dev/null
+}

@@ -1,0 +1,62 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+
+#include "tests/benchmarks/bench.hpp"
+
+#include <gst/gst.h>
+
+#include <algorithm>
+#include <array>
+#include <exception>
+#include <string_view>
+#include <vector>
+
+namespace jit::test {
+namespace {
+
+bool claim(bool holds, const std::string& what, double value, const char* relation, double limit) {
+  g_print("  %-5s %s: %.2f, %s %.2f\n", holds ? "ok" : "SHORT", what.c_str(), value, relation,
+          limit);
+  return holds;
+}
+
+struct Benchmark {
+  std::string_view name;
+  bool (*run)();
+};
+constexpr std::array kBenchmarks{Benchmark{"recipes", compare_recipes},
+                                 Benchmark{"hops", compare_hops},
+                                 Benchmark{"memory", compare_memory}};
+
+int run(const std::vector<std::string_view>& names) {
+  for (const std::string_view name : names) {
+    if (std::ranges::count(kBenchmarks, name, &Benchmark::name) == 0) {
+      g_printerr("usage: ./dev bench [recipes] [hops] [memory]\n");
+      return 2;
+    }
+  }
+  bool all_hold = true;
+  for (const Benchmark& benchmark : kBenchmarks) {
+    if (names.empty() || std::ranges::count(names, benchmark.name) > 0) all_hold &= benchmark.run();
+  }
+  return all_hold ? 0 : 1;
+}
+
+}  // namespace
+
+bool at_most(const std::string& what, double value, double limit) {
+  return claim(value <= limit, what, value, "at most", limit);
+}
+
+bool at_least(const std::string& what, double value, double limit) {
+  return claim(value >= limit, what, value, "at least", limit);
+}
+
+}  // namespace jit::test
+
+int main(int argc, char** argv) try {
+  gst_init(&argc, &argv);
+  return jit::test::run({argv + 1, argv + argc});
+} catch (const std::exception& error) {
+  g_printerr("bench: %s\n", error.what());
+  return 1;
+}

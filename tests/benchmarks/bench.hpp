@@ -1,0 +1,19 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#pragma once
+
+// Each benchmark prints its figures beside a stock peer's from the same run, and returns whether
+// the project's claim about them holds.
+
+#include <string>
+
+namespace jit::test {
+
+bool compare_recipes();
+bool compare_hops();
+bool compare_memory();
+
+/// Prints the claim and whether it holds.
+bool at_most(const std::string& what, double value, double limit);
+bool at_least(const std::string& what, double value, double limit);
+
+}  // namespace jit::test

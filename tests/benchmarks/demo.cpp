@@ -1,0 +1,168 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+
+// Plays an input as a live camera into real, slow stages, with each recipe in turn.
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cmath>
+#include <exception>
+#include <stdexcept>
+
+#include "tests/benchmarks/recipes.hpp"
+
+namespace jit::test {
+namespace {
+
+// Results before this are left out, as long as that leaves most of the run.
+constexpr double kWarmUp = 2;
+constexpr double kShortest = 1;
+constexpr double kLongest = 3600;
+constexpr const char* kCascade = "/usr/share/opencv4/haarcascades/haarcascade_fullbody.xml";
+
+struct Options {
+  std::string input;
+  std::string cascade;  ///< Empty for no detector.
+  bool show = false;
+  double seconds = 10;
+
+  [[nodiscard]] bool is_device() const { return input.starts_with("/dev/"); }
+};
+
+struct Result {
+  const char* name;
+  Figures figures;
+  double cpu_share;
+};
+
+// The user's paths are set as properties, so they never pass through the parser.
+std::string source(const Options& options) {
+  if (options.is_device()) {
+    const std::string size = ",width=[1,1280],height=[1,720],framerate=[1/1,30/1]";
+    return "v4l2src name=input ! capsfilter caps=\"video/x-raw" + size + ";image/jpeg" + size +
+           ";video/x-raw;image/jpeg\"";
+  }
+  if (!options.input.empty()) {
+    return std::string("filesrc name=input ! decodebin ! video/x-raw ! clocksync ! ") + kDriverRing;
+  }
+  return std::string("videotestsrc is-live=true pattern=snow ! ") +
+         "video/x-raw,format=I420,width=1280,height=720,framerate=30/1 ! " + kDriverRing;
+}
+
+std::vector<std::string> stages(const Options& options) {
+  const std::string convert = std::string(options.is_device() ? "decodebin ! " : "") +
+                              "videoconvertscale ! video/x-raw,width=1280,height=720,format=";
+  const std::string end = std::string(" ! identity name=result ! ") +
+                          (options.show ? "videoconvert ! autovideosink sync=false" : "fakesink");
+  if (options.cascade.empty()) return {convert + "I420", "theoraenc", "theoradec" + end};
+  return {convert + "RGB", "facedetect name=detector scale-factor=1.1", "videoconvert" + end};
+}
+
+Result run(const Options& options, const Recipe& recipe) {
+  Pipeline pipeline(source(options) + recipe.join(stages(options)));
+  if (!options.input.empty()) {
+    g_object_set(pipeline.element("input").get(), options.is_device() ? "device" : "location",
+                 options.input.c_str(), nullptr);
+  }
+  if (!options.cascade.empty()) {
+    g_object_set(pipeline.element("detector").get(), "profile", options.cascade.c_str(), nullptr);
+  }
+  pipeline.meter("result");
+
+  const bool terminal = isatty(STDOUT_FILENO) != 0;
+  const double step = terminal ? 0.25 : options.seconds / 2;
+  const double cpu = cpu_seconds();
+  for (bool ended = false; !ended && pipeline.second() < options.seconds;) {
+    ended = pipeline.play_until(std::min(pipeline.second() + step, options.seconds));
+    const std::vector<Shown> shown = pipeline.shown();
+    g_print("%s  %-20s %5.1f s: %4zu results, the last %5.0f ms old%s", terminal ? "\r" : "",
+            recipe.name, pipeline.second(), shown.size(), shown.empty() ? 0 : shown.back().age_ms,
+            terminal ? "" : "\n");
+  }
+  if (terminal) g_print("\n");
+
+  const double played = pipeline.second();
+  const Figures figures = pipeline.figures(std::min(kWarmUp, played / 4));
+  if (std::isnan(figures.fps)) {
+    throw std::runtime_error("Too few results to measure. Use a longer video, or more --seconds.");
+  }
+  return {recipe.name, figures, (cpu_seconds() - cpu) / played};
+}
+
+void compare(const Options& options) {
+  g_print("Camera: %s\nStages: scale to 720p, %s\n\n",
+          options.input.empty() ? "720p noise at 30 fps" : options.input.c_str(),
+          options.cascade.empty() ? "theoraenc, theoradec" : "facedetect, convert");
+  std::vector<Result> results;
+  for (const Recipe& recipe : {kDefaultQueues, kLeakyEach, kLeakyOnce, kJit}) {
+    results.push_back(run(options, recipe));
+  }
+
+  g_print("\n  %-20s %12s %11s %10s %6s %13s\n", "", "mean latency", "p99", "rate", "CPU",
+          "CPU a result");
+  for (const auto& [name, seen, cpu_share] : results) {
+    g_print("  %-20s %9.0f ms %8.0f ms %6.1f fps %5.0f%% %10.0f ms\n", name, seen.mean_ms,
+            seen.p99_ms, seen.fps, 100 * cpu_share, 1000 * cpu_share / seen.fps);
+  }
+  g_print("\nLatency counts from capture. CPU is in percent of one core, the camera's included.\n");
+  if (results.front().figures.mean_ms < 2 * results.back().figures.mean_ms) {
+    g_print("These stages keep up with this input here, so there is little lag to remove.\n");
+  }
+}
+
+Options parse(int argc, char** argv) {
+  Options options;
+  gboolean detector = FALSE;
+  gboolean show = FALSE;
+  gchar* cascade = nullptr;
+  const std::array<GOptionEntry, 5> entries{
+      {{"detector", 0, 0, G_OPTION_ARG_NONE, &detector, "Use OpenCV's people detector", nullptr},
+       {"cascade", 0, 0, G_OPTION_ARG_FILENAME, &cascade, "The detector's Haar cascade", "FILE"},
+       {"show", 0, 0, G_OPTION_ARG_NONE, &show, "Show the picture", nullptr},
+       {"seconds", 0, 0, G_OPTION_ARG_DOUBLE, &options.seconds, "Play each recipe this long", "10"},
+       {}}};
+  g_set_prgname("./dev demo");
+  const std::unique_ptr<GOptionContext, Releaser<g_option_context_free>> context(
+      g_option_context_new("[FILE | /dev/videoN]"));
+  g_option_context_add_main_entries(context.get(), entries.data(), nullptr);
+  GError* failure = nullptr;
+  g_option_context_parse(context.get(), &argc, &argv, &failure);
+  const StringPtr owned_cascade(cascade);
+  if (const ErrorPtr error{failure}) throw std::runtime_error(error->message);
+
+  if (argc > 2) throw std::runtime_error("Give at most one input.");
+  if (argc == 2) options.input = argv[1];
+  if (detector || cascade != nullptr) options.cascade = cascade != nullptr ? cascade : kCascade;
+  options.show = show != FALSE;
+  return options;
+}
+
+void check(const Options& options) {
+  for (const std::string& path : {options.input, options.cascade}) {
+    if (!path.empty() && access(path.c_str(), R_OK) != 0) {
+      throw std::runtime_error("Cannot read " + path + ": " + g_strerror(errno) + ".");
+    }
+  }
+  if (!(options.seconds >= kShortest) || options.seconds > kLongest) {
+    throw std::runtime_error("--seconds must be from 1 to 3600.");
+  }
+  if (options.show && g_getenv("DISPLAY") == nullptr && g_getenv("WAYLAND_DISPLAY") == nullptr) {
+    throw std::runtime_error(
+        "--show needs a display, and neither DISPLAY nor WAYLAND_DISPLAY is set.");
+  }
+}
+
+}  // namespace
+}  // namespace jit::test
+
+int main(int argc, char** argv) try {
+  static_cast<void>(setlocale(LC_CTYPE, ""));  // NOLINT(concurrency-mt-unsafe): no threads yet
+  const jit::test::Options options = jit::test::parse(argc, argv);
+  jit::test::check(options);
+  gst_init(nullptr, nullptr);
+  jit::test::compare(options);
+  return 0;
+} catch (const std::exception& error) {
+  g_printerr("demo: %s\n", error.what());
+  return 1;
+}

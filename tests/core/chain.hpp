@@ -1,0 +1,77 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#pragma once
+
+// A camera, a gate and a chain of stages in virtual time, run by the shipped control law.
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <random>
+#include <string>
+#include <vector>
+
+#include "gst/core/control/admission.hpp"
+
+namespace jit::test {
+
+using Random = std::mt19937_64;
+/// The milliseconds that a stage needs for an item that it starts at some second.
+using Cost = std::function<double(double second, Random&)>;
+
+Cost steady(double ms, double cv = 0);
+Cost stepping(double ms_before, double second, double ms_after);
+/// Pareto with shape 2.5: now and then an item takes ten times the mean.
+Cost heavy_tailed(double mean_ms);
+
+struct StageModel {
+  Cost cost;
+  /// How many items leave for the stage's nth input. One if empty.
+  std::function<int(std::uint64_t input, double second)> outputs = {};
+};
+
+/// What happens to each control message between two stages.
+struct Channel {
+  double lost = 0;
+  double repeated = 0;
+  double latest_ms = 0;
+  double silent_from = 0;  ///< All are lost between these two seconds.
+  double silent_until = 0;
+};
+
+struct Chain {
+  std::vector<StageModel> stages;  ///< Behind a gate whose own stage is the first of these.
+  Settings settings = {};
+  double fps = 30;
+  double seconds = 60;
+  Channel channel = {};
+  std::uint64_t seed = 1;
+};
+
+/// A gate with nothing to do in its own stage, then stages of these costs.
+Chain chain_of(const std::vector<double>& costs_ms, double cv = 0);
+
+struct Outcome {
+  struct Result {
+    double second;
+    double age_ms;
+  };
+  struct Figures {
+    double mean_ms;
+    double worst_ms;
+    double fps;
+  };
+
+  [[nodiscard]] Figures between(double from, double until) const;
+
+  std::vector<Result> results;
+  std::uint64_t captured = 0;
+  std::uint64_t admitted = 0;
+  std::uint64_t messages = 0;
+  std::size_t most_in_flight = 0;
+  /// As the gate saw it when the camera stopped. Stages are named by their index.
+  Bottleneck bottleneck;
+};
+
+Outcome simulate(const Chain& chain);
+
+}  // namespace jit::test

@@ -1,0 +1,169 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+
+// The parts of the control law, one at a time.
+
+#include <gtest/gtest.h>
+
+#include <initializer_list>
+
+#include "gst/core/control/admission.hpp"
+#include "gst/core/control/consensus.hpp"
+#include "gst/core/control/declared_latency.hpp"
+#include "gst/core/control/estimator.hpp"
+#include "gst/core/control/hold.hpp"
+#include "gst/core/control/recent.hpp"
+#include "gst/core/control/schedule.hpp"
+
+namespace jit {
+namespace {
+
+Time at(Duration since_start) { return Time(since_start); }
+
+Estimator after(std::initializer_list<Duration> samples) {
+  Estimator estimator;
+  for (const Duration sample : samples) estimator.add(sample);
+  return estimator;
+}
+
+TEST(Estimator, ShrugsOffOneOutlierAndFollowsAStep) {
+  EXPECT_LT(after({20ms, 21ms, 150ms, 20ms}).mean(), 23ms);
+  EXPECT_EQ(after({20ms, 21ms, 150ms}).cautious(), 150ms);
+  EXPECT_EQ(after({20ms, 21ms, 150ms, 150ms}).mean(), 150ms);
+  EXPECT_EQ(after({150ms, 150ms, 20ms, 20ms}).mean(), 20ms);
+}
+
+Bottleneck claim(UnitId owner, std::uint64_t sequence, Duration time) {
+  return {owner, sequence, time, 1s, "stage"};
+}
+
+Duration slowest(const Consensus& consensus, Time now) {
+  const Bottleneck* best = consensus.current(now);
+  return best != nullptr ? best->time : 0ms;
+}
+
+TEST(Consensus, KeepsTheMaximumAndPassesOnOnlyNews) {
+  Consensus consensus(1);
+  EXPECT_TRUE(consensus.receive(at(0s), claim(2, 1, 100ms)));
+  EXPECT_FALSE(consensus.receive(at(0s), claim(2, 1, 100ms)));
+  EXPECT_FALSE(consensus.receive(at(0s), claim(3, 1, 50ms)));
+  EXPECT_FALSE(consensus.offer(at(0s), 102ms, "self"));
+  EXPECT_TRUE(consensus.offer(at(0s), 200ms, "self"));
+  EXPECT_EQ(slowest(consensus, at(0s)), 200ms);
+}
+
+TEST(Consensus, FallsOnTheOwnersWordAndIgnoresItsOlderOne) {
+  Consensus consensus(1);
+  consensus.receive(at(0s), claim(2, 1, 300ms));
+  EXPECT_TRUE(consensus.receive(at(0s), claim(2, 3, 10ms)));
+  EXPECT_TRUE(consensus.offer(at(0s), 40ms, "self"));
+  EXPECT_FALSE(consensus.receive(at(0s), claim(2, 2, 300ms)));
+  EXPECT_EQ(slowest(consensus, at(0s)), 40ms);
+}
+
+TEST(Consensus, LapsesWhenTheOwnerIsGone) {
+  Consensus consensus(1);
+  consensus.receive(at(0s), claim(2, 1, 300ms));
+  EXPECT_FALSE(consensus.offer(at(900ms), 40ms, "self"));
+  EXPECT_EQ(consensus.current(at(1100ms)), nullptr);
+  EXPECT_TRUE(consensus.offer(at(1100ms), 40ms, "self"));
+}
+
+TEST(Schedule, CountsNoWaitAsWorkAndOnlyBackpressureAsDelay) {
+  for (const bool appointment : {false, true}) {
+    Schedule schedule;
+    schedule.start(at(0ms));
+    schedule.begin_wait(at(10ms), appointment ? std::optional(at(200ms)) : std::nullopt);
+    schedule.finish(at(200ms));
+    EXPECT_EQ(schedule.cost().mean(), 10ms);
+    EXPECT_EQ(schedule.plan(at(200ms)).last_done, at(appointment ? 10ms : 200ms));
+  }
+}
+
+TEST(Schedule, LearnsNothingFromASpoiledItem) {
+  Schedule schedule;
+  schedule.start(at(0s));
+  schedule.interrupt(at(1s));
+  schedule.finish(at(5s));
+  EXPECT_FALSE(schedule.cost().known());
+}
+
+TEST(Admission, PostponesByTheSurplusFramesOnce) {
+  Admission admission;
+  admission.configure({.policy = Policy::kReactive});
+  admission.receive(at(0s), {{}, claim(2, 1, 100ms)});
+  admission.admitted(at(0s), {});
+  EXPECT_EQ(admission.judge(at(1ms), {}, {}).recheck, at(100ms));
+
+  // 250 ms of work hold 3 frames at best, so 5 are 2 too many.
+  const Outbox congestion{Sync{2, 1, 100ms, 250ms, 5, {}}, {}};
+  admission.receive(at(10ms), congestion);
+  admission.receive(at(20ms), congestion);
+  EXPECT_EQ(admission.judge(at(30ms), {}, {}).recheck, at(300ms));
+}
+
+TEST(Hold, LetsGoEarlyByTheSourcesOwnTime) {
+  Hold hold;
+  hold.begin(at(0ms));
+  hold.end(at(100ms), at(100ms));
+  hold.begin(at(130ms));
+  EXPECT_EQ(hold.release_at(at(300ms), 100ms), at(270ms));
+}
+
+TEST(Hold, GivesUpOnAStuckDomainAndThenLetsFramesPass) {
+  Hold hold;
+  hold.begin(at(0s));
+  const Time release = hold.release_at(at(1h), 10ms);
+  EXPECT_LE(release, at(2s));
+  hold.end(release, at(1h));
+  hold.begin(release);
+  EXPECT_EQ(hold.release_at(at(1h), 10ms), release);
+}
+
+class Declaring : public testing::Test {
+ protected:
+  // Returns how often the value has changed.
+  int feed(Duration needed, int results) {
+    int changes = 0;
+    for (int i = 0; i < results; ++i) {
+      const Duration before = latency.value();
+      changes += latency.observe(now += 33ms, needed, 33ms) ? 1 : 0;
+      EXPECT_GE(latency.value(), before - 33ms);
+    }
+    return changes;
+  }
+
+  DeclaredLatency latency;
+  Time now;
+};
+
+TEST_F(Declaring, RisesAtOnceAndThenStays) {
+  EXPECT_EQ(feed(200ms, 2), 1);
+  EXPECT_GE(latency.value(), 200ms);
+  EXPECT_EQ(feed(190ms, 100) + feed(205ms, 100) + feed(900ms, 1) + feed(200ms, 100), 0);
+}
+
+TEST_F(Declaring, FallsInStepsThatSinksForgive) {
+  feed(300ms, 10);
+  feed(10ms, 70);
+  EXPECT_LE(latency.value(), 16ms);
+}
+
+TEST_F(Declaring, HasALimit) {
+  feed(1h, 10);
+  EXPECT_EQ(latency.value(), DeclaredLatency::kLongest);
+}
+
+TEST(Recent, SummarisesTheLastSecondsAndDecaysWhenStalled) {
+  Recent recent;
+  for (int i = 0; i < 500; ++i) recent.add({at(i * 40ms), i < 300 ? 9s : 100ms, 1ms, 2ms});
+  recent.add({at(20s), 500ms, 1ms, 2ms});
+  recent.add({at(20040ms), 500ms, 1ms, 2ms});
+  const Recent::Summary summary = recent.summary(at(20050ms));
+  EXPECT_NEAR(summary.rate, 25, 0.01);
+  EXPECT_NEAR(to_seconds(summary.age_mean), 0.106, 0.001);
+  EXPECT_EQ(summary.age_p99, 500ms);
+  EXPECT_LT(recent.summary(at(80s)).rate, 2);
+}
+
+}  // namespace
+}  // namespace jit

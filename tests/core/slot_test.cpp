@@ -1,0 +1,117 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+
+#include "gst/core/control/slot.hpp"
+
+#include <gtest/gtest.h>
+
+#include <string>
+
+namespace jit {
+namespace {
+
+// Streams are written as text, one frame each 100 ms. K: keyframe. H: keyframe with headers.
+// D: keyframe after a discontinuity. p: delta. b: delta shown before its keyframe. r: recovery
+// point. e: passenger.
+class Slots : public testing::Test {
+ protected:
+  void offer(const std::string& stream, Skip skip) {
+    for (const char kind : stream) {
+      if (kind == 'e') {
+        slot.add_passenger(kind);
+        continue;
+      }
+      now += 100ms;
+      const Losses losses = slot.offer(kind,
+                                       {.arrived = now,
+                                        .presentation = now - Time(kind == 'b' ? 1s : 0s),
+                                        .delta = kind == 'p' || kind == 'b' || kind == 'r',
+                                        .recovery = kind == 'r',
+                                        .header = kind == 'H',
+                                        .discont = kind == 'D'},
+                                       skip, 100ms);
+      lost.superseded += losses.superseded;
+      lost.overflowed += losses.overflowed;
+      lost.undecodable += losses.undecodable;
+    }
+  }
+
+  // A frame that is flagged as discontinuous comes out behind a bar.
+  std::string take_all() {
+    std::string stream;
+    while (slot.head() != nullptr) {
+      const auto entry = slot.take();
+      if (entry.frame && entry.frame->discont) stream += '|';
+      stream += entry.item;
+    }
+    return stream;
+  }
+
+  Slot<char> slot;
+  Losses lost;
+  Time now;
+};
+
+TEST_F(Slots, KeepTheNewestFrameAndEveryPassenger) {
+  offer("KeKepe", Skip::kAny);
+  EXPECT_EQ(take_all(), "eepe");
+  EXPECT_EQ(lost.superseded, 2U);
+}
+
+TEST_F(Slots, CarryADiscontinuityOverButAddNone) {
+  offer("DKK", Skip::kAny);
+  EXPECT_EQ(take_all(), "|K");
+  offer("KK", Skip::kAny);
+  EXPECT_EQ(take_all(), "K");
+}
+
+TEST_F(Slots, SkipCodedFramesOnlyForAKeyframe) {
+  offer("Kppppp", Skip::kKeyframe);
+  EXPECT_EQ(lost.superseded, 0U);
+  offer("Kp", Skip::kKeyframe);
+  EXPECT_EQ(take_all(), "Kp");
+}
+
+TEST_F(Slots, TakeABurstOfCodedFramesWhole) {
+  offer("ppKb", Skip::kKeyframe);
+  EXPECT_EQ(take_all(), "ppKb");
+}
+
+TEST_F(Slots, SkipTheLeadingFramesOfAnOpenGop) {
+  offer("KpppppKbbp", Skip::kKeyframe);
+  EXPECT_EQ(take_all(), "Kp");
+  EXPECT_EQ(lost.undecodable, 2U);
+}
+
+TEST_F(Slots, KeepHeadersUntilNewOnesCome) {
+  offer("HpppppK", Skip::kKeyframe);
+  EXPECT_EQ(take_all(), "HK");
+  offer("HpppppH", Skip::kKeyframe);
+  EXPECT_EQ(take_all(), "H");
+}
+
+TEST_F(Slots, ResumeAtAKeyframeAfterOverflow) {
+  offer("K" + std::string(25, 'p'), Skip::kNever);
+  EXPECT_EQ(take_all(), "K" + std::string(20, 'p'));
+  offer("ppKp", Skip::kNever);
+  EXPECT_EQ(take_all(), "|Kp");
+  EXPECT_EQ(lost.overflowed, 1U);
+  EXPECT_EQ(lost.undecodable, 6U);
+}
+
+TEST_F(Slots, ResumeAtARecoveryPointOnlyAsALastResort) {
+  offer("K" + std::string(21, 'p'), Skip::kKeyframe);
+  take_all();
+  offer(std::string(100, 'r'), Skip::kKeyframe);
+  EXPECT_EQ(take_all(), "");
+  offer("prp", Skip::kKeyframe);
+  EXPECT_EQ(take_all(), "|rp");
+}
+
+TEST_F(Slots, AreBoundedInBytes) {
+  const FrameTraits large{.arrived = now, .presentation = {}, .bytes = Slot<char>::kMostBytes / 2};
+  for (int i = 0; i < 5; ++i) slot.offer('K', large, Skip::kNever, 0ms);
+  EXPECT_EQ(take_all(), "KK");
+}
+
+}  // namespace
+}  // namespace jit

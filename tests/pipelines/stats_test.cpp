@@ -1,0 +1,115 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+
+// What the elements tell an application: statistics, bus messages and the frame meta.
+
+#include <algorithm>
+#include <atomic>
+#include <cmath>
+
+#include "gst/jit/jit.h"
+#include "tests/support/check.hpp"
+#include "tests/support/virtual_time.hpp"
+
+namespace jit::test {
+namespace {
+
+double ms(const StructurePtr& stats, const char* field) {
+  return static_cast<double>(number(stats, field)) / GST_MSECOND;
+}
+
+// The bottleneck in each message of that element.
+std::vector<std::string> posted_by(const Rig& rig, const std::string& name) {
+  std::vector<std::string> bottlenecks;
+  for (GstMessage* message : rig.messages(GST_MESSAGE_ELEMENT)) {
+    if (GST_MESSAGE_SRC_NAME(message) == name && gst_message_has_name(message, "jit-stats")) {
+      bottlenecks.emplace_back(
+          gst_structure_get_string(gst_message_get_structure(message), "bottleneck"));
+    }
+  }
+  return bottlenecks;
+}
+
+std::string two_stages(const std::string& before_gate = "") {
+  return camera() + before_gate +
+         " ! jitsrc name=gate ! identity name=prepare ! jitfilter name=last ! "
+         "identity name=detector ! fakesink name=sink";
+}
+
+TEST_CASE(stats_agree_with_an_outside_meter) {
+  Rig rig(two_stages(" ! identity name=driver"));
+  rig.set_cost("driver", 12);
+  rig.set_cost("prepare", 20);
+  rig.set_cost("detector", 110);
+  rig.meter("sink");
+  g_object_set(rig.element("camera").get(), "num-buffers", 300, nullptr);
+  CHECK(rig.run_to_end(12));
+
+  const StructurePtr gate = rig.stats("gate");
+  CHECK_EQ(number(gate, "admitted"), rig.shown().size());
+  CHECK_EQ(number(gate, "skipped"), 300 - rig.shown().size());
+  CHECK_EQ(number(gate, "skipped-busy"), number(gate, "skipped"));
+  CHECK_EQ(ms(gate, "bottleneck-time"), 110);
+
+  const StructurePtr last = rig.stats("last");
+  const Figures outside = rig.figures(rig.shown().back().second - 5);
+  double rate = 0;
+  CHECK(gst_structure_get_double(last.get(), "rate", &rate));
+  CHECK_LE(std::abs(rate - outside.fps), 0.05);
+  CHECK_LE(std::abs(ms(last, "age-mean") - outside.mean_ms), 0.5);
+  CHECK_LE(std::abs(ms(last, "age-p99") - outside.p99_ms), 0.5);
+  CHECK_LE(std::abs(ms(last, "working-time") - 110), 0.01);
+  CHECK_LE(std::abs(ms(last, "waiting-time") - (outside.mean_ms - 12 - 20 - 110)), 0.5);
+  CHECK_EQ(posted_by(rig, "last").size(), 1U);
+}
+
+TEST_CASE(meta_accounts_for_the_whole_age_across_codecs) {
+  Rig rig(camera() +
+          " ! identity name=driver ! jitsrc ! jpegenc ! identity name=prepare ! jitfilter ! "
+          "jpegdec ! videoconvert ! video/x-raw,format=RGB ! identity name=detector ! fakesink");
+  rig.set_cost("driver", 12);
+  rig.set_cost("prepare", 20);
+  guint64 sequence = 0;
+  rig.on_buffer("detector", [&](GstBuffer* buffer) {
+    const GstJitFrameMeta* meta = gst_jit_buffer_get_frame_meta(buffer);
+    CHECK(meta != nullptr);
+    CHECK_EQ(meta->sequence, ++sequence);
+    CHECK_EQ(meta->working_time, 20 * GST_MSECOND);
+    CHECK_EQ(gst_jit_frame_meta_get_age(meta), 32 * GST_MSECOND + meta->waiting_time);
+    spend(110);
+  });
+  rig.run(3);
+  rig.change_state(GST_STATE_NULL);
+  CHECK_GE(sequence, 25U);
+}
+
+TEST_CASE(gate_posts_when_the_bottleneck_moves_and_only_then) {
+  Rig rig(two_stages());
+  rig.set_cost("prepare", [&] { return rig.second() < 6 ? 5 : 200; });
+  rig.set_cost("detector", [&] { return rig.second() < 3 ? 10 : 100; });
+  rig.run(12);
+  CHECK(posted_by(rig, "gate") == std::vector<std::string>({"detector+sink", "prepare"}));
+  CHECK(posted_by(rig, "last").empty());
+  CHECK_EQ(std::string(gst_structure_get_string(rig.stats("last").get(), "bottleneck")), "prepare");
+}
+
+TEST_CASE(stats_are_posted_at_the_interval) {
+  Rig rig(two_stages());
+  for (const char* name : {"gate", "last"}) {
+    g_object_set(rig.element(name).get(), "stats-interval", 500 * GST_MSECOND, nullptr);
+  }
+  rig.run(5.2);
+  CHECK_EQ(posted_by(rig, "gate").size(), 10U);
+  CHECK_EQ(posted_by(rig, "last").size(), 10U);
+}
+
+TEST_CASE(max_rate_is_a_reason_of_its_own) {
+  Rig rig(camera() + " ! jitsrc name=gate max-rate=10 ! fakesink");
+  rig.run(3.01);
+  const StructurePtr stats = rig.stats("gate");
+  CHECK_EQ(number(stats, "admitted"), 31U);
+  CHECK_EQ(number(stats, "skipped-rate"), 60U);
+  CHECK_EQ(number(stats, "skipped-busy"), 0U);
+}
+
+}  // namespace
+}  // namespace jit::test
