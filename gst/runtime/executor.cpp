@@ -6,7 +6,11 @@
 
 namespace jit {
 
-Executor::Executor(GstPad* pad, std::function<bool()> step) : pad_(pad), step_(std::move(step)) {}
+Executor::Executor(GstPad* pad, std::function<bool()> step) : pad_(pad), step_(std::move(step)) {
+  sem_init(&wake_up_, 0, 0);
+}
+
+Executor::~Executor() { sem_destroy(&wake_up_); }
 
 bool Executor::start() {
   interrupted_ = false;
@@ -16,11 +20,7 @@ bool Executor::start() {
 }
 
 void Executor::wake() {
-  {
-    const std::scoped_lock lock(mutex_);
-    if (std::exchange(woken_, true)) return;
-  }
-  changed_.notify_one();
+  if (!woken_.exchange(true)) sem_post(&wake_up_);
 }
 
 void Executor::pause() {
@@ -34,11 +34,8 @@ bool Executor::stop() {
 }
 
 void Executor::run() {
-  {
-    std::unique_lock lock(mutex_);
-    changed_.wait(lock, [this] { return woken_ || interrupted_; });
-    woken_ = false;
-  }
+  if (sem_wait(&wake_up_) != 0) return;  // A signal. The task calls again.
+  woken_ = false;
   while (!interrupted_ && step_()) {
   }
   if (interrupted_) gst_pad_pause_task(pad_);

@@ -2,11 +2,10 @@
 #pragma once
 
 #include <gst/gst.h>
+#include <semaphore.h>
 
 #include <atomic>
-#include <condition_variable>
 #include <functional>
-#include <mutex>
 
 namespace jit {
 
@@ -17,6 +16,9 @@ class Executor {
  public:
   /// `step` handles at most one item, and returns false if it found none.
   Executor(GstPad* pad, std::function<bool()> step);
+  ~Executor();
+  Executor(const Executor&) = delete;
+  Executor& operator=(const Executor&) = delete;
 
   bool start();
   /// There may be an item now.
@@ -32,9 +34,9 @@ class Executor {
   GstPad* pad_;
   std::function<bool()> step_;
 
-  std::mutex mutex_;
-  std::condition_variable changed_;
-  bool woken_ = false;
+  // A condition variable takes a third system call for each wake-up, and std::semaphore spins.
+  sem_t wake_up_{};
+  std::atomic<bool> woken_ = false;
   std::atomic<bool> interrupted_ = false;
 };
 

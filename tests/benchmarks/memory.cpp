@@ -46,7 +46,7 @@ double growth(const Recipe& recipe) {
 }  // namespace
 
 bool compare_memory() {
-  g_print("\nHeap in KiB, with a %d fps camera at twice what three stages can take\n", kFps);
+  g_print("\nHeap in KiB, with a %d fps camera into stages of 0.2 and 1 ms\n", kFps);
   g_print("  %-24s %8.0f s %8.0f s %8s\n", "", kEarly, kLate, "growth");
   const double peer = growth(kLeakyEach);
   return at_most("growth over that of leaky queues", growth(kJit) / peer, 1.02);

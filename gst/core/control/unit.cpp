@@ -11,6 +11,8 @@ namespace {
 // accuracy of a timer.
 constexpr double kToleranceShare = 1.0 / 64;
 constexpr Duration kLeastTolerance = 500us;
+// While items come, a stage is heard from at least this often.
+constexpr Duration kKeepAlive = 500ms;
 // Each relayed correction doubles the tolerance until the stage's next item. Large news always gets
 // through, yet the messages per item on one edge stay bounded however large the graph is.
 constexpr int kMostRelays = 16;
@@ -124,7 +126,10 @@ std::optional<Sync> Unit::forecast(Time now, Occasion occasion) {
   const Outlook outlook = demand_.outlook(plan);
   const Prospect next = prospect(now, plan, outlook);
 
-  if (occasion != Occasion::kArrival) {
+  // Upstream learns from arrivals how its inputs turn into ours. That hardly matters if ours cost
+  // next to nothing, and a message for each would then cost more than they do.
+  const bool arrival_matters = next.period > kLeastTolerance || now - sent_.at >= kKeepAlive;
+  if (occasion != Occasion::kArrival || !arrival_matters) {
     Duration tolerance = std::max(scale(next.period, kToleranceShare), kLeastTolerance);
     if (occasion == Occasion::kHearsay) {
       if (relayed_ == kMostRelays) return std::nullopt;
@@ -136,7 +141,7 @@ std::optional<Sync> Unit::forecast(Time now, Occasion occasion) {
     if (occasion == Occasion::kHearsay) ++relayed_;
   }
 
-  sent_ = {next.wanted, next.period};
+  sent_ = {now, next.wanted, next.period};
   return Sync{
       id_,
       ++sequence_,

@@ -67,6 +67,7 @@ class Unit {
 
  private:
   struct Sent {
+    Time at;
     Time wanted;
     Duration period;
   };
