@@ -57,6 +57,7 @@ foreach name : [
   'pipelines/coded',
   'pipelines/display',
   'pipelines/file',
+  'pipelines/neighbours',
   'pipelines/stats',
   'pipelines/wrapping',
 ]

@@ -2,6 +2,7 @@
 
 #include "gst/runtime/appointments.hpp"
 
+#include <gst/base/gstaggregator.h>
 #include <gst/base/gstbasesink.h>
 
 #include <cstring>
@@ -12,18 +13,21 @@
 namespace jit {
 namespace {
 
-// A muxer holds a frame until its other streams have caught up. Up to this long that is taken for
-// interleaving, and beyond it for a slow output.
-constexpr Duration kInterleave = 500ms;
-
 bool waits_for_clock(GstElement* element) {
   return !GST_IS_BIN(element) && property_or(element, "sync", G_TYPE_BOOLEAN, FALSE) != FALSE;
 }
 
-bool interleaves(GstElement* element) {
+bool is_muxer(GstElement* element) {
   const gchar* kind = gst_element_get_metadata(element, GST_ELEMENT_METADATA_KLASS);
-  return !GST_IS_BIN(element) && kind != nullptr && std::strstr(kind, "Muxer") != nullptr &&
-         collect<GstPad>(gst_element_iterate_sink_pads(element)).size() > 1;
+  return !GST_IS_BIN(element) && kind != nullptr && std::strstr(kind, "Muxer") != nullptr;
+}
+
+bool is_mixer(GstElement* element) { return GST_IS_AGGREGATOR(element) && !is_muxer(element); }
+
+// A muxer holds a frame until its other streams have caught up, which may take the very frames that
+// a gate would hold back if the wait counted as work.
+bool interleaves(GstElement* element) {
+  return is_muxer(element) && collect<GstPad>(gst_element_iterate_sink_pads(element)).size() > 1;
 }
 
 bool will_preroll(GstElement* sink) {
@@ -62,11 +66,21 @@ GstPadProbeReturn reach_sink(GstPad* pad, GstPadProbeInfo* info) {
   return GST_PAD_PROBE_OK;
 }
 
-Probe::Callback appointment_within(Duration longest) {
-  return [longest](GstPad*, GstPadProbeInfo*) {
-    if (const auto control = Control::current()) control->begin_appointment(longest);
-    return GST_PAD_PROBE_OK;
-  };
+// A mixer waits for its other inputs and for its sink, at most until the pipeline's latency is up.
+GstPadProbeReturn reach_mixer(GstPad* pad, GstPadProbeInfo* info) {
+  const auto control = Control::current();
+  const ObjectPtr<GstElement> element(gst_pad_get_parent_element(pad));
+  const GstBuffer* buffer = first_buffer(info);
+  if (!control || !element || buffer == nullptr) return GST_PAD_PROBE_OK;
+  if (const auto age = time_since(element.get(), running_time(pad, GST_BUFFER_PTS(buffer)))) {
+    control->begin_appointment(control->pipeline_latency() - *age);
+  }
+  return GST_PAD_PROBE_OK;
+}
+
+GstPadProbeReturn reach_open_appointment(GstPad* /*pad*/, GstPadProbeInfo* /*info*/) {
+  if (const auto control = Control::current()) control->begin_appointment(kLongestDuration);
+  return GST_PAD_PROBE_OK;
 }
 
 GstPadProbeReturn leave_appointment(GstPad* /*pad*/, GstPadProbeInfo* /*info*/) {
@@ -81,7 +95,8 @@ GstPadProbeReturn filter_qos(GstPad* /*pad*/, GstPadProbeInfo* info) {
 }  // namespace
 
 bool keeps_appointments(GstElement* element) {
-  return GST_IS_BASE_SINK(element) || waits_for_clock(element) || interleaves(element);
+  return GST_IS_BASE_SINK(element) || waits_for_clock(element) || interleaves(element) ||
+         is_mixer(element);
 }
 
 std::vector<Probe> watch_appointments(GstPad* input, bool drop_qos) {
@@ -93,9 +108,13 @@ std::vector<Probe> watch_appointments(GstPad* input, bool drop_qos) {
     if (drop_qos) probes.emplace_back(input, GST_PAD_PROBE_TYPE_EVENT_UPSTREAM, filter_qos);
     return probes;
   }
-  probes.emplace_back(
-      input, kProbeData,
-      appointment_within(interleaves(element.get()) ? kInterleave : kLongestDuration));
+  if (is_mixer(element.get())) {
+    probes.emplace_back(input, kProbeData, reach_mixer);
+    return probes;
+  }
+  probes.emplace_back(input, kProbeData, reach_open_appointment);
+  // A muxer may use the thread for other streams' output, and then hold it again.
+  if (is_muxer(element.get())) return probes;
   for (const auto& output : collect<GstPad>(gst_element_iterate_src_pads(element.get()))) {
     probes.emplace_back(output.get(), kProbeData, leave_appointment);
   }

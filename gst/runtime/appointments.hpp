@@ -2,8 +2,8 @@
 #pragma once
 
 // Elements that hold a frame because it is early, not because they are slow: sinks that preroll or
-// wait for the clock, `clocksync`, and muxers that interleave. The time that a push takes cannot
-// tell that from work, so a probe at their input tells the stage.
+// wait for the clock, `clocksync`, mixers, and muxers that interleave. The time that a push takes
+// cannot tell that from work, so a probe at their input tells the stage.
 
 #include <gst/gst.h>
 

@@ -47,7 +47,7 @@ Passage describe(GstBuffer* buffer, const GstJitFrameMeta* meta, GstPad* pad) {
 Control::State::State(bool first) : unit(new_unit_id(), first) {}
 
 Control::Control(GstPad* input, GstPad* output, Upstream gate)
-    : input_(retain(input)), output_(retain(output)), gate_(std::move(gate)), state_(!!gate_) {}
+    : uplink_(input), output_(retain(output)), gate_(std::move(gate)), state_(!!gate_) {}
 
 Control::~Control() = default;
 
@@ -66,8 +66,8 @@ void Control::send(const Outbox& outbox) {
     gate_(outbox);
     return;
   }
-  if (outbox.bottleneck) gst_pad_push_event(input_.get(), to_event(*outbox.bottleneck).release());
-  if (outbox.sync) gst_pad_push_event(input_.get(), to_event(*outbox.sync).release());
+  if (outbox.bottleneck) uplink_.send(to_event(*outbox.bottleneck));
+  if (outbox.sync) uplink_.send(to_event(*outbox.sync));
 }
 
 void Control::reset() {
@@ -84,6 +84,7 @@ void Control::let_go() {
     state_.unit.keep_waiting(0);
   }
   appointments_.clear();
+  uplink_.forget_way();
   relinked_ = true;
 }
 
@@ -147,7 +148,7 @@ Time Control::start(GstBuffer* buffer) {
 }
 
 void Control::finish() {
-  running().reset();
+  if (current().get() == this) running().reset();
   std::unique_lock lock(mutex_);
   const std::optional<Passage> passage = std::exchange(state_.passage, std::nullopt);
   const bool live = state_.latency.live();
@@ -182,9 +183,10 @@ bool Control::record(Time now, std::optional<Duration> age, const Passage& passa
 
   Latency& latency = state_.latency;
   if (!timing.typical || !latency.live()) return false;
-  if (!is_paced(state_.unit.pacing())) return latency.observe_unpaced(now, passage, timing);
+  const Policy policy = state_.unit.pacing().value_or(Pacing{Policy::kOff}).policy;
+  if (policy == Policy::kOff) return latency.observe_unpaced(now, passage, timing);
   if (!state_.uses_latency) return latency.withdraw();
-  return age && latency.observe_paced(now, *age, passage, timing);
+  return age && latency.observe_paced(now, policy, *age, passage, timing);
 }
 
 void Control::spoil() {
@@ -215,6 +217,12 @@ bool Control::take_upstream_event(GstEvent* event) {
     case GST_EVENT_RECONFIGURE:
       relinked_ = true;
       return false;
+    case GST_EVENT_LATENCY: {
+      GstClockTime latency = 0;
+      gst_event_parse_latency(event, &latency);
+      pipeline_latency_ = bounded(to_duration(latency).value_or(0ns), 1);
+      return false;
+    }
     case GST_EVENT_QOS:
       // Behind a gate that skips, QoS would be a second controller, dropping admitted frames.
       return pacing().value_or(Pacing{}).skips && asks_to_drop(event);
@@ -269,9 +277,9 @@ Control::Report Control::report() const {
 
 void Control::resurvey(Time now) {
   surveyed_ = now;
+  uplink_.forget_way();
   std::unique_lock lock(mutex_);
   const std::optional<Pacing> pacing = state_.unit.pacing();
-  const std::vector<std::shared_ptr<QueueWatch>> known = state_.queues;
   lock.unlock();
 
   Reach reach = survey(output_.get(), is_paced(pacing));
@@ -284,15 +292,14 @@ void Control::resurvey(Time now) {
 
   std::vector<std::shared_ptr<QueueWatch>> queues;
   for (const auto& queue : reach.queues) {
-    const auto watch = std::ranges::find(known, queue.get(), &QueueWatch::queue);
-    queues.push_back(watch != known.end() ? *watch : std::make_shared<QueueWatch>(queue.get()));
+    queues.push_back(QueueWatch::of(queue.get()));
     queues.back()->control().set_pacing(pacing);
   }
 
   lock.lock();
   state_.unit.set_name(std::move(reach.name));
   state_.uses_latency = reach.uses_latency;
-  state_.queues = std::move(queues);
+  state_.queues.swap(queues);
   lock.unlock();
 }
 

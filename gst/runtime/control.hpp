@@ -16,6 +16,7 @@
 #include "gst/core/control/unit.hpp"
 #include "gst/runtime/latency.hpp"
 #include "gst/runtime/probe.hpp"
+#include "gst/runtime/uplink.hpp"
 
 namespace jit {
 
@@ -76,6 +77,8 @@ class Control : public std::enable_shared_from_this<Control> {
   [[nodiscard]] Prospect prospect(Time now) const;
   [[nodiscard]] std::optional<Pacing> pacing() const;
   [[nodiscard]] std::optional<Bottleneck> bottleneck(Time now) const;
+  /// As the last LATENCY event had it.
+  [[nodiscard]] Duration pipeline_latency() const { return pipeline_latency_; }
   [[nodiscard]] Report report() const;
 
  private:
@@ -99,9 +102,10 @@ class Control : public std::enable_shared_from_this<Control> {
   void resurvey(Time now);
   bool record(Time now, std::optional<Duration> age, const Passage& passage, const Timing& timing);
 
-  ObjectPtr<GstPad> input_;
+  Uplink uplink_;
   ObjectPtr<GstPad> output_;
   Upstream gate_;
+  std::atomic<Duration> pipeline_latency_{};
 
   mutable std::mutex mutex_;
   State state_;

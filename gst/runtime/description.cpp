@@ -21,6 +21,16 @@ bool expose(GstElement* bin, const char* end_name, const char* pad_name) {
   return gst_element_add_pad(bin, gst_ghost_pad_new(pad_name, pad.get()));
 }
 
+bool has_late_pads(GstElement* bin) {
+  for (const auto& element : collect<GstElement>(gst_bin_iterate_recurse(GST_BIN(bin)))) {
+    for (const GList* each = gst_element_get_pad_template_list(element.get()); each != nullptr;
+         each = each->next) {
+      if (GST_PAD_TEMPLATE_PRESENCE(each->data) == GST_PAD_SOMETIMES) return true;
+    }
+  }
+  return false;
+}
+
 // The description goes between two plain elements. The parser then takes caps at either end, and
 // links pads that appear only later, such as decodebin's.
 ObjectPtr<GstElement> parse(const std::string& text, bool with_input, ErrorPtr& error) {
@@ -63,6 +73,7 @@ ObjectPtr<GstElement> Description::build() {
   ErrorPtr error;
   ObjectPtr<GstElement> bin = text ? parse(text.get(), role_ == Role::kFilter, error) : nullptr;
   if (bin) gst_element_set_name(bin.get(), property_);
+  single_use_ = bin && has_late_pads(bin.get());
   const std::scoped_lock lock(mutex_);
   error_ = std::move(error);
   return bin;

@@ -3,6 +3,7 @@
 
 #include <gst/gst.h>
 
+#include <atomic>
 #include <cstdint>
 #include <mutex>
 #include <string>
@@ -26,6 +27,8 @@ class Description {
   /// A new bin with a "src" pad, and for a filter a "sink" pad. Null if no description is set or it
   /// is bad.
   ObjectPtr<GstElement> build();
+  /// Whether the last build works for one run only: the parser links late pads just once.
+  [[nodiscard]] bool single_use() const { return single_use_; }
   /// A property cannot fail, so this posts the last build's error later, at a state change.
   /// True if there was none.
   bool check(GstElement* owner) const;
@@ -33,6 +36,7 @@ class Description {
  private:
   const char* property_;
   Role role_;
+  std::atomic<bool> single_use_ = false;
 
   mutable std::mutex mutex_;
   std::string text_;

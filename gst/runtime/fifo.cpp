@@ -74,9 +74,9 @@ bool Fifo::at_limits() const {
 
 Duration Fifo::time() const {
   const auto timed = [](const Entry& entry) { return entry.running_time.has_value(); };
-  const auto oldest = std::find_if(entries_.begin(), entries_.end(), timed);
+  const auto oldest = std::ranges::find_if(entries_, timed);
   if (oldest == entries_.end()) return 0ns;
-  const auto newest = std::find_if(entries_.rbegin(), entries_.rend(), timed);
+  const auto newest = std::ranges::find_if(entries_.rbegin(), entries_.rend(), timed);
   return non_negative(newest->running_time.value_or(0ns) + newest->duration -
                       oldest->running_time.value_or(0ns));
 }

@@ -326,10 +326,13 @@ BufferPtr Gate::stamp(Frame frame, const FrameTraits& traits, Time now) {
   meta->update_time = to_clock_time(now);
 
   // The frame stands in for those skipped after it, so sinks and mixers keep it until the next.
+  // Coded frames fall ever further behind until a keyframe, and are still the newest to be had.
   const Duration pace = state_.admission.pace();
-  if (state_.skip == Skip::kAny && GST_BUFFER_DURATION_IS_VALID(buffer) &&
-      pace > scale(state_.admission.source_period(), kSkippingPace)) {
-    GST_BUFFER_DURATION(buffer) = std::max(GST_BUFFER_DURATION(buffer), to_clock_time(pace));
+  const Duration period = state_.admission.source_period();
+  const Duration behind = state_.skip == Skip::kKeyframe ? now - traits.arrived : 0ns;
+  if (state_.skip != Skip::kNever && period > 0ns && pace > scale(period, kSkippingPace)) {
+    const Duration own = to_duration(GST_BUFFER_DURATION(buffer)).value_or(0ns);
+    GST_BUFFER_DURATION(buffer) = to_clock_time(std::max(own, pace + behind));
   }
   return std::move(frame.buffer);
 }

@@ -21,10 +21,13 @@ void Latency::amend(GstQuery* query) {
   gst_query_set_latency(query, live, least, GST_CLOCK_TIME_NONE);
 }
 
-bool Latency::observe_paced(Time now, Duration age, const Passage& passage, const Timing& timing) {
+bool Latency::observe_paced(Time now, Policy policy, Duration age, const Passage& passage,
+                            const Timing& timing) {
   covers_upstream_ = true;
-  // A sink shows a frame until its end, so that much waiting need not delay all the others.
-  const Duration forgiven = std::min(passage.waited_before + timing.waiting, passage.duration);
+  // A sink shows a frame until its end, so that much waiting need not delay all the others. Under
+  // the predictive policy more than that is passing, and to declare it would make it last.
+  Duration forgiven = passage.waited_before + timing.waiting;
+  if (policy != Policy::kPredictive) forgiven = std::min(forgiven, passage.duration);
   return declared_.observe(now, age - timing.slack - timing.rendering - forgiven, passage.duration);
 }
 

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "gst/core/control/declared_latency.hpp"
+#include "gst/core/control/messages.hpp"
 #include "gst/core/control/schedule.hpp"
 
 namespace jit {
@@ -29,7 +30,8 @@ class Latency {
   /// Amends upstream's answer to a LATENCY query.
   void amend(GstQuery* query);
   /// `age` is measured on the pipeline's clock. Both return true if the declared value has moved.
-  bool observe_paced(Time now, Duration age, const Passage& passage, const Timing& timing);
+  bool observe_paced(Time now, Policy policy, Duration age, const Passage& passage,
+                     const Timing& timing);
   bool observe_unpaced(Time now, const Passage& passage, const Timing& timing);
   /// Declares nothing until it observes again. True if that is a change.
   bool withdraw() { return std::exchange(declared_, {}).value() > 0ns; }

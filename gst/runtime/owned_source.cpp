@@ -47,7 +47,7 @@ void OwnedSource::stop() {
   const bool failed = state_.failed;
   state_ = {.source = state_.source};
   lock.unlock();
-  if (failed) rebuild();
+  if (failed || description_.single_use()) rebuild();
 }
 
 void OwnedSource::restart() {
@@ -61,7 +61,6 @@ void OwnedSource::restart() {
   if (!source || !gst_element_sync_state_with_parent(source.get())) fail();
 }
 
-// A used source may not start again: the parser's links to late pads work only once.
 ObjectPtr<GstElement> OwnedSource::rebuild() {
   ObjectPtr<GstElement> source = description_.build();
   hooks_.install(source.get());

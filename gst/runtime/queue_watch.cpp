@@ -2,6 +2,8 @@
 
 #include "gst/runtime/queue_watch.hpp"
 
+#include <mutex>
+
 #include "gst/runtime/clock.hpp"
 
 namespace jit {
@@ -12,10 +14,19 @@ using Observer = GstPadProbeReturn (*)(Control&, GstPad*, GstPadProbeInfo*);
 guint level(gpointer queue) { return property_or(queue, "current-level-buffers", G_TYPE_UINT, 0U); }
 
 GstPadProbeReturn see_arrival(Control& control, GstPad* pad, GstPadProbeInfo* /*info*/) {
-  // The queue discards silently, after a flow error for one. The extra item is one that it may have
-  // taken out and not yet pushed.
   const ObjectPtr<GstElement> queue(gst_pad_get_parent_element(pad));
-  if (queue) control.keep_waiting(level(queue.get()) + 1);
+  if (!queue) return GST_PAD_PROBE_OK;
+  const ObjectPtr<GstPad> output(gst_element_get_static_pad(queue.get(), "src"));
+  if (gst_pad_get_task_state(output.get()) != GST_TASK_STARTED) {
+    // A flow error has stopped it without a word. It is no longer busy, and soon forgotten.
+    control.keep_waiting(0);
+    control.spoil();
+    control.finish();
+    return GST_PAD_PROBE_OK;
+  }
+  // It may also have discarded some. The extra item is one that it has taken out and not yet
+  // pushed.
+  control.keep_waiting(level(queue.get()) + 1);
   control.arrive(now());
   return GST_PAD_PROBE_OK;
 }
@@ -58,6 +69,21 @@ bool can_watch(GstElement* queue) {
          property_or(queue, "min-threshold-buffers", G_TYPE_UINT, 0U) == 0 &&
          property_or(queue, "min-threshold-bytes", G_TYPE_UINT, 0U) == 0 &&
          property_or(queue, "min-threshold-time", G_TYPE_UINT64, guint64{0}) == 0;
+}
+
+std::shared_ptr<QueueWatch> QueueWatch::of(GstElement* queue) {
+  using Share = std::weak_ptr<QueueWatch>;
+  constexpr const char* kKey = "jit-queue-watch";
+  static std::mutex mutex;
+  const std::scoped_lock lock(mutex);
+  const auto* known = static_cast<Share*>(g_object_get_data(G_OBJECT(queue), kKey));
+  std::shared_ptr<QueueWatch> watch = known != nullptr ? known->lock() : nullptr;
+  if (!watch) {
+    watch = std::make_shared<QueueWatch>(queue);
+    g_object_set_data_full(G_OBJECT(queue), kKey, new Share(watch),
+                           [](gpointer share) { delete static_cast<Share*>(share); });
+  }
+  return watch;
 }
 
 QueueWatch::QueueWatch(GstElement* queue) : queue_(retain(queue)) {

@@ -21,12 +21,14 @@ bool can_watch(GstElement* queue);
 /// The watch only looks on: the queue's data and settings are untouched.
 class QueueWatch {
  public:
+  /// A queue has one watch, however many stages feed it.
+  static std::shared_ptr<QueueWatch> of(GstElement* queue);
+
   explicit QueueWatch(GstElement* queue);
   ~QueueWatch();
   QueueWatch(const QueueWatch&) = delete;
   QueueWatch& operator=(const QueueWatch&) = delete;
 
-  [[nodiscard]] GstElement* queue() const { return queue_.get(); }
   [[nodiscard]] Control& control() const { return *control_; }
 
  private:

@@ -75,7 +75,9 @@ class Surveyor {
     ObjectPtr<GstElement> element(gst_pad_get_parent_element(input.get()));
     if (element) {
       if (marked(element.get(), kStageStart)) return;
-      if (follow_queues && factory_name(element.get()) == "queue" && can_watch(element.get())) {
+      // A queue inside another element may hold frames by design, as splitmuxsink's holds a GOP.
+      if (follow_queues && factory_name(element.get()) == "queue" && is_users(element.get()) &&
+          can_watch(element.get())) {
         reach_.queues.push_back(std::move(element));
         return;
       }
@@ -117,6 +119,25 @@ class Surveyor {
 
 Reach survey(GstPad* source_pad, bool follow_queues) {
   return Surveyor().run(source_pad, follow_queues);
+}
+
+std::vector<ObjectPtr<GstPad>> way_upstream(GstPad* input) {
+  std::vector<ObjectPtr<GstPad>> way;
+  std::set<const GstPad*> seen;
+  const auto add = [&](ObjectPtr<GstPad> pad) {
+    if (pad && seen.insert(pad.get()).second) way.push_back(std::move(pad));
+  };
+  add(retain(input));
+  for (std::size_t next = 0; next < way.size();) {
+    GstPad* pad = way[next++].get();
+    const ObjectPtr<GstElement> element(gst_pad_get_parent_element(pad));
+    if (GST_PAD_IS_SINK(pad)) {
+      add(ObjectPtr<GstPad>(gst_pad_get_peer(pad)));
+    } else if (!element || !marked(element.get(), kStageStart)) {
+      for (auto& link : collect<GstPad>(gst_pad_iterate_internal_links(pad))) add(std::move(link));
+    }
+  }
+  return way;
 }
 
 void mark_stage_start(GstElement* element) {

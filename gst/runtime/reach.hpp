@@ -25,6 +25,9 @@ struct Reach {
 /// `follow_queues` ends the stage at stock queues that can be watched.
 Reach survey(GstPad* source_pad, bool follow_queues);
 
+/// The pads that an upstream event passes, from `input` to the stages before it.
+std::vector<ObjectPtr<GstPad>> way_upstream(GstPad* input);
+
 /// Marks an element whose input pad begins a stage.
 void mark_stage_start(GstElement* element);
 /// Marks an element of ours that users did not write, and so is left out of names.

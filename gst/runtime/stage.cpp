@@ -62,11 +62,16 @@ bool Stage::activate() {
     const std::scoped_lock lock(mutex_);
     state_ = {};
     state_.flow = GST_FLOW_OK;
+    state_.active = true;
   }
   return executor_.start();
 }
 
 bool Stage::deactivate() {
+  {
+    const std::scoped_lock lock(mutex_);
+    state_.active = false;
+  }
   refuse_input();
   const bool stopped = executor_.stop();
   control_->let_go();
@@ -173,11 +178,10 @@ bool Stage::flush_stop(EventPtr event) {
       gst_pad_store_sticky_event(output_, kept);
     }
   }
-  if (!gst_pad_is_active(output_)) return forwarded;
   lock.lock();
+  if (!state_.active) return forwarded;
   state_.flow = GST_FLOW_OK;
   state_.downstream_ended = state_.eos_received = false;
-  lock.unlock();
   executor_.start();
   return forwarded;
 }

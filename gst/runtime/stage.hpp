@@ -54,6 +54,7 @@ class Stage {
   struct State {
     Fifo fifo;
     GstFlowReturn flow = GST_FLOW_FLUSHING;
+    bool active = false;
     bool downstream_ended = false;  ///< It wants no data until the next segment.
     bool eos_received = false;
     bool one_slot = false;

@@ -41,6 +41,10 @@ class JitFilter : public StageBin {
   bool before_state_change(GstStateChange transition) {
     return !is_starting(transition) || wrapped_.check(self());
   }
+  void after_state_change(GstStateChange transition) {
+    if (transition == GST_STATE_CHANGE_PAUSED_TO_READY && wrapped_.single_use())
+      set_follower(wrapped_.build().get());
+  }
 
  private:
   void wrap(const char* description) {

@@ -117,7 +117,8 @@ Options parse(int argc, char** argv) {
   gchar* cascade = nullptr;
   const std::array<GOptionEntry, 5> entries{
       {{"detector", 0, 0, G_OPTION_ARG_NONE, &detector, "Use OpenCV's people detector", nullptr},
-       {"cascade", 0, 0, G_OPTION_ARG_FILENAME, &cascade, "The detector's Haar cascade", "FILE"},
+       {"cascade", 0, 0, G_OPTION_ARG_FILENAME, static_cast<gpointer>(&cascade),
+        "The detector's Haar cascade", "FILE"},
        {"show", 0, 0, G_OPTION_ARG_NONE, &show, "Show the picture", nullptr},
        {"seconds", 0, 0, G_OPTION_ARG_DOUBLE, &options.seconds, "Play each recipe this long", "10"},
        {}}};

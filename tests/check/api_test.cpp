@@ -114,8 +114,9 @@ TEST_CASE(extreme_messages_from_a_stranger_wear_off) {
       GstEvent* sync =
           gst_jit_event_new_sync(origin % 5, origin, duration(), duration(), extreme(G_MAXUINT));
       if (origin % 2 == 0) {
-        gst_jit_event_set_sync_forecast(sync, static_cast<gint64>(duration() - duration()),
-                                        extreme(G_MAXUINT64));
+        gst_jit_event_set_sync_forecast(
+            sync, static_cast<gint64>(duration()) * (origin % 4 == 0 ? 1 : -1),
+            extreme(G_MAXUINT64));
       }
       gst_harness_push_upstream_event(harness.get(), sync);
       gst_harness_push_upstream_event(

@@ -34,8 +34,7 @@ struct RandomChain {
   Chain chain;
 };
 
-template <class Check>
-void for_random_chains(double cv, const Check& check) {
+void for_random_chains(double cv, const std::function<void(RandomChain&)>& check) {
   for (int seed = 0; seed < kSeeds; ++seed) {
     SCOPED_TRACE("seed " + std::to_string(seed));
     RandomChain random(seed, cv);

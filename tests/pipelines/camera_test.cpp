@@ -210,16 +210,6 @@ TEST_CASE(slower_of_two_branches_sets_the_pace) {
   rig.check_fresh(1);
 }
 
-TEST_CASE(waiting_for_audio_in_a_muxer_is_not_work) {
-  Rig rig(camera() + " ! jitsrc name=gate ! jpegenc ! queue ! matroskamux name=mux ! fakesink" +
-          "  audiotestsrc is-live=true samplesperbuffer=8820 ! queue ! mux.");
-  rig.run(2);
-  const guint64 skipped = number(rig.stats("gate"), "skipped");
-  rig.run(4);
-  CHECK_EQ(number(rig.stats("gate"), "skipped"), skipped);
-  CHECK_GE(number(rig.stats("gate"), "admitted"), 160U);
-}
-
 TEST_CASE(any_caps_are_paced) {
   for (const char* caps : {"image/jpeg", "video/x-raw,framerate=0/1", "application/x-unheard-of"}) {
     Detecting rig(camera() + " ! capssetter join=false replace=true caps=\"" + caps +

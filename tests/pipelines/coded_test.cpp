@@ -90,6 +90,17 @@ TEST_CASE(theora_keeps_its_headers_and_stays_intact_past_a_long_gop) {
   CHECK_EQ(rig.damaged(), 0);
 }
 
+TEST_CASE(coded_video_reaches_a_synced_sink_within_a_gop) {
+  Rig rig(camera() + " ! " + kH264OverRtp +
+          " ! jitsrc ! avdec_h264 max-threads=1 ! jitfilter ! "
+          "identity name=slow ! fakesink name=sink sync=true qos=true max-lateness=5000000");
+  rig.set_cost("slow", 100);
+  rig.meter("sink");
+  rig.run(12);
+  CHECK_GE(rig.figures(4).fps, 9);
+  CHECK_LE(rig.figures(4).worst_ms, 500 + 100 + 50);
+}
+
 constexpr const char* kMicrophone =
     "audiotestsrc is-live=true samplesperbuffer=441 ! jitsrc name=gate ! identity name=work ! "
     "fakesink name=sink";

@@ -41,6 +41,10 @@ TEST_CASE(descriptions_may_end_in_pads_that_appear_later) {
   rig.meter("sink");
   CHECK(rig.run_to_end(2));
   CHECK_EQ(rig.shown().size(), 5U);
+
+  rig.change_state(GST_STATE_READY);
+  rig.run(1);
+  CHECK_EQ(rig.shown().size(), 10U);
 }
 
 TEST_CASE(live_source_is_restarted_after_each_failure) {

@@ -94,9 +94,9 @@ Verdict Admission::predict(Time now, const Candidate& frame, const Prospect& pro
 
 Time Admission::next_wanted(const Prospect& prospect) const {
   if (settings_.policy != Policy::kPredictive) return timer() - kTimerAccuracy;
-  const double reserve = settings_.tune == Tune::kLatency    ? 0
-                         : settings_.tune == Tune::kBalanced ? kReserveShare / 2
-                                                             : 2 * kReserveShare;
+  double reserve = 0;
+  if (settings_.tune == Tune::kBalanced) reserve = kReserveShare / 2;
+  if (settings_.tune == Tune::kThroughput) reserve = 2 * kReserveShare;
   return prospect.wanted - scale(prospect.period, reserve) - kTimerAccuracy;
 }
 

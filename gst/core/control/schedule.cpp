@@ -81,8 +81,9 @@ Plan Schedule::plan(Time now) const {
     const Duration worked = non_negative(now - run.started - run.blocked);
     Duration left = std::max(each - worked, scale(each, kLateShare));
     if (at_appointment(*run_, now)) {
-      // While its first item prerolls, the work so far is the only guide that a stage will get.
-      if (!cost_.known() && !run.typical) each = worked;
+      // A wait with no end in sight may be for more items, so the work so far must do as a guide.
+      const bool open_ended = run_->wait && run_->wait->until > now + kUnknownCost;
+      if (!cost_.known() && open_ended) each = worked;
       left = non_negative(each - worked);
     } else if (worked > std::max(each, cost_.ceiling())) {
       each = std::min(worked, std::max(each, kLongestOverrun));

@@ -144,9 +144,10 @@ class Slot {
 
   [[nodiscard]] Duration longest_wait(Time now) const {
     // A header outlives the frames around it, so its age says nothing about the backlog.
-    const auto oldest = std::ranges::find_if(
-        entries_, [](const Entry& entry) { return entry.frame && !entry.frame->header; });
-    return oldest != entries_.end() ? now - oldest->frame->arrived : 0ns;
+    for (const Entry& entry : entries_) {
+      if (entry.frame && !entry.frame->header) return now - entry.frame->arrived;
+    }
+    return 0ns;
   }
 
   template <class Predicate>

@@ -1,0 +1,82 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+
+// Stock elements that hold frames for reasons of their own must not be taken for slow.
+
+#include <filesystem>
+
+#include "gst/runtime/probe.hpp"
+#include "tests/support/check.hpp"
+#include "tests/support/virtual_time.hpp"
+
+namespace jit::test {
+namespace {
+
+std::string gated_camera() { return camera() + " ! jitsrc name=gate"; }
+
+void check_skips_nothing(const std::string& description) {
+  Rig rig(description);
+  rig.run(3);
+  const guint64 before = number(rig.stats("gate"), "admitted");
+  rig.run(5);
+  CHECK_GE(number(rig.stats("gate"), "admitted") - before, 149U);
+  CHECK(rig.messages(GST_MESSAGE_ERROR).empty());
+}
+
+TEST_CASE(muxer_that_waits_for_late_audio) {
+  for (const char* joint : {"queue", "jitfilter"}) {
+    check_skips_nothing(
+        gated_camera() + " ! jpegenc ! " + joint +
+        " ! matroskamux name=mux ! fakesink"
+        "  audiotestsrc is-live=true ! identity sync=true ts-offset=700000000 ! queue ! mux.");
+  }
+}
+
+TEST_CASE(muxer_that_waits_for_an_encoder_behind_the_same_gate) {
+  check_skips_nothing(gated_camera() +
+                      " ! tee name=t ! jitfilter ! jpegenc ! matroskamux name=mux ! fakesink"
+                      "  t. ! jitfilter ! x264enc threads=1 speed-preset=veryfast ! mux.");
+}
+
+TEST_CASE(splitmuxsink_that_gathers_a_gop) {
+  const StringPtr folder(g_dir_make_tmp(nullptr, nullptr));
+  check_skips_nothing(gated_camera() +
+                      " ! x264enc tune=zerolatency threads=1 key-int-max=30 ! "
+                      "splitmuxsink location=" +
+                      folder.get() + "/%d.mp4");
+  std::filesystem::remove_all(folder.get());
+}
+
+TEST_CASE(mixer_that_waits_out_the_pipelines_latency) {
+  check_skips_nothing(
+      gated_camera() +
+      " ! jitfilter ! compositor ! fakesink sync=true"
+      "  audiotestsrc is-live=true ! audiomixer latency=300000000 ! fakesink sync=true");
+}
+
+TEST_CASE(unlinked_branch) {
+  for (const char* joint : {"queue", "jitfilter"}) {
+    check_skips_nothing(gated_camera() + " ! tee name=t ! jitfilter ! fakesink  t. ! " + joint);
+  }
+}
+
+TEST_CASE(queue_that_two_gates_feed) {
+  check_skips_nothing(
+      gated_camera() +
+      " ! funnel name=both ! queue ! fakesink sync=true ts-offset=200000000"
+      "  videotestsrc is-live=true ! video/x-raw,width=64,height=48 ! jitsrc ! both.");
+}
+
+TEST_CASE(branch_can_be_stopped_behind_a_blocked_pad) {
+  Rig rig(gated_camera() +
+          " ! identity name=before ! jitfilter name=branch ! identity name=detector ! fakesink");
+  rig.set_cost("detector", 700);
+  rig.run(2.15);
+  const ObjectPtr<GstPad> pad(gst_element_get_static_pad(rig.element("before").get(), "src"));
+  const Probe block(pad.get(), GST_PAD_PROBE_TYPE_BLOCK,
+                    [](GstPad*, GstPadProbeInfo*) { return GST_PAD_PROBE_OK; });
+  rig.complete([&] { gst_element_set_state(rig.element("branch").get(), GST_STATE_NULL); });
+  CHECK_EQ(GST_STATE(rig.element("branch").get()), GST_STATE_NULL);
+}
+
+}  // namespace
+}  // namespace jit::test
