@@ -46,16 +46,18 @@ std::string source(const Options& options) {
     return std::string("filesrc name=input ! decodebin ! video/x-raw ! clocksync ! ") + kDriverRing;
   }
   return std::string("videotestsrc is-live=true pattern=snow ! ") +
-         "video/x-raw,format=I420,width=1280,height=720,framerate=30/1 ! " + kDriverRing;
+         "video/x-raw,format=I420,width=1920,height=1080,framerate=30/1 ! " + kDriverRing;
 }
 
 std::vector<std::string> stages(const Options& options) {
-  const std::string convert = std::string(options.is_device() ? "decodebin ! " : "") +
-                              "videoconvertscale ! video/x-raw,width=1280,height=720,format=";
+  const std::string convert =
+      std::string(options.is_device() ? "decodebin ! " : "") +
+      "videoconvertscale method=lanczos ! video/x-raw,width=1280,height=720,format=";
   const std::string end = std::string(" ! identity name=result ! ") +
                           (options.show ? "videoconvert ! autovideosink sync=false" : "fakesink");
-  if (options.cascade.empty()) return {convert + "I420", "theoraenc", "theoradec" + end};
-  return {convert + "RGB", "facedetect name=detector scale-factor=1.1", "videoconvert" + end};
+  // The codec stays in one stage, because a leaky queue within it would break the stream.
+  if (options.cascade.empty()) return {convert + "I420", "theoraenc ! theoradec" + end};
+  return {convert + "RGB", "facedetect name=detector scale-factor=1.1" + end};
 }
 
 Result run(const Options& options, const Recipe& recipe) {
@@ -91,8 +93,8 @@ Result run(const Options& options, const Recipe& recipe) {
 
 void compare(const Options& options) {
   g_print("Camera: %s\nStages: scale to 720p, %s\n\n",
-          options.input.empty() ? "720p noise at 30 fps" : options.input.c_str(),
-          options.cascade.empty() ? "theoraenc, theoradec" : "facedetect, convert");
+          options.input.empty() ? "1080p noise at 30 fps" : options.input.c_str(),
+          options.cascade.empty() ? "then encode and decode Theora" : "then detect people");
   std::vector<Result> results;
   for (const Recipe& recipe : {kDefaultQueues, kLeakyEach, kLeakyOnce, kJit}) {
     results.push_back(run(options, recipe));
@@ -160,6 +162,8 @@ int main(int argc, char** argv) try {
   static_cast<void>(setlocale(LC_CTYPE, ""));  // NOLINT(concurrency-mt-unsafe): no threads yet
   const jit::test::Options options = jit::test::parse(argc, argv);
   jit::test::check(options);
+  // facedetect looks for cascades of noses and mouths too, and OpenCV complains of each.
+  g_setenv("OPENCV_LOG_LEVEL", "OFF", FALSE);
   gst_init(nullptr, nullptr);
   jit::test::compare(options);
   return 0;
