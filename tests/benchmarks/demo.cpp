@@ -46,22 +46,24 @@ std::string source(const Options& options) {
     return std::string("filesrc name=input ! decodebin ! video/x-raw ! clocksync ! ") + kDriverRing;
   }
   return std::string("videotestsrc is-live=true pattern=snow ! ") +
-         "video/x-raw,format=I420,width=1920,height=1080,framerate=30/1 ! " + kDriverRing;
+         "video/x-raw,format=I420,width=1280,height=720,framerate=30/1 ! " + kDriverRing;
 }
 
-std::vector<std::string> stages(const Options& options) {
-  const std::string convert =
-      std::string(options.is_device() ? "decodebin ! " : "") +
-      "videoconvertscale method=lanczos ! video/x-raw,width=1280,height=720,format=";
+std::string stages(const Options& options, const Recipe& recipe) {
+  const std::string convert = std::string(options.is_device() ? "decodebin ! " : "") +
+                              "videoconvertscale ! video/x-raw,width=1280,height=720,format=";
   const std::string end = std::string(" ! identity name=result ! ") +
                           (options.show ? "videoconvert ! autovideosink sync=false" : "fakesink");
-  // The codec stays in one stage, because a leaky queue within it would break the stream.
-  if (options.cascade.empty()) return {convert + "I420", "theoraenc ! theoradec" + end};
-  return {convert + "RGB", "facedetect name=detector scale-factor=1.1" + end};
+  if (!options.cascade.empty())
+    return recipe.join({convert + "RGB", "facedetect name=detector scale-factor=1.1"}) + end;
+  // No expert would let a queue leak between an encoder and its decoder.
+  const char* joint = g_strcmp0(recipe.later, kLeakyQueue) == 0 ? kOneSlotQueue : recipe.later;
+  return recipe.join({convert + "I420", "theoraenc"}) +
+         Recipe{"", joint, nullptr}.join({"theoradec"}) + end;
 }
 
 Result run(const Options& options, const Recipe& recipe) {
-  Pipeline pipeline(source(options) + recipe.join(stages(options)));
+  Pipeline pipeline(source(options) + stages(options, recipe));
   if (!options.input.empty()) {
     g_object_set(pipeline.element("input").get(), options.is_device() ? "device" : "location",
                  options.input.c_str(), nullptr);
@@ -93,8 +95,8 @@ Result run(const Options& options, const Recipe& recipe) {
 
 void compare(const Options& options) {
   g_print("Camera: %s\nStages: scale to 720p, %s\n\n",
-          options.input.empty() ? "1080p noise at 30 fps" : options.input.c_str(),
-          options.cascade.empty() ? "then encode and decode Theora" : "then detect people");
+          options.input.empty() ? "720p noise at 30 fps" : options.input.c_str(),
+          options.cascade.empty() ? "encode Theora, decode it" : "detect people");
   std::vector<Result> results;
   for (const Recipe& recipe : {kDefaultQueues, kLeakyEach, kLeakyOnce, kJit}) {
     results.push_back(run(options, recipe));
