@@ -1,5 +1,6 @@
 pipeline_dep = declare_dependency(
-  link_with: static_library('pipeline', 'support/pipeline.cpp', dependencies: gstjit_dep),
+  link_with: static_library('pipeline', 'support/pipeline.cpp', 'support/reference_graph.cpp',
+    dependencies: gstjit_dep),
   dependencies: gstjit_dep,
 )
 
@@ -22,9 +23,10 @@ endif
 
 test('core',
   executable('core_test',
-    'core/chain.cpp',
+    'core/graph_test.cpp',
     'core/law_test.cpp',
     'core/parts_test.cpp',
+    'core/simulation.cpp',
     'core/slot_test.cpp',
     dependencies: [core_dep, gtest_dep],
   ),
@@ -57,6 +59,7 @@ foreach name : [
   'pipelines/coded',
   'pipelines/display',
   'pipelines/file',
+  'pipelines/graph',
   'pipelines/neighbours',
   'pipelines/stats',
   'pipelines/wrapping',

@@ -13,6 +13,7 @@ constexpr guint kVersion = 1;
 constexpr const char* kGate = "jit-gate";
 constexpr const char* kBottleneck = "jit-bottleneck";
 constexpr const char* kSync = "jit-sync";
+constexpr const char* kInstant = "jit-instant";
 
 GstStructure* new_message(const char* name) {
   return gst_structure_new(name, "version", G_TYPE_UINT, kVersion, nullptr);
@@ -75,11 +76,12 @@ void store(Value* output, Value value) {
 struct Forecast {
   GstClockTimeDiff wanted_in;
   guint64 received;
+  gboolean aligned;
 };
 
 std::optional<Forecast> read_forecast(Reader& reader) {
   if (!reader.has("wanted-in")) return std::nullopt;
-  return Forecast{reader.offset("wanted-in"), reader.number("received")};
+  return Forecast{reader.offset("wanted-in"), reader.number("received"), reader.flag("aligned")};
 }
 
 }  // namespace
@@ -162,21 +164,44 @@ gboolean gst_jit_event_parse_sync(GstEvent* event, guint64* origin, guint64* seq
   return TRUE;
 }
 
-void gst_jit_event_set_sync_forecast(GstEvent* event, GstClockTimeDiff wanted_in,
-                                     guint64 received) {
+void gst_jit_event_set_sync_forecast(GstEvent* event, GstClockTimeDiff wanted_in, guint64 received,
+                                     gboolean aligned) {
   g_return_if_fail(GST_IS_EVENT(event) && gst_event_has_name(event, kSync));
   g_return_if_fail(gst_event_is_writable(event));
   gst_structure_set(gst_event_writable_structure(event), "wanted-in", G_TYPE_INT64, wanted_in,
-                    "received", G_TYPE_UINT64, received, nullptr);
+                    "received", G_TYPE_UINT64, received, "aligned", G_TYPE_BOOLEAN, aligned,
+                    nullptr);
 }
 
 gboolean gst_jit_event_parse_sync_forecast(GstEvent* event, GstClockTimeDiff* wanted_in,
-                                           guint64* received) {
+                                           guint64* received, gboolean* aligned) {
   g_return_val_if_fail(GST_IS_EVENT(event), FALSE);
   Reader reader(event, GST_EVENT_CUSTOM_UPSTREAM, kSync);
   const std::optional<Forecast> forecast = read_forecast(reader);
   if (!forecast || !reader.valid()) return FALSE;
   store(wanted_in, forecast->wanted_in);
   store(received, forecast->received);
+  store(aligned, forecast->aligned);
+  return TRUE;
+}
+
+GstEvent* gst_jit_event_new_instant(guint64 origin, guint64 sequence, GstClockTime age) {
+  GstStructure* fields = new_message(kInstant);
+  gst_structure_set(fields, "origin", G_TYPE_UINT64, origin, "sequence", G_TYPE_UINT64, sequence,
+                    "age", G_TYPE_UINT64, age, nullptr);
+  return gst_event_new_custom(GST_EVENT_CUSTOM_BOTH_OOB, fields);
+}
+
+gboolean gst_jit_event_parse_instant(GstEvent* event, guint64* origin, guint64* sequence,
+                                     GstClockTime* age) {
+  g_return_val_if_fail(GST_IS_EVENT(event), FALSE);
+  Reader reader(event, GST_EVENT_CUSTOM_BOTH_OOB, kInstant);
+  const guint64 its_origin = reader.number("origin");
+  const guint64 its_sequence = reader.number("sequence");
+  const GstClockTime its_age = reader.duration("age");
+  if (!reader.valid()) return FALSE;
+  store(origin, its_origin);
+  store(sequence, its_sequence);
+  store(age, its_age);
   return TRUE;
 }

@@ -121,18 +121,44 @@ gboolean gst_jit_event_parse_sync(GstEvent* event, guint64* origin, guint64* seq
  * @event: a writable sync event
  * @wanted_in: how soon an item can arrive and wait nowhere; negative if that was some time ago
  * @received: how many items have reached the stage so far
+ * @aligned: whether a join behind the stage needs its gates to admit the same instants
  */
-void gst_jit_event_set_sync_forecast(GstEvent* event, GstClockTimeDiff wanted_in, guint64 received);
+void gst_jit_event_set_sync_forecast(GstEvent* event, GstClockTimeDiff wanted_in, guint64 received,
+                                     gboolean aligned);
 
 /**
  * gst_jit_event_parse_sync_forecast:
  * @event: any event
  * @wanted_in: (out) (optional):
  * @received: (out) (optional):
+ * @aligned: (out) (optional):
  *
  * Returns: whether @event is a sync event with a forecast
  */
 gboolean gst_jit_event_parse_sync_forecast(GstEvent* event, GstClockTimeDiff* wanted_in,
-                                           guint64* received);
+                                           guint64* received, gboolean* aligned);
+
+/**
+ * gst_jit_event_new_instant:
+ * @origin: a random number that stands for the gate
+ * @sequence: grows with each instant of that origin
+ * @age: how long ago the frame that the gate has admitted was captured
+ *
+ * Returns: (transfer full): a request to aligned gates to admit their frames of the same instant,
+ *   which can be sent either way
+ */
+GstEvent* gst_jit_event_new_instant(guint64 origin, guint64 sequence, GstClockTime age);
+
+/**
+ * gst_jit_event_parse_instant:
+ * @event: any event
+ * @origin: (out) (optional):
+ * @sequence: (out) (optional):
+ * @age: (out) (optional):
+ *
+ * Returns: whether @event is an instant event
+ */
+gboolean gst_jit_event_parse_instant(GstEvent* event, guint64* origin, guint64* sequence,
+                                     GstClockTime* age);
 
 G_END_DECLS

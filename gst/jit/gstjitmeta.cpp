@@ -49,7 +49,7 @@ GstJitFrameMeta* gst_jit_buffer_add_frame_meta(GstBuffer* buffer, guint64 origin
     meta = reinterpret_cast<GstJitFrameMeta*>(
         gst_buffer_add_meta(buffer, GST_JIT_FRAME_META_INFO, nullptr));
   }
-  assign(meta, {{}, origin, sequence, capture_time, 0, 0, capture_time});
+  assign(meta, {{}, origin, sequence, capture_time, 0, 0, capture_time, capture_time, 0, 0});
   return meta;
 }
 
@@ -63,4 +63,9 @@ GstClockTime gst_jit_frame_meta_get_age(const GstJitFrameMeta* meta) {
   g_autoptr(GstClock) clock = gst_system_clock_obtain();
   const GstClockTime now = gst_clock_get_time(clock);
   return now > meta->capture_time ? now - meta->capture_time : 0;
+}
+
+const GstStructure* gst_jit_buffer_get_set(GstBuffer* buffer) {
+  GstCustomMeta* meta = gst_buffer_get_custom_meta(buffer, GST_JIT_SET_META_NAME);
+  return meta != nullptr ? gst_custom_meta_get_structure(meta) : nullptr;
 }

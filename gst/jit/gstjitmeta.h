@@ -14,9 +14,14 @@ G_BEGIN_DECLS
  * @waiting_time: time spent waiting at the gate and for stages, up to @update_time
  * @working_time: time spent within stages, up to @update_time
  * @update_time: when the frame's current stage started on it
+ * @instant: @capture_time, or that of the other gate's frame that this one was admitted to match
+ * @period: the least time between this gate's frames, or 0 if that is unknown
+ * @expected_age: the age that the frame will reach on its longest path, if it never waits
  *
  * What a gate puts on each frame. It has no tags, so converters and codecs carry it along.
- * @capture_time and @update_time are readings of gst_system_clock_obtain().
+ * @capture_time, @update_time and @instant are readings of gst_system_clock_obtain().
+ *
+ * A join counts as the gate of its sets, and a set is as old as its oldest member.
  */
 typedef struct {
   GstMeta meta;
@@ -27,6 +32,9 @@ typedef struct {
   GstClockTime waiting_time;
   GstClockTime working_time;
   GstClockTime update_time;
+  GstClockTime instant;
+  GstClockTime period;
+  GstClockTime expected_age;
 } GstJitFrameMeta;
 
 GType gst_jit_frame_meta_api_get_type(void);
@@ -64,5 +72,27 @@ GstJitFrameMeta* gst_jit_buffer_get_frame_meta(GstBuffer* buffer);
  * Returns: the time from the frame's capture until now
  */
 GstClockTime gst_jit_frame_meta_get_age(const GstJitFrameMeta* meta);
+
+/**
+ * GST_JIT_SET_META_NAME:
+ *
+ * The name of the #GstCustomMeta that jitfuse puts on each output. Its structure has
+ *
+ * - `version` (guint): 1
+ * - `complete` (gboolean): whether every input has a member in the set
+ * - `inputs`, `missing` (#GStrv): the names of all sink pads, and of those with no member
+ * - `skew` (guint64): the time between the earliest member and the latest
+ * - under the name of each other pad, a #GstSample with the member's buffer, caps and segment. Its
+ *   info has `age` (guint64), the time from the member's capture until the set was formed
+ */
+#define GST_JIT_SET_META_NAME "GstJitSetMeta"
+
+/**
+ * gst_jit_buffer_get_set:
+ * @buffer: a buffer
+ *
+ * Returns: (transfer none) (nullable): the structure of its %GST_JIT_SET_META_NAME meta
+ */
+const GstStructure* gst_jit_buffer_get_set(GstBuffer* buffer);
 
 G_END_DECLS

@@ -22,8 +22,6 @@ bool is_muxer(GstElement* element) {
   return !GST_IS_BIN(element) && kind != nullptr && std::strstr(kind, "Muxer") != nullptr;
 }
 
-bool is_mixer(GstElement* element) { return GST_IS_AGGREGATOR(element) && !is_muxer(element); }
-
 // A muxer holds a frame until its other streams have caught up, which may take the very frames that
 // a gate would hold back if the wait counted as work.
 bool interleaves(GstElement* element) {
@@ -93,6 +91,8 @@ GstPadProbeReturn filter_qos(GstPad* /*pad*/, GstPadProbeInfo* info) {
 }
 
 }  // namespace
+
+bool is_mixer(GstElement* element) { return GST_IS_AGGREGATOR(element) && !is_muxer(element); }
 
 bool keeps_appointments(GstElement* element) {
   return GST_IS_BASE_SINK(element) || waits_for_clock(element) || interleaves(element) ||

@@ -13,6 +13,7 @@
 
 namespace jit {
 
+bool is_mixer(GstElement* element);
 bool keeps_appointments(GstElement* element);
 
 /// Probes that report waits behind `input` to whichever stage's thread passes them. With

@@ -15,7 +15,7 @@ Time now() {
 }
 
 std::optional<Duration> running_time(GstPad* pad, GstClockTime timestamp) {
-  if (!GST_CLOCK_TIME_IS_VALID(timestamp)) return std::nullopt;
+  if (pad == nullptr || !GST_CLOCK_TIME_IS_VALID(timestamp)) return std::nullopt;
   const EventPtr event(gst_pad_get_sticky_event(pad, GST_EVENT_SEGMENT, 0));
   if (!event) return std::nullopt;
   const GstSegment* segment = nullptr;

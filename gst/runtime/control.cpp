@@ -46,8 +46,12 @@ Passage describe(GstBuffer* buffer, const GstJitFrameMeta* meta, GstPad* pad) {
 
 Control::State::State(bool first) : unit(new_unit_id(), first) {}
 
-Control::Control(GstPad* input, GstPad* output, Upstream gate)
-    : uplink_(input), output_(retain(output)), gate_(std::move(gate)), state_(!!gate_) {}
+Control::Control(GstPad* input, GstPad* output, Upstream head)
+    : uplink_(input),
+      downlink_(output),
+      output_(retain(output)),
+      head_(std::move(head)),
+      state_(!!head_) {}
 
 Control::~Control() = default;
 
@@ -62,10 +66,11 @@ void Control::apply(const Change& change) {
 }
 
 void Control::send(const Outbox& outbox) {
-  if (gate_) {
-    gate_(outbox);
+  if (head_) {
+    head_(outbox);
     return;
   }
+  if (outbox.instant) uplink_.send(to_event(*outbox.instant));
   if (outbox.bottleneck) uplink_.send(to_event(*outbox.bottleneck));
   if (outbox.sync) uplink_.send(to_event(*outbox.sync));
 }
@@ -73,7 +78,7 @@ void Control::send(const Outbox& outbox) {
 void Control::reset() {
   let_go();
   const std::scoped_lock lock(mutex_);
-  state_ = State(!!gate_);
+  state_ = State(!!head_);
 }
 
 void Control::let_go() {
@@ -85,6 +90,7 @@ void Control::let_go() {
   }
   appointments_.clear();
   uplink_.forget_way();
+  downlink_.forget_way();
   relinked_ = true;
 }
 
@@ -121,7 +127,7 @@ void Control::arrive(Time now) {
   std::unique_lock lock(mutex_);
   const Outbox outbox = state_.unit.arrive(now);
   lock.unlock();
-  if (!gate_) send(outbox);
+  if (!head_) send(outbox);
 }
 
 Time Control::start(GstBuffer* buffer) {
@@ -233,18 +239,38 @@ bool Control::take_upstream_event(GstEvent* event) {
     if (message) apply([&](State& state, Time time) { return state.unit.receive(time, *message); });
     return message.has_value();
   };
-  return receive(parse_sync(event)) || receive(parse_bottleneck(event));
+  return receive(parse_sync(event)) || receive(parse_bottleneck(event)) ||
+         receive(parse_instant(event));
 }
 
 bool Control::take_downstream_event(GstEvent* event) {
+  if (const std::optional<Instant> instant = parse_instant(event)) {
+    if (!head_) pass_down(*instant);
+    return true;
+  }
   const std::optional<Bottleneck> claim = parse_bottleneck(event);
   if (!claim) return false;
   // A gate's stage has no upstream in its domain. Any other has only one, which sent this.
-  if (!gate_) {
+  if (!head_) {
     const std::scoped_lock lock(mutex_);
     state_.unit.receive(now(), *claim);
   }
   return true;
+}
+
+void Control::receive(const Bottleneck& claim) {
+  apply([&](State& state, Time time) { return state.unit.receive(time, claim); });
+}
+
+void Control::receive(const Instant& instant) {
+  apply([&](State& state, Time time) { return state.unit.receive(time, instant); });
+}
+
+void Control::pass_down(const Instant& instant) {
+  std::unique_lock lock(mutex_);
+  const bool wanted = state_.unit.passes_down(now(), instant);
+  lock.unlock();
+  if (wanted) downlink_.send(to_event(instant));
 }
 
 void Control::amend_latency(GstQuery* query) {
@@ -278,6 +304,7 @@ Control::Report Control::report() const {
 void Control::resurvey(Time now) {
   surveyed_ = now;
   uplink_.forget_way();
+  downlink_.forget_way();
   std::unique_lock lock(mutex_);
   const std::optional<Pacing> pacing = state_.unit.pacing();
   lock.unlock();

@@ -14,9 +14,9 @@
 
 #include "gst/core/control/recent.hpp"
 #include "gst/core/control/unit.hpp"
+#include "gst/runtime/courier.hpp"
 #include "gst/runtime/latency.hpp"
 #include "gst/runtime/probe.hpp"
-#include "gst/runtime/uplink.hpp"
 
 namespace jit {
 
@@ -38,8 +38,9 @@ class Control : public std::enable_shared_from_this<Control> {
     std::optional<Bottleneck> bottleneck;
   };
 
-  /// A stage that sends its messages out of `input`, or, if it is a gate's own, to the gate.
-  Control(GstPad* input, GstPad* output, Upstream gate = {});
+  /// A stage that sends its messages out of `input`, or, if it is a gate's or a join's own, to
+  /// `head`.
+  Control(GstPad* input, GstPad* output, Upstream head = {});
   ~Control();
   Control(const Control&) = delete;
   Control& operator=(const Control&) = delete;
@@ -57,7 +58,8 @@ class Control : public std::enable_shared_from_this<Control> {
   /// Items were discarded, and at most `count` still wait.
   void keep_waiting(std::size_t count);
 
-  /// Call with no lock held, unless this is a gate's stage, whose arrivals are news to nobody.
+  /// Call with no lock held, unless this stage has a head, since then its arrivals are news to
+  /// nobody.
   void arrive(Time now);
   /// On the stage's thread, around each push. `buffer` may be null. Returns the starting time.
   Time start(GstBuffer* buffer);
@@ -72,6 +74,11 @@ class Control : public std::enable_shared_from_this<Control> {
   /// These two return true if the event has been dealt with and goes no further.
   bool take_upstream_event(GstEvent* event);
   bool take_downstream_event(GstEvent* event);
+  /// For a join: these go to the head, if they are news.
+  void receive(const Bottleneck& claim);
+  void receive(const Instant& instant);
+  /// Sends it on if it is news and a join behind this stage needs it. Hold no lock.
+  void pass_down(const Instant& instant);
   void amend_latency(GstQuery* query);
 
   [[nodiscard]] Prospect prospect(Time now) const;
@@ -102,9 +109,10 @@ class Control : public std::enable_shared_from_this<Control> {
   void resurvey(Time now);
   bool record(Time now, std::optional<Duration> age, const Passage& passage, const Timing& timing);
 
-  Uplink uplink_;
+  Courier uplink_;
+  Courier downlink_;
   ObjectPtr<GstPad> output_;
-  Upstream gate_;
+  Upstream head_;
   std::atomic<Duration> pipeline_latency_{};
 
   mutable std::mutex mutex_;

@@ -4,11 +4,18 @@
 
 #include <utility>
 
+#include <algorithm>
+#include <array>
+
+#include "gst/runtime/appointments.hpp"
 #include "gst/runtime/reach.hpp"
 
 namespace jit {
 namespace {
 
+using Role = Description::Role;
+
+constexpr std::array kBeginnings{"a source", "one open input", "a mixer"};
 constexpr const char* kHead = "jit-head";
 constexpr const char* kTail = "jit-tail";
 
@@ -31,9 +38,17 @@ bool has_late_pads(GstElement* bin) {
   return false;
 }
 
+// Such as compositor and audiomixer, or a bin around one, as glvideomixer is.
+bool mixes(GstElement* element) {
+  if (!GST_IS_BIN(element)) return is_mixer(element);
+  return std::ranges::any_of(collect<GstElement>(gst_bin_iterate_elements(GST_BIN(element))),
+                             [](const auto& child) { return is_mixer(child.get()); });
+}
+
 // The description goes between two plain elements. The parser then takes caps at either end, and
 // links pads that appear only later, such as decodebin's.
-ObjectPtr<GstElement> parse(const std::string& text, bool with_input, ErrorPtr& error) {
+ObjectPtr<GstElement> parse(const std::string& text, Role role, ErrorPtr& error) {
+  const bool with_input = role == Role::kFilter;
   const std::string joint = "identity silent=true name=";
   const std::string whole =
       (with_input ? joint + kHead + " ! " : "") + text + " ! " + joint + kTail;
@@ -49,7 +64,12 @@ ObjectPtr<GstElement> parse(const std::string& text, bool with_input, ErrorPtr& 
     error.reset(g_error_new_literal(GST_PARSE_ERROR, GST_PARSE_ERROR_SYNTAX, "syntax error"));
     return nullptr;
   }
-  if (!with_input && !GST_OBJECT_FLAG_IS_SET(bin.get(), GST_ELEMENT_FLAG_SOURCE)) {
+  if (role == Role::kMixer && !find_mixer(bin.get())) {
+    error.reset(g_error_new_literal(GST_PARSE_ERROR, GST_PARSE_ERROR_LINK,
+                                    "it does not begin with a mixer, such as compositor"));
+    return nullptr;
+  }
+  if (role == Role::kSource && !GST_OBJECT_FLAG_IS_SET(bin.get(), GST_ELEMENT_FLAG_SOURCE)) {
     error.reset(g_error_new_literal(GST_PARSE_ERROR, GST_PARSE_ERROR_LINK, "it has no source"));
     return nullptr;
   }
@@ -57,6 +77,28 @@ ObjectPtr<GstElement> parse(const std::string& text, bool with_input, ErrorPtr& 
 }
 
 }  // namespace
+
+bool can_rebuild(GstElement* element, const char* property) {
+  GST_OBJECT_LOCK(element);
+  const bool stopped =
+      GST_STATE(element) <= GST_STATE_READY && GST_STATE_NEXT(element) <= GST_STATE_READY;
+  GST_OBJECT_UNLOCK(element);
+  if (!stopped) {
+    GST_ELEMENT_WARNING(
+        element, CORE, STATE_CHANGE,
+        ("The %s property can only be changed in the NULL or READY state.", property), (nullptr));
+  }
+  return stopped;
+}
+
+ObjectPtr<GstElement> find_mixer(GstElement* bin) {
+  for (auto& element : collect<GstElement>(gst_bin_iterate_elements(GST_BIN(bin)))) {
+    const GstPadTemplate* inputs = gst_element_get_pad_template(element.get(), "sink_%u");
+    if (inputs != nullptr && element->numsinkpads == 0 && mixes(element.get()))
+      return std::move(element);
+  }
+  return nullptr;
+}
 
 void Description::set(const char* text) {
   const std::scoped_lock lock(mutex_);
@@ -71,7 +113,7 @@ StringPtr Description::text() const {
 ObjectPtr<GstElement> Description::build() {
   const StringPtr text = this->text();
   ErrorPtr error;
-  ObjectPtr<GstElement> bin = text ? parse(text.get(), role_ == Role::kFilter, error) : nullptr;
+  ObjectPtr<GstElement> bin = text ? parse(text.get(), role_, error) : nullptr;
   if (bin) gst_element_set_name(bin.get(), property_);
   single_use_ = bin && has_late_pads(bin.get());
   const std::scoped_lock lock(mutex_);
@@ -87,8 +129,8 @@ bool Description::check(GstElement* owner) const {
   lock.unlock();
   GST_ELEMENT_ERROR(owner, RESOURCE, SETTINGS,
                     ("Cannot use %s=\"%s\": %s.", property_, text.c_str(), cause.c_str()),
-                    ("It must be a launch description with %s one open output.",
-                     role_ == Role::kFilter ? "one open input and" : "a source and"));
+                    ("It must be a launch description with %s and one open output.",
+                     kBeginnings.at(static_cast<std::size_t>(role_))));
   return false;
 }
 

@@ -12,10 +12,16 @@
 
 namespace jit {
 
+/// False, with a warning, if the element is past READY and so cannot take this property now.
+bool can_rebuild(GstElement* element, const char* property);
+
+/// The mixer at the start of a bin that was built for Role::kMixer.
+ObjectPtr<GstElement> find_mixer(GstElement* bin);
+
 /// A property that holds a launch description for an element to wrap.
 class Description {
  public:
-  enum class Role : std::uint8_t { kSource, kFilter };
+  enum class Role : std::uint8_t { kSource, kFilter, kMixer };
 
   Description(const char* property, Role role) : property_(property), role_(role) {}
 

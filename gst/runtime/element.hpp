@@ -59,6 +59,24 @@ Result guarded(GstElement* element, Result fallback, const Action& action) noexc
   }
 }
 
+/// A method as a pad function, of the object that is the pad's private data. It may take the pad
+/// first.
+template <auto kMethod, class... Arguments>
+auto pad_function(GstPad* pad, GstObject* parent, Arguments... arguments) {
+  const auto call = [&]<class Owner, class Signature>(Signature Owner::* method) {
+    Owner& owner = *static_cast<Owner*>(gst_pad_get_element_private(pad));
+    if constexpr (std::is_invocable_v<decltype(method), Owner&, GstPad*, Arguments...>) {
+      return (owner.*method)(pad, arguments...);
+    } else {
+      return (owner.*method)(arguments...);
+    }
+  };
+  using Result = decltype(call(kMethod));
+  const Result failure = std::is_same_v<Result, GstFlowReturn> ? Result(GST_FLOW_ERROR) : Result();
+  if (parent == nullptr) return failure;
+  return guarded(GST_ELEMENT_CAST(parent), failure, [&] { return call(kMethod); });
+}
+
 /// Gives an element class always-present "sink" and "src" pads for any caps.
 inline void add_any_pad_templates(GstElementClass* klass) {
   const CapsPtr any(gst_caps_new_any());
@@ -72,7 +90,8 @@ inline void add_any_pad_templates(GstElementClass* klass) {
 /// - `Parent`: GstElement or GstBin,
 /// - `kTypeName`, `static describe(GstElementClass*)`, and a constructor from its GstElement,
 /// - `before_state_change(transition)`, which may refuse,
-/// - optionally `after_state_change(transition)`, `static properties()`, and for a bin
+/// - optionally `after_state_change(transition)`, `static properties()`,
+///   `request_pad(template, name)` with `release_pad(pad)`, and for a bin
 ///   `filter_message(MessagePtr)` and `send_event(EventPtr&)`, which has no result if it declines.
 template <class Impl>
 class ElementType {
@@ -86,17 +105,6 @@ class ElementType {
   }
 
   static Impl& impl(gpointer element) { return *static_cast<Instance*>(element)->impl; }
-
-  /// A method as one of the element's pad functions.
-  template <auto kMethod, class... Arguments>
-  static auto pad_function(GstPad* /*pad*/, GstObject* parent, Arguments... arguments) {
-    using Result = std::invoke_result_t<decltype(kMethod), Impl&, Arguments...>;
-    const Result failure =
-        std::is_same_v<Result, GstFlowReturn> ? Result(GST_FLOW_ERROR) : Result();
-    if (parent == nullptr) return failure;
-    return guarded(GST_ELEMENT_CAST(parent), failure,
-                   [&] { return (impl(parent).*kMethod)(arguments...); });
-  }
 
  private:
   static constexpr bool kIsBin = std::is_same_v<typename Impl::Parent, GstBin>;
@@ -130,6 +138,16 @@ class ElementType {
         EventPtr event(sent);
         if (const std::optional<bool> result = impl(element).send_event(event)) return *result;
         return GST_ELEMENT_CLASS(parent_class())->send_event(element, event.release());
+      };
+    }
+    if constexpr (requires { &Impl::request_pad; }) {
+      GST_ELEMENT_CLASS(klass)->request_new_pad = [](GstElement* element, GstPadTemplate* from,
+                                                     const gchar* name, const GstCaps*) {
+        return guarded<GstPad*>(element, nullptr,
+                                [&] { return impl(element).request_pad(from, name); });
+      };
+      GST_ELEMENT_CLASS(klass)->release_pad = [](GstElement* element, GstPad* pad) {
+        impl(element).release_pad(pad);
       };
     }
     if constexpr (requires { &Impl::filter_message; }) {

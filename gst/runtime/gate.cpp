@@ -24,11 +24,6 @@ constexpr std::size_t kMostPassengers = 1024;
 // A pace within this factor of the source's own period skips too little to leave gaps.
 constexpr double kSkippingPace = 1.05;
 
-Time capture_time(GstElement* element, GstPad* pad, GstBuffer* buffer, Time arrived) {
-  const auto age = time_since(element, running_time(pad, GST_BUFFER_DTS_OR_PTS(buffer)));
-  return arrived - non_negative(age.value_or(0ns));
-}
-
 }  // namespace
 
 Gate::Gate(GstElement* owner, GstPad* input, Stage& stage)
@@ -70,12 +65,8 @@ GstFlowReturn Gate::chain(BufferPtr buffer) {
   const GateSettings settings = this->settings();
   const FrameTraits traits = traits_of(buffer.get(), pad_, now());
 
-  // Only a source that calls itself live stamps its frames by the pipeline's clock.
-  const bool on_clock = upstream_is_live();
-  const Time captured =
-      on_clock ? capture_time(owner_, pad_, buffer.get(), traits.arrived) : traits.arrived;
-  const bool live =
-      settings.live == LiveSetting::kAuto ? on_clock : settings.live == LiveSetting::kTrue;
+  const bool live = settings.live == LiveSetting::kAuto ? input_.capture.live(pad_)
+                                                        : settings.live == LiveSetting::kTrue;
   const bool drains = live && settings.policy != Policy::kOff;
   const Skip skip = drains ? choose_skip(settings.skip, traits) : Skip::kNever;
   {
@@ -84,20 +75,9 @@ GstFlowReturn Gate::chain(BufferPtr buffer) {
     state_.live = live;
     announce({settings.policy, drains});
   }
+  const Time captured = input_.capture.time_of(buffer.get(), pad_, traits.arrived, drains);
   Frame frame{std::move(buffer), captured};
   return drains ? drain(std::move(frame), traits, skip) : pass_and_hold(std::move(frame), traits);
-}
-
-bool Gate::upstream_is_live() {
-  if (!input_.live) {
-    const QueryPtr query(gst_query_new_latency());
-    if (!gst_pad_peer_query(pad_, query.get())) return false;
-    gboolean live = FALSE;
-    gst_query_parse_latency(query.get(), &live, nullptr, nullptr);
-    input_.live = live != FALSE;
-    GST_CAT_INFO_OBJECT(debug_category(), owner_, "upstream is %s", live ? "live" : "not live");
-  }
-  return *input_.live;
 }
 
 Skip Gate::choose_skip(SkipSetting setting, const FrameTraits& traits) {
@@ -135,8 +115,9 @@ GstFlowReturn Gate::drain(Frame frame, const FrameTraits& traits, Skip skip) {
   count_superseded(losses.superseded);
   state_.counts.skipped_overflow += losses.overflowed;
   state_.counts.skipped_undecodable += losses.undecodable;
-  pump(now());
+  const std::optional<Instant> instant = pump(now(), true);
   lock.unlock();
+  if (instant) stage_.control().pass_down(*instant);
   warn(losses, skip, traits.arrived);
   return GST_FLOW_OK;
 }
@@ -146,7 +127,7 @@ GstFlowReturn Gate::pass_and_hold(Frame frame, const FrameTraits& traits) {
   settle();
   state_.skip = Skip::kNever;
   state_.hold.begin(traits.arrived);
-  state_.admission.admitted(traits.arrived, stage_.control().prospect(traits.arrived));
+  admit(frame, traits.arrived, stage_.control().prospect(traits.arrived));
   BufferPtr buffer = stamp(std::move(frame), traits, traits.arrived);
   lock.unlock();
   if (const auto flow = stage_.chain(std::move(buffer)); flow != GST_FLOW_OK) return flow;
@@ -205,7 +186,7 @@ bool Gate::sink_event(EventPtr event) {
   } else if (GST_EVENT_IS_SERIALIZED(event.get())) {
     if (parse_pacing(event.get())) return true;  // Another gate's domain ends here.
     if (type == GST_EVENT_CAPS || type == GST_EVENT_SEGMENT) input_.media.reset();
-    if (type == GST_EVENT_STREAM_START || type == GST_EVENT_SEGMENT) input_.live.reset();
+    if (type == GST_EVENT_STREAM_START || type == GST_EVENT_SEGMENT) input_.capture.forget();
     const std::scoped_lock lock(mutex_);
     add_passenger(std::move(event));
     pump(now());
@@ -269,30 +250,42 @@ void Gate::add_passenger(Item item) {
 }
 
 // Moves everything that may go in now from the slot to the stage.
-void Gate::pump(Time now) {
-  while (const auto* head = state_.slot.head()) {
+std::optional<Instant> Gate::pump(Time now, bool just_arrived) {
+  std::optional<Instant> instant;
+  while (auto* head = state_.slot.head()) {
     if (!head->frame) {
-      if (stage_.items() >= kMostItemsInStage) return;
+      if (stage_.items() >= kMostItemsInStage) break;
       release_head(now);
       continue;
     }
+    auto& frame = std::get<Frame>(head->item);
+    const Candidate candidate{head->frame->arrived, state_.skip == Skip::kAny, frame.captured,
+                              just_arrived};
     const Prospect prospect = stage_.control().prospect(now);
-    const Verdict verdict = judge(now, *head->frame, prospect);
+    const Verdict verdict = judge(now, candidate, prospect);
     state_.limit = verdict.limit;
     if (verdict.limit != Limit::kNone) {
       if (verdict.recheck) alarm_.set(*verdict.recheck);
-      return;
+      break;
     }
-    state_.admission.admitted(now, prospect);
+    admit(frame, now, prospect);
     release_head(now);
+    if (verdict.leads) {
+      instant = {state_.origin, state_.counts.admitted, bounded(now - candidate.captured, 1)};
+    }
   }
+  return instant;
 }
 
-Verdict Gate::judge(Time now, const FrameTraits& traits, const Prospect& prospect) const {
-  const Verdict verdict =
-      state_.admission.judge(now, {traits.arrived, state_.skip == Skip::kAny}, prospect);
+Verdict Gate::judge(Time now, const Candidate& frame, const Prospect& prospect) const {
+  const Verdict verdict = state_.admission.judge(now, frame, prospect);
   if (verdict.limit == Limit::kNone && !stage_.has_room()) return {Limit::kFirstStage, {}};
   return verdict;
+}
+
+void Gate::admit(Frame& frame, Time now, const Prospect& prospect) {
+  frame.instant = state_.admission.admitted(now, frame.captured, prospect);
+  frame.delay = prospect.delay;
 }
 
 void Gate::release_head(Time now) {
@@ -324,6 +317,9 @@ BufferPtr Gate::stamp(Frame frame, const FrameTraits& traits, Time now) {
       gst_jit_buffer_add_frame_meta(buffer, state_.origin, state_.counts.admitted, captured);
   meta->waiting_time = to_clock_time(now - traits.arrived);
   meta->update_time = to_clock_time(now);
+  if (frame.instant != frame.captured) meta->instant = to_clock_time(frame.instant);
+  meta->period = to_clock_time(state_.admission.least_period());
+  meta->expected_age = std::max(to_clock_time(traits.arrived + frame.delay), captured) - captured;
 
   // The frame stands in for those skipped after it, so sinks and mixers keep it until the next.
   // Coded frames fall ever further behind until a keyframe, and are still the newest to be had.

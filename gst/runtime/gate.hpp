@@ -12,6 +12,7 @@
 #include "gst/core/control/admission.hpp"
 #include "gst/core/control/hold.hpp"
 #include "gst/core/control/slot.hpp"
+#include "gst/runtime/capture.hpp"
 #include "gst/runtime/clock.hpp"
 #include "gst/runtime/media.hpp"
 #include "gst/runtime/stage.hpp"
@@ -66,6 +67,8 @@ class Gate {
   struct Frame {
     BufferPtr buffer;
     Time captured;
+    Time instant = captured;
+    Duration delay{};  ///< The work ahead of it, on its longest path.
   };
   using Waiting = std::variant<Frame, Item>;
 
@@ -86,13 +89,12 @@ class Gate {
   // Only the source's thread uses this.
   struct Input {
     std::optional<Media> media;
-    std::optional<bool> live;
+    Capture capture;
     bool saw_delta = false;
     bool advised = false;
     std::optional<Time> overflow_warned;
   };
 
-  bool upstream_is_live();
   Skip choose_skip(SkipSetting setting, const FrameTraits& traits);
   GstFlowReturn drain(Frame frame, const FrameTraits& traits, Skip skip);
   GstFlowReturn pass_and_hold(Frame frame, const FrameTraits& traits);
@@ -101,8 +103,10 @@ class Gate {
   // These need the lock.
   void announce(Pacing pacing);
   void add_passenger(Item item);
-  void pump(Time now);
-  Verdict judge(Time now, const FrameTraits& traits, const Prospect& prospect) const;
+  /// Returns what aligned gates must be told, which is only ever so for a frame that has just come.
+  std::optional<Instant> pump(Time now, bool just_arrived = false);
+  Verdict judge(Time now, const Candidate& frame, const Prospect& prospect) const;
+  void admit(Frame& frame, Time now, const Prospect& prospect);
   void release_head(Time now);
   BufferPtr stamp(Frame frame, const FrameTraits& traits, Time now);
   void count_superseded(unsigned frames);

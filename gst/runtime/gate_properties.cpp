@@ -4,22 +4,12 @@
 
 #include <array>
 
+#include "gst/runtime/settings_properties.hpp"
+
 namespace jit {
 namespace {
 
 constexpr double kHighestRate = 1e6;
-
-// GLib keeps a pointer to `values`, which end in an empty row.
-template <std::size_t kCount>
-GType enum_type(const char* name, const std::array<GEnumValue, kCount>& values) {
-  const GType type = g_type_from_name(name);
-  return type != 0 ? type : g_enum_register_static(name, values.data());
-}
-
-template <class Enum>
-constexpr GEnumValue row(Enum value, const char* nick, const char* description) {
-  return {static_cast<gint>(value), description, nick};
-}
 
 constexpr std::array kPolicies{
     row(Policy::kPredictive, "predictive", "Admit a frame when it would not have to wait"),
@@ -43,36 +33,18 @@ constexpr std::array kLives{
     row(LiveSetting::kTrue, "true", "Never block the source, and skip frames instead"),
     row(LiveSetting::kFalse, "false", "Hold the source back, and lose nothing"), GEnumValue{}};
 
-template <class Value, class Holder>
-void change(Gate& gate, Value Holder::* setting, Value value) {
-  gate.configure([&](GateSettings& settings) { settings.*setting = value; });
-}
-
-// The first value is the default.
-template <class Enum, class Holder>
-Property<Gate> choice(const char* name, const char* nick, const char* blurb, GType type,
-                      Enum Holder::* setting) {
-  return {g_param_spec_enum(name, nick, blurb, type, 0, kMutablePlaying),
-          [setting](Gate& gate, GValue* value) {
-            g_value_set_enum(value, static_cast<gint>(gate.settings().*setting));
-          },
-          [setting](Gate& gate, const GValue* value) {
-            change(gate, setting, static_cast<Enum>(g_value_get_enum(value)));
-          }};
-}
-
 }  // namespace
 
 std::vector<Property<Gate>> gate_properties() {
   return {
-      choice("policy", "Policy", "How frames are admitted", enum_type("GstJitPolicy", kPolicies),
-             &Settings::policy),
-      choice("tune", "Tune", "How the predictive policy trades latency against rate",
-             enum_type("GstJitTune", kTunes), &Settings::tune),
-      choice("skip", "Skip", "Which frames of a live source may be skipped",
-             enum_type("GstJitSkip", kSkips), &GateSettings::skip),
-      choice("live", "Live", "Whether the source runs on by itself, as a camera does",
-             enum_type("GstJitLive", kLives), &GateSettings::live),
+      choice<Gate>("policy", "Policy", "How frames are admitted",
+                   enum_type("GstJitPolicy", kPolicies), &Settings::policy),
+      choice<Gate>("tune", "Tune", "How the predictive policy trades latency against rate",
+                   enum_type("GstJitTune", kTunes), &Settings::tune),
+      choice<Gate>("skip", "Skip", "Which frames of a live source may be skipped",
+                   enum_type("GstJitSkip", kSkips), &GateSettings::skip),
+      choice<Gate>("live", "Live", "Whether the source runs on by itself, as a camera does",
+                   enum_type("GstJitLive", kLives), &GateSettings::live),
       {g_param_spec_double("max-rate", "Maximum rate",
                            "Admit at most this many frames a second (0 = no limit)", 0,
                            kHighestRate, 0, kMutablePlaying),

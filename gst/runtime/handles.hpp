@@ -30,6 +30,7 @@ using CapsPtr = std::unique_ptr<GstCaps, MiniObjectReleaser>;
 using EventPtr = std::unique_ptr<GstEvent, MiniObjectReleaser>;
 using MessagePtr = std::unique_ptr<GstMessage, MiniObjectReleaser>;
 using QueryPtr = std::unique_ptr<GstQuery, MiniObjectReleaser>;
+using SamplePtr = std::unique_ptr<GstSample, MiniObjectReleaser>;
 using StructurePtr = std::unique_ptr<GstStructure, Releaser<gst_structure_free>>;
 using ErrorPtr = std::unique_ptr<GError, Releaser<g_error_free>>;
 using StringPtr = std::unique_ptr<gchar, Releaser<g_free>>;
@@ -42,6 +43,13 @@ using ObjectPtr = std::unique_ptr<T, Releaser<gst_object_unref>>;
 template <class T>
 ObjectPtr<T> retain(T* object) {
   return ObjectPtr<T>(object != nullptr ? static_cast<T*>(gst_object_ref(object)) : nullptr);
+}
+
+/// Takes another reference to a buffer, caps or the like, which may be null.
+template <class T>
+std::unique_ptr<T, MiniObjectReleaser> share(const std::unique_ptr<T, MiniObjectReleaser>& object) {
+  if (object) gst_mini_object_ref(GST_MINI_OBJECT_CAST(object.get()));
+  return std::unique_ptr<T, MiniObjectReleaser>(object.get());
 }
 
 /// Takes the floating reference of a new object.

@@ -54,6 +54,7 @@ bool decouples(GstElement* element) {
 class Surveyor {
  public:
   Reach run(GstPad* source_pad, bool follow_queues) {
+    name_wrapped(source_pad);
     pending_.push_back({retain(source_pad), follow_queues});
     while (!pending_.empty()) {
       const Output output = std::move(pending_.back());
@@ -97,9 +98,20 @@ class Surveyor {
       pending_.push_back({std::move(output), follow_queues});
   }
 
+  // A bin that is itself the start of a stage runs its children in that stage.
+  void name_wrapped(GstPad* source_pad) {
+    const ObjectPtr<GstElement> owner(gst_pad_get_parent_element(source_pad));
+    if (!owner || !GST_IS_BIN(owner.get())) return;
+    for (const auto& child : collect<GstElement>(gst_bin_iterate_recurse(GST_BIN(owner.get())))) {
+      if (is_users(child.get())) add_name(child.get());
+    }
+  }
+
   void name_after_owner(GstPad* source_pad) {
     ObjectPtr<GstObject> owner(gst_pad_get_parent(source_pad));
-    if (owner && marked(owner.get(), kStageStart)) owner.reset(gst_object_get_parent(owner.get()));
+    if (owner && marked(owner.get(), kStageStart) && !GST_IS_BIN(owner.get())) {
+      owner.reset(gst_object_get_parent(owner.get()));
+    }
     if (owner) add_name(GST_ELEMENT(owner.get()));
   }
 
@@ -121,17 +133,17 @@ Reach survey(GstPad* source_pad, bool follow_queues) {
   return Surveyor().run(source_pad, follow_queues);
 }
 
-std::vector<ObjectPtr<GstPad>> way_upstream(GstPad* input) {
+std::vector<ObjectPtr<GstPad>> way_from(GstPad* start) {
   std::vector<ObjectPtr<GstPad>> way;
   std::set<const GstPad*> seen;
   const auto add = [&](ObjectPtr<GstPad> pad) {
     if (pad && seen.insert(pad.get()).second) way.push_back(std::move(pad));
   };
-  add(retain(input));
+  add(retain(start));
   for (std::size_t next = 0; next < way.size();) {
     GstPad* pad = way[next++].get();
     const ObjectPtr<GstElement> element(gst_pad_get_parent_element(pad));
-    if (GST_PAD_IS_SINK(pad)) {
+    if (GST_PAD_DIRECTION(pad) == GST_PAD_DIRECTION(start)) {
       add(ObjectPtr<GstPad>(gst_pad_get_peer(pad)));
     } else if (!element || !marked(element.get(), kStageStart)) {
       for (auto& link : collect<GstPad>(gst_pad_iterate_internal_links(pad))) add(std::move(link));

@@ -25,8 +25,8 @@ struct Reach {
 /// `follow_queues` ends the stage at stock queues that can be watched.
 Reach survey(GstPad* source_pad, bool follow_queues);
 
-/// The pads that an upstream event passes, from `input` to the stages before it.
-std::vector<ObjectPtr<GstPad>> way_upstream(GstPad* input);
+/// The pads that an event passes, from `start` to the neighbouring stages on that side.
+std::vector<ObjectPtr<GstPad>> way_from(GstPad* start);
 
 /// Marks an element whose input pad begins a stage.
 void mark_stage_start(GstElement* element);

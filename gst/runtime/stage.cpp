@@ -53,7 +53,7 @@ Stage::Stage(GstElement* owner, GstPad* input, GstPad* output, Hooks hooks)
       input_(input),
       output_(output),
       hooks_(std::move(hooks)),
-      control_(std::make_shared<Control>(input, output, hooks_.gate)),
+      control_(std::make_shared<Control>(input, output, hooks_.head)),
       executor_(output, [this] { return guarded(owner_, false, [this] { return step(); }); }) {}
 
 bool Stage::activate() {
@@ -212,7 +212,7 @@ bool Stage::src_event(EventPtr event) {
       executor_.wake();
     }
   }
-  return gst_pad_push_event(input_, event.release());
+  return gst_pad_event_default(output_, GST_OBJECT_PARENT(output_), event.release());
 }
 
 bool Stage::src_query(GstQuery* query) {
@@ -241,6 +241,11 @@ std::size_t Stage::items() const {
   return state_.fifo.items();
 }
 
+std::size_t Stage::data_items() const {
+  const std::scoped_lock lock(mutex_);
+  return state_.fifo.data_items();
+}
+
 bool Stage::step() {
   std::unique_lock lock(mutex_);
   if (state_.flow != GST_FLOW_OK || state_.fifo.items() == 0) return false;
@@ -265,7 +270,8 @@ GstFlowReturn Stage::push_data(Fifo::Entry entry) {
   GstFlowReturn result = GST_FLOW_OK;
   if (auto* buffer = std::get_if<BufferPtr>(&entry.item)) {
     account_for_stage(*buffer, entry.arrived, started);
-    result = gst_pad_push(output_, buffer->release());
+    result =
+        hooks_.push ? hooks_.push(std::move(*buffer)) : gst_pad_push(output_, buffer->release());
   } else {
     result = gst_pad_push_list(output_, std::get<BufferListPtr>(entry.item).release());
   }

@@ -18,16 +18,19 @@ namespace jit {
 /// A queue whose output is a stage: it hands items on in order, one for each step of its executor,
 /// and keeps its control unit informed. It never drops, and treats flow returns as `queue` does.
 ///
-/// Lock order: a gate's lock, this one, then the control's. None is held while pushing or posting.
+/// Lock order: its head's lock, this one, then the control's. None is held while pushing or
+/// posting.
 class Stage {
  public:
   struct Hooks {
-    Control::Upstream gate;            ///< Set if this is a gate's own stage.
+    Control::Upstream head;            ///< Set if this is a gate's or a join's own stage.
     std::function<void()> stepped;     ///< After each item, on the stage's thread.
     std::function<void()> before_eos;  ///< Likewise.
+    /// If set, it takes each buffer in place of the output pad, and is timed as a push is.
+    std::function<GstFlowReturn(BufferPtr)> push;
   };
 
-  /// Errors are posted in the name of `owner`.
+  /// Errors are posted in the name of `owner`. A join has no single `input`, and gives null.
   Stage(GstElement* owner, GstPad* input, GstPad* output, Hooks hooks);
 
   bool activate();
@@ -37,7 +40,7 @@ class Stage {
 
   /// Takes a buffer or a list, waiting for room.
   GstFlowReturn chain(Item data);
-  /// Takes any item but a query or EOS at once. A gate may hold its lock.
+  /// Takes any item but a query or EOS at once. The head may hold its lock.
   void admit(Item item);
   bool sink_event(EventPtr event);
   bool sink_query(GstQuery* query);
@@ -48,6 +51,7 @@ class Stage {
   [[nodiscard]] GstFlowReturn flow() const;
   [[nodiscard]] bool has_room() const;
   [[nodiscard]] std::size_t items() const;
+  [[nodiscard]] std::size_t data_items() const;
   [[nodiscard]] Control& control() const { return *control_; }
 
  private:

@@ -27,29 +27,6 @@ StageBin::StageBin(GstElement* self, bool with_gate)
   mark_unnamed(self);
 }
 
-std::vector<Property<StageBin>> StageBin::common_properties() {
-  return {
-      {g_param_spec_boxed("stats", "Statistics",
-                          "Frame counts, rate, age since capture, waiting and working time (in "
-                          "ns), and the bottleneck",
-                          GST_TYPE_STRUCTURE, kReadOnly),
-       [](StageBin& bin, GValue* value) {
-         g_value_take_boxed(value, bin.parts().stats().structure().release());
-       },
-       nullptr},
-      {g_param_spec_uint64("stats-interval", "Statistics interval",
-                           "Post the statistics on the bus this often (in ns, 0 = only at the end "
-                           "of the stream and when the bottleneck moves)",
-                           0, G_MAXUINT64, 0, kMutablePlaying),
-       [](StageBin& bin, GValue* value) {
-         g_value_set_uint64(value, bin.parts().stats().interval());
-       },
-       [](StageBin& bin, const GValue* value) {
-         bin.parts().stats().set_interval(g_value_get_uint64(value));
-       }},
-  };
-}
-
 StageElement& StageBin::parts() const { return ElementType<StageElement>::impl(stage_.get()); }
 
 void StageBin::set_feeder(GstElement* element) { attach("sink", feeder_, element); }
@@ -79,19 +56,6 @@ void StageBin::attach(const char* side, ObjectPtr<GstElement>& held, GstElement*
     gst_pad_link_full(inner.get(), pad_of(element, "sink").get(), GST_PAD_LINK_CHECK_NOTHING);
     gst_ghost_pad_set_target(ghost, pad_of(element, "src").get());
   }
-}
-
-bool StageBin::can_rebuild(const char* property) const {
-  GST_OBJECT_LOCK(self_);
-  const bool stopped =
-      GST_STATE(self_) <= GST_STATE_READY && GST_STATE_NEXT(self_) <= GST_STATE_READY;
-  GST_OBJECT_UNLOCK(self_);
-  if (!stopped) {
-    GST_ELEMENT_WARNING(
-        self_, CORE, STATE_CHANGE,
-        ("The %s property can only be changed in the NULL or READY state.", property), (nullptr));
-  }
-  return stopped;
 }
 
 }  // namespace jit

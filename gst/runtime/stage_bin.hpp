@@ -3,8 +3,6 @@
 
 #include <gst/gst.h>
 
-#include <vector>
-
 #include "gst/runtime/element.hpp"
 #include "gst/runtime/stage_element.hpp"
 
@@ -17,9 +15,6 @@ class StageBin {
 
   StageBin(GstElement* self, bool with_gate);
 
-  /// `stats` and `stats-interval`.
-  static std::vector<Property<StageBin>> common_properties();
-
  protected:
   [[nodiscard]] GstElement* self() const { return self_; }
   [[nodiscard]] StageElement& parts() const;
@@ -28,9 +23,6 @@ class StageBin {
   /// between the stage and the bin's source pad. Null restores the direct link.
   void set_feeder(GstElement* element);
   void set_follower(GstElement* element);
-
-  /// False, with a warning, if the element is past READY and so cannot take this property now.
-  bool can_rebuild(const char* property) const;
 
  private:
   void attach(const char* side, ObjectPtr<GstElement>& held, GstElement* element);

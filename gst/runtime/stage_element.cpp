@@ -26,21 +26,22 @@ void StageElement::describe(GstElementClass* klass) {
 
 StageElement::StageElement(GstElement* self)
     : input_(add_pad(self, "sink")), output_(add_pad(self, "src")) {
-  using Type = ElementType<StageElement>;
-  gst_pad_set_chain_function(input_, Type::pad_function<&StageElement::chain>);
-  gst_pad_set_chain_list_function(input_, Type::pad_function<&StageElement::chain_list>);
-  gst_pad_set_event_function(input_, Type::pad_function<&StageElement::sink_event>);
-  gst_pad_set_query_function(input_, Type::pad_function<&StageElement::sink_query>);
-  gst_pad_set_activatemode_function(input_, Type::pad_function<&StageElement::activate_sink>);
-  gst_pad_set_event_function(output_, Type::pad_function<&StageElement::src_event>);
-  gst_pad_set_query_function(output_, Type::pad_function<&StageElement::src_query>);
-  gst_pad_set_activatemode_function(output_, Type::pad_function<&StageElement::activate_src>);
+  gst_pad_set_element_private(input_, this);
+  gst_pad_set_element_private(output_, this);
+  gst_pad_set_chain_function(input_, pad_function<&StageElement::chain>);
+  gst_pad_set_chain_list_function(input_, pad_function<&StageElement::chain_list>);
+  gst_pad_set_event_function(input_, pad_function<&StageElement::sink_event>);
+  gst_pad_set_query_function(input_, pad_function<&StageElement::sink_query>);
+  gst_pad_set_activatemode_function(input_, pad_function<&StageElement::activate_sink>);
+  gst_pad_set_event_function(output_, pad_function<&StageElement::src_event>);
+  gst_pad_set_query_function(output_, pad_function<&StageElement::src_query>);
+  gst_pad_set_activatemode_function(output_, pad_function<&StageElement::activate_src>);
   mark_stage_start(self);
 }
 
 void StageElement::assemble(GstElement* owner, bool with_gate) {
   Stage::Hooks hooks;
-  if (with_gate) hooks.gate = [this](const Outbox& messages) { gate_->reconsider(messages); };
+  if (with_gate) hooks.head = [this](const Outbox& messages) { gate_->reconsider(messages); };
   hooks.stepped = [this] {
     if (gate_) gate_->reconsider({});
     stats_->post_if_due();

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "gst/runtime/clock.hpp"
+#include "gst/runtime/fuse.hpp"
 
 namespace jit {
 namespace {
@@ -24,6 +25,23 @@ void set(GstStructure* fields, const char* name, Duration time) {
 
 }  // namespace
 
+std::vector<Property<Stats>> Stats::properties() {
+  return {
+      {g_param_spec_boxed("stats", "Statistics",
+                          "Frame counts, rate, age since capture, waiting and working time (in "
+                          "ns), and the bottleneck",
+                          GST_TYPE_STRUCTURE, kReadOnly),
+       [](Stats& stats, GValue* value) { g_value_take_boxed(value, stats.structure().release()); },
+       nullptr},
+      {g_param_spec_uint64("stats-interval", "Statistics interval",
+                           "Post the statistics on the bus this often (in ns, 0 = only at the end "
+                           "of the stream and when the bottleneck moves)",
+                           0, G_MAXUINT64, 0, kMutablePlaying),
+       [](Stats& stats, GValue* value) { g_value_set_uint64(value, stats.interval_); },
+       [](Stats& stats, const GValue* value) { stats.interval_ = g_value_get_uint64(value); }},
+  };
+}
+
 StructurePtr Stats::structure() const {
   StructurePtr owned(gst_structure_new_empty("jit-stats"));
   GstStructure* fields = owned.get();
@@ -39,6 +57,15 @@ StructurePtr Stats::structure() const {
     set(fields, "skipped-undecodable", counts.skipped_undecodable);
   }
 
+  if (fuse_ != nullptr) {
+    const Fuse::Counts counts = fuse_->counts();
+    set(fields, "complete-sets", counts.complete);
+    set(fields, "partial-sets", counts.partial);
+    set(fields, "discarded", counts.discarded);
+    set(fields, "waiting", counts.waiting);
+    set(fields, "skew-mean", counts.skew_mean);
+    set(fields, "skew-p99", counts.skew_p99);
+  }
   const Control::Report report = stage_.control().report();
   set(fields, "processed", report.frames);
   set(fields, "in-stage", report.frames_inside);

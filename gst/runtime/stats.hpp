@@ -7,21 +7,25 @@
 #include <mutex>
 #include <optional>
 
+#include "gst/runtime/element.hpp"
 #include "gst/runtime/gate.hpp"
 #include "gst/runtime/stage.hpp"
 
 namespace jit {
 
+class Fuse;
+
 /// An element's statistics, as a structure and as bus messages.
 class Stats {
  public:
-  /// `gate` is null if the element has none.
-  Stats(GstElement* owner, const Stage& stage, const Gate* gate)
-      : owner_(owner), stage_(stage), gate_(gate) {}
+  /// `gate` and `fuse` are null if the element has none.
+  Stats(GstElement* owner, const Stage& stage, const Gate* gate, const Fuse* fuse = nullptr)
+      : owner_(owner), stage_(stage), gate_(gate), fuse_(fuse) {}
+
+  /// `stats` and `stats-interval`.
+  static std::vector<Property<Stats>> properties();
 
   [[nodiscard]] StructurePtr structure() const;
-  [[nodiscard]] GstClockTime interval() const { return interval_; }
-  void set_interval(GstClockTime interval) { interval_ = interval; }
 
   void reset();
   /// Posts if the interval is over, or if another stage now limits a gate. Hold no lock.
@@ -41,6 +45,7 @@ class Stats {
   GstElement* owner_;
   const Stage& stage_;
   const Gate* gate_;
+  const Fuse* fuse_;
   std::atomic<GstClockTime> interval_ = 0;
 
   std::mutex mutex_;

@@ -36,9 +36,14 @@ EventPtr to_event(const Sync& sync) {
                                         to_clock_time(sync.delay), sync.frames));
   if (sync.forecast) {
     gst_jit_event_set_sync_forecast(event.get(), sync.forecast->wanted_in.count(),
-                                    sync.forecast->received);
+                                    sync.forecast->received, sync.forecast->aligned);
   }
   return event;
+}
+
+EventPtr to_event(const Instant& instant) {
+  return EventPtr(
+      gst_jit_event_new_instant(instant.origin, instant.sequence, to_clock_time(instant.age)));
 }
 
 std::optional<Pacing> parse_pacing(GstEvent* event) {
@@ -72,10 +77,19 @@ std::optional<Sync> parse_sync(GstEvent* event) {
   Sync sync{origin, sequence, checked(time), checked(delay), frames, std::nullopt};
   GstClockTimeDiff wanted_in = 0;
   guint64 received = 0;
-  if (gst_jit_event_parse_sync_forecast(event, &wanted_in, &received)) {
-    sync.forecast = Forecast{Duration(wanted_in), received};
+  gboolean aligned = FALSE;
+  if (gst_jit_event_parse_sync_forecast(event, &wanted_in, &received, &aligned)) {
+    sync.forecast = Forecast{Duration(wanted_in), received, aligned != FALSE};
   }
   return sync;
+}
+
+std::optional<Instant> parse_instant(GstEvent* event) {
+  guint64 origin = 0;
+  guint64 sequence = 0;
+  GstClockTime age = 0;
+  if (!gst_jit_event_parse_instant(event, &origin, &sequence, &age)) return std::nullopt;
+  return Instant{origin, sequence, checked(age)};
 }
 
 UnitId new_unit_id() {

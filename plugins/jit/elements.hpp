@@ -7,5 +7,6 @@ namespace jit {
 
 bool register_jitsrc(GstPlugin* plugin);
 bool register_jitfilter(GstPlugin* plugin);
+bool register_jitfuse(GstPlugin* plugin);
 
 }  // namespace jit

@@ -32,7 +32,8 @@ class JitFilter : public StageBin {
            g_value_take_string(value, filter.wrapped_.text().release());
          },
          [](JitFilter& filter, const GValue* value) { filter.wrap(g_value_get_string(value)); }}};
-    append(table, common_properties(), [](JitFilter& filter) -> StageBin& { return filter; });
+    append(table, Stats::properties(),
+           [](JitFilter& filter) -> Stats& { return filter.parts().stats(); });
     return table;
   }
 
@@ -48,7 +49,7 @@ class JitFilter : public StageBin {
 
  private:
   void wrap(const char* description) {
-    if (!can_rebuild("element")) return;
+    if (!can_rebuild(self(), "element")) return;
     GST_CAT_DEBUG_OBJECT(jitfilter_debug, self(), "wrapping %s", GST_STR_NULL(description));
     wrapped_.set(description);
     const ObjectPtr<GstElement> element = wrapped_.build();

@@ -46,7 +46,7 @@ class JitSrc : public StageBin {
          },
          [](JitSrc& src, const GValue* value) { src.set_source(g_value_get_string(value)); }}};
     append(table, gate_properties(), [](JitSrc& src) -> Gate& { return src.parts().gate(); });
-    append(table, common_properties(), [](JitSrc& src) -> StageBin& { return src; });
+    append(table, Stats::properties(), [](JitSrc& src) -> Stats& { return src.parts().stats(); });
     return table;
   }
 
@@ -73,7 +73,7 @@ class JitSrc : public StageBin {
 
  private:
   void set_source(const char* description) {
-    if (!can_rebuild("source")) return;
+    if (!can_rebuild(self(), "source")) return;
     GST_CAT_DEBUG_OBJECT(jitsrc_debug, self(), "source is %s", GST_STR_NULL(description));
     source_.set(description);
     const bool is_source = source_.description() != nullptr;

@@ -1,6 +1,7 @@
 plugin_symbols = meson.project_source_root() / 'plugins/plugin.map'
 jit_plugin = shared_library('gstjit',
   'jitfilter.cpp',
+  'jitfuse.cpp',
   'jitsrc.cpp',
   'plugin.cpp',
   dependencies: gstjit_dep,

@@ -7,7 +7,8 @@
 namespace {
 
 gboolean register_elements(GstPlugin* plugin) {
-  return jit::register_jitsrc(plugin) && jit::register_jitfilter(plugin);
+  return jit::register_jitsrc(plugin) && jit::register_jitfilter(plugin) &&
+         jit::register_jitfuse(plugin);
 }
 
 }  // namespace

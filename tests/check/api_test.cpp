@@ -12,12 +12,13 @@ namespace {
 
 EventPtr new_forecast() {
   EventPtr event(gst_jit_event_new_sync(1, 2, 3, 4, 5));
-  gst_jit_event_set_sync_forecast(event.get(), -6, 7);
+  gst_jit_event_set_sync_forecast(event.get(), -6, 7, TRUE);
   return event;
 }
 
 bool parses(GstEvent* event) {
   return gst_jit_event_parse_gate(event, nullptr, nullptr) ||
+         gst_jit_event_parse_instant(event, nullptr, nullptr, nullptr) ||
          gst_jit_event_parse_bottleneck(event, nullptr, nullptr, nullptr, nullptr, nullptr) ||
          gst_jit_event_parse_sync(event, nullptr, nullptr, nullptr, nullptr, nullptr);
 }
@@ -36,12 +37,17 @@ TEST_CASE(events_round_trip) {
   guint frames = 0;
   GstClockTimeDiff wanted_in = 0;
   guint64 received = 0;
+  gboolean aligned = FALSE;
   const EventPtr congestion(gst_jit_event_new_sync(9, 8, 7, 6, 5));
   CHECK(gst_jit_event_parse_sync(congestion.get(), &origin, &sequence, &first, &second, &frames));
   CHECK(origin == 9 && sequence == 8 && first == 7 && second == 6 && frames == 5);
-  CHECK(!gst_jit_event_parse_sync_forecast(congestion.get(), &wanted_in, &received));
-  CHECK(gst_jit_event_parse_sync_forecast(new_forecast().get(), &wanted_in, &received));
-  CHECK(wanted_in == -6 && received == 7);
+  CHECK(!gst_jit_event_parse_sync_forecast(congestion.get(), &wanted_in, &received, &aligned));
+  CHECK(gst_jit_event_parse_sync_forecast(new_forecast().get(), &wanted_in, &received, &aligned));
+  CHECK(wanted_in == -6 && received == 7 && aligned);
+
+  const EventPtr instant(gst_jit_event_new_instant(3, 4, 5));
+  CHECK(gst_jit_event_parse_instant(instant.get(), &origin, &sequence, &first));
+  CHECK(origin == 3 && sequence == 4 && first == 5);
 
   GstJitPolicy policy{};
   gboolean skips = FALSE;
@@ -116,9 +122,11 @@ TEST_CASE(extreme_messages_from_a_stranger_wear_off) {
       if (origin % 2 == 0) {
         gst_jit_event_set_sync_forecast(
             sync, static_cast<gint64>(duration()) * (origin % 4 == 0 ? 1 : -1),
-            extreme(G_MAXUINT64));
+            extreme(G_MAXUINT64), origin % 8 == 0);
       }
       gst_harness_push_upstream_event(harness.get(), sync);
+      gst_harness_push_upstream_event(harness.get(),
+                                      gst_jit_event_new_instant(origin, 1, duration()));
       gst_harness_push_upstream_event(
           harness.get(), gst_jit_event_new_bottleneck(origin, 1, duration(), duration(), "x"));
       CHECK_EQ(harness.push(Harness::frame(frames++)), GST_FLOW_OK);

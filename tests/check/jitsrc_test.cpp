@@ -143,7 +143,7 @@ TEST_CASE(frame_waits_for_the_time_that_a_forecast_names) {
   feed(harness, 3);
   harness.record();
   GstEvent* sync = gst_jit_event_new_sync(7, 1, 200 * GST_MSECOND, 200 * GST_MSECOND, 1);
-  gst_jit_event_set_sync_forecast(sync, 500 * GST_MSECOND, 3);
+  gst_jit_event_set_sync_forecast(sync, 500 * GST_MSECOND, 3, FALSE);
   gst_harness_push_upstream_event(harness.get(), sync);
   harness.push(Harness::frame(4));
   harness.advance(0.49);

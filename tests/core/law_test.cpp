@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "tests/core/chain.hpp"
+#include "tests/core/simulation.hpp"
 
 namespace jit::test {
 namespace {
@@ -31,7 +31,7 @@ struct RandomChain {
   [[nodiscard]] double peak_fps() const { return std::min(chain.fps, 1000 / slowest()); }
 
   std::vector<double> costs;
-  Chain chain;
+  Model chain;
 };
 
 void for_random_chains(double cv, const std::function<void(RandomChain&)>& check) {
@@ -66,7 +66,7 @@ TEST(Predictive, KeepsCloseUnderJitter) {
 }
 
 TEST(Predictive, SkipsNothingWithoutABottleneck) {
-  Chain chain = chain_of({8, 12, 10}, 0.05);
+  Model chain = chain_of({8, 12, 10}, 0.05);
   chain.fps = 60;
   const Outcome outcome = simulate(chain);
   EXPECT_LE(outcome.captured - outcome.admitted, 1U);  // The one behind the very first frame.
@@ -87,7 +87,7 @@ TEST(Predictive, FollowsCostSteps) {
 }
 
 TEST(Predictive, SettlesWithinASecondOfASevenfoldStep) {
-  Chain chain = chain_of({20, 20, 20});
+  Model chain = chain_of({20, 20, 20});
   chain.stages[3].cost = stepping(20, 5, 150);
   EXPECT_LE(simulate(chain).between(6, 10).worst_ms, 190 + 34);
   chain.stages[3].cost = stepping(150, 5, 20);
@@ -136,7 +136,7 @@ TEST(Predictive, GoesOnWithoutFeedbackAndRecovers) {
 }
 
 TEST(Predictive, BoundsTheFramesBehindAHungStage) {
-  Chain chain = chain_of({10, 10, 10});
+  Model chain = chain_of({10, 10, 10});
   chain.stages[3].cost = [](double second, Random&) {
     return second > 5 && second < 6 ? 10'000 : 10;
   };
@@ -147,7 +147,7 @@ TEST(Predictive, BoundsTheFramesBehindAHungStage) {
 }
 
 TEST(Predictive, PacesAStageThatTakesAMinute) {
-  Chain chain = chain_of({100, 60'000});
+  Model chain = chain_of({100, 60'000});
   chain.seconds = 3000;
   const auto seen = simulate(chain).between(1500, 3000);
   EXPECT_LE(seen.worst_ms, 60'100 + 34);
@@ -156,7 +156,7 @@ TEST(Predictive, PacesAStageThatTakesAMinute) {
 
 TEST(Predictive, KeepsABottleneckBusyBehindAThinningStage) {
   for (const unsigned keep : {2, 3, 5}) {
-    Chain chain = chain_of({10, 240});
+    Model chain = chain_of({10, 240});
     chain.stages[1].outputs = [keep](std::uint64_t input, double) { return input % keep == 0; };
     const Outcome outcome = simulate(chain);
     EXPECT_LE(outcome.between(10, 60).worst_ms, 250 + 34) << keep;
@@ -166,7 +166,7 @@ TEST(Predictive, KeepsABottleneckBusyBehindAThinningStage) {
 }
 
 TEST(Predictive, CountsEveryOutputOfAMultiplyingStage) {
-  Chain chain = chain_of({10, 40});
+  Model chain = chain_of({10, 40});
   chain.stages[1].outputs = [](std::uint64_t, double) { return 4; };
   const Outcome outcome = simulate(chain);
   EXPECT_LE(outcome.between(10, 60).worst_ms, 10 + 4 * 40 + 34);
@@ -175,7 +175,7 @@ TEST(Predictive, CountsEveryOutputOfAMultiplyingStage) {
 }
 
 TEST(Predictive, ForgetsAStageThatIsNoLongerFed) {
-  Chain chain = chain_of({10, 200});
+  Model chain = chain_of({10, 200});
   chain.stages[1].outputs = [](std::uint64_t, double second) { return second < 10; };
   const Outcome outcome = simulate(chain);
   EXPECT_GE(outcome.admitted, 48U * 30);
@@ -192,7 +192,7 @@ TEST(Predictive, SendsABoundedNumberOfMessagesPerFrameAndEdge) {
 }
 
 TEST(Tune, OrdersLatencyAndRate) {
-  Chain chain = chain_of({45, 70, 110}, 0.1);
+  Model chain = chain_of({45, 70, 110}, 0.1);
   const auto with = [&](Tune tune) {
     chain.settings.tune = tune;
     return simulate(chain).between(5, 60);
@@ -210,7 +210,7 @@ TEST(Tune, OrdersLatencyAndRate) {
 
 TEST(MaxRate, HoldsWithFreshFrames) {
   for (const double rate : {0.5, 7.0, 10.0, 25.0, 30.0}) {
-    Chain chain = chain_of({5});
+    Model chain = chain_of({5});
     chain.settings.max_rate = rate;
     const auto seen = simulate(chain).between(1, 60);
     EXPECT_NEAR(seen.fps, rate, 0.005 * rate);
@@ -229,14 +229,14 @@ TEST(Reactive, DrainsItsOpeningFloodAndRunsAtTheBottlenecksRate) {
 }
 
 TEST(Reactive, ActsOnceOnACongestionThatIsReportedOften) {
-  Chain chain = chain_of({20, 20, 20, 200}, 0.1);
+  Model chain = chain_of({20, 20, 20, 200}, 0.1);
   chain.settings.policy = Policy::kReactive;
   chain.channel = {.repeated = 0.9, .latest_ms = 10};
   EXPECT_GE(simulate(chain).between(1, 60).fps, 0.93 * 5);
 }
 
 TEST(Reactive, SpeedsUpWhenTheBottleneckDoes) {
-  Chain chain = chain_of({20, 40, 20});
+  Model chain = chain_of({20, 40, 20});
   chain.settings.policy = Policy::kReactive;
   chain.stages[3].cost = stepping(300, 10, 20);
   const Outcome outcome = simulate(chain);
@@ -245,7 +245,7 @@ TEST(Reactive, SpeedsUpWhenTheBottleneckDoes) {
 }
 
 TEST(Off, FillsEverySlotBeforeTheBottleneck) {
-  Chain chain = chain_of({10, 10, 100});
+  Model chain = chain_of({10, 10, 100});
   chain.settings.policy = Policy::kOff;
   const auto seen = simulate(chain).between(10, 60);
   EXPECT_NEAR(seen.fps, 10, 0.01);

@@ -91,7 +91,7 @@ TEST(Admission, PostponesByTheSurplusFramesOnce) {
   Admission admission;
   admission.configure({.policy = Policy::kReactive});
   admission.receive(at(0s), {{}, claim(2, 1, 100ms)});
-  admission.admitted(at(0s), {});
+  admission.admitted(at(0s), at(0s), {});
   EXPECT_EQ(admission.judge(at(1ms), {}, {}).recheck, at(100ms));
 
   // 250 ms of work hold 3 frames at best, so 5 are 2 too many.

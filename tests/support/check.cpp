@@ -37,5 +37,10 @@ int main(int argc, char** argv) {
   for (const auto& [test_name, body] : jit::test::registered()) {
     _tcase_add_test(cases, body, test_name, 0, 0, 0, 1);
   }
-  return gst_check_run_suite(suite, name.get(), name.get());
+  // Not gst_check_run_suite(), whose own lines would break the TAP output.
+  SRunner* runner = srunner_create(suite);
+  srunner_run_all(runner, CK_ENV);
+  const int failed = srunner_ntests_failed(runner);
+  srunner_free(runner);
+  return failed == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }

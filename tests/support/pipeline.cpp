@@ -9,6 +9,7 @@
 #include <stdexcept>
 #include <utility>
 
+#include "gst/jit/gstjitmeta.h"
 #include "gst/runtime/clock.hpp"
 
 namespace jit::test {
@@ -143,6 +144,12 @@ guint64 number(const StructurePtr& stats, const char* field) {
     throw std::runtime_error(std::string("the statistics lack ") + field);
   }
   return value;
+}
+
+GstBuffer* member_of(GstBuffer* buffer, const char* pad) {
+  const GstStructure* set = buffer != nullptr ? gst_jit_buffer_get_set(buffer) : nullptr;
+  const GValue* member = set != nullptr ? gst_structure_get_value(set, pad) : nullptr;
+  return member != nullptr ? gst_sample_get_buffer(gst_value_get_sample(member)) : nullptr;
 }
 
 double cpu_seconds() { return static_cast<double>(std::clock()) / CLOCKS_PER_SEC; }

@@ -87,6 +87,8 @@ class Pipeline {
 /// The sentence for the user in an error or a warning.
 std::string text_of(GstMessage* message);
 guint64 number(const StructurePtr& stats, const char* field);
+/// That pad's frame in the buffer's set. Null if there is no such buffer, set or member.
+GstBuffer* member_of(GstBuffer* buffer, const char* pad);
 /// The processor time of this process so far.
 double cpu_seconds();
 /// Sleeps on the system clock, which may be a test clock.

@@ -41,6 +41,7 @@ void Admission::frame_arrived(Time now) {
 }
 
 void Admission::receive(Time now, const Outbox& messages) {
+  if (messages.instant) instants_.hear(now - messages.instant->age, source_period());
   if (messages.bottleneck) {
     bottleneck_time_ = messages.bottleneck->time;
     bottleneck_lapses_ = now + messages.bottleneck->lifetime;
@@ -62,8 +63,10 @@ void Admission::flush() {
 }
 
 Verdict Admission::judge(Time now, const Candidate& frame, const Prospect& prospect) const {
-  // Frames fall on the camera's grid, not on the limit's, so the nearest one takes the turn.
-  if (const Time turn = rate_allows(); frame.arrived + source_period() / 2 < turn) {
+  if (prospect.aligned && frame.replaceable && settings_.policy == Policy::kPredictive)
+    return align(now, frame, prospect);
+  if (before_turn(frame)) {
+    const Time turn = rate_allows();
     const Time when = frame.replaceable ? std::max(turn, successor_overdue(frame)) : turn;
     if (when > now) return {Limit::kRate, when};
   }
@@ -71,9 +74,8 @@ Verdict Admission::judge(Time now, const Candidate& frame, const Prospect& prosp
   const Verdict verdict = settings_.policy == Policy::kPredictive
                               ? predict(now, frame, prospect)
                               : until(now, timer(), Limit::kBottleneck);
-  if (const Time probe = last_admission_.value_or(Time{}) + patience();
-      verdict.recheck && now < probe) {
-    return {verdict.limit, std::min(*verdict.recheck, probe)};
+  if (verdict.recheck && now < probe()) {
+    return {verdict.limit, std::min(*verdict.recheck, probe())};
   }
   // Until the first stage can start, the frame is better off in the slot, where it can be replaced.
   if (!prospect.first_free) return {Limit::kFirstStage, std::nullopt};
@@ -92,6 +94,24 @@ Verdict Admission::predict(Time now, const Candidate& frame, const Prospect& pro
   return until(now, std::max(prospect.wanted, successor_overdue(frame)), Limit::kBottleneck);
 }
 
+// A gate leads only with a frame that has just come, since the other cameras' frames of an earlier
+// instant may be gone.
+Verdict Admission::align(Time now, const Candidate& frame, const Prospect& prospect) const {
+  if (instants_.answered_by(frame.captured, source_period())) return {};
+  if (before_turn(frame)) return {Limit::kRate, std::nullopt};
+  const bool due = prospect.wanted <= frame.arrived + tolerated_wait(prospect) || now >= probe();
+  if (due && frame.just_arrived && instants_.may_lead(frame.captured, source_period()))
+    return {Limit::kNone, std::nullopt, true};
+  return {Limit::kBottleneck, std::nullopt};
+}
+
+// Frames fall on the camera's grid, not on that of `max_rate`, so the nearest one takes the turn.
+bool Admission::before_turn(const Candidate& frame) const {
+  return frame.arrived + source_period() / 2 < rate_allows();
+}
+
+Time Admission::probe() const { return last_admission_.value_or(Time{}) + patience(); }
+
 Time Admission::next_wanted(const Prospect& prospect) const {
   if (settings_.policy != Policy::kPredictive) return timer() - kTimerAccuracy;
   double reserve = 0;
@@ -104,7 +124,7 @@ Time Admission::rate_allows() const {
   return rate_slot_ && settings_.max_rate > 0 ? *rate_slot_ + rate_interval() : Time{};
 }
 
-void Admission::admitted(Time now, const Prospect& prospect) {
+Time Admission::admitted(Time now, Time captured, const Prospect& prospect) {
   const Duration period = source_period();
   // A turn taken late does not move the grid, unless a whole frame has been missed.
   const Duration grace = std::max(period / 2, kTimerAccuracy);
@@ -121,6 +141,7 @@ void Admission::admitted(Time now, const Prospect& prospect) {
     idle_credit_ = std::clamp(idle_credit_, 0ns, scale(period, 1 - kLeastWaitShare));
   }
   last_admission_ = now;
+  return instants_.admit(captured, period);
 }
 
 Duration Admission::pace() const {

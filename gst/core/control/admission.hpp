@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 
 #include "gst/core/control/estimator.hpp"
+#include "gst/core/control/instants.hpp"
 #include "gst/core/control/messages.hpp"
 #include "gst/core/control/unit.hpp"
 
@@ -22,6 +24,8 @@ struct Settings {
 struct Candidate {
   Time arrived;
   bool replaceable = false;  ///< The source's next frame would take its place.
+  Time captured = {};
+  bool just_arrived = false;
 };
 
 struct Verdict {
@@ -29,6 +33,7 @@ struct Verdict {
 
   Limit limit = Limit::kNone;   ///< What keeps the frame out. With none, it goes in now.
   std::optional<Time> recheck;  ///< When to ask again if nothing else happens.
+  bool leads = false;           ///< The gates that are aligned with this one must be told.
 };
 
 /// Decides when frames pass a gate.
@@ -45,6 +50,7 @@ class Admission {
   void frame_arrived(Time now);
   /// Takes what the gate's own stage passes upstream.
   void receive(Time now, const Outbox& messages);
+
   void flush();
 
   /// For a live source: may this frame go in?
@@ -53,15 +59,21 @@ class Admission {
   [[nodiscard]] Time next_wanted(const Prospect& prospect) const;
   /// When `max_rate` lets the next frame in.
   [[nodiscard]] Time rate_allows() const;
-  void admitted(Time now, const Prospect& prospect);
+  /// Returns the instant that the frame stands for: its capture, unless it follows another gate's.
+  Time admitted(Time now, Time captured, const Prospect& prospect);
 
   /// Zero until two frames have arrived.
   [[nodiscard]] Duration source_period() const { return source_period_.mean(); }
+  /// The least time between admitted frames, whatever the stages do.
+  [[nodiscard]] Duration least_period() const { return std::max(source_period(), rate_interval()); }
   /// The time between admitted frames that the bottleneck and `max_rate` allow.
   [[nodiscard]] Duration pace() const;
 
  private:
   [[nodiscard]] Verdict predict(Time now, const Candidate& frame, const Prospect& prospect) const;
+  [[nodiscard]] Verdict align(Time now, const Candidate& frame, const Prospect& prospect) const;
+  [[nodiscard]] bool before_turn(const Candidate& frame) const;
+  [[nodiscard]] Time probe() const;
   [[nodiscard]] Duration tolerated_wait(const Prospect& prospect) const;
   [[nodiscard]] Time successor_overdue(const Candidate& frame) const;
   [[nodiscard]] Duration rate_interval() const;
@@ -70,6 +82,7 @@ class Admission {
 
   Settings settings_;
   Estimator source_period_;
+  Instants instants_;
   std::optional<Time> last_arrival_;
   std::optional<Time> last_admission_;
   Duration answered_interval_{};

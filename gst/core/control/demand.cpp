@@ -38,6 +38,7 @@ bool Demand::receive(Time now, const Sync& sync, const Forecast& forecast) {
   consumer->last = sync;
   consumer->heard = now;
   consumer->wanted = now + forecast.wanted_in;
+  consumer->aligned = forecast.aligned;
   consumer->unheard = 0;
   return true;
 }
@@ -80,7 +81,8 @@ Outlook Demand::outlook(const Plan& plan) const {
     const double gain = consumer.gain.value();
     outlook.period = std::max(outlook.period, bounded(consumer.last.bottleneck_time, gain));
     outlook.delay = std::max(outlook.delay, consumer.last.delay);
-    outlook.frames = std::max(outlook.frames, consumer.last.frames);
+    outlook.frames = std::clamp(consumer.last.frames, outlook.frames, kMostFramesOnTheWay);
+    outlook.aligned |= consumer.aligned;
   }
   return outlook;
 }

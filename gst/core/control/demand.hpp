@@ -18,6 +18,7 @@ struct Outlook {
   Duration period{};                  ///< The longest work that one input causes there.
   Duration delay{};                   ///< The longest path.
   std::uint32_t frames = 0;           ///< The most frames on one path.
+  bool aligned = false;
 };
 
 /// The latest forecasts of the stages that one stage feeds directly.
@@ -45,6 +46,7 @@ class Demand {
     Time heard;
     Time wanted;
     std::uint64_t received = 0;
+    bool aligned = false;
     Gain gain;
     std::uint64_t from_running = 0;  ///< Outputs of the running input that have arrived.
     std::uint64_t barren = 0;        ///< Inputs finished since the last one with an output.

@@ -19,6 +19,9 @@ using UnitId = std::uint64_t;
 /// No duration in a message is longer. The bound keeps the law's arithmetic far from overflow.
 constexpr Duration kLongestDuration = 1h;
 
+/// Keeps sums of foreign counts of frames from wrapping.
+constexpr std::uint32_t kMostFramesOnTheWay = 1'000'000;
+
 /// `duration` times `factor`, within that bound either way.
 constexpr Duration bounded(Duration duration, double factor) {
   constexpr auto kLimit = static_cast<double>(kLongestDuration.count());
@@ -49,6 +52,7 @@ struct Bottleneck {
 struct Forecast {
   Duration wanted_in{};        ///< An item that arrives then waits nowhere. Negative when idle.
   std::uint64_t received = 0;  ///< Items that have reached the sender, ever.
+  bool aligned = false;  ///< A join behind it needs its gates to admit frames of the same instants.
 };
 
 /// Travels upstream. With a forecast it goes one hop and is merged into the receiver's own. Without
@@ -60,6 +64,14 @@ struct Sync {
   Duration delay{};            ///< Summed work.
   std::uint32_t frames = 0;    ///< Frames on the way.
   std::optional<Forecast> forecast;
+};
+
+/// A gate tells those that are aligned with it that it has admitted a frame. It travels down to the
+/// joins and from there up to the other gates.
+struct Instant {
+  UnitId origin = 0;
+  std::uint64_t sequence = 0;
+  Duration age{};  ///< How long ago the frame was captured.
 };
 
 }  // namespace jit

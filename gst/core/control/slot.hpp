@@ -96,6 +96,8 @@ class Slot {
   /// Null if empty.
   [[nodiscard]] const Entry* head() const { return entries_.empty() ? nullptr : &entries_.front(); }
 
+  [[nodiscard]] Entry* head() { return entries_.empty() ? nullptr : &entries_.front(); }
+
   Entry take() {
     Entry entry = std::move(entries_.front());
     entries_.pop_front();

@@ -9,6 +9,7 @@
 
 #include "gst/core/control/consensus.hpp"
 #include "gst/core/control/demand.hpp"
+#include "gst/core/control/forecaster.hpp"
 #include "gst/core/control/gain.hpp"
 #include "gst/core/control/messages.hpp"
 #include "gst/core/control/repeats.hpp"
@@ -20,22 +21,28 @@ namespace jit {
 struct Outbox {
   std::optional<Sync> sync;
   std::optional<Bottleneck> bottleneck;
+  std::optional<Instant> instant = {};
 };
 
-/// What a gate needs to know of its domain to time a frame.
+/// What a gate or a join needs to know of the stages behind it to time a frame.
 struct Prospect {
   std::optional<Time> first_free;  ///< When the first stage is free. Nothing: when it finishes.
   std::optional<Time> due;         ///< A frame started then waits at no later stage.
   Time wanted;                     ///< A frame admitted then waits nowhere.
   Duration period{};               ///< The slowest stage's time per admitted frame.
   Time heard;                      ///< When a later stage last sent a message.
+  Duration cost{};                 ///< The first stage's own.
+  Duration delay{};                ///< The work on the longest path to a sink.
+  std::uint32_t frames = 0;        ///< The most frames on one path.
+  bool aligned = false;
 };
 
 /// The control unit of one stage. What happens goes in with its time, and messages come out.
 class Unit {
  public:
-  /// A gate's own stage is the `first` of its domain, and sends no forecasts.
-  Unit(UnitId id, bool first) : id_(id), first_(first), consensus_(id) {}
+  /// The stage of a gate or a join is `first`: it sends no forecasts, and is asked for its
+  /// prospect.
+  Unit(UnitId id, bool first) : id_(id), first_(first), consensus_(id), forecaster_(id) {}
 
   /// Nothing if no gate is upstream.
   void set_pacing(std::optional<Pacing> pacing) { pacing_ = pacing; }
@@ -57,6 +64,9 @@ class Unit {
 
   Outbox receive(Time now, const Sync& sync);
   Outbox receive(Time now, const Bottleneck& claim);
+  /// An instant on its way up to the gates, and whether one on its way down should go on.
+  Outbox receive(Time now, const Instant& instant);
+  bool passes_down(Time now, const Instant& instant);
   /// The claim that downstream neighbours have not had yet.
   std::optional<Bottleneck> take_downstream_news(Time now);
 
@@ -66,17 +76,10 @@ class Unit {
   [[nodiscard]] std::uint32_t frames() const;
 
  private:
-  struct Sent {
-    Time at;
-    Time wanted;
-    Duration period;
-  };
-  enum class Occasion : std::uint8_t { kArrival, kOwnProgress, kHearsay };
+  using Occasion = Forecaster::Occasion;
 
   [[nodiscard]] bool under(Policy policy) const { return pacing_ && pacing_->policy == policy; }
-  [[nodiscard]] Prospect prospect(Time now, const Plan& plan, const Outlook& outlook) const;
   std::optional<Sync> forecast(Time now, Occasion occasion);
-  std::optional<Sync> relay_congestion(Sync sync);
   std::optional<Bottleneck> spread_bottleneck(Time now);
 
   UnitId id_;
@@ -87,16 +90,15 @@ class Unit {
   Schedule schedule_;
   Demand demand_;
   Consensus consensus_;
+  Forecaster forecaster_;
   Repeats congestions_;
+  Repeats instants_up_;
+  Repeats instants_down_;
   Gain items_per_frame_;
 
-  std::uint64_t sequence_ = 0;
-  std::uint64_t received_ = 0;
   std::uint64_t started_ = 0;
   std::uint64_t newest_frame_ = 0;
   Time heard_;
-  Sent sent_{};
-  int relayed_ = 0;  ///< Messages sent on others' account since the last item came or went.
   bool downstream_news_ = false;
 };
 

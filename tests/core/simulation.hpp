@@ -1,16 +1,18 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #pragma once
 
-// A camera, a gate and a chain of stages in virtual time, run by the shipped control law.
+// Cameras, gates and a graph of stages in virtual time, run by the shipped control law.
 
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <random>
 #include <string>
 #include <vector>
 
 #include "gst/core/control/admission.hpp"
+#include "gst/core/control/join.hpp"
 
 namespace jit::test {
 
@@ -25,6 +27,10 @@ Cost heavy_tailed(double mean_ms);
 
 struct StageModel {
   Cost cost;
+  /// Earlier stages. With none it is a camera's gate, and with several a join.
+  std::vector<std::size_t> inputs = {};
+  double phase_ms = 0;  ///< A camera's.
+  double speed = 1;     ///< A camera's rate over the model's.
   /// How many items leave for the stage's nth input. One if empty.
   std::function<int(std::uint64_t input, double second)> outputs = {};
 };
@@ -38,8 +44,9 @@ struct Channel {
   double silent_until = 0;
 };
 
-struct Chain {
-  std::vector<StageModel> stages;  ///< Behind a gate whose own stage is the first of these.
+struct Model {
+  std::vector<StageModel> stages;
+  Align align = Align::kArrival;
   Settings settings = {};
   double fps = 30;
   double seconds = 60;
@@ -48,12 +55,17 @@ struct Chain {
 };
 
 /// A gate with nothing to do in its own stage, then stages of these costs.
-Chain chain_of(const std::vector<double>& costs_ms, double cv = 0);
+Model chain_of(const std::vector<double>& costs_ms, double cv = 0);
+
+/// The second by which a small graph has learned its costs.
+constexpr double kSettled = 10;
 
 struct Outcome {
   struct Result {
     double second;
-    double age_ms;
+    double age_ms;   ///< Of its oldest part.
+    double skew_ms;  ///< Between the captures of its parts.
+    std::size_t sink;
   };
   struct Figures {
     double mean_ms;
@@ -61,17 +73,20 @@ struct Outcome {
     double fps;
   };
 
-  [[nodiscard]] Figures between(double from, double until) const;
+  [[nodiscard]] Figures between(double from, double until,
+                                std::optional<std::size_t> sink = {}) const;
 
   std::vector<Result> results;
   std::uint64_t captured = 0;
   std::uint64_t admitted = 0;
+  std::uint64_t discarded = 0;  ///< At joins, once settled.
+  std::uint64_t partial_sets = 0;
   std::uint64_t messages = 0;
   std::size_t most_in_flight = 0;
-  /// As the gate saw it when the camera stopped. Stages are named by their index.
+  /// As the first gate saw it when its camera stopped. Stages are named by their index.
   Bottleneck bottleneck;
 };
 
-Outcome simulate(const Chain& chain);
+Outcome simulate(const Model& chain);
 
 }  // namespace jit::test

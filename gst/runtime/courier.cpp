@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 
-#include "gst/runtime/uplink.hpp"
+#include "gst/runtime/courier.hpp"
 
 #include <algorithm>
 
@@ -8,18 +8,18 @@
 
 namespace jit {
 
-void Uplink::send(EventPtr message) {
-  if (way_is_clear()) gst_pad_push_event(input_.get(), message.release());
+void Courier::send(EventPtr message) {
+  if (way_is_clear()) gst_pad_push_event(pad_.get(), message.release());
 }
 
-void Uplink::forget_way() {
+void Courier::forget_way() {
   const std::scoped_lock lock(mutex_);
   way_.clear();
 }
 
-bool Uplink::way_is_clear() {
+bool Courier::way_is_clear() {
   const std::scoped_lock lock(mutex_);
-  if (way_.empty()) way_ = way_upstream(input_.get());
+  if (way_.empty()) way_ = way_from(pad_.get());
   return std::ranges::none_of(way_, [](const auto& pad) { return gst_pad_is_blocked(pad.get()); });
 }
 

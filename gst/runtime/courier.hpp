@@ -10,24 +10,24 @@
 
 namespace jit {
 
-/// Sends control messages upstream from a sink pad.
+/// Sends control messages out of a pad, on any thread.
 ///
-/// A probe that an application uses to block a pad can catch upstream events too, and would stop
+/// A probe that an application uses to block a pad can catch out-of-band events too, and would stop
 /// the very stage that the application is waiting for. So while a pad on the way is blocked,
 /// messages are dropped. The control law expects to lose some.
-class Uplink {
+class Courier {
  public:
-  explicit Uplink(GstPad* input) : input_(retain(input)) {}
+  explicit Courier(GstPad* pad) : pad_(retain(pad)) {}
 
   /// Hold no lock.
   void send(EventPtr message);
-  /// The links upstream may have changed, or the stream has stopped.
+  /// The links may have changed, or the stream has stopped.
   void forget_way();
 
  private:
   bool way_is_clear();
 
-  ObjectPtr<GstPad> input_;
+  ObjectPtr<GstPad> pad_;
   std::mutex mutex_;
   std::vector<ObjectPtr<GstPad>> way_;
 };

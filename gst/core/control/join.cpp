@@ -1,0 +1,213 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+
+#include "gst/core/control/join.hpp"
+
+#include <algorithm>
+#include <ranges>
+
+namespace jit {
+namespace {
+
+// A frame is the nearest to an instant within half a period. The excess keeps cameras that are just
+// half a period apart from changing partners with their jitter.
+constexpr double kToleranceShare = 0.53;
+constexpr Duration kLeastTolerance = 1ms;
+// An input is lost when it has missed this many sets, or twice the longest path. The floor rides
+// out a stage that has just become slow.
+constexpr int kMissedSets = 3;
+constexpr Duration kLeastTimeout = 1s;
+// For the first frame of an input whose gate has admitted it, over a path of unknown length.
+constexpr Duration kFirstFrameTimeout = 30s;
+
+bool is_empty(const JoinInput& input) { return input.waiting().empty(); }
+
+bool waits_for_room(const JoinInput& input) {
+  return input.last().feed == Feed::kLossless || input.last().feed == Feed::kBlocking;
+}
+
+std::optional<Time> head_instant(const JoinInput& input) {
+  return is_empty(input) ? std::nullopt : input.waiting().front().instant;
+}
+
+}  // namespace
+
+Duration supply_period(const JoinInputs& inputs, const Outlet& outlet) {
+  Duration period = outlet.bottleneck_time;
+  for (const JoinInput& input : inputs | std::views::values) {
+    if (input.expected()) period = std::max(period, input.least_period());
+  }
+  return period;
+}
+
+Join::Step Join::step(Time now, const Outlet& outlet) {
+  Step step;
+  discard_stale(now, outlet, step);
+  while (settings.align == Align::kTimestamp && discard_unmatched(step)) {
+  }
+  const auto all = inputs | std::views::values;
+  if (std::ranges::all_of(all, is_empty)) return step;
+
+  const std::optional<Time> horizon = any_live() ? std::nullopt : next_set_ends();
+  const bool missing = std::ranges::any_of(all, [horizon](const JoinInput& input) {
+    return input.expected() && is_empty(input) && !(horizon && input.gap_until > horizon);
+  });
+  if (missing && !time_out(now, outlet, step)) return step;
+  if (can_leave(now, outlet)) {
+    step.set = take_set();
+  } else if (outlet.prospect.first_free > now) {
+    step.recheck = outlet.prospect.first_free;
+  }
+  return step;
+}
+
+bool Join::has_room(const JoinInput& input, const Outlet& outlet) const {
+  if (!waits_for_room(input)) return true;
+  if (input.full()) return false;
+  if (input.last().feed == Feed::kLossless) return true;
+  // One slot, and room for the frames that are on the longer path meanwhile.
+  const bool must_lead = input.passive && outlet.bottleneck_time > 0ns;
+  const auto ahead = must_lead ? static_cast<std::size_t>(input.lead / outlet.bottleneck_time) : 0;
+  return input.waiting().size() <= ahead;
+}
+
+bool Join::ended() const {
+  return !inputs.empty() && std::ranges::all_of(inputs | std::views::values, [](const auto& input) {
+    return input.ended && is_empty(input);
+  });
+}
+
+bool Join::any_live() const {
+  return std::ranges::any_of(inputs | std::views::values, [](const JoinInput& input) {
+    return input.live() && (!input.ended || !is_empty(input));
+  });
+}
+
+Duration Join::tolerance(const JoinInput& input) const {
+  if (settings.tolerance > 0ns) return settings.tolerance;
+  return std::max(scale(input.source_period(), kToleranceShare), kLeastTolerance);
+}
+
+Duration Join::timeout(const Outlet& outlet) const {
+  if (settings.timeout > 0ns) return settings.timeout;
+  Duration timeout = std::max(kLeastTimeout, kMissedSets * supply_period(inputs, outlet));
+  for (const JoinInput& input : inputs | std::views::values) {
+    if (!input.expected()) continue;
+    timeout =
+        std::max(timeout, input.announced && !input.seen() ? kFirstFrameTimeout : 2 * input.path());
+  }
+  return timeout;
+}
+
+// Where nothing paces the inputs, a set is formed only when it can start, so that it is fresh and
+// the inputs' slots are the stage's only ones.
+bool Join::can_leave(Time now, const Outlet& outlet) const {
+  const bool only_when_free =
+      std::ranges::any_of(inputs | std::views::values, [](const auto& input) {
+        return !is_empty(input) &&
+               (input.last().feed == Feed::kBlocking || input.last().feed == Feed::kFree);
+      });
+  const std::optional<Time>& free = outlet.prospect.first_free;
+  return outlet.has_room && (!only_when_free || (free && *free <= now));
+}
+
+void Join::discard_stale(Time now, const Outlet& outlet, Step& step) {
+  const Duration period = supply_period(inputs, outlet);
+  const bool stage_busy = !can_leave(now, outlet);
+  // Frames that all the others have passed are of no use while the stage is busy.
+  std::optional<Time> reached;
+  for (const JoinInput& input : inputs | std::views::values) {
+    if (!input.expected() || !input.live()) continue;
+    const Time newest =
+        is_empty(input) ? Time::min() : input.waiting().back().instant.value_or(now);
+    reached = std::min(reached.value_or(newest), newest);
+  }
+
+  for (auto& [id, input] : inputs) {
+    if (waits_for_room(input)) continue;
+    const auto stale = [&, &input = input] {
+      if (input.full()) return true;
+      if (settings.align == Align::kTimestamp) {
+        const std::optional<Time> next = input.waiting()[1].instant;
+        return stage_busy && (!next || !reached || *next - tolerance(input) <= *reached);
+      }
+      // Frames that were asked to come early have their sets to wait for.
+      const bool asked = input.last().feed == Feed::kPaced && !input.passive;
+      return !asked || now - input.waiting().front().arrived > input.lead + period;
+    };
+    for (; input.waiting().size() > 1 && stale(); input.pop()) step.discards.push_back(id);
+  }
+}
+
+// Discards live frames that are too old for the newest at the head of any input.
+bool Join::discard_unmatched(Step& step) {
+  std::optional<Time> newest;
+  for (const JoinInput& input : inputs | std::views::values) {
+    if (input.live()) newest = std::max(newest, head_instant(input));
+  }
+  const std::size_t before = step.discards.size();
+  for (auto& [id, input] : inputs) {
+    const std::optional<Time> head = head_instant(input);
+    if (!input.live() || !head || !newest) continue;
+    const std::optional<Time> next =
+        input.waiting().size() > 1 ? input.waiting()[1].instant : std::nullopt;
+    const bool bettered = next && abs(*next - *newest) < *newest - *head;
+    if (bettered || *newest - *head > tolerance(input)) {
+      input.pop();
+      step.discards.push_back(id);
+    }
+  }
+  return step.discards.size() > before;
+}
+
+// True if the set is to leave without those that are missing.
+bool Join::time_out(Time now, const Outlet& outlet, Step& step) {
+  if (outlet.paused || (!any_live() && settings.timeout == 0ns)) return false;
+  // No input is late before the stage wants the set.
+  const Time wanted = outlet.prospect.wanted;
+  waiting_since_ = std::max(waiting_since_.value_or(now), std::min(wanted, now));
+  const Duration limit = timeout(outlet);
+  if (now < *waiting_since_ + limit) {
+    step.recheck = *waiting_since_ + limit;
+    return false;
+  }
+  for (auto& [id, input] : inputs) {
+    if (!input.expected() || !is_empty(input) ||
+        (input.seen() && now - input.last_arrival() < limit)) {
+      continue;
+    }
+    input.lost = true;
+    step.lost.push_back(id);
+  }
+  return true;
+}
+
+// The latest instant that matches the earliest frame that waits.
+std::optional<Time> Join::next_set_ends() const {
+  std::optional<Time> earliest;
+  Duration reach{};
+  for (const JoinInput& input : inputs | std::views::values) {
+    const std::optional<Time> head = head_instant(input);
+    if (head && (!earliest || *head < *earliest)) {
+      earliest = head;
+      reach = tolerance(input);
+    }
+  }
+  return earliest ? std::optional(*earliest + reach) : std::nullopt;
+}
+
+Join::Set Join::take_set() {
+  waiting_since_.reset();
+  // Live inputs have been matched by now. Of files, the earliest frames go first, even alone.
+  const bool by_time = settings.align == Align::kTimestamp && !any_live();
+  const std::optional<Time> horizon = by_time ? next_set_ends() : std::nullopt;
+  Set set;
+  for (auto& [id, input] : inputs) {
+    if (is_empty(input) || (horizon && head_instant(input) > horizon)) continue;
+    set.members.push_back(id);
+    input.pop();
+  }
+  set.complete = set.members.size() == inputs.size();
+  return set;
+}
+
+}  // namespace jit

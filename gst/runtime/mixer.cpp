@@ -1,0 +1,289 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "gst/runtime/mixer.hpp"
+
+#include <gst/audio/audio.h>
+
+#include <algorithm>
+#include <ranges>
+#include <utility>
+
+#include "gst/runtime/description.hpp"
+
+namespace jit {
+namespace {
+
+// Any rate would do whose frames last a whole number of nanoseconds.
+constexpr int kMadeUpRate = 25;
+// A video mixer that meets new caps takes its frames, renegotiates, and then waits for more.
+constexpr int kAttempts = 3;
+
+// Null takes the rate out.
+CapsPtr with_rate(const GstCaps* caps, const GValue* rate) {
+  CapsPtr changed(gst_caps_copy(caps));
+  for (guint i = 0; i < gst_caps_get_size(changed.get()); ++i) {
+    GstStructure* fields = gst_caps_get_structure(changed.get(), i);
+    if (!g_str_has_prefix(gst_structure_get_name(fields), "video/")) continue;
+    rate != nullptr ? gst_structure_set_value(fields, "framerate", rate)
+                    : gst_structure_remove_field(fields, "framerate");
+  }
+  return changed;
+}
+
+CapsPtr with_made_up_rate(const GstCaps* caps) {
+  GValue rate = G_VALUE_INIT;
+  g_value_init(&rate, GST_TYPE_FRACTION);
+  gst_value_set_fraction(&rate, kMadeUpRate, 1);
+  return with_rate(caps, &rate);
+}
+
+std::optional<GstAudioInfo> sound_format(const GstCaps* caps) {
+  GstAudioInfo info;
+  const bool sound = gst_structure_has_name(gst_caps_get_structure(caps, 0), "audio/x-raw") &&
+                     gst_audio_info_from_caps(&info, caps);
+  return sound ? std::optional(info) : std::nullopt;
+}
+
+BufferPtr silence(const GstAudioInfo& format, std::size_t bytes) {
+  void* data = g_malloc(bytes);
+  gst_audio_format_info_fill_silence(format.finfo, data, bytes);
+  return BufferPtr(gst_buffer_new_wrapped(data, bytes));
+}
+
+ObjectPtr<GstPad> new_feed_pad() {
+  ObjectPtr<GstPad> pad = adopt(gst_pad_new("feed", GST_PAD_SRC));
+  gst_pad_set_query_function(pad.get(),
+                             [](GstPad* at, GstObject* parent, GstQuery* query) -> gboolean {
+                               if (GST_QUERY_TYPE(query) != GST_QUERY_LATENCY)
+                                 return gst_pad_query_default(at, parent, query);
+                               gst_query_set_latency(query, FALSE, 0, GST_CLOCK_TIME_NONE);
+                               return TRUE;
+                             });
+  gst_pad_set_active(pad.get(), TRUE);
+  return pad;
+}
+
+}  // namespace
+
+Mixer::Mixer(GstElement* owner, GstElement* bin, GstPad* output)
+    : owner_(owner),
+      output_(output),
+      bin_(retain(bin)),
+      mixer_(find_mixer(bin)),
+      drain_(adopt(gst_pad_new("drain", GST_PAD_SINK))) {
+  gst_pad_set_element_private(drain_.get(), this);
+  gst_pad_set_chain_function(drain_.get(), [](GstPad* pad, GstObject*, GstBuffer* buffer) {
+    Mixer& self = *static_cast<Mixer*>(gst_pad_get_element_private(pad));
+    const std::scoped_lock lock(self.mutex_);
+    self.mixed_.reset(buffer);
+    return GST_FLOW_OK;
+  });
+  gst_pad_set_query_function(
+      drain_.get(), [](GstPad* pad, GstObject*, GstQuery* query) -> gboolean {
+        return static_cast<Mixer*>(gst_pad_get_element_private(pad))->answer(query);
+      });
+  gst_bin_add(GST_BIN(owner), bin);
+  const ObjectPtr<GstPad> source(gst_element_get_static_pad(bin, "src"));
+  gst_pad_link_full(source.get(), drain_.get(), GST_PAD_LINK_CHECK_NOTHING);
+  gst_element_sync_state_with_parent(bin);
+}
+
+Mixer::~Mixer() {
+  gst_element_set_state(bin_.get(), GST_STATE_NULL);
+  for (const Feed& feed : feeds_ | std::views::values) release(feed);
+  // An owner that is being finalized has let go of its children already.
+  if (GST_OBJECT_PARENT(bin_.get()) != nullptr) gst_bin_remove(GST_BIN(owner_), bin_.get());
+}
+
+void Mixer::start() {
+  // The mixer's pads stay, with whatever has been set on them. Ours forget the last stream.
+  for (const Feed& feed : feeds_ | std::views::values) {
+    gst_pad_set_active(feed.pad.get(), FALSE);
+    gst_pad_set_active(feed.pad.get(), TRUE);
+  }
+  gst_pad_set_active(drain_.get(), FALSE);
+  gst_pad_set_active(drain_.get(), TRUE);
+  ends_ = 0;
+  const std::scoped_lock lock(mutex_);
+  interrupted_ = false;
+  mixed_.reset();
+}
+
+void Mixer::interrupt() {
+  std::vector<ObjectPtr<GstPad>> pads;
+  {
+    const std::scoped_lock lock(mutex_);
+    interrupted_ = true;
+    for (const Feed& feed : feeds_ | std::views::values) pads.push_back(retain(feed.pad.get()));
+  }
+  for (const auto& pad : pads) gst_pad_push_event(pad.get(), gst_event_new_flush_start());
+}
+
+void Mixer::reconfigure() { gst_pad_push_event(drain_.get(), gst_event_new_reconfigure()); }
+
+CapsPtr Mixer::input_caps() const {
+  return CapsPtr(gst_pad_template_get_caps(gst_element_get_pad_template(mixer_.get(), "sink_%u")));
+}
+
+bool Mixer::answer(GstQuery* query) const {
+  switch (GST_QUERY_TYPE(query)) {
+    case GST_QUERY_CAPS: {
+      GstCaps* filter = nullptr;
+      gst_query_parse_caps(query, &filter);
+      CapsPtr caps = with_made_up_rate(CapsPtr(gst_pad_peer_query_caps(output_, nullptr)).get());
+      if (filter != nullptr)
+        caps.reset(gst_caps_intersect_full(filter, caps.get(), GST_CAPS_INTERSECT_FIRST));
+      gst_query_set_caps_result(query, caps.get());
+      return true;
+    }
+    case GST_QUERY_ACCEPT_CAPS:
+      gst_query_set_accept_caps_result(query, TRUE);
+      return true;
+    case GST_QUERY_CONTEXT:
+      return gst_pad_peer_query(output_, query);
+    default:
+      return GST_QUERY_TYPE(query) == GST_QUERY_DRAIN;
+  }
+}
+
+Mixer::Result Mixer::mix(const Set& set) {
+  for (const Member& member : set.members) {
+    if (member.buffer && !member.caps) return failure(member.pad + " has no caps");
+  }
+  if (!match_feeds(set)) return failure("it has refused another input");
+  const Member& lead = set.lead();
+  const bool sound = sound_format(lead.caps.get()).has_value();
+  begins_ = ends_;
+
+  for (int attempt = 0; attempt < kAttempts; ++attempt) {
+    if ((sound ? feed_sound(set) : feed_pictures(set)) != GST_FLOW_OK) break;
+    // The mixer answers this once it has used the buffers ahead of it, and pushed what they make.
+    const QueryPtr query(gst_query_new_drain());
+    if (!gst_pad_peer_query(feeds_.at(lead.pad).pad.get(), query.get())) break;
+
+    std::unique_lock lock(mutex_);
+    BufferPtr mixed = std::move(mixed_);
+    lock.unlock();
+    const CapsPtr caps(gst_pad_get_current_caps(drain_.get()));
+    if (!mixed || !caps) continue;
+    mixed.reset(gst_buffer_make_writable(mixed.release()));
+    const GValue* rate =
+        gst_structure_get_value(gst_caps_get_structure(lead.caps.get(), 0), "framerate");
+    return {GST_FLOW_OK, std::move(mixed), with_rate(caps.get(), rate)};
+  }
+  return failure(
+      "it has made nothing of a set. Its inputs' formats may not suit it or the next element");
+}
+
+Mixer::Result Mixer::failure(const std::string& cause) {
+  std::unique_lock lock(mutex_);
+  if (interrupted_) return {GST_FLOW_FLUSHING, {}, {}};
+  lock.unlock();
+  GST_ELEMENT_ERROR(owner_, STREAM, FORMAT,
+                    ("Cannot mix with %s: %s.", GST_ELEMENT_NAME(mixer_.get()), cause.c_str()),
+                    (nullptr));
+  return {GST_FLOW_ERROR, {}, {}};
+}
+
+// Pads come and go between sets, since the mixer would wait for one that appeared during a set.
+bool Mixer::match_feeds(const Set& set) {
+  for (auto each = feeds_.begin(); each != feeds_.end();) {
+    if (std::ranges::count(set.members, each->first, &Member::pad) > 0) {
+      ++each;
+      continue;
+    }
+    release(each->second);
+    const std::scoped_lock lock(mutex_);
+    each = feeds_.erase(each);
+  }
+  for (const Member& member : set.members) {
+    if (feeds_.contains(member.pad)) continue;
+    Feed feed{new_feed_pad(),
+              ObjectPtr<GstPad>(gst_element_request_pad_simple(mixer_.get(), member.pad.c_str()))};
+    if (!feed.target) return false;
+    gst_pad_link_full(feed.pad.get(), feed.target.get(), GST_PAD_LINK_CHECK_NOTHING);
+    const std::scoped_lock lock(mutex_);
+    feeds_.emplace(member.pad, std::move(feed));
+  }
+  const std::scoped_lock lock(mutex_);
+  return !interrupted_;
+}
+
+void Mixer::release(const Feed& feed) {
+  gst_element_release_request_pad(mixer_.get(), feed.target.get());
+}
+
+// The mixer shows its background for a missing member, and never an earlier frame.
+GstFlowReturn Mixer::feed_pictures(const Set& set) {
+  ends_ = begins_ + GST_SECOND / kMadeUpRate;
+  for (const Member& member : set.members) {
+    const CapsPtr caps = member.caps ? with_made_up_rate(member.caps.get()) : nullptr;
+    BufferPtr buffer(member.buffer ? gst_buffer_copy(member.buffer.get()) : nullptr);
+    if (const GstFlowReturn flow = feed(member, std::move(buffer), caps.get()); flow != GST_FLOW_OK)
+      return flow;
+  }
+  return GST_FLOW_OK;
+}
+
+// Silence makes every member as long as the longest, and the mixer's output is set to that length.
+GstFlowReturn Mixer::feed_sound(const Set& set) {
+  struct Sound {
+    GstCaps* caps;
+    GstAudioInfo format;
+    BufferPtr buffer;
+  };
+  std::vector<Sound> sounds;
+  std::size_t samples = 1;
+  for (const Member& member : set.members) {
+    GstCaps* caps = (member.caps ? member : set.lead()).caps.get();
+    const std::optional<GstAudioInfo> format = sound_format(caps);
+    if (!format) return GST_FLOW_NOT_NEGOTIATED;
+    sounds.push_back(
+        {caps, *format,
+         BufferPtr(member.buffer ? gst_buffer_copy(member.buffer.get()) : gst_buffer_new())});
+    samples = std::max(samples, gst_buffer_get_size(sounds.back().buffer.get()) / format->bpf);
+  }
+  const int rate = sounds.front().format.rate;
+  ends_ = begins_ + gst_util_uint64_scale_int_round(samples, GST_SECOND, rate);
+  if (std::exchange(length_, {samples, rate}) != std::pair(samples, rate)) {
+    g_object_set(mixer_.get(), "output-buffer-duration-fraction", static_cast<gint>(samples), rate,
+                 nullptr);
+  }
+
+  for (std::size_t i = 0; i < sounds.size(); ++i) {
+    auto& [caps, format, buffer] = sounds[i];
+    if (const std::size_t lacking = samples * format.bpf - gst_buffer_get_size(buffer.get());
+        lacking > 0) {
+      buffer.reset(gst_buffer_append(buffer.release(), silence(format, lacking).release()));
+    }
+    if (const GstFlowReturn flow = feed(set.members[i], std::move(buffer), caps);
+        flow != GST_FLOW_OK)
+      return flow;
+  }
+  return GST_FLOW_OK;
+}
+
+GstFlowReturn Mixer::feed(const Member& member, BufferPtr buffer, GstCaps* caps) {
+  GstPad* pad = feeds_.at(member.pad).pad.get();
+  if (!EventPtr(gst_pad_get_sticky_event(pad, GST_EVENT_STREAM_START, 0))) {
+    gst_pad_push_event(pad, gst_event_new_stream_start(member.pad.c_str()));
+  }
+  const CapsPtr current(gst_pad_get_current_caps(pad));
+  if (caps != nullptr && (!current || !gst_caps_is_equal(caps, current.get())))
+    gst_pad_push_event(pad, gst_event_new_caps(caps));
+  if (!EventPtr(gst_pad_get_sticky_event(pad, GST_EVENT_SEGMENT, 0))) {
+    GstSegment segment;
+    gst_segment_init(&segment, GST_FORMAT_TIME);
+    gst_pad_push_event(pad, gst_event_new_segment(&segment));
+  }
+  if (!buffer)
+    return gst_pad_push_event(pad, gst_event_new_gap(begins_, ends_ - begins_)) ? GST_FLOW_OK
+                                                                                : GST_FLOW_ERROR;
+
+  buffer->pts = begins_;
+  buffer->dts = GST_CLOCK_TIME_NONE;
+  buffer->duration = ends_ - begins_;
+  GST_BUFFER_FLAG_UNSET(buffer.get(), GST_BUFFER_FLAG_DISCONT | GST_BUFFER_FLAG_RESYNC);
+  return gst_pad_push(pad, buffer.release());
+}
+
+}  // namespace jit

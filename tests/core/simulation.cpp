@@ -1,0 +1,373 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+
+#include "tests/core/simulation.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <deque>
+#include <map>
+#include <optional>
+#include <utility>
+
+#include "gst/core/control/join_control.hpp"
+#include "gst/core/control/unit.hpp"
+
+namespace jit::test {
+namespace {
+
+Duration from_ms(double ms) { return scale(1ms, ms); }
+
+struct Frame {
+  Provenance from;
+  Time oldest;  ///< The captures of its parts.
+  Time newest;
+  Time instant;
+};
+
+struct Edge {
+  std::size_t stage;
+  unsigned input;
+};
+
+struct Stage {
+  Stage(std::size_t index, bool first) : unit(index + 1, first) {}
+
+  Unit unit;
+  std::vector<Edge> children;
+  std::deque<Frame> queue;
+  std::optional<Frame> running;
+  std::deque<Edge> undelivered;
+  bool blocked = false;
+  std::uint64_t started = 0;
+
+  // A gate's or a join's.
+  std::uint64_t sequence = 0;
+  Time alarm;
+  Admission admission;
+  std::optional<Time> slot;
+  Join join;
+  std::map<unsigned, std::deque<Frame>> members;
+};
+
+class Simulation {
+ public:
+  explicit Simulation(const Model& model) : model_(model), random_(model.seed) {
+    for (std::size_t i = 0; i < model.stages.size(); ++i) {
+      Stage& stage = stages_.emplace_back(i, parents(i).size() != 1);
+      stage.unit.set_name(std::to_string(i));
+      stage.unit.set_pacing(Pacing{model.settings.policy, true});
+      stage.admission.configure(model.settings);
+      stage.join.settings.align = model.align;
+      for (unsigned input = 0; input < parents(i).size(); ++input) {
+        stages_[parents(i)[input]].children.push_back({i, input});
+        stage.join.inputs.try_emplace(input, (i + 1) << 20U | input).first->second.announced = true;
+      }
+      if (is_gate(i)) after(from_ms(model.stages[i].phase_ms), [this, i] { capture(i); });
+    }
+  }
+
+  Outcome run() {
+    while (!agenda_.empty()) {
+      auto next = agenda_.extract(agenda_.begin());
+      now_ = next.key();
+      next.mapped()();
+    }
+    return outcome_;
+  }
+
+ private:
+  [[nodiscard]] const std::vector<std::size_t>& parents(std::size_t i) const {
+    return model_.stages[i].inputs;
+  }
+  [[nodiscard]] bool is_gate(std::size_t i) const { return parents(i).empty(); }
+  [[nodiscard]] bool is_join(std::size_t i) const { return parents(i).size() > 1; }
+  [[nodiscard]] bool predictive() const { return model_.settings.policy == Policy::kPredictive; }
+  [[nodiscard]] double second() const { return to_seconds(now_.time_since_epoch()); }
+  void after(Duration delay, std::function<void()> action) {
+    agenda_.emplace(now_ + delay, std::move(action));
+  }
+  bool chance(double probability) { return std::bernoulli_distribution(probability)(random_); }
+
+  void recheck(std::size_t i, std::optional<Time> when) {
+    Time& alarm = stages_[i].alarm;
+    if (!when || (alarm > now_ && alarm <= *when) || second() > model_.seconds) return;
+    alarm = *when;
+    after(alarm - now_, [this, i] { post(i, {}); });
+  }
+
+  void capture(std::size_t i) {
+    Stage& gate = stages_[i];
+    if (second() >= model_.seconds) {
+      const Bottleneck* best = gate.unit.bottleneck(now_);
+      if (i == 0 && best != nullptr) outcome_.bottleneck = *best;
+      gate.slot.reset();
+      return;
+    }
+    ++outcome_.captured;
+    gate.admission.frame_arrived(now_);
+    gate.slot = now_;
+    admit(i, true);
+    after(from_ms(1000 / model_.fps / model_.stages[i].speed), [this, i] { capture(i); });
+  }
+
+  void admit(std::size_t i, bool just_arrived) {
+    Stage& gate = stages_[i];
+    if (!gate.slot) return;
+    const Time captured = *gate.slot;
+    const Prospect prospect = gate.unit.prospect(now_);
+    const Verdict verdict =
+        gate.admission.judge(now_, {captured, true, captured, just_arrived}, prospect);
+    recheck(i, verdict.recheck);
+    if (verdict.limit != Verdict::Limit::kNone) return;
+    gate.slot.reset();
+    const Time instant = gate.admission.admitted(now_, captured, prospect);
+    ++outcome_.admitted;
+    gate.unit.arrive(now_);
+    enqueue(i, {{i + 1, ++gate.sequence, gate.admission.least_period(), 0ns, prospect.delay},
+                captured,
+                captured,
+                instant});
+    if (verdict.leads) pass_down(i, {i + 1, gate.sequence, 0ns});
+  }
+
+  void pass_down(std::size_t from, const Instant& instant) {
+    if (!stages_[from].unit.passes_down(now_, instant)) return;
+    for (const auto [i, input] : stages_[from].children) {
+      ++outcome_.messages;
+      if (is_join(i) && aligns_gates(stages_[i].join))
+        post(i, stages_[i].unit.receive(now_, instant));
+      pass_down(i, instant);
+    }
+  }
+
+  Outlet outlet(std::size_t i) {
+    const Stage& stage = stages_[i];
+    const Bottleneck* best = stage.unit.bottleneck(now_);
+    return {stage.unit.prospect(now_), best != nullptr ? best->time : 0ns,
+            predictive() || stage.queue.empty()};
+  }
+
+  void form_sets(std::size_t i, std::optional<unsigned> arrived) {
+    Stage& stage = stages_[i];
+    for (bool more = true; more;) {
+      const Join::Step step = stage.join.step(now_, outlet(i));
+      for (const unsigned input : step.discards) stage.members[input].pop_front();
+      if (second() > kSettled && second() < model_.seconds)
+        outcome_.discarded += step.discards.size();
+      recheck(i, step.recheck);
+      more = step.set.has_value();
+      if (step.set) merge(i, *step.set);
+      if (more || !step.discards.empty()) unblock_parents(i);
+    }
+    for (const auto& [input, sync] : forecasts(stage.join, now_, outlet(i), arrived))
+      send(parents(i)[input], sync);
+  }
+
+  void merge(std::size_t i, const Join::Set& set) {
+    Stage& stage = stages_[i];
+    Frame merged{{i + 1, ++stage.sequence, supply_period(stage.join.inputs, {})},
+                 Time::max(),
+                 Time::min(),
+                 Time::max()};
+    for (const unsigned input : set.members) {
+      const Frame member = stage.members[input].front();
+      stage.members[input].pop_front();
+      merged.from.path = std::max(merged.from.path, member.from.path);
+      merged.oldest = std::min(merged.oldest, member.oldest);
+      merged.instant = std::min(merged.instant, member.instant);
+      merged.newest = std::max(merged.newest, member.newest);
+    }
+    merged.from.longest_path = merged.from.path + least_to_go(stage.join).value_or(0ns);
+    outcome_.partial_sets += set.complete ? 0 : 1;
+    stage.unit.arrive(now_);
+    enqueue(i, merged);
+  }
+
+  void enqueue(std::size_t i, const Frame& frame) {
+    stages_[i].queue.push_back(frame);
+    std::size_t in_flight = 0;
+    for (const Stage& stage : stages_) in_flight += stage.unit.frames();
+    outcome_.most_in_flight = std::max(outcome_.most_in_flight, in_flight);
+    after(0ns, [this, i] { start(i); });
+  }
+
+  void unblock_parents(std::size_t i) {
+    for (const std::size_t parent : parents(i)) {
+      if (stages_[parent].blocked)
+        after(0ns, [this, parent] {
+          if (stages_[parent].blocked) push(parent);
+        });
+    }
+  }
+
+  void start(std::size_t i) {
+    Stage& stage = stages_[i];
+    if (stage.running || stage.queue.empty()) return;
+    Frame frame = stage.queue.front();
+    stage.queue.pop_front();
+    const StageModel& model = model_.stages[i];
+    const Duration cost = from_ms(model.cost(second(), random_));
+    frame.from.path += cost;
+    stage.running = frame;
+    if (const std::optional<Bottleneck> news = stage.unit.take_downstream_news(now_)) {
+      for (const Edge& edge : stage.children) send(edge.stage, *news);
+    }
+    stage.unit.start(now_, frame.from.sequence);
+
+    int outputs = model.outputs ? model.outputs(stage.started, second()) : 1;
+    ++stage.started;
+    for (; outputs > 0; --outputs)
+      std::ranges::copy(stage.children, std::back_inserter(stage.undelivered));
+    after(cost, [this, i] { push(i); });
+    unblock_parents(i);
+  }
+
+  // Hands on the outputs of stage i, blocking as the elements do when a slot is full.
+  void push(std::size_t i) {
+    Stage& stage = stages_[i];
+    const Frame frame = stage.running.value_or(Frame{});
+    for (; !stage.undelivered.empty(); stage.undelivered.pop_front()) {
+      const bool again = std::exchange(stage.blocked, false);
+      const Edge edge = stage.undelivered.front();
+      if (!(is_join(edge.stage) ? offer_to_join(edge, frame, again)
+                                : offer(edge.stage, frame, again))) {
+        stage.blocked = true;
+        stage.unit.begin_wait(now_, std::nullopt);
+        return;
+      }
+      stage.unit.end_wait(now_);
+    }
+    if (stage.children.empty()) {
+      outcome_.results.push_back({second(), 1000 * to_seconds(now_ - frame.oldest),
+                                  1000 * to_seconds(frame.newest - frame.oldest), i});
+    }
+    stage.running.reset();
+    post(i, stage.unit.finish(now_).second);
+    start(i);
+  }
+
+  bool offer(std::size_t i, const Frame& frame, bool again) {
+    if (!again) post(i, stages_[i].unit.arrive(now_));
+    if (!predictive() && !stages_[i].queue.empty()) return false;
+    enqueue(i, frame);
+    return true;
+  }
+
+  bool offer_to_join(Edge edge, const Frame& frame, bool again) {
+    Stage& stage = stages_[edge.stage];
+    JoinInput& input = stage.join.inputs.at(edge.input);
+    const Arrival arrival{predictive() ? Feed::kPaced : Feed::kBlocking,
+                          predictive(),
+                          frame.instant,
+                          from_ms(1000 / model_.fps),
+                          0,
+                          frame.from};
+    if (!again) {
+      input.observe(now_, arrival);
+      assign_leads(stage.join);
+    }
+    if (!stage.join.has_room(input, outlet(edge.stage))) {
+      if (!again && model_.settings.policy == Policy::kReactive) {
+        send(parents(edge.stage)[edge.input], report_congestion(input, outlet(edge.stage)));
+      }
+      return false;
+    }
+    input.store(now_, arrival);
+    stage.members[edge.input].push_back(frame);
+    form_sets(edge.stage, edge.input);
+    return true;
+  }
+
+  void post(std::size_t i, const Outbox& outbox) {
+    if (is_gate(i)) {
+      stages_[i].admission.receive(now_, outbox);
+      admit(i, false);
+      return;
+    }
+    for (const std::size_t parent : parents(i)) {
+      if (outbox.instant) send(parent, *outbox.instant);
+      if (outbox.bottleneck) send(parent, *outbox.bottleneck);
+      if (outbox.sync && !is_join(i)) send(parent, *outbox.sync);
+    }
+    if (!is_join(i)) return;
+    if (outbox.sync) {
+      for (const auto& [input, sync] : relay_congestion(stages_[i].join, *outbox.sync))
+        send(parents(i)[input], sync);
+    }
+    form_sets(i, std::nullopt);
+  }
+
+  template <class Message>
+  void send(std::size_t to, const Message& message) {
+    ++outcome_.messages;
+    const Channel& channel = model_.channel;
+    if (second() >= channel.silent_from && second() < channel.silent_until) return;
+    const auto deliver = [this, to, message] { post(to, stages_[to].unit.receive(now_, message)); };
+    for (int copies = chance(channel.repeated) ? 2 : 1; copies > 0; --copies) {
+      if (chance(channel.lost)) continue;
+      if (channel.latest_ms == 0) {
+        deliver();
+      } else {
+        after(from_ms(std::uniform_real_distribution(0.0, channel.latest_ms)(random_)), deliver);
+      }
+    }
+  }
+
+  Model model_;
+  Random random_;
+  std::multimap<Time, std::function<void()>> agenda_;
+  Time now_;
+  std::deque<Stage> stages_;
+  Outcome outcome_;
+};
+
+}  // namespace
+
+Cost steady(double ms, double cv) {
+  const double sigma = std::sqrt(std::log1p(cv * cv));
+  return [=](double, Random& random) {
+    return cv == 0 ? ms : ms * std::lognormal_distribution(-sigma * sigma / 2, sigma)(random);
+  };
+}
+
+Cost stepping(double ms_before, double second, double ms_after) {
+  return [=](double now, Random&) { return now < second ? ms_before : ms_after; };
+}
+
+Cost heavy_tailed(double mean_ms) {
+  return [=](double, Random& random) {
+    constexpr double kShape = 2.5;
+    const double uniform = 1 - std::uniform_real_distribution()(random);
+    return mean_ms * (kShape - 1) / kShape / std::pow(uniform, 1 / kShape);
+  };
+}
+
+Model chain_of(const std::vector<double>& costs_ms, double cv) {
+  Model chain;
+  chain.stages.push_back({steady(0.01)});
+  for (const double ms : costs_ms)
+    chain.stages.push_back({steady(ms, cv), {chain.stages.size() - 1}});
+  return chain;
+}
+
+Outcome::Figures Outcome::between(double from, double until,
+                                  std::optional<std::size_t> sink) const {
+  Figures figures{};
+  std::vector<double> seconds;
+  for (const Result& result : results) {
+    if (result.second < from || result.second >= until || result.sink != sink.value_or(result.sink))
+      continue;
+    seconds.push_back(result.second);
+    figures.mean_ms += result.age_ms;
+    figures.worst_ms = std::max(figures.worst_ms, result.age_ms);
+  }
+  // With too little to measure these are NaN, which fails every comparison.
+  const auto count = static_cast<double>(seconds.size());
+  figures.mean_ms /= count;
+  figures.fps = seconds.size() < 2 ? NAN : (count - 1) / (seconds.back() - seconds.front());
+  return figures;
+}
+
+Outcome simulate(const Model& chain) { return Simulation(chain).run(); }
+
+}  // namespace jit::test
