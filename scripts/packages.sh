@@ -19,11 +19,14 @@ display  element  autovideosink           gstreamer1.0-plugins-good
 display  element  ximagesink              gstreamer1.0-x
 detector element  facedetect              gstreamer1.0-opencv
 detector folder   /usr/share/opencv4/haarcascades opencv-data
+plots    program  gnuplot                 gnuplot-nox
 tests    library  gtest_main              libgtest-dev
 tests    element  matroskamux             gstreamer1.0-plugins-good
 tests    element  x264enc                 gstreamer1.0-plugins-ugly
 tests    element  x265enc                 gstreamer1.0-plugins-bad
 tests    element  avdec_h264              gstreamer1.0-libav
+tests    python   Gst                     python3-gi
+tests    python   Gst                     gir1.2-gstreamer-1.0
 lint     program  clang-format-19         clang-format-19
 lint     program  clang-tidy-19           clang-tidy-19
 lint     program  shellcheck              shellcheck
@@ -38,6 +41,7 @@ is_present() {
     library) pkg-config --exists "$2" ;;
     element) gst-inspect-1.0 --exists "$2" ;;
     folder) [[ -d $2 ]] ;;
+    python) /usr/bin/python3 -c "from gi.repository import $2" ;;
   esac >/dev/null 2>&1 </dev/null
 }
 

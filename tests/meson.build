@@ -8,7 +8,9 @@ executable('demo', 'benchmarks/demo.cpp', dependencies: pipeline_dep)
 executable('bench',
   'benchmarks/bench.cpp',
   'benchmarks/hops.cpp',
+  'benchmarks/joins.cpp',
   'benchmarks/memory.cpp',
+  'benchmarks/paper.cpp',
   'benchmarks/recipes.cpp',
   dependencies: pipeline_dep,
 )
@@ -54,12 +56,15 @@ check_env = {
 foreach name : [
   'check/api',
   'check/jitfilter',
+  'check/jitfuse',
   'check/jitsrc',
   'pipelines/camera',
   'pipelines/coded',
   'pipelines/display',
   'pipelines/file',
   'pipelines/graph',
+  'pipelines/join',
+  'pipelines/mixer',
   'pipelines/neighbours',
   'pipelines/stats',
   'pipelines/wrapping',
@@ -67,3 +72,12 @@ foreach name : [
   program = executable(name.underscorify(), name + '_test.cpp', dependencies: check_dep)
   test(name, program, env: check_env, depends: jit_plugin, protocol: 'tap', timeout: 900)
 endforeach
+
+# Debian's Python bindings belong to Debian's interpreter.
+python = find_program('/usr/bin/python3', 'python3')
+test('examples', python,
+  args: files('examples_test.py'),
+  env: check_env,
+  depends: jit_plugin,
+  timeout: 300,
+)

@@ -134,17 +134,19 @@ GstFlowReturn Fuse::chain(GstPad* pad, BufferPtr buffer) {
   JoinInput& known = join_.inputs.at(input->number);
   known.observe(arrived, arrival);
   assign_leads(join_);
+  const bool reactive = input->pacing && input->pacing->policy == Policy::kReactive;
+  if (const auto congestion =
+          reactive ? report_congestion(join_, known, outlet(arrived)) : std::nullopt) {
+    lock.unlock();
+    input->uplink.send(to_event(*congestion));
+    lock.lock();
+  }
   const auto settled = [&] {
     return flow(*input) != GST_FLOW_OK || join_.has_room(known, outlet(now()));
   };
   if (!settled()) {
     const Blocked blocked;
-    if (input->pacing && input->pacing->policy == Policy::kReactive) {
-      EventPtr congestion = to_event(report_congestion(known, outlet(arrived)));
-      lock.unlock();
-      input->uplink.send(std::move(congestion));
-      lock.lock();
-    }
+
     changed_.wait(lock, settled);
   }
   if (const GstFlowReturn result = flow(*input); result != GST_FLOW_OK) return result;

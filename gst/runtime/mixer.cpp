@@ -36,6 +36,11 @@ CapsPtr with_made_up_rate(const GstCaps* caps) {
   return with_rate(caps, &rate);
 }
 
+// An input that has sent nothing yet is taken to be like the lead.
+GstCaps* caps_of(const Member& member, const Set& set) {
+  return (member.caps ? member : set.lead()).caps.get();
+}
+
 std::optional<GstAudioInfo> sound_format(const GstCaps* caps) {
   GstAudioInfo info;
   const bool sound = gst_structure_has_name(gst_caps_get_structure(caps, 0), "audio/x-raw") &&
@@ -216,7 +221,7 @@ void Mixer::release(const Feed& feed) {
 GstFlowReturn Mixer::feed_pictures(const Set& set) {
   ends_ = begins_ + GST_SECOND / kMadeUpRate;
   for (const Member& member : set.members) {
-    const CapsPtr caps = member.caps ? with_made_up_rate(member.caps.get()) : nullptr;
+    const CapsPtr caps = with_made_up_rate(caps_of(member, set));
     BufferPtr buffer(member.buffer ? gst_buffer_copy(member.buffer.get()) : nullptr);
     if (const GstFlowReturn flow = feed(member, std::move(buffer), caps.get()); flow != GST_FLOW_OK)
       return flow;
@@ -234,7 +239,7 @@ GstFlowReturn Mixer::feed_sound(const Set& set) {
   std::vector<Sound> sounds;
   std::size_t samples = 1;
   for (const Member& member : set.members) {
-    GstCaps* caps = (member.caps ? member : set.lead()).caps.get();
+    GstCaps* caps = caps_of(member, set);
     const std::optional<GstAudioInfo> format = sound_format(caps);
     if (!format) return GST_FLOW_NOT_NEGOTIATED;
     sounds.push_back(
@@ -268,7 +273,7 @@ GstFlowReturn Mixer::feed(const Member& member, BufferPtr buffer, GstCaps* caps)
     gst_pad_push_event(pad, gst_event_new_stream_start(member.pad.c_str()));
   }
   const CapsPtr current(gst_pad_get_current_caps(pad));
-  if (caps != nullptr && (!current || !gst_caps_is_equal(caps, current.get())))
+  if (!current || !gst_caps_is_equal(caps, current.get()))
     gst_pad_push_event(pad, gst_event_new_caps(caps));
   if (!EventPtr(gst_pad_get_sticky_event(pad, GST_EVENT_SEGMENT, 0))) {
     GstSegment segment;

@@ -23,14 +23,15 @@ struct Benchmark {
   std::string_view name;
   bool (*run)();
 };
-constexpr std::array kBenchmarks{Benchmark{"recipes", compare_recipes},
-                                 Benchmark{"hops", compare_hops},
-                                 Benchmark{"memory", compare_memory}};
+constexpr std::array kBenchmarks{
+    Benchmark{"recipes", compare_recipes}, Benchmark{"hops", compare_hops},
+    Benchmark{"memory", compare_memory}, Benchmark{"joins", compare_joins},
+    Benchmark{"paper", compare_with_paper}};
 
 int run(const std::vector<std::string_view>& names) {
   for (const std::string_view name : names) {
     if (std::ranges::count(kBenchmarks, name, &Benchmark::name) == 0) {
-      g_printerr("usage: ./dev bench [recipes] [hops] [memory]\n");
+      g_printerr("usage: ./dev bench [recipes] [hops] [memory] [joins] [paper]\n");
       return 2;
     }
   }

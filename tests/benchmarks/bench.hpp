@@ -11,6 +11,8 @@ namespace jit::test {
 bool compare_recipes();
 bool compare_hops();
 bool compare_memory();
+bool compare_joins();
+bool compare_with_paper();
 
 /// Prints the claim and whether it holds.
 bool at_most(const std::string& what, double value, double limit);

@@ -266,12 +266,12 @@ class Simulation {
       input.observe(now_, arrival);
       assign_leads(stage.join);
     }
-    if (!stage.join.has_room(input, outlet(edge.stage))) {
-      if (!again && model_.settings.policy == Policy::kReactive) {
-        send(parents(edge.stage)[edge.input], report_congestion(input, outlet(edge.stage)));
+    if (!again && model_.settings.policy == Policy::kReactive) {
+      if (const auto sync = report_congestion(stage.join, input, outlet(edge.stage))) {
+        send(parents(edge.stage)[edge.input], *sync);
       }
-      return false;
     }
+    if (!stage.join.has_room(input, outlet(edge.stage))) return false;
     input.store(now_, arrival);
     stage.members[edge.input].push_back(frame);
     form_sets(edge.stage, edge.input);

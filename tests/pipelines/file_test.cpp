@@ -66,7 +66,8 @@ TEST_CASE(every_frame_arrives_in_order_under_every_setting) {
     rig.set_cost("detector", 100);
     rig.meter("sink");
     check_every_frame(rig, 0, 0);
-    CHECK_GE(rig.figures(0.01).fps, 9.8);
+    // The reactive policy drains its opening flood in whole periods, which can cost it one.
+    CHECK_GE(rig.figures(1).fps, 9.8);
   }
 }
 

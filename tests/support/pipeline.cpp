@@ -14,8 +14,9 @@
 
 namespace jit::test {
 
-std::string camera(int fps) {
-  return "videotestsrc name=camera is-live=true pattern=ball ! "
+std::string camera(int fps, const std::string& name) {
+  return "videotestsrc name=" + name +
+         " is-live=true pattern=ball ! "
          "video/x-raw,format=I420,width=64,height=48,framerate=" +
          std::to_string(fps) + "/1 ! " + kDriverRing;
 }

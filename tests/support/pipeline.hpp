@@ -22,8 +22,8 @@ constexpr const char* kLeakyQueue =
 constexpr const char* kDriverRing =
     "queue max-size-buffers=4 max-size-bytes=0 max-size-time=0 leaky=upstream";
 
-/// A live camera with tiny frames. Its source is named "camera".
-std::string camera(int fps = 30);
+/// A live camera with tiny frames. `name` is its source's.
+std::string camera(int fps = 30, const std::string& name = "camera");
 
 /// A frame that a sink has shown.
 struct Shown {

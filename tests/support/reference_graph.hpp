@@ -26,11 +26,12 @@ class ReferenceGraph {
     double seconds;  ///< From capture until the sink starts on it.
   };
 
-  static std::string description(const std::string& policy);
+  static std::string description(const std::string& policy, int fps);
   /// It must outlive the pipeline's run.
   ReferenceGraph(Pipeline& pipeline, const Slow& slow);
 
-  [[nodiscard]] std::vector<Delay> delays(int sink, int source, double from = 0, double until = 1e9) const;
+  [[nodiscard]] std::vector<Delay> delays(int sink, int source, double from = 0,
+                                          double until = 1e9) const;
   /// NaN if there are none.
   [[nodiscard]] double mean(int sink, int source, double from, double until) const;
 

@@ -17,6 +17,10 @@ constexpr double kIdleShare = 0.01;
 // It never idles to avoid a wait shorter than this share of a camera period: the idling would then
 // be the longer of the two.
 constexpr double kLeastWaitShare = 0.5;
+// Nor does it while jitter or joins already cost more than this share of the rate. The loss counts
+// once it adds up to more camera periods than the grid explains.
+constexpr double kLostShare = 0.03;
+constexpr double kLostPeriods = 1.5;
 // tune=latency takes a wait up to this share of the bottleneck's time for no wait.
 constexpr double kNegligibleShare = 0.03;
 // tune=throughput sends frames early by this share of the bottleneck's time, to cover its jitter.
@@ -50,7 +54,8 @@ void Admission::receive(Time now, const Outbox& messages) {
   // come while a postponement is being served are of the same one.
   const std::optional<Sync>& sync = messages.sync;
   if (!sync || sync->forecast || sync->bottleneck_time <= 0ns || postponement_ > 0ns) return;
-  const double optimal = std::ceil(to_seconds(sync->delay) / to_seconds(sync->bottleneck_time));
+  const double optimal =
+      std::max(1.0, std::ceil(to_seconds(sync->delay) / to_seconds(sync->bottleneck_time)));
   if (sync->frames > optimal) {
     last_tick_ = std::max(last_tick_, now - bottleneck_time_);
     postponement_ = bounded(sync->bottleneck_time, sync->frames - optimal);
@@ -139,6 +144,9 @@ Time Admission::admitted(Time now, Time captured, const Prospect& prospect) {
     idle_credit_ += scale(interval, kIdleShare);
     idle_credit_ -= std::min(non_negative(now - prospect.wanted), period);
     idle_credit_ = std::clamp(idle_credit_, 0ns, scale(period, 1 - kLeastWaitShare));
+    time_lost_ += scale(interval, 1 - kLostShare) - prospect.period;
+    time_lost_ = std::clamp(time_lost_, 0ns, scale(period, 2 * kLostPeriods));
+    if (time_lost_ > scale(period, kLostPeriods)) idle_credit_ = 0ns;
   }
   last_admission_ = now;
   return instants_.admit(captured, period);

@@ -88,6 +88,7 @@ class Admission {
   Duration answered_interval_{};
   std::optional<Time> rate_slot_;  ///< The last admission, on the grid of `max_rate`.
   Duration idle_credit_{};
+  Duration time_lost_{};  ///< What admissions have fallen behind the bottleneck's own pace.
   Duration bottleneck_time_{};
   Time bottleneck_lapses_;
 

@@ -119,8 +119,12 @@ Syncs forecasts(Join& join, Time now, const Outlet& outlet, std::optional<unsign
   return syncs;
 }
 
-Sync report_congestion(JoinInput& input, const Outlet& outlet) {
+std::optional<Sync> report_congestion(const Join& join, JoinInput& input, const Outlet& outlet) {
   const Prospect& stage = outlet.prospect;
+  // A frame that comes while a quick stage still works on the last set is a whole set ahead of the
+  // others. It finds its slot empty, yet stays in it for most of the bottleneck's time.
+  const bool ahead = !input.passive && stage.frames > 0 && 2 * stage.cost < outlet.bottleneck_time;
+  if (!ahead && join.has_room(input, outlet)) return std::nullopt;
   // Frames that wait for the longer path are on their way, as if that path's work were theirs.
   const Duration delay = stage.cost + (input.passive ? input.lead : 0ns);
   return input.forecaster.congestion(std::max(outlet.bottleneck_time, stage.cost), delay,

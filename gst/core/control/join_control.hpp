@@ -30,8 +30,8 @@ void assign_leads(Join& join);
 /// `arrived` is the input whose frame is the occasion, if one is.
 Syncs forecasts(Join& join, Time now, const Outlet& outlet, std::optional<unsigned> arrived);
 
-/// For a frame that finds no room, under the reactive policy.
-Sync report_congestion(JoinInput& input, const Outlet& outlet);
+/// For a frame that has been observed and not yet stored, under the reactive policy.
+std::optional<Sync> report_congestion(const Join& join, JoinInput& input, const Outlet& outlet);
 /// For a congestion that the join's own stage has passed on.
 Syncs relay_congestion(Join& join, const Sync& congestion);
 
