@@ -50,8 +50,8 @@ void plot(const std::string& name, const char* title, const std::list<Run>& runs
   std::ofstream script(folder / (name + ".gnuplot"));
   script << "set terminal svg size 1000,340 background 'white'\nset output '" << name << ".svg'\n"
          << "set multiplot layout 1,3 title '" << title
-         << "'\nset logscale y\nset grid\nset key top horizontal\n"
-         << "set xrange [0:" << seconds << "]\nset xtics " << kPhase << "\nset yrange [0.2:200]\n"
+         << "'\nset logscale y\nset grid\nset key top right samplen 2\n"
+         << "set xrange [0:" << seconds << "]\nset xtics " << kPhase << "\nset yrange [0.2:500]\n"
          << "set xlabel 'time (s)'\nset ylabel 'delay (s)'\n";
   for (const auto& [sink, source] : {std::pair(8, 1), {8, 3}, {10, 3}}) {
     script << "set title 'source " << source << " at sink " << sink << "'\nplot";
