@@ -13,6 +13,11 @@ gst_base_dep = dependency('gstreamer-base-1.0', kwargs: gst_requirement)
 gst_pbutils_dep = dependency('gstreamer-pbutils-1.0', kwargs: gst_requirement)
 gst_video_dep = dependency('gstreamer-video-1.0', kwargs: gst_requirement)
 threads_dep = dependency('threads')
+toml_dep = dependency('tomlplusplus', include_type: 'system')
+# Debian's libyuv has no pkg-config file.
+yuv_dep = meson.get_compiler('cpp').find_library('yuv', has_headers: 'libyuv.h',
+  required: get_option('libyuv'))
+typemap_dir = get_option('datadir') / 'gst-jit' / 'typemaps'
 
 root_inc = include_directories('.')
 add_project_arguments(
@@ -23,6 +28,7 @@ add_project_arguments(
 
 subdir('gst')
 subdir('plugins/jit')
+subdir('typemaps')
 if not get_option('tests').disabled()
   subdir('tests')
 endif

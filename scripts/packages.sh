@@ -10,6 +10,8 @@ build    program  ninja                   ninja-build
 build    program  pkg-config              pkg-config
 build    library  gstreamer-1.0           libgstreamer1.0-dev
 build    library  gstreamer-pbutils-1.0   libgstreamer-plugins-base1.0-dev
+build    library  tomlplusplus            libtomlplusplus-dev
+build    folder   /usr/include/libyuv     libyuv-dev
 build    program  gst-inspect-1.0         gstreamer1.0-tools
 build    element  theoraenc               gstreamer1.0-plugins-base
 camera   element  v4l2src                 gstreamer1.0-plugins-good

@@ -3,3 +3,5 @@
 
 #include <gst/jit/gstjitevent.h>
 #include <gst/jit/gstjitmeta.h>
+#include <gst/jit/gstjittransform.h>
+#include <gst/jit/gstjittypemap.h>

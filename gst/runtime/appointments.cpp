@@ -17,11 +17,6 @@ bool waits_for_clock(GstElement* element) {
   return !GST_IS_BIN(element) && property_or(element, "sync", G_TYPE_BOOLEAN, FALSE) != FALSE;
 }
 
-bool is_muxer(GstElement* element) {
-  const gchar* kind = gst_element_get_metadata(element, GST_ELEMENT_METADATA_KLASS);
-  return !GST_IS_BIN(element) && kind != nullptr && std::strstr(kind, "Muxer") != nullptr;
-}
-
 // A muxer holds a frame until its other streams have caught up, which may take the very frames that
 // a gate would hold back if the wait counted as work.
 bool interleaves(GstElement* element) {
@@ -91,6 +86,11 @@ GstPadProbeReturn filter_qos(GstPad* /*pad*/, GstPadProbeInfo* info) {
 }
 
 }  // namespace
+
+bool is_muxer(GstElement* element) {
+  const gchar* kind = gst_element_get_metadata(element, GST_ELEMENT_METADATA_KLASS);
+  return !GST_IS_BIN(element) && kind != nullptr && std::strstr(kind, "Muxer") != nullptr;
+}
 
 bool is_mixer(GstElement* element) { return GST_IS_AGGREGATOR(element) && !is_muxer(element); }
 

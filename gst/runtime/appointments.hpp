@@ -13,6 +13,7 @@
 
 namespace jit {
 
+bool is_muxer(GstElement* element);
 bool is_mixer(GstElement* element);
 bool keeps_appointments(GstElement* element);
 

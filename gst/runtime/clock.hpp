@@ -11,7 +11,7 @@
 #include <optional>
 
 #include "gst/core/time.hpp"
-#include "gst/runtime/handles.hpp"
+#include "gst/jit/internal/handles.hpp"
 
 namespace jit {
 

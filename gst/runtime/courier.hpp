@@ -6,7 +6,7 @@
 #include <mutex>
 #include <vector>
 
-#include "gst/runtime/handles.hpp"
+#include "gst/jit/internal/handles.hpp"
 
 namespace jit {
 

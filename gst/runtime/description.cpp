@@ -121,6 +121,11 @@ ObjectPtr<GstElement> Description::build() {
   return bin;
 }
 
+std::string Description::cause() const {
+  const std::scoped_lock lock(mutex_);
+  return error_ ? error_->message : "";
+}
+
 bool Description::check(GstElement* owner) const {
   std::unique_lock lock(mutex_);
   if (!error_) return true;

@@ -8,7 +8,7 @@
 #include <mutex>
 #include <string>
 
-#include "gst/runtime/handles.hpp"
+#include "gst/jit/internal/handles.hpp"
 
 namespace jit {
 
@@ -35,6 +35,8 @@ class Description {
   ObjectPtr<GstElement> build();
   /// Whether the last build works for one run only: the parser links late pads just once.
   [[nodiscard]] bool single_use() const { return single_use_; }
+  /// Why the last build has failed. Empty if it has not.
+  [[nodiscard]] std::string cause() const;
   /// A property cannot fail, so this posts the last build's error later, at a state change.
   /// True if there was none.
   bool check(GstElement* owner) const;

@@ -8,11 +8,12 @@
 #include <exception>
 #include <functional>
 #include <optional>
+#include <string_view>
 #include <type_traits>
 #include <utility>
 #include <vector>
 
-#include "gst/runtime/handles.hpp"
+#include "gst/jit/internal/handles.hpp"
 
 namespace jit {
 
@@ -77,6 +78,20 @@ auto pad_function(GstPad* pad, GstObject* parent, Arguments... arguments) {
   return guarded(GST_ELEMENT_CAST(parent), failure, [&] { return call(kMethod); });
 }
 
+/// The number in the name of a requested pad, or `next` if the name is left open. Nothing if it is
+/// bad.
+inline std::optional<unsigned> requested_number(GstPadTemplate* from, const gchar* name,
+                                                unsigned next) {
+  const std::string_view pattern = GST_PAD_TEMPLATE_NAME_TEMPLATE(from);
+  if (name == nullptr || name == pattern) return next;
+  const std::string_view prefix = pattern.substr(0, pattern.find('%'));
+  guint64 number = 0;
+  const bool valid =
+      std::string_view(name).starts_with(prefix) &&
+      g_ascii_string_to_unsigned(name + prefix.size(), 10, 0, G_MAXINT, &number, nullptr);
+  return valid ? std::optional<unsigned>(number) : std::nullopt;
+}
+
 /// Gives an element class always-present "sink" and "src" pads for any caps.
 inline void add_any_pad_templates(GstElementClass* klass) {
   const CapsPtr any(gst_caps_new_any());
@@ -90,17 +105,22 @@ inline void add_any_pad_templates(GstElementClass* klass) {
 /// - `Parent`: GstElement or GstBin,
 /// - `kTypeName`, `static describe(GstElementClass*)`, and a constructor from its GstElement,
 /// - `before_state_change(transition)`, which may refuse,
-/// - optionally `after_state_change(transition)`, `static properties()`,
+/// - optionally `after_state_change(transition)`, `static properties()`, `static
+/// add_interfaces(GType)`,
 ///   `request_pad(template, name)` with `release_pad(pad)`, and for a bin
 ///   `filter_message(MessagePtr)` and `send_event(EventPtr&)`, which has no result if it declines.
 template <class Impl>
 class ElementType {
  public:
   static GType get() {
-    static const GType type =
-        g_type_register_static_simple(kIsBin ? GST_TYPE_BIN : GST_TYPE_ELEMENT, Impl::kTypeName,
-                                      kIsBin ? sizeof(GstBinClass) : sizeof(GstElementClass),
-                                      init_class, sizeof(Instance), init_instance, GTypeFlags{});
+    static const GType type = [] {
+      const GType made =
+          g_type_register_static_simple(kIsBin ? GST_TYPE_BIN : GST_TYPE_ELEMENT, Impl::kTypeName,
+                                        kIsBin ? sizeof(GstBinClass) : sizeof(GstElementClass),
+                                        init_class, sizeof(Instance), init_instance, GTypeFlags{});
+      if constexpr (requires { Impl::add_interfaces(made); }) Impl::add_interfaces(made);
+      return made;
+    }();
     return type;
   }
 

@@ -9,7 +9,7 @@
 #include <variant>
 
 #include "gst/core/time.hpp"
-#include "gst/runtime/handles.hpp"
+#include "gst/jit/internal/handles.hpp"
 
 namespace jit {
 

@@ -60,13 +60,15 @@ void Gate::stop() {
   changed_.notify_all();
 }
 
-GstFlowReturn Gate::chain(BufferPtr buffer) {
+GstFlowReturn Gate::take(BufferPtr buffer, const Supply& supply) {
   if (const GstFlowReturn flow = stage_.flow(); flow != GST_FLOW_OK) return flow;
   const GateSettings settings = this->settings();
-  const FrameTraits traits = traits_of(buffer.get(), pad_, now());
+  const FrameTraits traits =
+      traits_of(supply.content != nullptr ? supply.content : buffer.get(), pad_, now());
 
-  const bool live = settings.live == LiveSetting::kAuto ? input_.capture.live(pad_)
-                                                        : settings.live == LiveSetting::kTrue;
+  bool live = settings.live == LiveSetting::kTrue;
+  if (settings.live == LiveSetting::kAuto)
+    live = supply.live ? *supply.live : input_.capture.live(pad_);
   const bool drains = live && settings.policy != Policy::kOff;
   const Skip skip = drains ? choose_skip(settings.skip, traits) : Skip::kNever;
   {
@@ -77,7 +79,10 @@ GstFlowReturn Gate::chain(BufferPtr buffer) {
   }
   const Time captured = input_.capture.time_of(buffer.get(), pad_, traits.arrived, drains);
   Frame frame{std::move(buffer), captured};
-  return drains ? drain(std::move(frame), traits, skip) : pass_and_hold(std::move(frame), traits);
+  if (supply.on_request)
+    frame.origin = supply.requested ? Origin::kOwnRequest : Origin::kOthersRequest;
+  return drains ? drain(std::move(frame), traits, skip, supply.period)
+                : pass(std::move(frame), traits);
 }
 
 Skip Gate::choose_skip(SkipSetting setting, const FrameTraits& traits) {
@@ -100,7 +105,7 @@ Skip Gate::choose_skip(SkipSetting setting, const FrameTraits& traits) {
   return input_.media == Media::kCoded ? Skip::kNever : Skip::kAny;
 }
 
-GstFlowReturn Gate::drain(Frame frame, const FrameTraits& traits, Skip skip) {
+GstFlowReturn Gate::drain(Frame frame, const FrameTraits& traits, Skip skip, Duration period) {
   std::unique_lock lock(mutex_);
   if (state_.flushing) return GST_FLOW_FLUSHING;
   state_.skip = skip;
@@ -109,7 +114,7 @@ GstFlowReturn Gate::drain(Frame frame, const FrameTraits& traits, Skip skip) {
     // Codec set-up in a buffer of its own is not a frame.
     add_passenger(std::move(frame.buffer));
   } else {
-    state_.admission.frame_arrived(traits.arrived);
+    state_.admission.frame_arrived(traits.arrived, period);
     losses = state_.slot.offer(std::move(frame), traits, skip, state_.admission.source_period());
   }
   count_superseded(losses.superseded);
@@ -122,7 +127,7 @@ GstFlowReturn Gate::drain(Frame frame, const FrameTraits& traits, Skip skip) {
   return GST_FLOW_OK;
 }
 
-GstFlowReturn Gate::pass_and_hold(Frame frame, const FrameTraits& traits) {
+GstFlowReturn Gate::pass(Frame frame, const FrameTraits& traits) {
   std::unique_lock lock(mutex_);
   settle();
   state_.skip = Skip::kNever;
@@ -130,10 +135,14 @@ GstFlowReturn Gate::pass_and_hold(Frame frame, const FrameTraits& traits) {
   admit(frame, traits.arrived, stage_.control().prospect(traits.arrived));
   BufferPtr buffer = stamp(std::move(frame), traits, traits.arrived);
   lock.unlock();
-  if (const auto flow = stage_.chain(std::move(buffer)); flow != GST_FLOW_OK) return flow;
+  input_.holds = true;
+  return stage_.chain(std::move(buffer));
+}
 
+GstFlowReturn Gate::hold() {
+  if (!std::exchange(input_.holds, false)) return GST_FLOW_OK;
   std::optional<Blocked> blocked;
-  lock.lock();
+  std::unique_lock lock(mutex_);
   while (!state_.flushing && stage_.flow() == GST_FLOW_OK) {
     const Time time = now();
     const Prospect prospect = stage_.control().prospect(time);
@@ -211,6 +220,23 @@ void Gate::reconsider(const Outbox& messages) {
   changed_.notify_all();
 }
 
+void Gate::count_thinned() {
+  const std::scoped_lock lock(mutex_);
+  ++state_.counts.skipped_rate;
+}
+
+Wish Gate::appetite(Time now) const {
+  const std::scoped_lock lock(mutex_);
+  if (state_.skip != Skip::kAny) return {};
+  const bool one_waits = state_.slot.frames() > 0 && state_.limit == Limit::kFirstStage;
+  return state_.admission.appetite(stage_.control().prospect(now), one_waits);
+}
+
+bool Gate::holds_skippable() const {
+  const std::scoped_lock lock(mutex_);
+  return state_.skip == Skip::kAny && state_.slot.frames() > 0;
+}
+
 Gate::Counts Gate::counts() const {
   const std::scoped_lock lock(mutex_);
   return state_.counts;
@@ -260,7 +286,7 @@ std::optional<Instant> Gate::pump(Time now, bool just_arrived) {
     }
     auto& frame = std::get<Frame>(head->item);
     const Candidate candidate{head->frame->arrived, state_.skip == Skip::kAny, frame.captured,
-                              just_arrived};
+                              just_arrived, frame.origin};
     const Prospect prospect = stage_.control().prospect(now);
     const Verdict verdict = judge(now, candidate, prospect);
     state_.limit = verdict.limit;
@@ -313,13 +339,15 @@ BufferPtr Gate::stamp(Frame frame, const FrameTraits& traits, Time now) {
   const GstJitFrameMeta* earlier = gst_jit_buffer_get_frame_meta(buffer);
   const GstClockTime captured =
       earlier != nullptr ? earlier->capture_time : to_clock_time(frame.captured);
+  const GstClockTime waited = earlier != nullptr ? earlier->waiting_time : 0;
   GstJitFrameMeta* meta =
       gst_jit_buffer_add_frame_meta(buffer, state_.origin, state_.counts.admitted, captured);
-  meta->waiting_time = to_clock_time(now - traits.arrived);
+  meta->waiting_time = waited + to_clock_time(now - traits.arrived);
   meta->update_time = to_clock_time(now);
   if (frame.instant != frame.captured) meta->instant = to_clock_time(frame.instant);
   meta->period = to_clock_time(state_.admission.least_period());
-  meta->expected_age = std::max(to_clock_time(traits.arrived + frame.delay), captured) - captured;
+  meta->expected_age =
+      std::max(to_clock_time(traits.arrived + frame.delay), captured + waited) - captured - waited;
 
   // The frame stands in for those skipped after it, so sinks and mixers keep it until the next.
   // Coded frames fall ever further behind until a keyframe, and are still the newest to be had.

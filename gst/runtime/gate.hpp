@@ -51,12 +51,30 @@ class Gate {
   /// Wakes a held source and empties the slot.
   void stop();
 
-  GstFlowReturn chain(BufferPtr buffer);
+  /// What a broker knows of a frame, beyond the buffer that stands for it.
+  struct Supply {
+    GstBuffer* content = nullptr;
+    std::optional<bool> live;
+    Duration period{};        ///< The camera's, if not all of its frames come here.
+    bool on_request = false;  ///< A gate upstream lets through what the broker asks for...
+    bool requested = false;   ///< ...and the broker has asked for this frame for this gate.
+  };
+
+  /// Call hold() after take(). It keeps a source that is not live waiting.
+  GstFlowReturn take(BufferPtr buffer, const Supply& supply);
+  GstFlowReturn hold();
+  /// For a frame that is not offered because of the consumer's rate.
+  void count_thinned();
+  void forget_caps() { input_.media.reset(); }
   bool sink_event(EventPtr event);
   bool sink_query(GstQuery* query);
   /// Call whenever the stage has news, with the messages that it passes upstream.
   void reconsider(const Outbox& messages);
 
+  /// When a frame should arrive to go in without waiting.
+  [[nodiscard]] Wish appetite(Time now) const;
+  /// Whether a frame waits that the next would replace.
+  [[nodiscard]] bool holds_skippable() const;
   [[nodiscard]] Counts counts() const;
   /// Whether the last frame was treated as a live source's.
   [[nodiscard]] bool live() const;
@@ -67,6 +85,7 @@ class Gate {
   struct Frame {
     BufferPtr buffer;
     Time captured;
+    Origin origin = Origin::kCamera;
     Time instant = captured;
     Duration delay{};  ///< The work ahead of it, on its longest path.
   };
@@ -90,14 +109,15 @@ class Gate {
   struct Input {
     std::optional<Media> media;
     Capture capture;
+    bool holds = false;
     bool saw_delta = false;
     bool advised = false;
     std::optional<Time> overflow_warned;
   };
 
   Skip choose_skip(SkipSetting setting, const FrameTraits& traits);
-  GstFlowReturn drain(Frame frame, const FrameTraits& traits, Skip skip);
-  GstFlowReturn pass_and_hold(Frame frame, const FrameTraits& traits);
+  GstFlowReturn drain(Frame frame, const FrameTraits& traits, Skip skip, Duration period);
+  GstFlowReturn pass(Frame frame, const FrameTraits& traits);
   void warn(const Losses& losses, Skip skip, Time now);
 
   // These need the lock.

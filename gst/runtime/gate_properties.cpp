@@ -35,6 +35,11 @@ constexpr std::array kLives{
 
 }  // namespace
 
+Property<Gate> live_property() {
+  return choice<Gate>("live", "Live", "Whether the source runs on by itself, as a camera does",
+                      enum_type("GstJitLive", kLives), &GateSettings::live);
+}
+
 std::vector<Property<Gate>> gate_properties() {
   return {
       choice<Gate>("policy", "Policy", "How frames are admitted",
@@ -43,8 +48,7 @@ std::vector<Property<Gate>> gate_properties() {
                    enum_type("GstJitTune", kTunes), &Settings::tune),
       choice<Gate>("skip", "Skip", "Which frames of a live source may be skipped",
                    enum_type("GstJitSkip", kSkips), &GateSettings::skip),
-      choice<Gate>("live", "Live", "Whether the source runs on by itself, as a camera does",
-                   enum_type("GstJitLive", kLives), &GateSettings::live),
+
       {g_param_spec_double("max-rate", "Maximum rate",
                            "Admit at most this many frames a second (0 = no limit)", 0,
                            kHighestRate, 0, kMutablePlaying),

@@ -11,5 +11,7 @@ namespace jit {
 
 /// The properties that every gate has.
 std::vector<Property<Gate>> gate_properties();
+/// Only for a gate that stands right behind a source.
+Property<Gate> live_property();
 
 }  // namespace jit

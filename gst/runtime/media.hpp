@@ -8,7 +8,7 @@
 #include <cstdint>
 
 #include "gst/core/control/slot.hpp"
-#include "gst/runtime/handles.hpp"
+#include "gst/jit/internal/handles.hpp"
 
 namespace jit {
 

@@ -5,7 +5,7 @@
 
 #include <functional>
 
-#include "gst/runtime/handles.hpp"
+#include "gst/jit/internal/handles.hpp"
 
 namespace jit {
 

@@ -6,8 +6,8 @@
 #include <memory>
 #include <vector>
 
+#include "gst/jit/internal/handles.hpp"
 #include "gst/runtime/control.hpp"
-#include "gst/runtime/handles.hpp"
 #include "gst/runtime/probe.hpp"
 
 namespace jit {

@@ -109,7 +109,8 @@ class Surveyor {
 
   void name_after_owner(GstPad* source_pad) {
     ObjectPtr<GstObject> owner(gst_pad_get_parent(source_pad));
-    if (owner && marked(owner.get(), kStageStart) && !GST_IS_BIN(owner.get())) {
+    if (owner && GST_IS_ELEMENT(owner.get()) &&
+        gst_element_get_factory(GST_ELEMENT(owner.get())) == nullptr) {
       owner.reset(gst_object_get_parent(owner.get()));
     }
     if (owner) add_name(GST_ELEMENT(owner.get()));
@@ -127,13 +128,7 @@ class Surveyor {
   std::set<const void*> seen_;
 };
 
-}  // namespace
-
-Reach survey(GstPad* source_pad, bool follow_queues) {
-  return Surveyor().run(source_pad, follow_queues);
-}
-
-std::vector<ObjectPtr<GstPad>> way_from(GstPad* start) {
+std::vector<ObjectPtr<GstPad>> walk(GstPad* start, bool through_stages) {
   std::vector<ObjectPtr<GstPad>> way;
   std::set<const GstPad*> seen;
   const auto add = [&](ObjectPtr<GstPad> pad) {
@@ -145,11 +140,26 @@ std::vector<ObjectPtr<GstPad>> way_from(GstPad* start) {
     const ObjectPtr<GstElement> element(gst_pad_get_parent_element(pad));
     if (GST_PAD_DIRECTION(pad) == GST_PAD_DIRECTION(start)) {
       add(ObjectPtr<GstPad>(gst_pad_get_peer(pad)));
-    } else if (!element || !marked(element.get(), kStageStart)) {
+    } else if (through_stages || !element || !marked(element.get(), kStageStart)) {
       for (auto& link : collect<GstPad>(gst_pad_iterate_internal_links(pad))) add(std::move(link));
     }
   }
   return way;
+}
+
+}  // namespace
+
+Reach survey(GstPad* source_pad, bool follow_queues) {
+  return Surveyor().run(source_pad, follow_queues);
+}
+
+std::vector<ObjectPtr<GstPad>> way_from(GstPad* start) { return walk(start, false); }
+
+bool leads_to_muxer(GstPad* source_pad) {
+  return std::ranges::any_of(walk(source_pad, true), [](const auto& pad) {
+    const ObjectPtr<GstElement> element(gst_pad_get_parent_element(pad.get()));
+    return element && is_muxer(element.get());
+  });
 }
 
 void mark_stage_start(GstElement* element) {

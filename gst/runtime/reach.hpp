@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "gst/runtime/handles.hpp"
+#include "gst/jit/internal/handles.hpp"
 
 namespace jit {
 
@@ -27,6 +27,9 @@ Reach survey(GstPad* source_pad, bool follow_queues);
 
 /// The pads that an event passes, from `start` to the neighbouring stages on that side.
 std::vector<ObjectPtr<GstPad>> way_from(GstPad* start);
+
+/// Whether there is a muxer anywhere downstream.
+bool leads_to_muxer(GstPad* source_pad);
 
 /// Marks an element whose input pad begins a stage.
 void mark_stage_start(GstElement* element);

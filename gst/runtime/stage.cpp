@@ -282,8 +282,12 @@ GstFlowReturn Stage::push_data(Fifo::Entry entry) {
 
 void Stage::push_event(EventPtr event) {
   if (GST_EVENT_TYPE(event.get()) == GST_EVENT_CAPS) control_->spoil();
-  if (GST_EVENT_TYPE(event.get()) == GST_EVENT_EOS) hooks_.before_eos();
-  gst_pad_push_event(output_, event.release());
+  if (GST_EVENT_TYPE(event.get()) == GST_EVENT_EOS && hooks_.before_eos) hooks_.before_eos();
+  if (hooks_.push_event) {
+    hooks_.push_event(std::move(event));
+  } else {
+    gst_pad_push_event(output_, event.release());
+  }
 }
 
 void Stage::run_query(GstQuery* query) {

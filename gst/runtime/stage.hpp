@@ -25,9 +25,10 @@ class Stage {
   struct Hooks {
     Control::Upstream head;            ///< Set if this is a gate's or a join's own stage.
     std::function<void()> stepped;     ///< After each item, on the stage's thread.
-    std::function<void()> before_eos;  ///< Likewise.
+    std::function<void()> before_eos;  ///< Likewise, if set.
     /// If set, it takes each buffer in place of the output pad, and is timed as a push is.
     std::function<GstFlowReturn(BufferPtr)> push;
+    std::function<void(EventPtr)> push_event;  ///< Likewise for serialized events.
   };
 
   /// Errors are posted in the name of `owner`. A join has no single `input`, and gives null.

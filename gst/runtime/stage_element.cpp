@@ -49,7 +49,11 @@ void StageElement::assemble(GstElement* owner, bool with_gate) {
   hooks.before_eos = [this] { stats_->post(); };
   stage_ = std::make_unique<Stage>(owner, input_, output_, std::move(hooks));
   if (with_gate) gate_ = std::make_unique<Gate>(owner, input_, *stage_);
-  stats_ = std::make_unique<Stats>(owner, *stage_, gate_.get());
+  stats_ = std::make_unique<Stats>(owner, [this](GstStructure* fields) {
+    if (gate_) jit::describe(*gate_, fields);
+    jit::describe(*stage_, fields);
+  });
+  if (gate_) stats_->watch(*gate_, *stage_);
 }
 
 bool StageElement::before_state_change(GstStateChange transition) {
@@ -62,7 +66,8 @@ bool StageElement::before_state_change(GstStateChange transition) {
 
 GstFlowReturn StageElement::chain(GstBuffer* buffer) {
   if (!gate_) return stage_->chain(BufferPtr(buffer));
-  const GstFlowReturn flow = gate_->chain(BufferPtr(buffer));
+  GstFlowReturn flow = gate_->take(BufferPtr(buffer), {});
+  if (flow == GST_FLOW_OK) flow = gate_->hold();
   // A gate reports even while its stage hangs.
   stats_->post_if_due();
   return flow;

@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "gst/runtime/clock.hpp"
-#include "gst/runtime/fuse.hpp"
 
 namespace jit {
 namespace {
@@ -15,15 +14,17 @@ constexpr Duration kCheckInterval = 1s;
 // A stage that has stopped limiting the source is clearly faster than it, not just about as fast.
 constexpr double kReliefShare = 0.8;
 
-void set(GstStructure* fields, const char* name, std::uint64_t count) {
+}  // namespace
+
+StructurePtr new_stats() { return StructurePtr(gst_structure_new_empty("jit-stats")); }
+
+void set_field(GstStructure* fields, const char* name, std::uint64_t count) {
   gst_structure_set(fields, name, G_TYPE_UINT64, static_cast<guint64>(count), nullptr);
 }
 
-void set(GstStructure* fields, const char* name, Duration time) {
-  set(fields, name, to_clock_time(time));
+void set_field(GstStructure* fields, const char* name, Duration time) {
+  set_field(fields, name, to_clock_time(time));
 }
-
-}  // namespace
 
 std::vector<Property<Stats>> Stats::properties() {
   return {
@@ -43,41 +44,35 @@ std::vector<Property<Stats>> Stats::properties() {
 }
 
 StructurePtr Stats::structure() const {
-  StructurePtr owned(gst_structure_new_empty("jit-stats"));
-  GstStructure* fields = owned.get();
-  if (gate_ != nullptr) {
-    const Gate::Counts counts = gate_->counts();
-    set(fields, "admitted", counts.admitted);
-    set(fields, "skipped",
-        counts.skipped_busy + counts.skipped_rate + counts.skipped_overflow +
-            counts.skipped_undecodable);
-    set(fields, "skipped-busy", counts.skipped_busy);
-    set(fields, "skipped-rate", counts.skipped_rate);
-    set(fields, "skipped-overflow", counts.skipped_overflow);
-    set(fields, "skipped-undecodable", counts.skipped_undecodable);
-  }
+  StructurePtr fields = new_stats();
+  describe_(fields.get());
+  return fields;
+}
 
-  if (fuse_ != nullptr) {
-    const Fuse::Counts counts = fuse_->counts();
-    set(fields, "complete-sets", counts.complete);
-    set(fields, "partial-sets", counts.partial);
-    set(fields, "discarded", counts.discarded);
-    set(fields, "waiting", counts.waiting);
-    set(fields, "skew-mean", counts.skew_mean);
-    set(fields, "skew-p99", counts.skew_p99);
-  }
-  const Control::Report report = stage_.control().report();
-  set(fields, "processed", report.frames);
-  set(fields, "in-stage", report.frames_inside);
+void describe(const Gate& gate, GstStructure* fields) {
+  const Gate::Counts counts = gate.counts();
+  set_field(fields, "admitted", counts.admitted);
+  set_field(fields, "skipped",
+            counts.skipped_busy + counts.skipped_rate + counts.skipped_overflow +
+                counts.skipped_undecodable);
+  set_field(fields, "skipped-busy", counts.skipped_busy);
+  set_field(fields, "skipped-rate", counts.skipped_rate);
+  set_field(fields, "skipped-overflow", counts.skipped_overflow);
+  set_field(fields, "skipped-undecodable", counts.skipped_undecodable);
+}
+
+void describe(const Stage& stage, GstStructure* fields) {
+  const Control::Report report = stage.control().report();
+  set_field(fields, "processed", report.frames);
+  set_field(fields, "in-stage", report.frames_inside);
   gst_structure_set(fields, "rate", G_TYPE_DOUBLE, report.recent.rate, nullptr);
-  set(fields, "age-mean", report.recent.age_mean);
-  set(fields, "age-p99", report.recent.age_p99);
-  set(fields, "waiting-time", report.recent.waiting);
-  set(fields, "working-time", report.recent.working);
+  set_field(fields, "age-mean", report.recent.age_mean);
+  set_field(fields, "age-p99", report.recent.age_p99);
+  set_field(fields, "waiting-time", report.recent.waiting);
+  set_field(fields, "working-time", report.recent.working);
   const Bottleneck bottleneck = report.bottleneck.value_or(Bottleneck{});
   gst_structure_set(fields, "bottleneck", G_TYPE_STRING, bottleneck.name.c_str(), nullptr);
-  set(fields, "bottleneck-time", bottleneck.time);
-  return owned;
+  set_field(fields, "bottleneck-time", bottleneck.time);
 }
 
 void Stats::reset() {
@@ -111,7 +106,7 @@ bool Stats::limit_moved(Time now) {
   if (now - state_.checked < kCheckInterval) return false;
   state_.checked = now;
 
-  const std::optional<Bottleneck> bottleneck = stage_.control().bottleneck(now);
+  const std::optional<Bottleneck> bottleneck = stage_->control().bottleneck(now);
   const Duration period = gate_->source_period();
   if (!bottleneck || period == 0ns) return false;
   const bool limits = bottleneck->time > scale(period, state_.limiting ? kReliefShare : 1);

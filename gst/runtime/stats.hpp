@@ -13,22 +13,31 @@
 
 namespace jit {
 
-class Fuse;
+StructurePtr new_stats();
+void set_field(GstStructure* fields, const char* name, std::uint64_t count);
+void set_field(GstStructure* fields, const char* name, Duration time);
+void describe(const Gate& gate, GstStructure* fields);
+void describe(const Stage& stage, GstStructure* fields);
 
-/// An element's statistics, as a structure and as bus messages.
+/// An element's statistics, as properties and as bus messages.
 class Stats {
  public:
-  /// `gate` and `fuse` are null if the element has none.
-  Stats(GstElement* owner, const Stage& stage, const Gate* gate, const Fuse* fuse = nullptr)
-      : owner_(owner), stage_(stage), gate_(gate), fuse_(fuse) {}
+  Stats(GstElement* owner, std::function<void(GstStructure*)> describe)
+      : owner_(owner), describe_(std::move(describe)) {}
 
   /// `stats` and `stats-interval`.
   static std::vector<Property<Stats>> properties();
 
+  /// Also posts when another stage comes to limit this gate.
+  void watch(const Gate& gate, const Stage& stage) {
+    gate_ = &gate;
+    stage_ = &stage;
+  }
+
   [[nodiscard]] StructurePtr structure() const;
 
   void reset();
-  /// Posts if the interval is over, or if another stage now limits a gate. Hold no lock.
+  /// Hold no lock.
   void post_if_due();
   void post() const;
 
@@ -43,9 +52,9 @@ class Stats {
   bool limit_moved(Time now);
 
   GstElement* owner_;
-  const Stage& stage_;
-  const Gate* gate_;
-  const Fuse* fuse_;
+  std::function<void(GstStructure*)> describe_;
+  const Gate* gate_ = nullptr;
+  const Stage* stage_ = nullptr;
   std::atomic<GstClockTime> interval_ = 0;
 
   std::mutex mutex_;

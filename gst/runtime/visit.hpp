@@ -3,7 +3,7 @@
 
 #include <gst/gst.h>
 
-#include "gst/runtime/handles.hpp"
+#include "gst/jit/internal/handles.hpp"
 
 namespace jit {
 

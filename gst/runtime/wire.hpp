@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "gst/core/control/messages.hpp"
-#include "gst/runtime/handles.hpp"
+#include "gst/jit/internal/handles.hpp"
 
 namespace jit {
 

@@ -3,7 +3,7 @@
 // jitfuse: joins its inputs into sets, and starts a stage.
 
 #include "gst/runtime/description.hpp"
-#include "gst/runtime/fuse_element.hpp"
+#include "gst/runtime/fuse/fuse_element.hpp"
 #include "gst/runtime/settings_properties.hpp"
 #include "plugins/jit/elements.hpp"
 

@@ -45,7 +45,9 @@ class JitSrc : public StageBin {
            g_value_take_string(value, src.source_.description().release());
          },
          [](JitSrc& src, const GValue* value) { src.set_source(g_value_get_string(value)); }}};
-    append(table, gate_properties(), [](JitSrc& src) -> Gate& { return src.parts().gate(); });
+    std::vector<Property<Gate>> of_gate = gate_properties();
+    of_gate.push_back(live_property());
+    append(table, of_gate, [](JitSrc& src) -> Gate& { return src.parts().gate(); });
     append(table, Stats::properties(), [](JitSrc& src) -> Stats& { return src.parts().stats(); });
     return table;
   }

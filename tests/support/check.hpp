@@ -12,7 +12,7 @@
 #include <sstream>
 #include <string>
 
-#include "gst/runtime/handles.hpp"
+#include "gst/jit/internal/handles.hpp"
 
 namespace jit::test {
 

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "gst/core/time.hpp"
-#include "gst/runtime/handles.hpp"
+#include "gst/jit/internal/handles.hpp"
 
 namespace jit::test {
 

@@ -5,7 +5,7 @@
 
 #include <functional>
 
-#include "gst/runtime/handles.hpp"
+#include "gst/jit/internal/handles.hpp"
 #include "tests/support/pipeline.hpp"
 
 namespace jit::test {

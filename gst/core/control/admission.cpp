@@ -39,8 +39,9 @@ Verdict until(Time now, Time when, Limit limit) {
 
 }  // namespace
 
-void Admission::frame_arrived(Time now) {
-  if (last_arrival_) source_period_.add(std::min(now - *last_arrival_, kLongestDuration));
+void Admission::frame_arrived(Time now, Duration period) {
+  if (period == 0ns && last_arrival_) period = now - *last_arrival_;
+  if (period > 0ns || last_arrival_) source_period_.add(std::min(period, kLongestDuration));
   last_arrival_ = now;
 }
 
@@ -88,6 +89,14 @@ Verdict Admission::judge(Time now, const Candidate& frame, const Prospect& prosp
 }
 
 Verdict Admission::predict(Time now, const Candidate& frame, const Prospect& prospect) const {
+  if (frame.origin != Origin::kCamera && frame.replaceable) {
+    // A frame that was asked for has been worked on, so it goes in unless it is far too early. In
+    // place of any other, a fresher one is asked for, and should come within a period of its time.
+    const bool own = frame.origin == Origin::kOwnRequest;
+    if (prospect.wanted <= frame.arrived + tolerated_wait(prospect) + (own ? source_period() : 0ns))
+      return {};
+    return until(now, prospect.wanted + source_period(), Limit::kBottleneck);
+  }
   // When the first stage is the bottleneck there is nothing to predict: it gets the newest frame as
   // it frees. Only tune=latency would rather have it idle until a fresh one comes.
   const bool first_decides = !prospect.due || *prospect.due < prospect.wanted;
@@ -123,6 +132,15 @@ Time Admission::next_wanted(const Prospect& prospect) const {
   if (settings_.tune == Tune::kBalanced) reserve = kReserveShare / 2;
   if (settings_.tune == Tune::kThroughput) reserve = 2 * kReserveShare;
   return prospect.wanted - scale(prospect.period, reserve) - kTimerAccuracy;
+}
+
+Wish Admission::appetite(const Prospect& prospect, bool one_waits) const {
+  // Which frames an aligned gate needs is for its partners to say.
+  if (settings_.policy != Policy::kPredictive || prospect.aligned) return {};
+  const Duration period = std::max(prospect.period, rate_interval());
+  const Time turn = rate_allows() + source_period() / 2;
+  return {std::max(prospect.wanted, turn) + (one_waits ? period : 0ns), period, prospect.delay,
+          prospect.frames};
 }
 
 Time Admission::rate_allows() const {

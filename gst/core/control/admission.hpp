@@ -20,12 +20,17 @@ struct Settings {
   double max_rate = 0;  ///< Frames a second. Zero for no limit.
 };
 
+/// Why a frame has come. Behind a broker, a gate further up may send only what some branch asks
+/// for.
+enum class Origin : std::uint8_t { kCamera, kOwnRequest, kOthersRequest };
+
 /// The frame at the head of a gate's slot.
 struct Candidate {
   Time arrived;
   bool replaceable = false;  ///< The source's next frame would take its place.
   Time captured = {};
   bool just_arrived = false;
+  Origin origin = Origin::kCamera;
 };
 
 struct Verdict {
@@ -46,8 +51,9 @@ class Admission {
   void configure(const Settings& settings) { settings_ = settings; }
   [[nodiscard]] const Settings& settings() const { return settings_; }
 
-  /// A live source has delivered a frame.
-  void frame_arrived(Time now);
+  /// A live source has delivered a frame. `period` is its camera's, if the arrivals do not show
+  /// that.
+  void frame_arrived(Time now, Duration period = 0ns);
   /// Takes what the gate's own stage passes upstream.
   void receive(Time now, const Outbox& messages);
 
@@ -57,6 +63,8 @@ class Admission {
   [[nodiscard]] Verdict judge(Time now, const Candidate& frame, const Prospect& prospect) const;
   /// For a source that can be held back: when its next frame should arrive.
   [[nodiscard]] Time next_wanted(const Prospect& prospect) const;
+  /// For a broker: when to ask for this gate's next frame. `one_waits` if the slot's will go in.
+  [[nodiscard]] Wish appetite(const Prospect& prospect, bool one_waits) const;
   /// When `max_rate` lets the next frame in.
   [[nodiscard]] Time rate_allows() const;
   /// Returns the instant that the frame stands for: its capture, unless it follows another gate's.

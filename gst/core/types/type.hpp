@@ -1,0 +1,74 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#pragma once
+
+// A type is a domain and attributes. A pattern is a set of types, such as a consumer's wish.
+
+#include <compare>
+#include <map>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace jit::types {
+
+/// In lowest terms.
+struct Fraction {
+  int numerator = 0;
+  int denominator = 1;
+  auto operator<=>(const Fraction&) const = default;
+};
+
+/// A value of some other kind, written out. It can only be equal to another, or not.
+struct Opaque {
+  std::string text;
+  auto operator<=>(const Opaque&) const = default;
+};
+
+using Value = std::variant<int, double, Fraction, std::string, Opaque>;
+using Attributes = std::map<std::string, Value>;
+
+/// Nothing unless the value is a number.
+std::optional<double> magnitude(const Value& value);
+
+struct Type {
+  std::string domain;
+  Attributes attributes;
+  bool operator==(const Type&) const = default;
+};
+
+/// Of numbers.
+struct Range {
+  Value least;
+  Value most;
+  int step = 1;  ///< For integers.
+  bool operator==(const Range&) const = default;
+};
+
+/// A list is never empty.
+using Allowed = std::variant<std::vector<Value>, Range>;
+
+bool allows(const Allowed& allowed, const Value& value);
+/// Null unless exactly one value is allowed.
+const Value* only_value(const Allowed& allowed);
+
+struct Pattern {
+  std::string domain;
+  std::map<std::string, Allowed> attributes;  ///< Any that is absent may have any value.
+
+  static Pattern of(const Type& type);
+  /// Whether nothing that both of them state is in conflict.
+  [[nodiscard]] bool admits(const Type& type) const;
+  /// The attributes that have one value.
+  [[nodiscard]] Type fixed_part() const;
+  bool operator==(const Pattern&) const = default;
+};
+
+/// Null if absent.
+template <class Map>
+const typename Map::mapped_type* find(const Map& attributes, const std::string& name) {
+  const auto found = attributes.find(name);
+  return found != attributes.end() ? &found->second : nullptr;
+}
+
+}  // namespace jit::types

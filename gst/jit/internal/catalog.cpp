@@ -1,0 +1,104 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "gst/jit/internal/catalog.hpp"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <filesystem>
+#include <fstream>
+#include <set>
+#include <sstream>
+
+#include "gst/jit/internal/handles.hpp"
+
+namespace jit {
+namespace {
+
+namespace fs = std::filesystem;
+
+// In the build tree, the shipped maps are beside the library's folder.
+fs::path shipped_maps() {
+  static const char kAnchor = 0;
+  Dl_info library{};
+  std::error_code ignored;
+  if (dladdr(&kAnchor, &library) != 0) {
+    fs::path uninstalled =
+        fs::canonical(library.dli_fname, ignored).parent_path().parent_path() / "typemaps";
+    if (fs::exists(uninstalled / "video.toml", ignored)) return uninstalled;
+  }
+  return TYPEMAP_DIR;
+}
+
+std::vector<fs::path> search_path() {
+  std::vector<fs::path> folders;
+  const gchar* chosen = g_getenv("GST_JIT_TYPEMAP_PATH");
+  std::istringstream list(chosen != nullptr ? chosen : "");
+  for (std::string folder; std::getline(list, folder, G_SEARCHPATH_SEPARATOR);) {
+    if (!folder.empty()) folders.emplace_back(folder);
+  }
+  folders.push_back(fs::path(g_get_user_data_dir()) / "gst-jit" / "typemaps");
+  folders.push_back(shipped_maps());
+  return folders;
+}
+
+MapPtr load_file(const fs::path& path) {
+  const StringPtr shown(g_filename_display_name(path.c_str()));
+  std::ifstream file(path, std::ios::binary);
+  std::string bytes;
+  // One block too many tells a file that is too large, even if it has no end.
+  for (std::array<char, BUFSIZ> block{}; file && bytes.size() <= kLargestMapFile;) {
+    file.read(block.data(), block.size());
+    bytes.append(block.data(), file.gcount());
+  }
+  if (!file.is_open() || file.bad())
+    throw LoadError(shown.get() + std::string(": ") + g_strerror(errno));
+  try {
+    return parse_map(std::move(bytes));
+  } catch (const types::MapError& error) {
+    throw LoadError(shown.get() + (":" + std::to_string(error.line)) + ": " + error.what());
+  }
+}
+
+}  // namespace
+
+MapPtr load_map(const std::string& name_or_path) {
+  std::error_code ignored;
+  if (name_or_path.find(G_DIR_SEPARATOR) != std::string::npos ||
+      fs::is_regular_file(name_or_path, ignored))
+    return load_file(name_or_path);
+  std::string tried;
+  for (const fs::path& folder : search_path()) {
+    const fs::path path =
+        folder / (name_or_path.ends_with(".toml") ? name_or_path : name_or_path + ".toml");
+    if (fs::exists(path, ignored)) return load_file(path);
+    tried += (tried.empty() ? "" : ", ") + folder.string();
+  }
+  throw LoadError(
+      StringPtr(
+          g_utf8_make_valid(
+              (name_or_path + ": no such file, and no map of that name in " + tried).c_str(), -1))
+          .get());
+}
+
+Catalog::Catalog(const std::string& first) {
+  if (!first.empty()) maps_.push_back(load_map(first));
+  std::set<fs::path> names;
+  for (const fs::path& folder : search_path()) {
+    std::error_code ignored;
+    for (const fs::path& path : std::set<fs::path>(fs::directory_iterator(folder, ignored), {})) {
+      const bool hidden = path.filename().string().starts_with('.');
+      if (path.extension() == ".toml" && !hidden && names.insert(path.filename()).second)
+        maps_.push_back(load_file(path));
+    }
+  }
+}
+
+MapPtr Catalog::map_of(const types::Type& type) const {
+  const auto found = std::ranges::find_if(
+      maps_, [&](const MapPtr& map) { return map->classify(type).has_value(); });
+  return found != maps_.end() ? *found : nullptr;
+}
+
+}  // namespace jit

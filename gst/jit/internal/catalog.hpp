@@ -1,0 +1,37 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#pragma once
+
+// Finds type maps on the search path, and loads them.
+
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "gst/jit/internal/map_format.hpp"
+
+namespace jit {
+
+/// Its text names the file and, if the fault is in the file, the line.
+class LoadError : public std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+/// Takes a path, or the name of a map on the search path. Throws LoadError.
+MapPtr load_map(const std::string& name_or_path);
+
+/// The maps that a broker knows, in the order in which it tries them.
+class Catalog {
+ public:
+  Catalog() = default;
+  /// `first`, unless it is empty, and then all on the search path. Throws LoadError.
+  explicit Catalog(const std::string& first);
+
+  /// Null if no map has that type.
+  [[nodiscard]] MapPtr map_of(const types::Type& type) const;
+  [[nodiscard]] const std::vector<MapPtr>& maps() const { return maps_; }
+
+ private:
+  std::vector<MapPtr> maps_;
+};
+
+}  // namespace jit

@@ -1,0 +1,399 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "gst/runtime/broker/branch.hpp"
+
+#include <gst/video/video-event.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "gst/jit/gstjitmeta.h"
+#include "gst/runtime/debug.hpp"
+#include "gst/runtime/reach.hpp"
+#include "gst/runtime/stats.hpp"
+
+namespace jit {
+namespace {
+
+// Two events of a branch's own, which end at its stage. They keep their place, and are never
+// skipped.
+constexpr const char* kDrain = "jit-branch-drain";
+constexpr const char* kClose = "jit-branch-close";
+
+GQuark delivery_key() { return g_quark_from_static_string("jit-delivery"); }
+
+void attach(gpointer carrier, Delivery delivery) {
+  gst_mini_object_set_qdata(GST_MINI_OBJECT(carrier), delivery_key(),
+                            new Delivery(std::move(delivery)),
+                            [](gpointer owned) { delete static_cast<Delivery*>(owned); });
+}
+
+Delivery detach(gpointer carrier) {
+  return std::move(
+      *static_cast<Delivery*>(gst_mini_object_get_qdata(GST_MINI_OBJECT(carrier), delivery_key())));
+}
+
+EventPtr own_event(const char* name) {
+  return EventPtr(gst_event_new_custom(GST_EVENT_CUSTOM_DOWNSTREAM, gst_structure_new_empty(name)));
+}
+
+// An empty buffer goes through the gate in the frame's place, so that nothing is converted unless
+// it is admitted.
+BufferPtr carrier_for(GstBuffer* frame) {
+  BufferPtr carrier(gst_buffer_new());
+  gst_buffer_copy_into(
+      carrier.get(), frame,
+      static_cast<GstBufferCopyFlags>(GST_BUFFER_COPY_FLAGS | GST_BUFFER_COPY_TIMESTAMPS), 0, -1);
+  carrier->duration = frame->duration;
+  if (GstJitFrameMeta* meta = gst_jit_buffer_get_frame_meta(frame))
+    meta->meta.info->transform_func(carrier.get(), &meta->meta, frame, 0, nullptr);
+  return carrier;
+}
+
+// The branch's own thread meets any error again, and reports it.
+void convert_eagerly(SharedFrame& frame, const Route& route) try {
+  if (route.eager) frame.at(route.eager);
+} catch (const std::runtime_error& error) {
+  GST_CAT_INFO(debug_category(), "%s", error.what());
+}
+
+}  // namespace
+
+Branch::Branch(Host& host, GstElement* owner, GstPad* input, GstPad* output, unsigned id)
+    : host_(host),
+      owner_(owner),
+      input_(input),
+      pad_(retain(output)),
+      name_(GST_PAD_NAME(output)),
+      id_(id),
+      outlet_(output),
+      stage_(owner, input, output, hooks()),
+      gate_(owner, input, stage_) {}
+
+Stage::Hooks Branch::hooks() {
+  Stage::Hooks hooks;
+  hooks.head = [this](const Outbox& messages) {
+    gate_.reconsider(messages);
+    host_.note_progress(*this);
+  };
+  hooks.stepped = [this] { gate_.reconsider({}); };
+  hooks.push = [this](BufferPtr carrier) { return push(std::move(carrier)); };
+  hooks.push_event = [this](EventPtr event) { push_event(std::move(event)); };
+  return hooks;
+}
+
+std::string Branch::trouble() const {
+  const std::scoped_lock lock(mutex_);
+  return name_ + ": " + trouble_;
+}
+
+StructurePtr Branch::stats() const {
+  StructurePtr fields = new_stats();
+  describe(gate_, fields.get());
+  describe(stage_, fields.get());
+  return fields;
+}
+
+bool Branch::activate() {
+  intake_ = {};
+  outlet_.reset();
+  stretch_posted_ = damage_posted_ = false;
+  prerolled_ = false;
+  {
+    const std::scoped_lock lock(mutex_);
+    wish_.reset();
+  }
+  gate_.start();
+  const bool started = stage_.activate();
+  reconsider();
+  return started;
+}
+
+bool Branch::deactivate() {
+  gate_.stop();
+  const bool stopped = stage_.deactivate();
+  outlet_.reset();
+  call_done();
+  return stopped;
+}
+
+void Branch::finish(std::function<void()> done) {
+  {
+    const std::scoped_lock lock(mutex_);
+    done_ = std::move(done);
+  }
+  leaving_ = true;
+  gate_.sink_event(EventPtr(gst_event_new_eos()));
+}
+
+bool Branch::abandon() {
+  leaving_ = true;
+  gate_.stop();
+  stage_.refuse_input();
+  return !abandoned_.exchange(true);
+}
+
+void Branch::call_done() {
+  std::unique_lock lock(mutex_);
+  const std::function<void()> done = std::exchange(done_, nullptr);
+  lock.unlock();
+  if (done) done();
+}
+
+void Branch::set_caps(CapsPtr caps) {
+  {
+    const std::scoped_lock lock(mutex_);
+    caps_.swap(caps);
+  }
+  reconsider();
+}
+
+CapsPtr Branch::caps() const {
+  const std::scoped_lock lock(mutex_);
+  return share(caps_);
+}
+
+void Branch::reconsider() {
+  if (leaving_) return;
+  stale_ = true;
+  // A refusal stands until a frame finds a route, so that it is posted once.
+  if (state_ != State::kRefused) state_ = State::kServed;
+  host_.note_change(*this);
+}
+
+void Branch::keep_appearance() {
+  CapsPtr given = outlet_.caps();
+  const std::scoped_lock lock(mutex_);
+  if (wish_ && given)
+    wish_ = std::make_shared<ConsumerWish>(name_, share(wish_->caps), std::move(given));
+}
+
+WishPtr Branch::wish() {
+  if (stale_.exchange(false)) {
+    if (!gst_pad_is_linked(pad())) state_ = State::kUnlinked;
+    CapsPtr wished(gst_pad_peer_query_caps(pad(), nullptr));
+    const std::scoped_lock lock(mutex_);
+    if (caps_)
+      wished.reset(gst_caps_intersect_full(caps_.get(), wished.get(), GST_CAPS_INTERSECT_FIRST));
+    if (!wish_ || !gst_caps_is_strictly_equal(wish_->caps.get(), wished.get()))
+      wish_ = std::make_shared<ConsumerWish>(name_, std::move(wished));
+  }
+  const std::scoped_lock lock(mutex_);
+  return state_ == State::kServed || state_ == State::kRefused ? wish_ : nullptr;
+}
+
+void Branch::join() {
+  if (std::exchange(intake_.joined, true)) return;
+  gst_pad_sticky_events_foreach(
+      input_,
+      [](GstPad*, GstEvent** event, gpointer self) -> gboolean {
+        static_cast<Branch*>(self)->sink_event(EventPtr(gst_event_ref(*event)));
+        return TRUE;
+      },
+      this);
+}
+
+void Branch::sink_event(EventPtr event) {
+  const GstEventType type = GST_EVENT_TYPE(event.get());
+  const bool flushes = type == GST_EVENT_FLUSH_START || type == GST_EVENT_FLUSH_STOP;
+  if (GST_EVENT_IS_SERIALIZED(event.get()) && !flushes) join();
+  if (type == GST_EVENT_FLUSH_STOP) {
+    intake_.closed = prerolled_ = false;
+    intake_.cadence = {};
+  }
+  if ((type == GST_EVENT_FLUSH_STOP || type == GST_EVENT_SEGMENT) && state_ == State::kEnded)
+    reconsider();
+  if (type == GST_EVENT_CAPS) {
+    gate_.forget_caps();
+  } else if (!leaving_) {
+    gate_.sink_event(std::move(event));
+  }
+}
+
+void Branch::offer(Offer offer) {
+  join();
+  Delivery& delivery = offer.delivery;
+  if (!offer.wish) {
+    if (state_ == State::kFailed) stay_out();
+    return;
+  }
+  delivery.route = delivery.routing->route(offer.wish, offer.wishes);
+  if (leaving_ || !accepts(offer, *delivery.route)) return;
+  convert_eagerly(*delivery.frame, *delivery.route);
+  intake_.last = {nullptr, delivery.routing, delivery.route, delivery.elapsed, delivery.live};
+
+  BufferPtr carrier = carrier_for(offer.supply.content);
+  if (!is_due(offer, carrier.get())) {
+    gate_.count_thinned();
+    return;
+  }
+  attach(carrier.get(), std::move(delivery));
+  gate_.take(std::move(carrier), offer.supply);
+}
+
+bool Branch::accepts(const Offer& offer, const Route& route) {
+  const bool refused = !route.refusal.empty();
+  if ((refused || route.stretched) && offer.better_soon && offer.delivery.live && !intake_.started)
+    return false;
+  if (refused) {
+    if (state_ == State::kServed) change_state(State::kRefused, route.refusal);
+    stay_out();
+    return false;
+  }
+  if (state_ == State::kRefused) change_state(State::kServed);
+  intake_.closed = false;
+
+  // One who joins coded video late starts at a keyframe.
+  if (!intake_.started && offer.late && traits_of(offer.supply.content, input_, {}).delta &&
+      classify(input_) != Media::kContinuous) {
+    if (!std::exchange(intake_.asked_for_keyframe, true)) {
+      gst_pad_push_event(input_,
+                         gst_video_event_new_upstream_force_key_unit(GST_CLOCK_TIME_NONE, TRUE, 0));
+    }
+    return false;
+  }
+  intake_.started = true;
+  return true;
+}
+
+// Whether the frame is one of those that make up the consumer's own rate.
+bool Branch::is_due(Offer& offer, GstBuffer* carrier) {
+  const Delivery& delivery = offer.delivery;
+  const Duration period = delivery.routing->period();
+  const double rate = delivery.route->rate_a_second();
+  turn_ = Time();
+  interval_ = 0ns;
+  if (rate <= 0 || rate * to_seconds(period) >= 1) return true;
+  const bool due = intake_.cadence.take(delivery.elapsed, period, rate);
+  // A gate upstream lets through the last frame before the time that is asked for.
+  turn_ = offer.arrived + intake_.cadence.wait() + period / 2;
+  offer.supply.period = std::max(offer.supply.period, period);
+  interval_ = bounded(1s, 1 / rate);
+  carrier->duration = to_clock_time(interval_);
+  // A frame that is still waiting for its turn's place gives way to a fresher one.
+  return due || gate_.holds_skippable();
+}
+
+void Branch::stay_out() {
+  if (!prerolled_ && !std::exchange(intake_.closed, true)) gate_.sink_event(own_event(kClose));
+}
+
+void Branch::drain(const std::shared_ptr<SharedFrame>& frame) {
+  Delivery delivery = std::exchange(intake_.last, {});
+  if (!delivery.route || !delivery.route->eager || leaving_ || state_ != State::kServed) return;
+  convert_eagerly(*frame, *delivery.route);
+  delivery.frame = frame;
+  EventPtr event = own_event(kDrain);
+  attach(event.get(), std::move(delivery));
+  gate_.sink_event(std::move(event));
+}
+
+std::optional<Wish> Branch::appetite(Time now) const {
+  if (leaving_ || state_ != State::kServed) return std::nullopt;
+  Wish wish = gate_.appetite(now);
+  wish.wanted = std::max(wish.wanted, turn_.load());
+  wish.period = std::max(wish.period, interval_.load());
+  return wish;
+}
+
+GstFlowReturn Branch::push(BufferPtr carrier) {
+  deliver(detach(carrier.get()), carrier.get());
+  return GST_FLOW_OK;
+}
+
+void Branch::push_event(EventPtr event) {
+  const GstEventType type = GST_EVENT_TYPE(event.get());
+  if (gst_event_has_name(event.get(), kDrain)) {
+    deliver(detach(event.get()), nullptr);
+  } else if (gst_event_has_name(event.get(), kClose)) {
+    outlet_.close();
+  } else {
+    if (type == GST_EVENT_GAP && !outlet_.caps()) announce_for_gap();
+    outlet_.push(std::move(event));
+  }
+  if (type == GST_EVENT_EOS) call_done();
+}
+
+void Branch::announce_for_gap() {
+  const CapsPtr source(gst_pad_get_current_caps(input_));
+  std::unique_lock lock(mutex_);
+  const WishPtr wish = wish_;
+  lock.unlock();
+  const bool states_any = source && wish && !wish->patterns.empty();
+  outlet_.announce(states_any ? nearest_caps(source.get(), wish->caps.get()) : share(source));
+}
+
+void Branch::deliver(Delivery delivery, GstBuffer* carrier) {
+  const bool wanted = follow_wish(delivery) && state_ == State::kServed;
+  Samples results;
+  try {
+    if (wanted) results = delivery.frame->at(delivery.route->end);
+  } catch (const CannotConvert& error) {
+    change_state(State::kFailed, error.what());
+  } catch (const BadFrame& error) {
+    if (!std::exchange(damage_posted_, true))
+      warn(std::string("loses frames that cannot be converted: ") + error.what());
+  }
+  if (results.empty()) {
+    stage_.control().spoil();
+    return;
+  }
+  if (delivery.route->stretched && !stretch_posted_) {
+    warn(
+        "wants more than the source has, so its frames are scaled up or repeated. The source has " +
+        to_text(delivery.routing->caps().get()));
+  }
+  stretch_posted_ = delivery.route->stretched;
+  // A sole consumer can then write to its frame without a copy.
+  delivery.frame.reset();
+  take_result(outlet_.push(std::move(results), delivery, carrier));
+}
+
+// The wish may have changed while the frame has waited. False if the frame is then of no use.
+bool Branch::follow_wish(Delivery& delivery) {
+  if (leaving_) return true;
+  const auto [wishes, wish] = host_.current_wishes(*this);
+  if (!wish) return false;
+  if (wish->caps == delivery.route->wish->caps) return true;
+  delivery.route = delivery.routing->route(wish, wishes);
+  return delivery.route->refusal.empty() && !(delivery.live && delivery.route->stretched);
+}
+
+void Branch::take_result(GstFlowReturn flow) {
+  if (flow >= GST_FLOW_OK) {
+    prerolled_ = true;
+    return;
+  }
+  stage_.control().spoil();
+  // A consumer that is flushing is starting or stopping, and one that has just changed gets another
+  // try.
+  if (flow == GST_FLOW_FLUSHING || stale_) return;
+  if (flow == GST_FLOW_NOT_LINKED || flow == GST_FLOW_EOS) {
+    change_state(flow == GST_FLOW_EOS ? State::kEnded : State::kUnlinked);
+  } else if (flow == GST_FLOW_NOT_NEGOTIATED) {
+    change_state(State::kFailed, "it has refused " + (outlet_.caps() ? to_text(outlet_.caps().get())
+                                                                     : "a stream with no caps"));
+  } else {
+    change_state(State::kFailed,
+                 std::string("it has failed with the result \"") + gst_flow_get_name(flow) + "\"");
+  }
+}
+
+void Branch::change_state(State state, const std::string& cause) {
+  {
+    const std::scoped_lock lock(mutex_);
+    trouble_ = cause;
+  }
+  state_ = state;
+  if (!cause.empty()) warn("gets no frames: " + cause);
+  host_.note_change(*this);
+}
+
+void Branch::warn(const std::string& what) const {
+  const StringPtr text(g_utf8_make_valid(
+      ("The consumer at " + name_ + " (" + survey(pad(), false).name + ") " + what + ".").c_str(),
+      -1));
+  GST_ELEMENT_WARNING_WITH_DETAILS(owner_, STREAM, FORMAT, ("%s", text.get()), (nullptr),
+                                   ("pad", G_TYPE_STRING, name_.c_str(), nullptr));
+}
+
+}  // namespace jit

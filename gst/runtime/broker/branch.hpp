@@ -1,0 +1,148 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#pragma once
+
+#include <gst/gst.h>
+
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "gst/core/control/cadence.hpp"
+#include "gst/runtime/broker/outlet.hpp"
+#include "gst/runtime/gate.hpp"
+#include "gst/runtime/stage.hpp"
+
+namespace jit {
+
+/// One consumer of a broker: a gate and a stage of its own, and so a domain. Whatever the consumer
+/// does, the source's thread sees a gate that works.
+class Branch {
+ public:
+  enum class State : std::uint8_t {
+    kServed,
+    kUnlinked,
+    kEnded,    ///< The consumer has had enough.
+    kRefused,  ///< Its wish cannot be met from the source's present caps.
+    kFailed,
+  };
+
+  /// What a branch needs of its broker. No lock of the branch's is held in a call.
+  class Host {
+   public:
+    virtual ~Host() = default;
+    /// The branch's state or wish may have changed.
+    virtual void note_change(Branch& branch) = 0;
+    /// So may the time at which it wants a frame.
+    virtual void note_progress(Branch& branch) = 0;
+    /// All wishes and this branch's own, once every branch has asked its consumer if need be.
+    virtual std::pair<Wishes, WishPtr> current_wishes(const Branch& branch) = 0;
+  };
+
+  /// Messages are posted in the name of `owner`.
+  Branch(Host& host, GstElement* owner, GstPad* input, GstPad* output, unsigned id);
+
+  [[nodiscard]] GstPad* pad() const { return pad_.get(); }
+  [[nodiscard]] unsigned id() const { return id_; }
+  [[nodiscard]] Gate& gate() { return gate_; }
+  [[nodiscard]] Stage& stage() { return stage_; }
+  [[nodiscard]] State state() const { return state_; }
+  [[nodiscard]] bool leaving() const { return leaving_; }
+  [[nodiscard]] std::string trouble() const;
+  [[nodiscard]] StructurePtr stats() const;
+
+  bool activate();
+  bool deactivate();
+  /// Takes no more frames. Those that it has go out, then EOS, and then `done` is called on its
+  /// thread. It is also called if the branch is stopped before that.
+  void finish(std::function<void()> done);
+  /// Takes no more frames, and drops those that it has. False if that had been done before.
+  bool abandon();
+
+  /// Narrows the consumer's wish. Null for no limit.
+  void set_caps(CapsPtr caps);
+  [[nodiscard]] CapsPtr caps() const;
+  /// The consumer, or what it takes, may have changed. One that has failed is tried again.
+  void reconsider();
+  /// The source has new caps, of which the consumer should notice as little as it can.
+  void keep_appearance();
+  /// Asks the consumer if there is reason to. Null if it wishes nothing. Callers take turns.
+  WishPtr wish();
+
+  // For the source's thread.
+  struct Offer {
+    Delivery delivery;  ///< With no route yet.
+    Wishes wishes;
+    WishPtr wish;
+    Gate::Supply supply;
+    Time arrived;
+    bool late = false;         ///< It is not the stream's first frame.
+    bool better_soon = false;  ///< The source is stepping up.
+  };
+  void offer(Offer offer);
+  void sink_event(EventPtr event);
+  /// Passes on what stateful steps still hold. `frame` has no buffer.
+  void drain(const std::shared_ptr<SharedFrame>& frame);
+  /// When it wants its next frame, if it wants one.
+  [[nodiscard]] std::optional<Wish> appetite(Time now) const;
+
+ private:
+  // Only the source's thread uses this.
+  struct Intake {
+    bool joined = false;  ///< It has had the stream's sticky events.
+    bool started = false;
+    bool closed = false;
+    bool asked_for_keyframe = false;
+    Cadence cadence;
+    Delivery last;  ///< Without its frame.
+  };
+
+  Stage::Hooks hooks();
+  void join();
+  bool accepts(const Offer& offer, const Route& route);
+  bool is_due(Offer& offer, GstBuffer* carrier);
+  void stay_out();
+
+  GstFlowReturn push(BufferPtr carrier);
+  void push_event(EventPtr event);
+  void announce_for_gap();
+  void deliver(Delivery delivery, GstBuffer* carrier);
+  bool follow_wish(Delivery& delivery);
+  void call_done();
+  void take_result(GstFlowReturn flow);
+  void change_state(State state, const std::string& cause = {});
+  void warn(const std::string& what) const;
+
+  Host& host_;
+  GstElement* owner_;
+  GstPad* input_;
+  ObjectPtr<GstPad> pad_;
+  std::string name_;
+  unsigned id_;
+
+  std::atomic<State> state_ = State::kServed;
+  std::atomic<bool> stale_ = true;
+  std::atomic<bool> leaving_ = false;
+  std::atomic<bool> abandoned_ = false;
+  std::atomic<bool> prerolled_ = false;
+  std::atomic<Time> turn_{};  ///< When its own rate next lets it have a frame.
+  std::atomic<Duration> interval_{};
+  Intake intake_;
+
+  // Only the branch's thread uses these.
+  BranchOutlet outlet_;
+  bool stretch_posted_ = false;
+  bool damage_posted_ = false;
+
+  mutable std::mutex mutex_;
+  CapsPtr caps_;
+  WishPtr wish_;
+  std::string trouble_;
+  std::function<void()> done_;
+
+  Stage stage_;
+  Gate gate_;
+};
+
+}  // namespace jit

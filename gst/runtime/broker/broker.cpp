@@ -1,0 +1,336 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "gst/runtime/broker/broker.hpp"
+
+#include <algorithm>
+#include <ranges>
+#include <utility>
+
+#include "gst/jit/gstjitmeta.h"
+#include "gst/runtime/stats.hpp"
+#include "gst/runtime/wire.hpp"
+
+namespace jit {
+namespace {
+
+using State = Branch::State;
+
+bool is_in_trouble(const Branch& branch) {
+  return branch.state() == State::kFailed || branch.state() == State::kRefused;
+}
+
+}  // namespace
+
+Broker::Broker(GstElement* owner, GstPad* input, std::function<void()> changed)
+    : owner_(owner),
+      input_(input),
+      changed_(std::move(changed)),
+      uplink_(input),
+      conversions_(std::make_shared<std::atomic<std::uint64_t>>()),
+      audience_(std::make_shared<Audience>()),
+      maps_(std::make_shared<BrokerMaps>()),
+      control_(new_unit_id()) {}
+
+void Broker::set_maps(BrokerMaps maps) {
+  const std::scoped_lock lock(mutex_);
+  maps_ = std::make_shared<BrokerMaps>(std::move(maps));
+}
+
+void Broker::start() {
+  stream_ = {};
+  received_ = *conversions_ = 0;
+  paced_ = newly_failed_ = false;
+  const std::scoped_lock lock(mutex_);
+  routing_.reset();
+  control_ = BrokerControl(new_unit_id());
+  flushing_ = false;
+}
+
+void Broker::stop() {
+  uplink_.forget_way();
+  const std::scoped_lock lock(mutex_);
+  flushing_ = true;
+  joined_.notify_all();
+}
+
+Broker::BranchPtr Broker::make_branch(GstPad* output) {
+  const std::scoped_lock lock(mutex_);
+  return std::make_shared<Branch>(*this, owner_, input_, output, next_id_++);
+}
+
+void Broker::add(const BranchPtr& branch) {
+  {
+    const std::scoped_lock lock(mutex_);
+    branches_.emplace(branch->id(), branch);
+  }
+  note_change(*branch);
+}
+
+void Broker::remove(Branch& branch) {
+  // The audience must not keep it, in case no frame ever comes to renew that.
+  const std::scoped_lock lock(wishes_mutex_, mutex_);
+  branches_.erase(branch.id());
+  control_.update(branch.id(), std::nullopt);
+  audience_ = std::make_shared<Audience>(Audience{{}, {}, audience_->wishes});
+  stale_ = true;
+}
+
+std::vector<Broker::BranchPtr> Broker::branches() const {
+  const std::scoped_lock lock(mutex_);
+  const auto all = branches_ | std::views::values;
+  return {all.begin(), all.end()};
+}
+
+std::shared_ptr<const BrokerMaps> Broker::maps() const {
+  const std::scoped_lock lock(mutex_);
+  return maps_;
+}
+
+std::shared_ptr<Routing> Broker::routing() const {
+  const std::scoped_lock lock(mutex_);
+  return routing_;
+}
+
+std::shared_ptr<const Broker::Audience> Broker::audience() {
+  std::unique_lock turn(wishes_mutex_);
+  if (!stale_.exchange(false)) return audience_;
+  auto next = std::make_shared<Audience>();
+  next->branches = branches();
+  std::vector<WishPtr> wishes;
+  for (const BranchPtr& branch : next->branches) {
+    const WishPtr& wish = next->wish_of[branch.get()] = branch->wish();
+    if (wish) wishes.push_back(wish);
+  }
+  const bool differs = wishes != *audience_->wishes;
+  next->wishes =
+      differs ? std::make_shared<std::vector<WishPtr>>(std::move(wishes)) : audience_->wishes;
+  audience_ = next;
+  turn.unlock();
+  if (differs) changed_();
+  return next;
+}
+
+std::pair<Wishes, WishPtr> Broker::current_wishes(const Branch& branch) {
+  const std::shared_ptr<const Audience> all = audience();
+  const auto found = all->wish_of.find(&branch);
+  return {all->wishes, found != all->wish_of.end() ? found->second : nullptr};
+}
+
+void Broker::note_change(Branch& branch) {
+  stale_ = true;
+  if (is_in_trouble(branch)) newly_failed_ = true;
+  {
+    const std::scoped_lock lock(mutex_);
+    joined_.notify_all();
+  }
+  note_progress(branch);
+}
+
+void Broker::note_progress(Branch& branch) {
+  if (!paced_) return;
+  std::unique_lock lock(mutex_);
+  if (!branches_.contains(branch.id())) return;
+  const Time time = now();
+  control_.update(branch.id(), branch.appetite(time));
+  const std::optional<Sync> sync = offering_ ? std::nullopt : control_.progress(time);
+  lock.unlock();
+  if (sync) uplink_.send(to_event(*sync));
+}
+
+GstFlowReturn Broker::chain(BufferPtr buffer) {
+  Branch::Offer offer;
+  offer.supply = supply_of(buffer.get());
+  const bool live = offer.supply.live.value_or(false);
+  if (!live && !await_consumer()) return GST_FLOW_FLUSHING;
+  if (!routing()) begin(nullptr);
+  const std::shared_ptr<const Audience> all = audience();
+
+  offer.arrived = now();
+  offer.late = received_++ > 0;
+  offer.wishes = all->wishes;
+  Delivery& delivery = offer.delivery;
+  delivery.live = live;
+  delivery.routing = routing();
+  delivery.elapsed =
+      elapsed(buffer.get(), *delivery.routing, live ? std::optional(offer.arrived) : std::nullopt);
+  delivery.frame =
+      std::make_shared<SharedFrame>(Sample{std::move(buffer), share(delivery.routing->caps())});
+  stream_.negotiator.review(input_, *maps(), delivery.routing->caps(), all->wishes, offer.arrived);
+  offer.better_soon = stream_.negotiator.stepping_up();
+
+  std::unique_lock lock(mutex_);
+  offering_ = true;
+  const std::optional<unsigned> asked_by = control_.earliest();
+  lock.unlock();
+  for (const BranchPtr& branch : all->branches) {
+    offer.wish = all->wish_of.at(branch.get());
+    offer.supply.requested = branch->id() == asked_by;
+    branch->offer(offer);
+  }
+  delivery.frame.reset();
+  report_arrival(*all, offer.supply.period);
+  // Only now, or a branch would get its frame late by the holds of those before it.
+  for (const BranchPtr& branch : all->branches) branch->gate().hold();
+  return flow(*all);
+}
+
+Gate::Supply Broker::supply_of(GstBuffer* buffer) {
+  Gate::Supply supply;
+  supply.content = buffer;
+  const std::optional<Pacing>& pacing = stream_.pacing;
+  supply.live =
+      pacing && pacing->policy != Policy::kOff ? pacing->skips : stream_.capture.live(input_);
+  const GstJitFrameMeta* meta = gst_jit_buffer_get_frame_meta(buffer);
+  if (paced_ && meta != nullptr)
+    supply.period = bounded(to_duration(meta->period).value_or(0ns), 1);
+  supply.on_request = paced_ && pacing && pacing->policy == Policy::kPredictive;
+  return supply;
+}
+
+Duration Broker::elapsed(GstBuffer* buffer, const Routing& routing,
+                         std::optional<Time> arrived_live) {
+  const Duration counted = routing.period() * stream_.frames++;
+  const Duration at = running_time(input_, GST_BUFFER_PTS(buffer))
+                          .value_or(arrived_live ? arrived_live->time_since_epoch() : counted);
+  if (!stream_.origin) stream_.origin = at;
+  return at - *stream_.origin;
+}
+
+// A source that is not live loses nothing, even while nobody takes its frames.
+bool Broker::await_consumer() {
+  const auto lets_go = [this] {
+    return flushing_ || newly_failed_ ||
+           std::ranges::any_of(branches_ | std::views::values, [](const BranchPtr& branch) {
+             return branch->state() != State::kUnlinked && branch->state() != State::kFailed;
+           });
+  };
+  for (;;) {
+    audience();
+    std::unique_lock lock(mutex_);
+    if (lets_go()) return !flushing_;
+    const Blocked blocked;
+    joined_.wait(lock, lets_go);
+  }
+}
+
+void Broker::report_arrival(const Audience& audience, Duration period) {
+  if (paced_) {
+    for (const BranchPtr& branch : audience.branches) note_progress(*branch);
+  }
+  std::unique_lock lock(mutex_);
+  offering_ = false;
+  if (!paced_) return;
+  const Time time = now();
+  std::string name;
+  if (const std::optional<unsigned> quickest = control_.quickest()) {
+    name = branches_.at(*quickest)->stage().control().bottleneck(time).value_or(Bottleneck{}).name;
+  }
+  const Outbox outbox = control_.arrive(time, period, name);
+  lock.unlock();
+  if (outbox.bottleneck) uplink_.send(to_event(*outbox.bottleneck));
+  if (outbox.sync) uplink_.send(to_event(*outbox.sync));
+}
+
+GstFlowReturn Broker::flow(const Audience& audience) {
+  const auto any_in = [&](State state) {
+    return std::ranges::count(audience.branches, state,
+                              [](const BranchPtr& branch) { return branch->state(); }) > 0;
+  };
+  const bool newly_failed = newly_failed_.exchange(false);
+  if (GST_PAD_IS_FLUSHING(input_)) return GST_FLOW_FLUSHING;
+  if (any_in(State::kServed)) return GST_FLOW_OK;
+  if (any_in(State::kEnded)) return GST_FLOW_EOS;
+  const auto failed = std::ranges::find_if(
+      audience.branches, [](const BranchPtr& branch) { return is_in_trouble(*branch); });
+  if (!newly_failed || failed == audience.branches.end()) return GST_FLOW_OK;
+  const StringPtr cause(g_utf8_make_valid((*failed)->trouble().c_str(), -1));
+  GST_ELEMENT_ERROR(owner_, STREAM, FORMAT, ("No consumer can be served. %s.", cause.get()),
+                    (nullptr));
+  return GST_FLOW_ERROR;
+}
+
+void Broker::sink_event(EventPtr event) {
+  const GstEventType type = GST_EVENT_TYPE(event.get());
+  if (const std::optional<Bottleneck> claim = parse_bottleneck(event.get())) {
+    const std::scoped_lock lock(mutex_);
+    control_.receive(now(), *claim);
+    return;
+  }
+  if (const std::optional<Pacing> pacing = parse_pacing(event.get())) {
+    stream_.pacing = pacing;
+    paced_ = pacing->skips;
+  }
+  if (type == GST_EVENT_STREAM_START || type == GST_EVENT_SEGMENT) {
+    stream_.capture.forget();
+    uplink_.forget_way();
+  }
+  if (type == GST_EVENT_FLUSH_START) stop();
+  if (type == GST_EVENT_FLUSH_STOP) {
+    if (const auto flushed = routing()) begin(share(flushed->caps()));
+    const std::scoped_lock lock(mutex_);
+    flushing_ = false;
+  }
+  if (type == GST_EVENT_EOS) drain();
+  if (type == GST_EVENT_GAP) audience();
+  if (type == GST_EVENT_CAPS) follow_caps(event.get());
+  for (const BranchPtr& branch : branches()) branch->sink_event(share(event));
+}
+
+void Broker::follow_caps(GstEvent* event) {
+  GstCaps* caps = nullptr;
+  gst_event_parse_caps(event, &caps);
+  if (const auto earlier = routing(); earlier && are_equal(earlier->caps().get(), caps)) return;
+  drain();
+  begin(CapsPtr(gst_caps_ref(caps)));
+  for (const BranchPtr& branch : branches()) branch->keep_appearance();
+  stale_ = true;
+  changed_();
+}
+
+void Broker::begin(CapsPtr caps) {
+  stream_.origin.reset();
+  stream_.frames = 0;
+  MapPtr map = caps ? maps()->catalog.map_of(to_type(caps.get())) : nullptr;
+  auto next = std::make_shared<Routing>(std::move(map), std::move(caps), conversions_);
+  const std::scoped_lock lock(mutex_);
+  routing_.swap(next);
+}
+
+void Broker::drain() {
+  const auto rest = std::make_shared<SharedFrame>(Sample{});
+  for (const BranchPtr& branch : branches()) branch->drain(rest);
+}
+
+CapsPtr Broker::input_caps(GstCaps* filter) {
+  const Wishes wishes = audience()->wishes;
+  return maps()->preferences(
+      CapsPtr(filter != nullptr ? gst_caps_ref(filter) : gst_pad_peer_query_caps(input_, nullptr)),
+      wishes);
+}
+
+CapsPtr Broker::output_caps() const {
+  CapsPtr current(gst_pad_get_current_caps(input_));
+  if (!current) return CapsPtr(gst_caps_new_any());
+  // The source may have other modes to give.
+  CapsPtr offers(gst_pad_peer_query_caps(input_, nullptr));
+  if (!gst_caps_is_any(offers.get()))
+    current.reset(gst_caps_merge(current.release(), offers.release()));
+  return maps()->reachable(current);
+}
+
+CapsPtr Broker::least_upper_bound() { return maps()->least_upper_bound(audience()->wishes); }
+
+std::string Broker::plan() {
+  const std::shared_ptr<Routing> current = routing();
+  return current ? current->describe(audience()->wishes) : "";
+}
+
+void Broker::describe(GstStructure* fields) const {
+  set_field(fields, "received", received_);
+  set_field(fields, "conversions", *conversions_);
+  for (const BranchPtr& branch : branches()) {
+    gst_structure_set(fields, GST_PAD_NAME(branch->pad()), GST_TYPE_STRUCTURE,
+                      branch->stats().get(), nullptr);
+  }
+}
+
+}  // namespace jit

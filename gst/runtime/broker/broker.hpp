@@ -1,0 +1,116 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#pragma once
+
+#include <gst/gst.h>
+
+#include <atomic>
+#include <condition_variable>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "gst/core/control/broker_control.hpp"
+#include "gst/runtime/broker/branch.hpp"
+#include "gst/runtime/broker/negotiator.hpp"
+#include "gst/runtime/capture.hpp"
+#include "gst/runtime/courier.hpp"
+
+namespace jit {
+
+/// Shares the stream at one pad among branches, each in its own type and at its own pace.
+///
+/// Lock order: that of the wishes, then this one's own, then a branch's. The first is held while
+/// consumers are asked for their caps, and none while anything is pushed.
+class Broker : public Branch::Host {
+ public:
+  using BranchPtr = std::shared_ptr<Branch>;
+
+  /// `changed` is called, with no lock held, when the wishes or the source's caps have.
+  Broker(GstElement* owner, GstPad* input, std::function<void()> changed);
+
+  /// Only while no data flows.
+  void set_maps(BrokerMaps maps);
+  void start();
+  /// Wakes the source's thread, if it waits for a consumer to come.
+  void stop();
+
+  /// A new branch gets frames once it has been added.
+  [[nodiscard]] BranchPtr make_branch(GstPad* output);
+  void add(const BranchPtr& branch);
+  void remove(Branch& branch);
+  [[nodiscard]] std::vector<BranchPtr> branches() const;
+
+  GstFlowReturn chain(BufferPtr buffer);
+  void sink_event(EventPtr event);
+  /// What the source is asked for, given its `filter`, and what consumers are offered.
+  [[nodiscard]] CapsPtr input_caps(GstCaps* filter);
+  [[nodiscard]] CapsPtr output_caps() const;
+
+  /// Null if there is none.
+  [[nodiscard]] CapsPtr least_upper_bound();
+  [[nodiscard]] std::string plan();
+  /// Adds the broker's counts, and a structure for each branch.
+  void describe(GstStructure* fields) const;
+
+  void note_change(Branch& branch) override;
+  void note_progress(Branch& branch) override;
+  std::pair<Wishes, WishPtr> current_wishes(const Branch& branch) override;
+
+ private:
+  /// The branches with their wishes, at one moment.
+  struct Audience {
+    std::vector<BranchPtr> branches;
+    std::map<const Branch*, WishPtr> wish_of;
+    Wishes wishes = std::make_shared<std::vector<WishPtr>>();
+  };
+
+  // Only the source's thread uses this.
+  struct Stream {
+    Capture capture;
+    Negotiator negotiator;
+    std::optional<Pacing> pacing;
+    std::optional<Duration> origin;  ///< The running time of the first frame of these caps.
+    std::int64_t frames = 0;         ///< Of these caps.
+  };
+
+  std::shared_ptr<const Audience> audience();
+  [[nodiscard]] std::shared_ptr<const BrokerMaps> maps() const;
+  [[nodiscard]] std::shared_ptr<Routing> routing() const;
+  void follow_caps(GstEvent* event);
+  void begin(CapsPtr caps);
+  void drain();
+  Gate::Supply supply_of(GstBuffer* buffer);
+  Duration elapsed(GstBuffer* buffer, const Routing& routing, std::optional<Time> arrived_live);
+  bool await_consumer();
+  void report_arrival(const Audience& audience, Duration period);
+  GstFlowReturn flow(const Audience& audience);
+
+  GstElement* owner_;
+  GstPad* input_;
+  std::function<void()> changed_;
+  Courier uplink_;
+  Stream stream_;
+  std::atomic<std::uint64_t> received_ = 0;
+  Counter conversions_;
+
+  std::recursive_mutex wishes_mutex_;
+  std::shared_ptr<const Audience> audience_;
+  std::atomic<bool> stale_ = true;
+  std::atomic<bool> newly_failed_ = false;
+  std::atomic<bool> paced_ = false;  ///< A gate upstream skips by what it is told.
+
+  mutable std::mutex mutex_;
+  std::condition_variable joined_;
+  std::map<unsigned, BranchPtr> branches_;
+  unsigned next_id_ = 0;
+
+  std::shared_ptr<const BrokerMaps> maps_;
+  std::shared_ptr<Routing> routing_;
+  BrokerControl control_;
+  bool offering_ = false;
+  bool flushing_ = true;
+};
+
+}  // namespace jit

@@ -1,0 +1,213 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "gst/runtime/broker/broker_element.hpp"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+
+#include "gst/runtime/broker/branch_pad.hpp"
+#include "gst/runtime/loose_pads.hpp"
+#include "gst/runtime/reach.hpp"
+
+namespace jit {
+namespace {
+
+GstPad* add_input(GstElement* element) {
+  GstPad* pad = gst_pad_new_from_template(gst_element_get_pad_template(element, "sink"), "sink");
+  gst_element_add_pad(element, pad);
+  return pad;
+}
+
+// Runs `action` on another thread, and keeps the element alive until it has.
+void later(GstElement* element, std::function<void()> action) {
+  using Action = std::function<void()>;
+  gst_element_call_async(
+      element,
+      [](GstElement*, gpointer owned) { std::exchange(*static_cast<Action*>(owned), nullptr)(); },
+      new Action(std::move(action)), [](gpointer owned) { delete static_cast<Action*>(owned); });
+}
+
+bool is_recording(Branch& branch) {
+  return branch.state() == Branch::State::kServed && gst_pad_is_linked(branch.pad()) &&
+         !GST_PAD_IS_FLUSHING(branch.pad()) && !GST_PAD_IS_EOS(branch.pad()) &&
+         (branch.gate().settings().skip == SkipSetting::kNever || leads_to_muxer(branch.pad()));
+}
+
+}  // namespace
+
+void BrokerElement::add_pad_templates(GstElementClass* klass) {
+  const CapsPtr any(gst_caps_new_any());
+  gst_element_class_add_pad_template(
+      klass, gst_pad_template_new("sink", GST_PAD_SINK, GST_PAD_ALWAYS, any.get()));
+  gst_element_class_add_pad_template(
+      klass, gst_pad_template_new_with_gtype("src_%u", GST_PAD_SRC, GST_PAD_REQUEST, any.get(),
+                                             branch_pad_type()));
+}
+
+void BrokerElement::add_interfaces(GType type) {
+  const auto init = [](gpointer table, gpointer) {
+    auto* proxy = static_cast<GstChildProxyInterface*>(table);
+    proxy->get_children_count = [](GstChildProxy* element) -> guint {
+      return GST_ELEMENT(element)->numsrcpads;
+    };
+    proxy->get_child_by_index = [](GstChildProxy* element, guint index) {
+      auto pads = collect<GstPad>(gst_element_iterate_src_pads(GST_ELEMENT(element)));
+      return index < pads.size() ? G_OBJECT(pads[index].release()) : nullptr;
+    };
+  };
+  const GInterfaceInfo info{init, nullptr, nullptr};
+  g_type_add_interface_static(type, GST_TYPE_CHILD_PROXY, &info);
+}
+
+BrokerElement::BrokerElement(GstElement* self)
+    : self_(self),
+      input_(add_input(self)),
+      broker_(self, input_,
+              [self] {
+                g_object_notify(G_OBJECT(self), "lub");
+                g_object_notify(G_OBJECT(self), "plan");
+              }),
+      stats_(self, [this](GstStructure* fields) { broker_.describe(fields); }) {
+  gst_pad_set_element_private(input_, this);
+  gst_pad_set_chain_function(input_, pad_function<&BrokerElement::chain>);
+  gst_pad_set_event_function(input_, pad_function<&BrokerElement::sink_event>);
+  gst_pad_set_query_function(input_, pad_function<&BrokerElement::sink_query>);
+  gst_pad_set_activatemode_function(input_, pad_function<&BrokerElement::activate_sink>);
+  mark_stage_start(self);
+}
+
+GstPad* BrokerElement::request_pad(GstPadTemplate* from, const gchar* name) {
+  std::unique_lock lock(mutex_);
+  const std::optional<unsigned> number = requested_number(from, name, next_number_);
+  if (!number) return nullptr;
+  const std::string chosen = "src_" + std::to_string(*number);
+  if (ObjectPtr<GstPad>(gst_element_get_static_pad(self_, chosen.c_str()))) return nullptr;
+  next_number_ = std::max(next_number_, *number + 1);
+  lock.unlock();
+
+  const ObjectPtr<GstPad> pad = adopt(gst_pad_new_from_template(from, chosen.c_str()));
+  const Broker::BranchPtr branch = broker_.make_branch(pad.get());
+  attach_branch(pad.get(), branch);
+  gst_pad_set_element_private(pad.get(), this);
+  gst_pad_set_event_function(pad.get(), pad_function<&BrokerElement::src_event>);
+  gst_pad_set_query_function(pad.get(), pad_function<&BrokerElement::src_query>);
+  gst_pad_set_activatemode_function(
+      pad.get(), [](GstPad* at, GstObject*, GstPadMode mode, gboolean active) -> gboolean {
+        const Broker::BranchPtr own = branch_of(at);
+        return mode == GST_PAD_MODE_PUSH &&
+               (!own || (active ? own->activate() : own->deactivate()));
+      });
+  if (!gst_element_add_pad(self_, pad.get())) return nullptr;
+  gst_child_proxy_child_added(GST_CHILD_PROXY(self_), G_OBJECT(pad.get()), chosen.c_str());
+  broker_.add(branch);
+  return pad.get();
+}
+
+// The caller may be the branch's own thread, and the consumer may hang. So nothing here waits for
+// it.
+void BrokerElement::release_pad(GstPad* pad) {
+  const Broker::BranchPtr branch = branch_of(pad);
+  if (!branch) return;
+  const bool running = gst_pad_is_active(pad) != FALSE;
+  if (running && branch->leaving()) return;
+  const bool records = running && is_recording(*branch);
+  broker_.remove(*branch);
+  if (records) {
+    branch->finish([this, branch] { later(self_, [this, branch] { remove(branch); }); });
+  } else {
+    remove(branch);
+  }
+}
+
+void BrokerElement::remove(const Broker::BranchPtr& branch) {
+  GstPad* pad = branch->pad();
+  if (!branch->abandon()) return;
+  gst_child_proxy_child_removed(GST_CHILD_PROXY(self_), G_OBJECT(pad), GST_PAD_NAME(pad));
+  gst_element_remove_pad(self_, pad);
+  if (!gst_pad_is_active(pad)) return;
+  later(self_, [branch] {
+    GST_OBJECT_FLAG_UNSET(branch->pad(), GST_PAD_FLAG_NEED_PARENT);
+    gst_pad_set_active(branch->pad(), FALSE);
+  });
+}
+
+void BrokerElement::prepare_for(GstStateChange transition) {
+  if (GST_STATE_TRANSITION_NEXT(transition) != GST_STATE_PLAYING &&
+      transition != GST_STATE_CHANGE_PLAYING_TO_PAUSED)
+    return;
+  for (const Broker::BranchPtr& branch : broker_.branches()) branch->stage().control().interrupt();
+}
+
+GstFlowReturn BrokerElement::chain(GstBuffer* buffer) {
+  const GstFlowReturn flow = broker_.chain(BufferPtr(buffer));
+  stats_.post_if_due();
+  return flow;
+}
+
+gboolean BrokerElement::sink_event(GstEvent* event) {
+  if (GST_EVENT_TYPE(event) == GST_EVENT_EOS) stats_.post();
+  broker_.sink_event(EventPtr(event));
+  return TRUE;
+}
+
+gboolean BrokerElement::sink_query(GstQuery* query) {
+  switch (GST_QUERY_TYPE(query)) {
+    case GST_QUERY_CAPS: {
+      GstCaps* filter = nullptr;
+      gst_query_parse_caps(query, &filter);
+      CapsPtr caps = broker_.input_caps(filter);
+      if (filter != nullptr)
+        caps.reset(gst_caps_intersect_full(caps.get(), filter, GST_CAPS_INTERSECT_FIRST));
+      gst_query_set_caps_result(query, caps.get());
+      return TRUE;
+    }
+    case GST_QUERY_ACCEPT_CAPS:
+      gst_query_set_accept_caps_result(query, TRUE);
+      return TRUE;
+    // These would wait behind every consumer's frames. With no pool, v4l2src copies when it runs
+    // low.
+    case GST_QUERY_ALLOCATION:
+    case GST_QUERY_DRAIN:
+      return TRUE;
+    default:
+      return !GST_QUERY_IS_SERIALIZED(query) &&
+             gst_pad_query_default(input_, GST_OBJECT(self_), query);
+  }
+}
+
+gboolean BrokerElement::activate_sink(GstPadMode mode, gboolean active) {
+  if (mode != GST_PAD_MODE_PUSH) return FALSE;
+  if (!active) {
+    broker_.stop();
+    return TRUE;
+  }
+  stats_.reset();
+  seen_upstream_.clear();
+  broker_.start();
+  return TRUE;
+}
+
+gboolean BrokerElement::src_event(GstPad* pad, GstEvent* sent) {
+  EventPtr event(sent);
+  const Broker::BranchPtr branch = branch_of(pad);
+  if (!branch || branch->stage().control().take_upstream_event(sent)) return TRUE;
+  const GstEventType type = GST_EVENT_TYPE(sent);
+  // The source is asked only if its type must change, and one consumer's lateness is its own.
+  if (type == GST_EVENT_RECONFIGURE) branch->reconsider();
+  if (type == GST_EVENT_RECONFIGURE || type == GST_EVENT_QOS) return TRUE;
+  if (!seen_upstream_.is_new(sent)) return type != GST_EVENT_SEEK || seek_followed_;
+  const bool taken = gst_pad_push_event(input_, event.release()) != FALSE;
+  if (type == GST_EVENT_SEEK) seek_followed_ = taken;
+  return taken;
+}
+
+gboolean BrokerElement::src_query(GstPad* pad, GstQuery* query) {
+  if (GST_QUERY_TYPE(query) == GST_QUERY_CAPS || GST_QUERY_TYPE(query) == GST_QUERY_ACCEPT_CAPS) {
+    answer_caps_query(query, broker_.output_caps());
+    return TRUE;
+  }
+  const Broker::BranchPtr branch = branch_of(pad);
+  return branch && branch->stage().src_query(query);
+}
+
+}  // namespace jit

@@ -1,0 +1,148 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "gst/runtime/broker/negotiator.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "gst/runtime/debug.hpp"
+
+namespace jit {
+namespace {
+
+// Frames that were on their way when the source was asked.
+constexpr int kFramesOfGrace = 4;
+
+const ConsumerWish* eldest(const Wishes& wishes) {
+  const auto found =
+      std::ranges::find_if(*wishes, [](const WishPtr& wish) { return !wish->patterns.empty(); });
+  return found != wishes->end() ? found->get() : nullptr;
+}
+
+std::vector<types::Pattern> patterns_in(const types::TypeMap& map, const Wishes& wishes) {
+  std::vector<types::Pattern> patterns;
+  for (const WishPtr& wish : *wishes) {
+    if (const types::Pattern* pattern = wish->within(map)) patterns.push_back(*pattern);
+  }
+  return patterns;
+}
+
+// The scales are left open.
+CapsPtr caps_of(const types::TypeMap& map, const types::FamilySet& families) {
+  CapsPtr caps(gst_caps_new_empty());
+  for (types::FamilyId id = 0; id < map.parts().families.size(); ++id) {
+    if (families[id])
+      caps.reset(gst_caps_merge(caps.release(), to_caps(map.family(id).type).release()));
+  }
+  return caps;
+}
+
+CapsPtr intersection(const CapsPtr& first, const CapsPtr& second) {
+  return CapsPtr(gst_caps_intersect_full(first.get(), second.get(), GST_CAPS_INTERSECT_FIRST));
+}
+
+// Whether some consumer would be better off in the other mode, and else whether it is the smaller.
+enum class Change : std::uint8_t { kNone, kUp, kDown };
+
+Change change_from(const CapsPtr& current, const CapsPtr& chosen, const BrokerMaps& maps,
+                   const Wishes& wishes) {
+  if (!chosen || gst_caps_can_intersect(current.get(), chosen.get())) return Change::kNone;
+  const MapPtr map = maps.map_for(wishes);
+  if (!map) return Change::kUp;
+  const std::vector<types::Pattern> patterns = patterns_in(*map, wishes);
+  const std::optional<types::Mode> now =
+      types::choose_mode(*map, to_patterns(current.get()), patterns);
+  const std::optional<types::Mode> then =
+      types::choose_mode(*map, to_patterns(chosen.get()), patterns);
+  if (!now || !then || now->fit.lacks(then->fit)) return Change::kUp;
+  return then->fit < now->fit ? Change::kDown : Change::kNone;
+}
+
+}  // namespace
+
+MapPtr BrokerMaps::map_for(const Wishes& wishes) const {
+  const ConsumerWish* wish = eldest(wishes);
+  if (wish == nullptr) return nullptr;
+  for (const types::Pattern& pattern : wish->patterns) {
+    for (const MapPtr& map : catalog.maps()) {
+      if (map->families_of(pattern).any()) return map;
+    }
+  }
+  return nullptr;
+}
+
+CapsPtr BrokerMaps::least_upper_bound(const Wishes& wishes) const {
+  const MapPtr map = map_for(wishes);
+  const std::optional<types::Type> bound =
+      map ? types::least_upper_bound(*map, patterns_in(*map, wishes)) : std::nullopt;
+  return bound ? to_caps(*bound) : nullptr;
+}
+
+CapsPtr BrokerMaps::choose(const CapsPtr& offers, const Wishes& wishes) const {
+  const ConsumerWish* wish = eldest(wishes);
+  if (wish == nullptr || gst_caps_is_fixed(offers.get())) return nullptr;
+  const CapsPtr possible =
+      source_map ? intersection(offers, caps_of(*source_map, ~types::FamilySet())) : share(offers);
+  if (const MapPtr map = map_for(wishes)) {
+    if (gst_caps_is_any(possible.get())) return least_upper_bound(wishes);
+    const auto mode =
+        types::choose_mode(*map, to_patterns(possible.get()), patterns_in(*map, wishes));
+    if (mode) return to_caps(mode->pattern);
+  }
+  // Media that cannot be converted must suit as many as it can, as behind a tee.
+  CapsPtr common = share(possible);
+  for (const WishPtr& each : *wishes) {
+    if (CapsPtr narrower = intersection(each->caps, common); !gst_caps_is_empty(narrower.get()))
+      common = std::move(narrower);
+  }
+  return gst_caps_is_empty(common.get()) ? nullptr : std::move(common);
+}
+
+CapsPtr BrokerMaps::preferences(CapsPtr offers, const Wishes& wishes) const {
+  CapsPtr chosen = choose(offers, wishes);
+  if (!chosen) return offers;
+  chosen.reset(gst_caps_make_writable(chosen.release()));
+  // Anything would do, but ANY would swallow the preference.
+  if (gst_caps_is_any(offers.get())) offers = reachable(chosen);
+  gst_caps_append(chosen.get(), gst_caps_copy(offers.get()));
+  return chosen;
+}
+
+CapsPtr BrokerMaps::reachable(const CapsPtr& offers) const {
+  CapsPtr all(gst_caps_copy(offers.get()));
+  const std::vector<types::Pattern> patterns = to_patterns(offers.get());
+  for (const MapPtr& map : catalog.maps()) {
+    types::FamilySet offered;
+    for (const types::Pattern& pattern : patterns) offered |= map->families_of(pattern);
+    types::FamilySet families;
+    for (types::FamilyId id = 0; id < map->parts().families.size(); ++id) {
+      if (offered[id]) families |= map->reachable_from(id);
+    }
+    gst_caps_append(all.get(), caps_of(*map, families).release());
+  }
+  return all;
+}
+
+void Negotiator::review(GstPad* input, const BrokerMaps& maps, const CapsPtr& caps,
+                        const Wishes& wishes, Time now) {
+  frames_of_grace_ = std::max(frames_of_grace_ - 1, 0);
+  if (caps && (caps != caps_ || wishes != wishes_)) {
+    if (std::exchange(wishes_, wishes) != wishes) asked_.reset();
+    if (std::exchange(caps_, share(caps)) != caps) frames_of_grace_ = 0;
+    CapsPtr chosen = maps.choose(CapsPtr(gst_pad_peer_query_caps(input, nullptr)), wishes);
+    const Change change = are_equal(chosen.get(), asked_.get())
+                              ? Change::kNone
+                              : change_from(caps, chosen, maps, wishes);
+    change_at_.reset();
+    if (change != Change::kNone) {
+      change_at_ = change == Change::kUp ? now : now + kStepDownDelay;
+      asked_ = std::move(chosen);
+    }
+    if (change == Change::kUp) frames_of_grace_ = kFramesOfGrace;
+  }
+  if (!change_at_ || now < *change_at_) return;
+  change_at_.reset();
+  GST_CAT_INFO_OBJECT(debug_category(), input, "asking for %" GST_PTR_FORMAT, asked_.get());
+  gst_pad_push_event(input, gst_event_new_reconfigure());
+}
+
+}  // namespace jit

@@ -1,0 +1,113 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "gst/runtime/broker/outlet.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "gst/core/control/cadence.hpp"
+#include "gst/jit/gstjitmeta.h"
+#include "gst/runtime/clock.hpp"
+#include "gst/runtime/convert/video_caps.hpp"
+#include "gst/runtime/media.hpp"
+
+namespace jit {
+namespace {
+
+bool are_of_one_kind(GstEvent* a, GstEvent* b) {
+  const GstStructure* fields = gst_event_get_structure(b);
+  return GST_EVENT_TYPE(a) == GST_EVENT_TYPE(b) &&
+         (fields == nullptr || gst_event_has_name(a, gst_structure_get_name(fields)));
+}
+
+void inherit(GstBuffer* result, GstBuffer* carrier, const Delivery& delivery) {
+  if (GstJitFrameMeta* own = gst_jit_buffer_get_frame_meta(result))
+    gst_buffer_remove_meta(result, &own->meta);
+  gst_buffer_copy_into(result, carrier, GST_BUFFER_COPY_META, 0, -1);
+  if (GST_BUFFER_IS_DISCONT(carrier)) GST_BUFFER_FLAG_SET(result, GST_BUFFER_FLAG_DISCONT);
+  if (delivery.route->eager) return;
+  if (GST_BUFFER_DURATION_IS_VALID(carrier) && result->pts == carrier->pts)
+    result->duration = carrier->duration;
+}
+
+}  // namespace
+
+void BranchOutlet::reset() { *this = BranchOutlet(pad_); }
+
+void BranchOutlet::push(EventPtr event) {
+  const GstEventType type = GST_EVENT_TYPE(event.get());
+  if (type == GST_EVENT_EOS && !closed_) announce(nullptr);
+  if (GST_EVENT_IS_STICKY(event.get()) && type != GST_EVENT_STREAM_START && type != GST_EVENT_EOS) {
+    std::erase_if(sticky_,
+                  [&](const EventPtr& each) { return are_of_one_kind(each.get(), event.get()); });
+    sticky_.push_back(share(event));
+    if (!open_) return;
+  }
+  gst_pad_push_event(pad_, event.release());
+}
+
+void BranchOutlet::announce(const CapsPtr& caps) {
+  if (std::exchange(closed_, false) && GST_PAD_IS_EOS(pad_)) {
+    gst_pad_push_event(pad_, gst_event_new_flush_start());
+    gst_pad_push_event(pad_, gst_event_new_flush_stop(FALSE));
+  }
+  if (caps && !look_the_same(caps.get(), this->caps().get()))
+    gst_pad_push_event(pad_, gst_event_new_caps(caps.get()));
+  if (std::exchange(open_, true)) return;
+  for (const EventPtr& event : sticky_) gst_pad_push_event(pad_, share(event).release());
+}
+
+void BranchOutlet::close() {
+  closed_ = true;
+  open_ = false;
+  labelled_for_.reset();
+  gst_pad_push_event(pad_, gst_event_new_eos());
+}
+
+GstFlowReturn BranchOutlet::push(Samples results, const Delivery& delivery, GstBuffer* carrier) {
+  GstFlowReturn flow = GST_FLOW_OK;
+  for (auto each = results.begin(); each != results.end() && flow == GST_FLOW_OK; ++each) {
+    label(each->caps, delivery.route);
+    if (carrier != nullptr && make_editable(each->buffer))
+      inherit(each->buffer.get(), carrier, delivery);
+    flow = repeat(std::move(each->buffer), delivery);
+  }
+  return flow;
+}
+
+void BranchOutlet::label(const CapsPtr& caps, const RoutePtr& route) {
+  if (caps == labelled_ && route == labelled_for_) return;
+  labelled_ = share(caps);
+  labelled_for_ = route;
+  if (!route->rate) {
+    announce(caps);
+    return;
+  }
+  const CapsPtr rate = to_caps(types::Type{"rate", {*route->rate}});
+  const char* field = route->rate->first.c_str();
+  const CapsPtr paced(gst_caps_copy(caps.get()));
+  gst_caps_set_value(paced.get(), field,
+                     gst_structure_get_value(gst_caps_get_structure(rate.get(), 0), field));
+  announce(paced);
+}
+
+GstFlowReturn BranchOutlet::repeat(BufferPtr buffer, const Delivery& delivery) {
+  const Duration period = delivery.routing->period();
+  const int copies = Cadence::copies(delivery.elapsed, period, delivery.route->rate_a_second());
+  if (copies == 1) return gst_pad_push(pad_, buffer.release());
+  const GstClockTime each = to_clock_time(period) / copies;
+  GstFlowReturn flow = GST_FLOW_OK;
+  for (int i = 0; i < copies && flow == GST_FLOW_OK; ++i) {
+    GstBuffer* copy = gst_buffer_copy(buffer.get());
+    if (GST_BUFFER_PTS_IS_VALID(copy)) copy->pts += i * each;
+    copy->dts = GST_CLOCK_TIME_NONE;
+    // The last stands in for the frames that are skipped after it.
+    const bool lasts =
+        i == copies - 1 && GST_BUFFER_DURATION_IS_VALID(copy) && copy->duration > copies * each;
+    copy->duration = lasts ? copy->duration - i * each : each;
+    if (i > 0) GST_BUFFER_FLAG_UNSET(copy, GST_BUFFER_FLAG_DISCONT);
+    flow = gst_pad_push(pad_, copy);
+  }
+  return flow;
+}
+
+}  // namespace jit

@@ -1,0 +1,54 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#pragma once
+
+#include <gst/gst.h>
+
+#include <memory>
+#include <vector>
+
+#include "gst/runtime/broker/routing.hpp"
+
+namespace jit {
+
+/// A source's frame, on its way to one consumer.
+struct Delivery {
+  std::shared_ptr<SharedFrame> frame;
+  std::shared_ptr<Routing> routing;
+  RoutePtr route;
+  Duration elapsed{};  ///< Since the source's first frame of these caps.
+  bool live = false;
+};
+
+/// Pushes converted frames to one consumer, under their own caps and at its rate. For the branch's
+/// thread.
+class BranchOutlet {
+ public:
+  explicit BranchOutlet(GstPad* pad) : pad_(pad) {}
+
+  void reset();
+  /// Events wait for the first caps, which only a frame can tell.
+  void push(EventPtr event);
+  /// The results get the carrier's frame meta, and its duration if that is longer.
+  GstFlowReturn push(Samples results, const Delivery& delivery, GstBuffer* carrier);
+  /// For a stream that begins with a gap.
+  void announce(const CapsPtr& caps);
+  /// Sends EOS, so that a consumer that gets nothing keeps no other from starting. The next frame
+  /// takes that back.
+  void close();
+
+  /// Null before the first frame. Any thread may ask.
+  [[nodiscard]] CapsPtr caps() const { return CapsPtr(gst_pad_get_current_caps(pad_)); }
+
+ private:
+  void label(const CapsPtr& caps, const RoutePtr& route);
+  GstFlowReturn repeat(BufferPtr buffer, const Delivery& delivery);
+
+  GstPad* pad_;
+  std::vector<EventPtr> sticky_;  ///< The latest of each kind that follows the caps.
+  bool open_ = false;             ///< The consumer has had caps and all of those.
+  bool closed_ = false;
+  CapsPtr labelled_;
+  RoutePtr labelled_for_;
+};
+
+}  // namespace jit

@@ -1,0 +1,179 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "gst/runtime/broker/routing.hpp"
+
+#include <algorithm>
+#include <ranges>
+#include <utility>
+#include <vector>
+
+#include "gst/core/control/messages.hpp"
+#include "gst/runtime/convert/video_caps.hpp"
+
+namespace jit {
+namespace {
+
+constexpr std::size_t kLongestCapsInMessage = 400;
+
+std::string abridged(const GstCaps* caps) {
+  const std::string text = to_text(caps);
+  return text.size() > kLongestCapsInMessage ? text.substr(0, kLongestCapsInMessage) + "..." : text;
+}
+
+// The steps that have each parent, and the consumers at each, in the order of the wishes.
+struct Outline {
+  std::map<const Step*, std::vector<const Step*>> children;
+  std::map<const Step*, std::string> consumers;
+
+  void add(const Route& route) {
+    const Step* last = route.end ? route.end->parent.get() : nullptr;
+    std::string& names = consumers[last];
+    names += (names.empty() ? " -> " : ", ") + route.wish->pad;
+    if (route.rate)
+      names += " at " + std::string(StringPtr(g_strdup_printf("%g", route.rate_a_second())).get()) +
+               "/s";
+    for (const Step* step = last; step != nullptr; step = step->parent.get()) {
+      std::vector<const Step*>& siblings = children[step->parent.get()];
+      if (std::ranges::count(siblings, step) == 0) siblings.push_back(step);
+    }
+  }
+
+  std::string below(const Step* parent, const std::string& indent) {
+    std::string text = consumers[parent] + "\n";
+    for (const Step* step : children[parent]) {
+      text += indent + step->transform->element + step->transform->function + ": " +
+              to_text(step->target.get()) + below(step, indent + "  ");
+    }
+    return text;
+  }
+};
+
+}  // namespace
+
+Routing::Routing(MapPtr map, CapsPtr caps, Counter conversions)
+    : map_(std::move(map)), caps_(std::move(caps)), conversions_(std::move(conversions)) {
+  if (!map_) return;
+  source_ = to_type(caps_.get());
+  const auto found = std::ranges::find_if(map_->parts().scales, &types::Scale::paced);
+  if (found == map_->parts().scales.end()) return;
+  paced_ = &*found;
+  const types::Value* value = types::find(source_.attributes, paced_->attributes.front());
+  if (const auto rate = value != nullptr ? paced_->rank(*value) : std::nullopt)
+    period_ = bounded(1s, 1 / *rate);
+}
+
+RoutePtr Routing::route(const WishPtr& wish, const Wishes& wishes) {
+  const std::scoped_lock lock(mutex_);
+  if (planned_ != wishes) plan(wishes);
+  return routes_.at(wish);
+}
+
+void Routing::plan(const Wishes& wishes) {
+  std::map<WishPtr, RoutePtr> routes;
+  std::vector<WishPtr> mapped;
+  std::vector<types::Pattern> patterns;
+  for (const WishPtr& wish : *wishes) {
+    const types::Pattern* pattern = map_ ? wish->within(*map_, &source_) : nullptr;
+    if (pattern == nullptr) {
+      routes[wish] = std::make_shared<Route>(pass_through(wish));
+      continue;
+    }
+    mapped.push_back(wish);
+    settle_video_wish(patterns.emplace_back(*pattern), source_, wish->given.get());
+  }
+
+  const types::Tree tree =
+      mapped.empty() ? types::Tree() : types::plan_tree(*map_, source_, patterns);
+  for (std::size_t i = 0; i < mapped.size(); ++i) {
+    const WishPtr& wish = mapped[i];
+    const auto earlier = routes_.find(wish);
+    if (earlier != routes_.end() && earlier->second->eager) {
+      routes[wish] = earlier->second;  // Another way would be heard, as its state would be lost.
+    } else {
+      const std::optional<types::Tree::End>& end = tree.ends[i];
+      routes[wish] = std::make_shared<Route>(end ? follow(wish, std::move(patterns[i]), tree, *end)
+                                                 : pass_through(wish));
+    }
+  }
+  routes_ = std::move(routes);
+  planned_ = wishes;
+  std::erase_if(steps_, [](const auto& each) { return each.second.expired(); });
+}
+
+Route Routing::pass_through(const WishPtr& wish) const {
+  Route route;
+  route.wish = wish;
+  if (caps_ && !gst_caps_can_intersect(caps_.get(), wish->caps.get())) {
+    route.refusal = gst_caps_is_empty(wish->caps.get())
+                        ? "its elements agree on no format"
+                        : "it wants " + abridged(wish->caps.get()) +
+                              ", and no type map leads there from " + abridged(caps_.get());
+  }
+  return route;
+}
+
+Route Routing::follow(const WishPtr& wish, types::Pattern pattern, const types::Tree& tree,
+                      const types::Tree::End& end) {
+  Route route;
+  route.wish = wish;
+  route.stretched = end.stretched;
+  if (paced_ != nullptr) {
+    pattern.attributes.erase(paced_->attributes.front());
+    if (end.rate) route.rate.emplace(paced_->attributes.front(), *end.rate);
+  }
+  // Where the wish leaves a choice, the tree has made it.
+  const types::Tree::Vertex& vertex = tree.vertices[end.vertex];
+  for (auto& [name, allowed] : pattern.attributes) {
+    const types::Value* value = types::find(vertex.type.attributes, name);
+    if (value != nullptr && types::allows(allowed, *value)) allowed = std::vector{*value};
+  }
+  route.end =
+      step(step_to(tree, end.vertex), map_->adjuster(vertex.family, std::nullopt), pattern, true);
+  for (std::shared_ptr<Step> each = route.end; each && !route.eager; each = each->parent) {
+    if (each->transform != nullptr && each->transform->stateful) route.eager = each;
+  }
+  return route;
+}
+
+std::shared_ptr<Step> Routing::step_to(const types::Tree& tree, std::size_t vertex) {
+  if (vertex == 0) return nullptr;
+  const types::Tree::Vertex& at = tree.vertices[vertex];
+  // Scales need not mean anything in another domain.
+  const bool crosses = at.type.domain != tree.vertices[at.parent].type.domain;
+  return step(step_to(tree, at.parent), at.transform,
+              types::Pattern::of(crosses ? map_->family(at.family).type : at.type), false);
+}
+
+std::shared_ptr<Step> Routing::step(std::shared_ptr<Step> parent, const types::Transform* transform,
+                                    const types::Pattern& target, bool finishes) {
+  CapsPtr caps = to_caps(target);
+  std::weak_ptr<Step>& known = steps_[{parent.get(), transform, to_text(caps.get()), finishes}];
+  std::shared_ptr<Step> step = known.lock();
+  if (step) return step;
+  known = step = std::make_shared<Step>();
+  step->parent = std::move(parent);
+  step->map = map_;
+  step->transform = transform;
+  step->target = std::move(caps);
+  step->finishes = finishes;
+  step->conversions = conversions_;
+  return step;
+}
+
+std::string Routing::describe(const Wishes& wishes) {
+  const std::scoped_lock lock(mutex_);
+  if (planned_ != wishes) plan(wishes);
+  Outline outline;
+  std::string refusals;
+  for (const WishPtr& wish : *wishes) {
+    const Route& route = *routes_.at(wish);
+    if (route.refusal.empty()) {
+      outline.add(route);
+    } else {
+      refusals += wish->pad + " is refused: " + route.refusal + "\n";
+    }
+  }
+  return "source: " + (caps_ ? to_text(caps_.get()) : "no caps") + outline.below(nullptr, "  ") +
+         refusals;
+}
+
+}  // namespace jit

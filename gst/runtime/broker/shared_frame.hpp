@@ -1,0 +1,54 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "gst/core/time.hpp"
+#include "gst/jit/internal/map_format.hpp"
+#include "gst/runtime/convert/converter.hpp"
+
+namespace jit {
+
+using Counter = std::shared_ptr<std::atomic<std::uint64_t>>;
+
+/// One conversion in a broker's tree, shared by every consumer behind it.
+struct Step {
+  std::shared_ptr<Step> parent;  ///< Null if it takes the source's frames.
+  MapPtr map;
+  const types::Transform* transform = nullptr;
+  CapsPtr target;
+  /// It is a consumer's last, and passes on what fits already. Only such a one may have no
+  /// transform.
+  bool finishes = false;
+  Counter conversions;
+
+  std::mutex mutex;
+  std::unique_ptr<Converter> converter;  ///< Made for the first frame that needs it.
+};
+
+/// A source's frame, and all that has been made of it so far. A conversion is done when the first
+/// consumer needs it, in that consumer's thread, and the others get the same result.
+class SharedFrame {
+ public:
+  /// With no buffer, it stands for whatever stateful steps still hold at the end of a stream.
+  explicit SharedFrame(Sample source) : source_(std::move(source)) {}
+
+  [[nodiscard]] const Sample& source() const { return source_; }
+  /// Null for the source's own. Throws CannotConvert, or BadFrame to the first who meets it.
+  Samples at(const std::shared_ptr<Step>& step);
+
+ private:
+  std::optional<Samples> known(const std::shared_ptr<Step>& step);
+  void convert(Step& step, const Samples& inputs, Samples& outputs) const;
+
+  Sample source_;
+  std::mutex mutex_;
+  std::map<std::shared_ptr<Step>, Samples> results_;
+};
+
+}  // namespace jit

@@ -1,0 +1,39 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#pragma once
+
+#include <gst/gst.h>
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "gst/core/types/type_map.hpp"
+#include "gst/jit/internal/caps_types.hpp"
+
+namespace jit {
+
+/// What one consumer takes. A change makes a new one.
+struct ConsumerWish {
+  ConsumerWish(std::string its_pad, CapsPtr its_caps, CapsPtr so_far = {})
+      : pad(std::move(its_pad)),
+        caps(std::move(its_caps)),
+        patterns(to_patterns(caps.get())),
+        given(std::move(so_far)) {}
+
+  /// The first of its structures that is in the map. With a source, the first that can be made from
+  /// it, in the source's own domain if there is one. Null if there is none.
+  [[nodiscard]] const types::Pattern* within(const types::TypeMap& map,
+                                             const types::Type* source = nullptr) const;
+
+  std::string pad;
+  CapsPtr caps;
+  std::vector<types::Pattern> patterns;
+  CapsPtr given;  ///< What it had when the source last changed, if anything.
+};
+
+using WishPtr = std::shared_ptr<const ConsumerWish>;
+/// All consumers', the longest-standing first. A change makes a new list.
+using Wishes = std::shared_ptr<const std::vector<WishPtr>>;
+
+}  // namespace jit

@@ -1,0 +1,85 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "gst/runtime/convert/element_converter.hpp"
+
+#include <algorithm>
+#include <mutex>
+#include <utility>
+
+#include "gst/jit/internal/caps_types.hpp"
+#include "gst/runtime/description.hpp"
+#include "gst/runtime/loose_pads.hpp"
+
+namespace jit {
+namespace {
+
+class ElementConverter : public Converter {
+ public:
+  ElementConverter(std::string description, CapsPtr target)
+      : text_(std::move(description)),
+        target_(std::move(target)),
+        bus_(gst_bus_new()),
+        catcher_([this] { return share(target_); }) {
+    Description parser("transform", Description::Role::kFilter);
+    parser.set(text_.c_str());
+    bin_ = parser.build();
+    if (!bin_) throw CannotConvert(with_name(parser.cause()));
+    gst_element_set_bus(bin_.get(), bus_.get());
+    feeder_.link(ObjectPtr<GstPad>(gst_element_get_static_pad(bin_.get(), "sink")).get());
+    catcher_.link(ObjectPtr<GstPad>(gst_element_get_static_pad(bin_.get(), "src")).get());
+    if (gst_element_set_state(bin_.get(), GST_STATE_PLAYING) == GST_STATE_CHANGE_FAILURE) {
+      const std::string cause = take_error("it does not start");
+      gst_element_set_state(bin_.get(), GST_STATE_NULL);
+      throw CannotConvert(cause);
+    }
+  }
+
+  ~ElementConverter() override { gst_element_set_state(bin_.get(), GST_STATE_NULL); }
+  ElementConverter(const ElementConverter&) = delete;
+  ElementConverter& operator=(const ElementConverter&) = delete;
+
+  void convert(const Sample& input, Samples& outputs) override {
+    const GstFlowReturn flow = feeder_.push(share(input.buffer), input.caps.get());
+    const std::string error =
+        take_error(flow == GST_FLOW_NOT_NEGOTIATED ? "it cannot turn " + to_text(input.caps.get()) +
+                                                         " into " + to_text(target_.get())
+                                                   : gst_flow_get_name(flow));
+    if (flow == GST_FLOW_NOT_NEGOTIATED) throw CannotConvert(error);
+    if (flow != GST_FLOW_OK) throw BadFrame(error);
+    std::ranges::move(catcher_.take(), std::back_inserter(outputs));
+  }
+
+  void drain(Samples& outputs) override {
+    gst_pad_push_event(feeder_.pad(), gst_event_new_eos());
+    std::ranges::move(catcher_.take(), std::back_inserter(outputs));
+  }
+
+ private:
+  [[nodiscard]] std::string with_name(const std::string& cause) const {
+    return "\"" + text_ + "\": " + cause;
+  }
+
+  // Also empties the bus, which nobody else reads.
+  std::string take_error(std::string cause) {
+    while (const MessagePtr message{gst_bus_pop_filtered(bus_.get(), GST_MESSAGE_ERROR)}) {
+      GError* error = nullptr;
+      gst_message_parse_error(message.get(), &error, nullptr);
+      cause = ErrorPtr(error)->message;
+    }
+    return with_name(cause);
+  }
+
+  std::string text_;
+  CapsPtr target_;
+  ObjectPtr<GstBus> bus_;
+  Feeder feeder_;
+  Catcher catcher_;
+  ObjectPtr<GstElement> bin_;
+};
+
+}  // namespace
+
+std::unique_ptr<Converter> make_element_converter(const std::string& description, CapsPtr target) {
+  return std::make_unique<ElementConverter>(description, std::move(target));
+}
+
+}  // namespace jit

@@ -1,0 +1,25 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#pragma once
+
+// How the open fields of a wish for video are settled.
+
+#include <gst/gst.h>
+
+#include "gst/core/types/type.hpp"
+#include "gst/jit/internal/handles.hpp"
+
+namespace jit {
+
+/// If a wish fixes only one side of the picture, or only its pixels' shape, fixes the rest so that
+/// the picture keeps its shape. If it fixes both sides, keeps all else as it has been `given` so
+/// far, which may be null.
+void settle_video_wish(types::Pattern& wish, const types::Type& source, const GstCaps* given);
+
+/// Whether the caps are equal, or are raw video that differs only in what is left unsaid.
+bool look_the_same(const GstCaps* a, const GstCaps* b);
+
+/// The raw caps within `target` that are nearest to `input`. They state the colorimetry, and an
+/// open pixel-aspect-ratio keeps the display aspect. Throws CannotConvert.
+CapsPtr settle_video_caps(const GstCaps* input, const GstCaps* target);
+
+}  // namespace jit

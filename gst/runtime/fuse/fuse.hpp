@@ -1,0 +1,149 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#pragma once
+
+#include <gst/gst.h>
+
+#include <condition_variable>
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "gst/core/control/join_control.hpp"
+#include "gst/core/control/recent.hpp"
+#include "gst/runtime/clock.hpp"
+#include "gst/runtime/courier.hpp"
+#include "gst/runtime/fuse/fuse_input.hpp"
+#include "gst/runtime/stage.hpp"
+
+namespace jit {
+
+enum class Merge : std::uint8_t { kFirst, kLargest, kConcat };
+enum class Partial : std::uint8_t { kForward, kDrop };
+
+struct FuseSettings : JoinSettings {
+  Merge merge = Merge::kFirst;
+  Partial partial = Partial::kForward;
+};
+
+/// Stands before a stage as a gate does: holds the frames of several inputs, admits them in sets,
+/// and tells each input when its next frame is wanted.
+class Fuse {
+ public:
+  /// Messages are posted in the name of `owner`.
+  Fuse(GstElement* owner, Stage& stage);
+
+  [[nodiscard]] FuseSettings settings() const;
+  void configure(const std::function<void(FuseSettings&)>& change);
+
+  /// Makes the pad of a new input, by default the last. Null if the name is bad or taken.
+  GstPad* add(GstPadTemplate* from, const gchar* name);
+  void remove(GstPad* pad);
+  [[nodiscard]] bool is_first(GstPad* pad) const;
+
+  /// Forgets the streams and the counts.
+  void start();
+  void set_paused(bool paused);
+  /// An input that is flushing is emptied, and refuses frames.
+  void set_flushing(GstPad* pad, bool flushing);
+  /// No set is formed while the stage is being flushed.
+  void hold_sets(bool held);
+  /// Whether EOS has gone out.
+  [[nodiscard]] bool ended() const;
+
+  GstFlowReturn chain(GstPad* pad, BufferPtr buffer);
+  /// Takes a serialized event, other than a flush.
+  bool sink_event(GstPad* pad, EventPtr event);
+  void receive(const Instant& instant);
+  /// Call whenever the stage has news, with the messages that it passes upstream.
+  void reconsider(const Outbox& messages);
+  /// A set that had been admitted could not be passed on.
+  void count_discarded(const Set& set);
+
+  /// Adds the join's statistics.
+  void describe(GstStructure* fields) const;
+
+ private:
+  struct Input {
+    struct Waiting {
+      Member member;
+      std::vector<EventPtr> followers;  ///< The events that came after it.
+    };
+
+    Input(GstPad* sink_pad, unsigned place);
+
+    GstPad* pad;
+    unsigned number;
+    std::string name;
+    Courier uplink;
+    FuseInput reader;
+    // The lock guards the rest.
+    std::deque<Waiting> waiting;
+    CapsPtr caps;
+    std::optional<Pacing> pacing;
+    bool flushing = true;
+    bool loss_posted = false;
+  };
+
+  /// What is left to do once the lock is released.
+  struct Errands {
+    std::vector<std::pair<std::shared_ptr<Input>, EventPtr>> upstream;
+    std::vector<MessagePtr> messages;
+    EventPtr eos;
+  };
+
+  struct Counts {
+    std::uint64_t complete = 0;
+    std::uint64_t partial = 0;
+    std::uint64_t discarded = 0;
+  };
+
+  struct State {
+    UnitId origin = 0;
+    std::uint64_t sequence = 0;
+    Counts counts;
+    Recent skews;
+    std::optional<Pacing> announced;
+    EventPtr last_eos;
+    bool started = false;  ///< STREAM_START has gone out.
+    bool ended = false;
+    bool held = false;
+  };
+
+  [[nodiscard]] std::shared_ptr<Input> find(GstPad* pad) const;
+  /// Runs `change` under the lock, then does whatever has become possible.
+  void update(const std::function<void(Errands&)>& change);
+  void run(Errands errands);
+
+  // These need the lock.
+  void take_event(Input& input, EventPtr event, bool live);
+  void start_stream(GstEvent* input_start);
+  void announce();
+  void advance(Errands& errands, std::optional<unsigned> arrived);
+  void admit(const Join::Set& chosen, Time now, const Outlet& outlet, Errands& errands);
+  static Member pop(Input& input, std::vector<EventPtr>& followers);
+  void address(const Syncs& syncs, Errands& errands) const;
+  void report(Input& input, const char* reason_of_loss, Errands& errands) const;
+  [[nodiscard]] Outlet outlet(Time now) const;
+  [[nodiscard]] GstFlowReturn flow(const Input& input) const;
+
+  GstElement* owner_;
+  Stage& stage_;
+
+  mutable std::mutex mutex_;
+  std::condition_variable changed_;
+  FuseSettings settings_;
+  Join join_;
+  std::map<unsigned, std::shared_ptr<Input>> inputs_;  ///< With the same keys as the join's.
+  State state_;
+  bool paused_ = true;
+  Alarm alarm_;  // Last, so that it has stopped ringing before the rest goes.
+};
+
+}  // namespace jit

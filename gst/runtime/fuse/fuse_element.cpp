@@ -1,0 +1,205 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "gst/runtime/fuse/fuse_element.hpp"
+
+#include <utility>
+
+#include "gst/runtime/loose_pads.hpp"
+#include "gst/runtime/reach.hpp"
+#include "gst/runtime/visit.hpp"
+#include "gst/runtime/wire.hpp"
+
+namespace jit {
+namespace {
+
+// These say something of their own input, which the join takes note of and does not pass on.
+bool describes_input(GstEvent* event) {
+  const GstEventType type = GST_EVENT_TYPE(event);
+  return type == GST_EVENT_STREAM_START || type == GST_EVENT_CAPS || type == GST_EVENT_SEGMENT ||
+         type == GST_EVENT_GAP || type == GST_EVENT_EOS || parse_pacing(event);
+}
+
+void copy_latency(GstQuery* from, GstQuery* to) {
+  gboolean live = FALSE;
+  GstClockTime least = 0;
+  GstClockTime most = 0;
+  gst_query_parse_latency(from, &live, &least, &most);
+  gst_query_set_latency(to, live, least, most);
+}
+
+}  // namespace
+
+void FuseElement::add_pad_templates(GstElementClass* klass) {
+  const CapsPtr any(gst_caps_new_any());
+  gst_element_class_add_pad_template(
+      klass, gst_pad_template_new("sink_%u", GST_PAD_SINK, GST_PAD_REQUEST, any.get()));
+  gst_element_class_add_pad_template(
+      klass, gst_pad_template_new("src", GST_PAD_SRC, GST_PAD_ALWAYS, any.get()));
+}
+
+FuseElement::FuseElement(GstElement* self)
+    : self_(self),
+      output_(gst_pad_new_from_template(gst_element_get_pad_template(self, "src"), "src")),
+      stage_(self, nullptr, output_, hooks()),
+      fuse_(self, stage_),
+      flush_(self, fuse_, stage_),
+      merger_(self, output_, fuse_, stage_.control()),
+      stats_(self, [this](GstStructure* fields) {
+        fuse_.describe(fields);
+        describe(stage_, fields);
+      }) {
+  gst_pad_set_element_private(output_, this);
+  gst_pad_set_event_function(output_, pad_function<&FuseElement::src_event>);
+  gst_pad_set_query_function(output_, pad_function<&FuseElement::src_query>);
+  gst_pad_set_activatemode_function(output_, pad_function<&FuseElement::activate_src>);
+  gst_element_add_pad(self, output_);
+  mark_stage_start(self);
+  mark_unnamed(self);
+}
+
+Stage::Hooks FuseElement::hooks() {
+  Stage::Hooks hooks;
+  hooks.head = [this](const Outbox& messages) { fuse_.reconsider(messages); };
+  hooks.stepped = [this] {
+    fuse_.reconsider({});
+    stats_.post_if_due();
+  };
+  hooks.before_eos = [this] { stats_.post(); };
+  hooks.push = [this](BufferPtr carrier) {
+    fuse_.reconsider({});  // There is room for another set now.
+    return merger_.push(std::move(carrier));
+  };
+  return hooks;
+}
+
+GstPad* FuseElement::request_pad(GstPadTemplate* from, const gchar* name) {
+  GstPad* pad = fuse_.add(from, name);
+  if (pad == nullptr) return nullptr;
+  gst_pad_set_element_private(pad, this);
+  gst_pad_set_chain_function(pad, pad_function<&FuseElement::chain>);
+  gst_pad_set_event_function(pad, pad_function<&FuseElement::sink_event>);
+  gst_pad_set_query_function(pad, pad_function<&FuseElement::sink_query>);
+  gst_pad_set_activatemode_function(pad, pad_function<&FuseElement::activate_sink>);
+  gst_element_add_pad(self_, pad);
+  return pad;
+}
+
+void FuseElement::release_pad(GstPad* pad) {
+  const ObjectPtr<GstPad> kept = retain(pad);
+  fuse_.remove(pad);
+  gst_pad_set_active(pad, FALSE);
+  gst_element_remove_pad(self_, pad);
+  flush_.forget(pad);
+}
+
+void FuseElement::prepare_for(GstStateChange transition) {
+  const bool plays = GST_STATE_TRANSITION_NEXT(transition) == GST_STATE_PLAYING;
+  if (plays || transition == GST_STATE_CHANGE_PLAYING_TO_PAUSED) {
+    stage_.control().interrupt();
+    fuse_.set_paused(!plays);
+  }
+}
+
+void FuseElement::set_mixer(GstElement* bin) {
+  merger_.set_mixer(nullptr);
+  if (bin != nullptr) merger_.set_mixer(std::make_shared<Mixer>(self_, bin, output_));
+}
+
+GstFlowReturn FuseElement::chain(GstPad* pad, GstBuffer* buffer) {
+  return fuse_.chain(pad, BufferPtr(buffer));
+}
+
+gboolean FuseElement::sink_event(GstPad* pad, GstEvent* sent) {
+  EventPtr event(sent);
+  const GstEventType type = GST_EVENT_TYPE(sent);
+  if (type == GST_EVENT_FLUSH_START) {
+    flush_.start(pad, std::move(event));
+  } else if (type == GST_EVENT_FLUSH_STOP) {
+    flush_.stop(pad, std::move(event));
+  } else if (const std::optional<Bottleneck> claim = parse_bottleneck(sent)) {
+    stage_.control().receive(*claim);
+  } else if (const std::optional<Instant> instant = parse_instant(sent)) {
+    fuse_.receive(*instant);
+  } else if (describes_input(sent)) {
+    return fuse_.sink_event(pad, std::move(event));
+  } else if ((type != GST_EVENT_TAG || fuse_.is_first(pad)) && seen_downstream_.is_new(sent)) {
+    return GST_EVENT_IS_SERIALIZED(sent) ? fuse_.sink_event(pad, std::move(event))
+                                         : stage_.sink_event(std::move(event));
+  }
+  return TRUE;
+}
+
+gboolean FuseElement::sink_query(GstPad* pad, GstQuery* query) {
+  switch (GST_QUERY_TYPE(query)) {
+    case GST_QUERY_CAPS:
+    case GST_QUERY_ACCEPT_CAPS:
+      answer_caps_query(query, merger_.input_caps(pad));
+      return TRUE;
+    // No input may wait for the others here. Nor is a pool offered: how many frames will be held is
+    // unknown, and with none v4l2src copies when it runs low.
+    case GST_QUERY_ALLOCATION:
+    case GST_QUERY_DRAIN:
+      return TRUE;
+    default:
+      break;
+  }
+  const Visit visit(pad, query);
+  return !GST_QUERY_IS_SERIALIZED(query) && !visit.is_cycle() && !visit.is_repeat() &&
+         stage_.sink_query(query);
+}
+
+gboolean FuseElement::src_event(GstEvent* sent) {
+  EventPtr event(sent);
+  if (stage_.control().take_upstream_event(sent) || !seen_upstream_.is_new(sent)) return TRUE;
+  if (GST_EVENT_TYPE(sent) == GST_EVENT_SEEK) return flush_.seek(event);
+  if (const auto mixer = merger_.mixer(); mixer && GST_EVENT_TYPE(sent) == GST_EVENT_RECONFIGURE)
+    mixer->reconfigure();
+  return stage_.src_event(std::move(event));
+}
+
+gboolean FuseElement::src_query(GstQuery* query) {
+  const bool latency = GST_QUERY_TYPE(query) == GST_QUERY_LATENCY;
+  Visit visit(this, query);
+  if (visit.is_cycle()) {
+    if (latency && !cycle_posted_.exchange(true)) {
+      GST_ELEMENT_ERROR(
+          self_, STREAM, FAILED,
+          ("The output of %s leads back to one of its inputs. Cycles are not supported.",
+           GST_ELEMENT_NAME(self_)),
+          (nullptr));
+    }
+    return FALSE;
+  }
+  if (visit.is_repeat() && visit.earlier_answer() == nullptr) return FALSE;
+  if (visit.is_repeat() && latency) {
+    copy_latency(visit.earlier_answer(), query);
+    return TRUE;
+  }
+  if (!stage_.src_query(query)) return FALSE;
+  visit.remember(query);
+  return TRUE;
+}
+
+gboolean FuseElement::activate_sink(GstPad* pad, GstPadMode mode, gboolean active) {
+  if (mode != GST_PAD_MODE_PUSH) return FALSE;
+  fuse_.set_flushing(pad, !active);
+  return TRUE;
+}
+
+gboolean FuseElement::activate_src(GstPadMode mode, gboolean active) {
+  if (mode != GST_PAD_MODE_PUSH) return FALSE;
+  const std::shared_ptr<Mixer> mixer = merger_.mixer();
+  if (!active) {
+    if (mixer) mixer->interrupt();
+    return stage_.deactivate();
+  }
+  if (mixer) mixer->start();
+  cycle_posted_ = false;
+  seen_downstream_.clear();
+  seen_upstream_.clear();
+  stats_.reset();
+  flush_.reset();
+  fuse_.start();
+  return stage_.activate();
+}
+
+}  // namespace jit

@@ -1,0 +1,87 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "gst/runtime/fuse/fuse_input.hpp"
+
+#include "gst/jit/gstjitmeta.h"
+#include "gst/runtime/clock.hpp"
+
+namespace jit {
+namespace {
+
+Duration duration_of(GstClockTime time) { return bounded(to_duration(time).value_or(0ns), 1); }
+
+Time time_of(GstClockTime time, Time latest) {
+  return std::min(Time(to_duration(time).value_or(Duration::max())), latest);
+}
+
+}  // namespace
+
+bool FuseInput::restart() {
+  capture_.forget();
+  return feed() != Feed::kLossless;
+}
+
+Feed FuseInput::feed() {
+  const bool live = capture_.live(pad_);
+  if (!pacing_) return live ? Feed::kFree : Feed::kLossless;
+  if (pacing_->policy == Policy::kOff) return live ? Feed::kBlocking : Feed::kLossless;
+  if (!pacing_->skips) return Feed::kLossless;
+  return pacing_->policy == Policy::kPredictive ? Feed::kPaced : Feed::kBlocking;
+}
+
+std::pair<Member, Arrival> FuseInput::read(BufferPtr buffer, Time now, bool exact) {
+  Arrival arrival;
+  arrival.feed = feed();
+  arrival.forecasts = pacing_ && pacing_->policy == Policy::kPredictive;
+  arrival.duration = duration_of(GST_BUFFER_DURATION(buffer.get()));
+  arrival.bytes = gst_buffer_get_size(buffer.get());
+
+  Member member;
+  member.live = arrival.feed != Feed::kLossless;
+  if (const GstJitFrameMeta* meta = gst_jit_buffer_get_frame_meta(buffer.get())) {
+    member.captured = time_of(meta->capture_time, now);
+    member.instant = time_of(meta->instant, now + kLongestDuration);
+    member.path = non_negative(now - member.captured - duration_of(meta->waiting_time));
+    arrival.provenance = {meta->origin, meta->sequence, duration_of(meta->period), member.path,
+                          duration_of(meta->expected_age)};
+  } else {
+    member.instant = member.captured = capture_.time_of(buffer.get(), pad_, now, false);
+    member.path = now - member.captured;
+  }
+
+  const std::optional<Duration> stamped = running_time(pad_, GST_BUFFER_PTS(buffer.get()));
+  if (member.live) {
+    member.moment = member.captured;
+    arrival.instant = exact ? member.captured : member.instant;
+  } else if (stamped) {
+    arrival.instant = member.moment = Time(*stamped);
+  }
+  member.buffer = std::move(buffer);
+  member.caps.reset(gst_pad_get_current_caps(pad_));
+  member.segment = segment_for(member, stamped, now);
+  return {std::move(member), arrival};
+}
+
+// A camera that has restarted its timestamps keeps them, and its segment makes up the difference.
+// Sinks would otherwise drop every set that it leads as late.
+EventPtr FuseInput::segment_for(const Member& member, std::optional<Duration> running_time,
+                                Time now) {
+  const ObjectPtr<GstElement> element(capture_.live(pad_) ? gst_pad_get_parent_element(pad_)
+                                                          : nullptr);
+  const auto current =
+      element ? to_duration(gst_element_get_current_running_time(element.get())) : std::nullopt;
+  if (member.live && current && running_time) {
+    const Duration behind = *current - (now - member.captured) - *running_time;
+    if (behind < CaptureAge::kLeap / 2) offset_ = 0ns;
+    if (abs(behind - offset_) > CaptureAge::kLeap) offset_ = non_negative(behind);
+  }
+
+  EventPtr event(gst_pad_get_sticky_event(pad_, GST_EVENT_SEGMENT, 0));
+  if (event && offset_ == 0ns) return event;
+  GstSegment segment;
+  gst_segment_init(&segment, GST_FORMAT_TIME);
+  if (event) gst_event_copy_segment(event.get(), &segment);
+  segment.base += to_clock_time(offset_);
+  return EventPtr(gst_event_new_segment(&segment));
+}
+
+}  // namespace jit

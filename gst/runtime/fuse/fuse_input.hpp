@@ -1,0 +1,38 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#pragma once
+
+#include <gst/gst.h>
+
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "gst/core/control/join_input.hpp"
+#include "gst/runtime/capture.hpp"
+#include "gst/runtime/fuse/set.hpp"
+
+namespace jit {
+
+/// Reads what comes to one sink pad of a join. For that pad's streaming thread.
+class FuseInput {
+ public:
+  explicit FuseInput(GstPad* pad) : pad_(pad) {}
+
+  /// A new stream or segment begins. Returns whether its source says that it is live.
+  bool restart();
+  void set_pacing(Pacing pacing) { pacing_ = pacing; }
+  /// The frame as a member, and as the control law sees it. `exact` has it stand for its own
+  /// capture, and not for the instant that its gate has matched it with.
+  std::pair<Member, Arrival> read(BufferPtr buffer, Time now, bool exact);
+
+ private:
+  Feed feed();
+  EventPtr segment_for(const Member& member, std::optional<Duration> running_time, Time now);
+
+  GstPad* pad_;
+  Capture capture_;
+  std::optional<Pacing> pacing_;
+  Duration offset_{};
+};
+
+}  // namespace jit

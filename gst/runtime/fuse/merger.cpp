@@ -1,0 +1,126 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "gst/runtime/fuse/merger.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "gst/jit/internal/caps_types.hpp"
+#include "gst/runtime/visit.hpp"
+
+namespace jit {
+namespace {
+
+CapsPtr set_caps() { return CapsPtr(gst_caps_new_empty_simple("application/x-jit-set")); }
+
+// Missing members count too, so that the caps do not change while an input is lost.
+CapsPtr caps_of(const Set& set, Merge merge) {
+  const CapsPtr& caps = set.lead().caps;
+  const bool alike =
+      merge == Merge::kFirst || std::ranges::all_of(set.members, [&](const Member& member) {
+        return (!member.buffer && !member.caps) || are_equal(member.caps.get(), caps.get());
+      });
+  return alike ? share(caps) : set_caps();
+}
+
+// The memory is shared, not copied.
+BufferPtr payload_of(const Set& set, Merge merge) {
+  const Member* chosen = &set.lead();
+  if (merge == Merge::kLargest) {
+    for (const Member& member : set.members) {
+      if (member.buffer &&
+          gst_buffer_get_size(member.buffer.get()) > gst_buffer_get_size(chosen->buffer.get()))
+        chosen = &member;
+    }
+  }
+  BufferPtr payload(gst_buffer_copy(chosen->buffer.get()));
+  if (merge == Merge::kConcat) {
+    for (const Member& member : set.members) {
+      if (!member.buffer || &member == chosen) continue;
+      gst_buffer_copy_into(payload.get(), member.buffer.get(), GST_BUFFER_COPY_MEMORY, 0, -1);
+    }
+  }
+  return payload;
+}
+
+bool is_current(GstEvent* segment_event, GstPad* pad) {
+  const EventPtr last(gst_pad_get_sticky_event(pad, GST_EVENT_SEGMENT, 0));
+  if (!last) return false;
+  const GstSegment* current = nullptr;
+  const GstSegment* next = nullptr;
+  gst_event_parse_segment(last.get(), &current);
+  gst_event_parse_segment(segment_event, &next);
+  return gst_segment_is_equal(current, next) != FALSE;
+}
+
+}  // namespace
+
+void Merger::set_mixer(std::shared_ptr<Mixer> mixer) {
+  const std::scoped_lock lock(mutex_);
+  mixer_.swap(mixer);
+}
+
+std::shared_ptr<Mixer> Merger::mixer() const {
+  const std::scoped_lock lock(mutex_);
+  return mixer_;
+}
+
+CapsPtr Merger::input_caps(GstPad* input) const {
+  if (const auto wrapped = mixer()) return wrapped->input_caps();
+  const Merge merge = fuse_.settings().merge;
+  if (merge == Merge::kFirst && !fuse_.is_first(input)) return CapsPtr(gst_caps_new_any());
+
+  const QueryPtr query(gst_query_new_caps(nullptr));
+  Visit visit(this, query.get());
+  if (!visit.is_cycle() && !visit.is_repeat() && gst_pad_peer_query(output_, query.get()))
+    visit.remember(query.get());
+  GstCaps* wanted = nullptr;
+  if (GstQuery* answer = visit.earlier_answer()) gst_query_parse_caps_result(answer, &wanted);
+  const bool any = wanted == nullptr ||
+                   (merge != Merge::kFirst && gst_caps_can_intersect(wanted, set_caps().get()));
+  return CapsPtr(any ? gst_caps_new_any() : gst_caps_ref(wanted));
+}
+
+GstFlowReturn Merger::push(BufferPtr carrier) {
+  const Set& set = unpack(carrier.get());
+  Mixer::Result result;
+  if (const auto wrapped = mixer()) {
+    result = wrapped->mix(set);
+    if (!result.buffer) return result.flow;
+  } else {
+    const Merge merge = fuse_.settings().merge;
+    result = {GST_FLOW_OK, payload_of(set, merge), caps_of(set, merge)};
+  }
+  if (!announce(result.caps.get(), set)) {
+    fuse_.count_discarded(set);
+    control_.spoil();
+    return GST_FLOW_OK;
+  }
+  label(result.buffer.get(), carrier.get());
+  return gst_pad_push(output_, result.buffer.release());
+}
+
+// False if the set is partial, and would fail the stream with the caps of a stand-in.
+bool Merger::announce(GstCaps* caps, const Set& set) {
+  if (caps != nullptr && !are_equal(caps, CapsPtr(gst_pad_get_current_caps(output_)).get())) {
+    if (!set.complete() && !gst_pad_peer_query_accept_caps(output_, caps)) {
+      if (!std::exchange(refusal_posted_, true)) {
+        GST_ELEMENT_WARNING(owner_, STREAM, FORMAT,
+                            ("Sets are dropped while an input is missing, because the next element "
+                             "does not take the format of %s.",
+                             set.lead().pad.c_str()),
+                            ("It has refused %" GST_PTR_FORMAT, caps));
+      }
+      return false;
+    }
+    control_.spoil();
+    gst_pad_push_event(output_, gst_event_new_caps(caps));
+  }
+  if (set.complete()) refusal_posted_ = false;
+  if (const EventPtr& segment = set.lead().segment; !is_current(segment.get(), output_)) {
+    control_.spoil();
+    gst_pad_push_event(output_, share(segment).release());
+  }
+  return true;
+}
+
+}  // namespace jit

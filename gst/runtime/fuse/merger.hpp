@@ -1,0 +1,41 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#pragma once
+
+#include <gst/gst.h>
+
+#include <memory>
+#include <mutex>
+
+#include "gst/runtime/fuse/fuse.hpp"
+#include "gst/runtime/fuse/mixer.hpp"
+
+namespace jit {
+
+/// Makes one buffer of each set and pushes it, on the stage's thread.
+class Merger {
+ public:
+  Merger(GstElement* owner, GstPad* output, Fuse& fuse, Control& control)
+      : owner_(owner), output_(output), fuse_(fuse), control_(control) {}
+
+  /// Only while no data flows. Null for none.
+  void set_mixer(std::shared_ptr<Mixer> mixer);
+  [[nodiscard]] std::shared_ptr<Mixer> mixer() const;
+
+  /// The caps that an input may have.
+  [[nodiscard]] CapsPtr input_caps(GstPad* input) const;
+  GstFlowReturn push(BufferPtr carrier);
+
+ private:
+  bool announce(GstCaps* caps, const Set& set);
+
+  GstElement* owner_;
+  GstPad* output_;
+  Fuse& fuse_;
+  Control& control_;
+  bool refusal_posted_ = false;
+
+  mutable std::mutex mutex_;
+  std::shared_ptr<Mixer> mixer_;
+};
+
+}  // namespace jit

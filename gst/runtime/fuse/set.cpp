@@ -1,0 +1,121 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "gst/runtime/fuse/set.hpp"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "gst/jit/gstjitmeta.h"
+#include "gst/runtime/clock.hpp"
+
+namespace jit {
+namespace {
+
+constexpr guint kSetMetaVersion = 1;
+
+bool is_present(const Member& member) { return member.buffer != nullptr; }
+
+GQuark set_key() { return g_quark_from_static_string("jit-set"); }
+
+void copy_times(GstBuffer* to, const GstBuffer* from) {
+  to->pts = from->pts;
+  to->dts = from->dts;
+  to->duration = from->duration;
+}
+
+SamplePtr to_sample(const Member& member, Time formed) {
+  const GstSegment* segment = nullptr;
+  gst_event_parse_segment(member.segment.get(), &segment);
+  GstStructure* info = gst_structure_new("jit-member", "age", G_TYPE_UINT64,
+                                         to_clock_time(formed - member.captured), nullptr);
+  return SamplePtr(gst_sample_new(member.buffer.get(), member.caps.get(), segment, info));
+}
+
+void add_set_meta(GstBuffer* buffer, const Set& set) {
+  static std::array<const gchar*, 1> no_tags{};
+  static const GstMetaInfo* const info =
+      gst_meta_register_custom(GST_JIT_SET_META_NAME, no_tags.data(), nullptr, nullptr, nullptr);
+  // That of an earlier join can still be reached through its member.
+  if (GstMeta* earlier = gst_buffer_get_meta(buffer, info->api))
+    gst_buffer_remove_meta(buffer, earlier);
+  GstStructure* fields =
+      gst_custom_meta_get_structure(gst_buffer_add_custom_meta(buffer, GST_JIT_SET_META_NAME));
+
+  std::vector<const gchar*> inputs;
+  std::vector<const gchar*> missing;
+  for (const Member& member : set.members) {
+    inputs.push_back(member.pad.c_str());
+    if (is_present(member)) {
+      gst_structure_set(fields, member.pad.c_str(), GST_TYPE_SAMPLE,
+                        to_sample(member, set.formed).get(), nullptr);
+    } else {
+      missing.push_back(member.pad.c_str());
+    }
+  }
+  inputs.push_back(nullptr);
+  missing.push_back(nullptr);
+  gst_structure_set(fields, "version", G_TYPE_UINT, kSetMetaVersion, "complete", G_TYPE_BOOLEAN,
+                    static_cast<gboolean>(set.complete()), "skew", G_TYPE_UINT64,
+                    to_clock_time(set.skew()), "inputs", G_TYPE_STRV, inputs.data(), "missing",
+                    G_TYPE_STRV, missing.data(), nullptr);
+}
+
+}  // namespace
+
+const Member& Set::lead() const { return *std::ranges::find_if(members, is_present); }
+
+bool Set::complete() const { return std::ranges::all_of(members, is_present); }
+
+Duration Set::skew() const {
+  // A file's running time cannot be compared with a camera's captures.
+  const bool live = std::ranges::any_of(members, &Member::live);
+  std::optional<std::pair<Time, Time>> span;
+  for (const Member& member : members) {
+    if (!member.moment || member.live != live) continue;
+    const auto [earliest, latest] = span.value_or(std::pair(*member.moment, *member.moment));
+    span = {std::min(earliest, *member.moment), std::max(latest, *member.moment)};
+  }
+  return span ? span->second - span->first : 0ns;
+}
+
+BufferPtr pack(Set set, UnitId origin, std::uint64_t sequence, Duration period, Duration to_go) {
+  // A file's frames may have waited for long, and are none the staler.
+  const bool live = std::ranges::any_of(set.members, &Member::live);
+  Time captured = set.formed;
+  Time instant = Time::max();
+  Duration path{};
+  for (const Member& member : set.members) {
+    if (!is_present(member) || member.live != live) continue;
+    captured = std::min(captured, member.captured);
+    instant = std::min(instant, member.instant);
+    path = std::max(path, member.path);
+  }
+
+  BufferPtr carrier(gst_buffer_new());
+  copy_times(carrier.get(), set.lead().buffer.get());
+  GstJitFrameMeta* meta =
+      gst_jit_buffer_add_frame_meta(carrier.get(), origin, sequence, to_clock_time(captured));
+  meta->waiting_time = to_clock_time(set.formed - captured - path);
+  meta->working_time = to_clock_time(path);
+  meta->update_time = to_clock_time(set.formed);
+  meta->instant = to_clock_time(instant);
+  meta->period = to_clock_time(period);
+  meta->expected_age = to_clock_time(path + to_go);
+  gst_mini_object_set_qdata(GST_MINI_OBJECT(carrier.get()), set_key(), new Set(std::move(set)),
+                            [](gpointer owned) { delete static_cast<Set*>(owned); });
+  return carrier;
+}
+
+const Set& unpack(GstBuffer* carrier) {
+  return *static_cast<const Set*>(gst_mini_object_get_qdata(GST_MINI_OBJECT(carrier), set_key()));
+}
+
+void label(GstBuffer* output, GstBuffer* carrier) {
+  copy_times(output, carrier);
+  if (GstJitFrameMeta* own = gst_jit_buffer_get_frame_meta(output))
+    gst_buffer_remove_meta(output, &own->meta);
+  gst_buffer_copy_into(output, carrier, GST_BUFFER_COPY_META, 0, -1);
+  add_set_meta(output, unpack(carrier));
+}
+
+}  // namespace jit

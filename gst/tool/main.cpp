@@ -1,0 +1,38 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+
+// gst-jit-1.0
+
+#include <gst/gst.h>
+
+#include <clocale>
+#include <exception>
+#include <string>
+#include <vector>
+
+#include "gst/tool/types_command.hpp"
+
+int main(int argc, char** argv) {
+  using namespace jit::tool;
+  // NOLINTNEXTLINE(concurrency-mt-unsafe,cert-err33-c): no thread runs yet, and "C" will do.
+  std::setlocale(LC_ALL, "");
+  gst_init(nullptr, nullptr);
+  const std::vector<std::string> words(argv + 1, argv + argc);
+  try {
+    if (words == std::vector<std::string>{"--version"}) {
+      g_print("gst-jit-1.0 " PACKAGE_VERSION "\n");
+    } else if (!words.empty() && (words.back() == "--help" || words.back() == "-h")) {
+      g_print("%s", kTypesUsage);
+    } else if (!words.empty() && words.front() == "types") {
+      return run_types({words.begin() + 1, words.end()});
+    } else {
+      throw UsageError("");
+    }
+    return 0;
+  } catch (const UsageError& error) {
+    g_printerr("%s%s", error.what(), kTypesUsage);
+    return 2;
+  } catch (const std::exception& error) {
+    g_printerr("%s\n", error.what());
+    return 1;
+  }
+}
