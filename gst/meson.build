@@ -24,6 +24,11 @@ core_lib = static_library('gstjitcore',
 )
 core_dep = declare_dependency(link_with: core_lib, include_directories: root_inc)
 
+fast_video = ['runtime/convert/no_fast_video.cpp']
+if yuv_dep.found()
+  fast_video = ['runtime/convert/fast_video.cpp', 'runtime/convert/yuv_matrix.cpp']
+endif
+
 # The runtime shares the public API's library, so that all plugins see one set of GTypes.
 jit_symbols = meson.current_source_dir() / 'libgstjit.map'
 jit_lib = shared_library('gstjit-' + api_version,
@@ -79,7 +84,7 @@ jit_lib = shared_library('gstjit-' + api_version,
   'runtime/stats.cpp',
   'runtime/visit.cpp',
   'runtime/wire.cpp',
-  yuv_dep.found() ? 'runtime/convert/fast_video.cpp' : 'runtime/convert/no_fast_video.cpp',
+  fast_video,
   cpp_args: '-DTYPEMAP_DIR="@0@"'.format(get_option('prefix') / typemap_dir),
   include_directories: root_inc,
   dependencies: [

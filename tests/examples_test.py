@@ -22,6 +22,11 @@ class Examples(unittest.TestCase):
         self.assertRegex(output, r"sink_0 320 wide, \d+ bytes.*sink_1 160 wide, \d+ bytes")
         self.assertIn("sink_1 missing", output)
 
+    def test_sensor_is_shared_through_its_own_transforms(self):
+        self.assertCountEqual(run(os.environ["SENSOR_EXAMPLE"]).splitlines(),
+                              ["log 10", "log 0", "alarm -5",
+                               "display 50", "display 41", "display 32", "display 23"])
+
     def test_side_by_side_makes_one_picture_of_each_frame(self):
         with tempfile.TemporaryDirectory() as folder:
             run(EXAMPLES / "side_by_side.sh", SOURCE="videotestsrc num-buffers=5",

@@ -6,12 +6,15 @@ pipeline_dep = declare_dependency(
 
 executable('demo', 'benchmarks/demo.cpp', dependencies: pipeline_dep)
 executable('bench',
+  'benchmarks/adaptation.cpp',
   'benchmarks/bench.cpp',
+  'benchmarks/fanout.cpp',
   'benchmarks/hops.cpp',
   'benchmarks/joins.cpp',
   'benchmarks/memory.cpp',
   'benchmarks/paper.cpp',
   'benchmarks/recipes.cpp',
+  'benchmarks/scaling.cpp',
   dependencies: pipeline_dep,
 )
 
@@ -30,6 +33,7 @@ test('core',
     'core/parts_test.cpp',
     'core/simulation.cpp',
     'core/slot_test.cpp',
+    'core/types_test.cpp',
     dependencies: [core_dep, gtest_dep],
   ),
   protocol: 'gtest',
@@ -43,7 +47,7 @@ check_dep = declare_dependency(
     'support/virtual_time.cpp',
     dependencies: [gstjit_dep, gst_check_dep],
   ),
-  dependencies: [pipeline_dep, gst_check_dep, gst_app_dep, threads_dep],
+  dependencies: [pipeline_dep, gst_check_dep, gst_app_dep, gst_video_dep, threads_dep],
 )
 
 check_env = {
@@ -55,9 +59,12 @@ check_env = {
 }
 foreach name : [
   'check/api',
+  'check/conversion',
   'check/jitfilter',
   'check/jitfuse',
   'check/jitsrc',
+  'check/typemap',
+  'pipelines/broker',
   'pipelines/camera',
   'pipelines/coded',
   'pipelines/display',
@@ -65,6 +72,7 @@ foreach name : [
   'pipelines/graph',
   'pipelines/join',
   'pipelines/mixer',
+  'pipelines/negotiation',
   'pipelines/neighbours',
   'pipelines/stats',
   'pipelines/wrapping',
@@ -75,9 +83,12 @@ endforeach
 
 # Debian's Python bindings belong to Debian's interpreter.
 python = find_program('/usr/bin/python3', 'python3')
-test('examples', python,
-  args: files('examples_test.py'),
-  env: check_env,
-  depends: jit_plugin,
-  timeout: 300,
-)
+sensor = executable('sensor', '../examples/sensor.c', dependencies: gstjit_dep)
+foreach name : ['examples', 'tool']
+  test(name, python,
+    args: files(name + '_test.py'),
+    env: check_env + {'JIT_TOOL': jit_tool.full_path(), 'SENSOR_EXAMPLE': sensor.full_path()},
+    depends: [jit_plugin, jit_tool, sensor],
+    timeout: 300,
+  )
+endforeach

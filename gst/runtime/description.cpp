@@ -28,16 +28,6 @@ bool expose(GstElement* bin, const char* end_name, const char* pad_name) {
   return gst_element_add_pad(bin, gst_ghost_pad_new(pad_name, pad.get()));
 }
 
-bool has_late_pads(GstElement* bin) {
-  for (const auto& element : collect<GstElement>(gst_bin_iterate_recurse(GST_BIN(bin)))) {
-    for (const GList* each = gst_element_get_pad_template_list(element.get()); each != nullptr;
-         each = each->next) {
-      if (GST_PAD_TEMPLATE_PRESENCE(each->data) == GST_PAD_SOMETIMES) return true;
-    }
-  }
-  return false;
-}
-
 // Such as compositor and audiomixer, or a bin around one, as glvideomixer is.
 bool mixes(GstElement* element) {
   if (!GST_IS_BIN(element)) return is_mixer(element);
@@ -115,7 +105,9 @@ ObjectPtr<GstElement> Description::build() {
   ErrorPtr error;
   ObjectPtr<GstElement> bin = text ? parse(text.get(), role_, error) : nullptr;
   if (bin) gst_element_set_name(bin.get(), property_);
-  single_use_ = bin && has_late_pads(bin.get());
+  single_use_ =
+      bin && std::ranges::any_of(collect<GstElement>(gst_bin_iterate_recurse(GST_BIN(bin.get()))),
+                                 [](const auto& each) { return has_late_pads(each.get()); });
   const std::scoped_lock lock(mutex_);
   error_ = std::move(error);
   return bin;

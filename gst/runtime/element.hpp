@@ -60,6 +60,15 @@ Result guarded(GstElement* element, Result fallback, const Action& action) noexc
   }
 }
 
+// Runs `action` on another thread, and keeps the element alive until it has.
+inline void call_later(GstElement* element, std::function<void()> action) {
+  using Action = std::function<void()>;
+  gst_element_call_async(
+      element,
+      [](GstElement*, gpointer owned) { std::exchange(*static_cast<Action*>(owned), nullptr)(); },
+      new Action(std::move(action)), [](gpointer owned) { delete static_cast<Action*>(owned); });
+}
+
 /// A method as a pad function, of the object that is the pad's private data. It may take the pad
 /// first.
 template <auto kMethod, class... Arguments>

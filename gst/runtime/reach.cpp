@@ -4,6 +4,8 @@
 
 #include <gst/base/gstaggregator.h>
 #include <gst/base/gstbasesink.h>
+#include <gst/base/gstbasesrc.h>
+#include <gst/base/gstbasetransform.h>
 
 #include <algorithm>
 #include <set>
@@ -155,11 +157,44 @@ Reach survey(GstPad* source_pad, bool follow_queues) {
 
 std::vector<ObjectPtr<GstPad>> way_from(GstPad* start) { return walk(start, false); }
 
+bool negotiates_faithfully(GstPad* input) {
+  bool has_source = false;
+  for (const auto& pad : walk(input, true)) {
+    const ObjectPtr<GstElement> element(
+        GST_PAD_IS_SRC(pad.get()) ? gst_pad_get_parent_element(pad.get()) : nullptr);
+    if (!element || GST_IS_GHOST_PAD(pad.get()) || GST_IS_BASE_TRANSFORM(element.get())) continue;
+    has_source |= GST_IS_BASE_SRC(element.get()) != FALSE;
+    const bool relays = GST_PAD_IS_PROXY_CAPS(pad.get()) && element->numpads == 2;
+    if (!relays && !GST_IS_BASE_SRC(element.get())) return false;
+  }
+  return has_source;
+}
+
 bool leads_to_muxer(GstPad* source_pad) {
   return std::ranges::any_of(walk(source_pad, true), [](const auto& pad) {
     const ObjectPtr<GstElement> element(gst_pad_get_parent_element(pad.get()));
     return element && is_muxer(element.get());
   });
+}
+
+bool has_late_pads(GstElement* element) {
+  for (const GList* each = gst_element_get_pad_template_list(element); each != nullptr;
+       each = each->next) {
+    if (GST_PAD_TEMPLATE_PRESENCE(each->data) == GST_PAD_SOMETIMES) return true;
+  }
+  return false;
+}
+
+bool links_are_pending(GstElement* element) {
+  ObjectPtr<GstObject> top = retain(GST_OBJECT(element));
+  while (GstObject* parent = gst_object_get_parent(top.get())) top.reset(parent);
+  if (!GST_IS_BIN(top.get())) return false;
+  return std::ranges::any_of(
+      collect<GstElement>(gst_bin_iterate_recurse(GST_BIN(top.get()))), [](const auto& each) {
+        return has_late_pads(each.get()) &&
+               std::ranges::none_of(collect<GstPad>(gst_element_iterate_src_pads(each.get())),
+                                    [](const auto& pad) { return gst_pad_is_linked(pad.get()); });
+      });
 }
 
 void mark_stage_start(GstElement* element) {

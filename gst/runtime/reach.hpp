@@ -28,8 +28,15 @@ Reach survey(GstPad* source_pad, bool follow_queues);
 /// The pads that an event passes, from `start` to the neighbouring stages on that side.
 std::vector<ObjectPtr<GstPad>> way_from(GstPad* start);
 
+/// Whether all that a caps query upstream of `input` offers can really be had: there is a source,
+/// and nothing in between but transforms and queues.
+bool negotiates_faithfully(GstPad* input);
 /// Whether there is a muxer anywhere downstream.
 bool leads_to_muxer(GstPad* source_pad);
+
+bool has_late_pads(GstElement* element);
+/// Whether anything in the element's pipeline, such as a demuxer, has yet to link its first output.
+bool links_are_pending(GstElement* element);
 
 /// Marks an element whose input pad begins a stage.
 void mark_stage_start(GstElement* element);

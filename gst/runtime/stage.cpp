@@ -16,8 +16,6 @@ namespace {
 // One waits and one runs. A gate holds the same: one in its slot, and one in its stage.
 constexpr guint kBuffersHeld = 2;
 
-bool is_fatal(GstFlowReturn flow) { return flow == GST_FLOW_NOT_LINKED || flow < GST_FLOW_EOS; }
-
 bool resumes_stream(const GstEvent* event) {
   return event != nullptr && (GST_EVENT_TYPE(event) == GST_EVENT_SEGMENT ||
                               GST_EVENT_TYPE(event) == GST_EVENT_STREAM_START);

@@ -15,6 +15,10 @@
 
 namespace jit {
 
+constexpr bool is_fatal(GstFlowReturn flow) {
+  return flow == GST_FLOW_NOT_LINKED || flow < GST_FLOW_EOS;
+}
+
 /// A queue whose output is a stage: it hands items on in order, one for each step of its executor,
 /// and keeps its control unit informed. It never drops, and treats flow returns as `queue` does.
 ///
@@ -41,7 +45,7 @@ class Stage {
 
   /// Takes a buffer or a list, waiting for room.
   GstFlowReturn chain(Item data);
-  /// Takes any item but a query or EOS at once. The head may hold its lock.
+  /// Takes any item but a query at once, and posts nothing. The head may hold its lock.
   void admit(Item item);
   bool sink_event(EventPtr event);
   bool sink_query(GstQuery* query);

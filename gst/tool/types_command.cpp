@@ -98,7 +98,8 @@ bool explain(Words words) {
   const BrokerMaps maps{Catalog(first_map), nullptr};
   const CapsPtr bound = maps.least_upper_bound(wishes);
   g_print("least upper bound: %s\n", bound ? to_text(bound.get()).c_str() : "none");
-  CapsPtr source = maps.preferences(std::move(offers), wishes);
+  CapsPtr source = maps.choose(offers, wishes);
+  if (!source) source = std::move(offers);
   if (gst_caps_get_size(source.get()) == 0) return !gst_caps_is_empty(source.get());
   source.reset(gst_caps_fixate(source.release()));
   Routing routing(maps.catalog.map_of(to_type(source.get())), share(source), nullptr);

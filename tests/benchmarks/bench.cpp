@@ -3,6 +3,7 @@
 #include "tests/benchmarks/bench.hpp"
 
 #include <gst/gst.h>
+#include <malloc.h>
 
 #include <algorithm>
 #include <array>
@@ -24,14 +25,17 @@ struct Benchmark {
   bool (*run)();
 };
 constexpr std::array kBenchmarks{
-    Benchmark{"recipes", compare_recipes}, Benchmark{"hops", compare_hops},
-    Benchmark{"memory", compare_memory}, Benchmark{"joins", compare_joins},
-    Benchmark{"paper", compare_with_paper}};
+    Benchmark{"recipes", compare_recipes},       Benchmark{"hops", compare_hops},
+    Benchmark{"memory", compare_memory},         Benchmark{"joins", compare_joins},
+    Benchmark{"paper", compare_with_paper},      Benchmark{"fanout", compare_fanout},
+    Benchmark{"adaptation", compare_adaptation}, Benchmark{"scaling", compare_scaling}};
 
 int run(const std::vector<std::string_view>& names) {
   for (const std::string_view name : names) {
     if (std::ranges::count(kBenchmarks, name, &Benchmark::name) == 0) {
-      g_printerr("usage: ./dev bench [recipes] [hops] [memory] [joins] [paper]\n");
+      g_printerr("usage: ./dev bench");
+      for (const Benchmark& each : kBenchmarks) g_printerr(" [%s]", std::string(each.name).c_str());
+      g_printerr("\n");
       return 2;
     }
   }
@@ -43,6 +47,16 @@ int run(const std::vector<std::string_view>& names) {
 }
 
 }  // namespace
+
+double median(std::vector<double> values) {
+  std::ranges::sort(values);
+  return values.at(values.size() / 2);
+}
+
+double heap_kib() {
+  const struct mallinfo2 heap = mallinfo2();
+  return static_cast<double>(heap.uordblks + heap.hblkhd) / 1024;
+}
 
 bool at_most(const std::string& what, double value, double limit) {
   return claim(value <= limit, what, value, "at most", limit);

@@ -5,6 +5,7 @@
 // the project's claim about them holds.
 
 #include <string>
+#include <vector>
 
 namespace jit::test {
 
@@ -13,6 +14,12 @@ bool compare_hops();
 bool compare_memory();
 bool compare_joins();
 bool compare_with_paper();
+bool compare_fanout();
+bool compare_adaptation();
+bool compare_scaling();
+
+double median(std::vector<double> values);
+double heap_kib();
 
 /// Prints the claim and whether it holds.
 bool at_most(const std::string& what, double value, double limit);

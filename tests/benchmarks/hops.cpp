@@ -30,11 +30,6 @@ std::string hops(const Recipe& recipe) {
   return text + " ! fakesink name=sink";
 }
 
-double median(std::vector<double> values) {
-  std::ranges::sort(values);
-  return values.at(values.size() / 2);
-}
-
 // Buffers come as fast as they are taken.
 Cost saturated(const Recipe& recipe) {
   Pipeline pipeline("fakesrc num-buffers=" + std::to_string(kBuffers) + hops(recipe));

@@ -2,8 +2,6 @@
 
 // The heap of an overloaded pipeline, early and late in a run.
 
-#include <malloc.h>
-
 #include <algorithm>
 #include <limits>
 
@@ -17,11 +15,6 @@ constexpr int kFps = 2000;
 // The statistics keep five seconds of results, so the heap has settled by then.
 constexpr double kEarly = 6;
 constexpr double kLate = 26;
-
-double heap_kib() {
-  const struct mallinfo2 heap = mallinfo2();
-  return static_cast<double>(heap.uordblks + heap.hblkhd) / 1024;
-}
 
 // The least over a second, which leaves out the frames that happen to be on the way.
 double settled_heap_kib(Pipeline& pipeline, double from) {

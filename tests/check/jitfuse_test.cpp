@@ -135,12 +135,13 @@ TEST_CASE(gap_lets_the_others_go_on) {
 }
 
 TEST_CASE(flush_of_one_input_leaves_the_other_alone) {
-  const Pair pair("concat", "text/x-a");
+  Pair pair("concat", "text/x-a");
   pair.push(0, "kept");
   pair.push(1, gst_event_new_flush_start());
   pair.push(1, gst_event_new_flush_stop(TRUE));
   pair.push(1, new_segment());
   pair.push(1, "+");
+  pair.advance(1.1);
   CHECK_EQ(pair.next(), "text/x-a:kept+");
   CHECK_EQ(pair.events(), "stream-start caps segment ");
 
@@ -153,6 +154,43 @@ TEST_CASE(flush_of_one_input_leaves_the_other_alone) {
   }
   CHECK_EQ(pair.next(), "text/x-a:xx");
   CHECK_EQ(pair.events(), "flush-start flush-stop segment ");
+}
+
+TEST_CASE(seek_that_reaches_the_inputs_one_by_one_mixes_no_old_frames_with_new) {
+  const Pair pair("concat", "text/x-a");
+  pair.push(1, "old");
+  const guint32 seqnum = gst_util_seqnum_next();
+  for (const int input : {0, 1}) {
+    for (GstEvent* event :
+         {gst_event_new_flush_start(), gst_event_new_flush_stop(TRUE), new_segment()}) {
+      gst_event_set_seqnum(event, seqnum);
+      pair.push(input, event);
+    }
+    pair.push(input, "new");
+  }
+  CHECK_EQ(pair.next(), "text/x-a:newnew");
+  CHECK_CONTAINS(pair.events(), "flush-start flush-stop");
+}
+
+TEST_CASE(segment_is_done_when_every_input_has_drained) {
+  const Pair pair("concat", "text/x-a");
+  pair.push(0, "a");
+  pair.push(0, "b");
+  pair.push(0, gst_event_new_segment_done(GST_FORMAT_TIME, 0));
+  pair.push(1, "c");
+  CHECK_EQ(pair.next(), "text/x-a:ac");
+  CHECK_EQ(pair.events(), "stream-start caps segment ");
+  pair.push(1, gst_event_new_segment_done(GST_FORMAT_TIME, 0));
+  CHECK_EQ(pair.next(), "text/x-a:b");
+  CHECK_EQ(pair.events(), "segment-done ");
+}
+
+TEST_CASE(lateness_of_sets_makes_no_input_drop_frames) {
+  const Pair pair("first");
+  const guint before = gst_harness_upstream_events_received(pair.input(1));
+  gst_harness_push_upstream_event(pair.input(0),
+                                  gst_event_new_qos(GST_QOS_TYPE_UNDERFLOW, 2, GST_SECOND, 0));
+  CHECK_EQ(gst_harness_upstream_events_received(pair.input(1)), before);
 }
 
 TEST_CASE(full_input_waits_until_its_pad_is_released) {
@@ -168,7 +206,7 @@ TEST_CASE(full_input_waits_until_its_pad_is_released) {
   gst_element_release_request_pad(pair.element(), pad.get());
   source.join();
   CHECK_EQ(taken, 256);
-  CHECK_EQ(flow, GST_FLOW_FLUSHING);
+  CHECK_EQ(flow, GST_FLOW_NOT_LINKED);
 }
 
 TEST_CASE(pads_are_numbered_and_bad_names_refused) {

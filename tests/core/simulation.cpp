@@ -256,12 +256,11 @@ class Simulation {
   bool offer_to_join(Edge edge, const Frame& frame, bool again) {
     Stage& stage = stages_[edge.stage];
     JoinInput& input = stage.join.inputs.at(edge.input);
-    const Arrival arrival{predictive() ? Feed::kPaced : Feed::kBlocking,
-                          predictive(),
-                          frame.instant,
-                          from_ms(1000 / model_.fps),
-                          0,
-                          frame.from};
+    const Arrival arrival{.feed = predictive() ? Feed::kPaced : Feed::kBlocking,
+                          .forecasts = predictive(),
+                          .instant = frame.instant,
+                          .duration = from_ms(1000 / model_.fps),
+                          .provenance = frame.from};
     if (!again) {
       input.observe(now_, arrival);
       assign_leads(stage.join);

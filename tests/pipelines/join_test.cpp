@@ -209,6 +209,66 @@ TEST_CASE(files_are_joined_without_loss) {
   }
 }
 
+TEST_CASE(first_set_waits_for_a_file_that_is_still_being_opened) {
+  Rig rig("jitfuse name=join ! fakesink name=sink " + file(10, 30) +
+          " ! jpegenc ! decodebin ! join. " + file(10, 30) +
+          " ! jpegenc ! identity name=late ! decodebin ! join.");
+  rig.set_cost("late", 200);
+  const Sets sets(rig, "sink");
+  CHECK(rig.run_to_end(10));
+  CHECK_EQ(sets.since(0).size(), 10U);
+  for (const SeenSet& set : sets.since(0)) CHECK(set.pts_ms.size() == 2 && set.skew_ms == 0);
+}
+
+TEST_CASE(streams_of_one_file_that_cannot_be_paired_are_warned_of_and_go_on_when_one_is_released) {
+  Rig rig(pair_of("", file(400, 30) + " ! tee name=fork",
+                  "fork. ! valve drop=true drop-mode=forward-sticky-events"));
+  const Sets sets(rig, "sink");
+  CHECK(!rig.run_to_end(6));
+  CHECK_CONTAINS(text_of(rig.messages(GST_MESSAGE_WARNING).at(0)), "One input is full");
+  const ObjectPtr<GstPad> pad(gst_element_get_static_pad(rig.element("join").get(), "sink_1"));
+  gst_element_release_request_pad(rig.element("join").get(), pad.get());
+  CHECK(rig.run_to_end(1));
+  CHECK_EQ(sets.since(0).size(), 400U);
+}
+
+TEST_CASE(time_out_starts_and_ends_a_file_whose_partner_never_comes) {
+  Rig rig(pair_of("timeout=300000000", file(10, 30), "appsrc"));
+  const Sets sets(rig, "sink");
+  CHECK(rig.run_to_end(1));
+  CHECK_EQ(sets.since(0).size(), 10U);
+}
+
+TEST_CASE(file_keeps_the_pace_of_a_camera_that_is_lost) {
+  Rig rig(pair_of("", camera() + " ! valve name=valve ! jitsrc", file(3000, 30)));
+  rig.run(1);
+  g_object_set(rig.element("valve").get(), "drop", TRUE, nullptr);
+  rig.run(3);
+  const guint64 partial = number(rig.stats("join"), "partial-sets");
+  CHECK(partial > 50 && partial < 70);
+}
+
+TEST_CASE(live_sound_that_comes_in_bursts_loses_nothing) {
+  const std::string sound = "audiotestsrc is-live=true samplesperbuffer=441";
+  Rig rig(pair_of("", sound, sound + " ! queue ! identity name=late"));
+  rig.set_cost("late", [count = 0]() mutable { return ++count % 10 == 0 ? 40 : 0; });
+  rig.run(2);
+  CHECK_EQ(number(rig.stats("join"), "discarded"), 0U);
+  CHECK_GE(number(rig.stats("join"), "complete-sets"), 190U);
+}
+
+TEST_CASE(reactive_gates_that_are_out_of_phase_still_make_sets) {
+  const std::string gate = " ! jitsrc policy=reactive";
+  for (const double late : {20.0, 45.0, 70.0}) {
+    Rig rig(pair_of("align=timestamp", camera() + gate,
+                    camera(30, "other") + gate + " ! identity name=late"));
+    rig.set_cost("late", late);
+    rig.set_cost("work", 100);
+    rig.run(5);
+    CHECK_GE(number(rig.stats("join"), "complete-sets"), 40U);
+  }
+}
+
 TEST_CASE(files_of_different_rates_are_matched_by_time) {
   Rig rig(pair_of("align=timestamp", file(30, 30), file(10, 10)));
   const Sets sets(rig, "sink");

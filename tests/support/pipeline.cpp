@@ -70,23 +70,25 @@ void Pipeline::set_cost(const std::string& name, double ms) {
 
 void Pipeline::meter(const std::string& name) {
   const ObjectPtr<GstPad> pad(gst_element_get_static_pad(element(name).get(), "sink"));
-  on_buffer(name, [this, pad = pad.get()](GstBuffer* buffer) {
+  on_buffer(name, [this, name, pad = pad.get()](GstBuffer* buffer) {
     const double now = second();
     const auto stamped = running_time(pad, GST_BUFFER_PTS(buffer));
     const std::scoped_lock lock(mutex_);
     shown_.push_back({now, stamped ? 1000 * (now - to_seconds(*stamped)) : NAN,
-                      GST_BUFFER_PTS(buffer), GST_BUFFER_DURATION(buffer),
-                      GST_BUFFER_FLAGS(buffer)});
+                      GST_BUFFER_PTS(buffer), GST_BUFFER_DURATION(buffer), GST_BUFFER_FLAGS(buffer),
+                      name});
   });
 }
 
-std::vector<Shown> Pipeline::shown() const {
+std::vector<Shown> Pipeline::shown(const std::string& meter) const {
   const std::scoped_lock lock(mutex_);
-  return shown_;
+  std::vector<Shown> frames = shown_;
+  std::erase_if(frames, [&](const Shown& each) { return !meter.empty() && each.meter != meter; });
+  return frames;
 }
 
-Figures Pipeline::figures(double from, double until) const {
-  std::vector<Shown> frames = shown();
+Figures Pipeline::figures(double from, double until, const std::string& meter) const {
+  std::vector<Shown> frames = shown(meter);
   std::erase_if(frames,
                 [=](const Shown& each) { return each.second < from || each.second >= until; });
   if (frames.size() < 2) return {frames.size(), NAN, NAN, NAN, NAN};

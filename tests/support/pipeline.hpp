@@ -32,6 +32,7 @@ struct Shown {
   GstClockTime pts;
   GstClockTime duration;
   guint flags;
+  std::string meter;
 };
 
 struct Figures {
@@ -64,8 +65,10 @@ class Pipeline {
 
   /// Records what such an element passes or shows.
   void meter(const std::string& name);
-  [[nodiscard]] std::vector<Shown> shown() const;
-  [[nodiscard]] Figures figures(double from, double until = 1e9) const;
+  /// Of one such element, or by default of all.
+  [[nodiscard]] std::vector<Shown> shown(const std::string& meter = "") const;
+  [[nodiscard]] Figures figures(double from, double until = 1e9,
+                                const std::string& meter = "") const;
 
   /// Reads the bus for up to `timeout` and recalculates the latency when asked. True once the
   /// stream has ended or failed.

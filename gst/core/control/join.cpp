@@ -19,10 +19,21 @@ constexpr Duration kLeastTimeout = 1s;
 // For the first frame of an input whose gate has admitted it, over a path of unknown length.
 constexpr Duration kFirstFrameTimeout = 30s;
 
+constexpr Duration kSuspiciousWait = 5s;
+// As long as a gate buffers a live stream that must not be skipped.
+constexpr Duration kLongestBacklog = 2s;
+
 bool is_empty(const JoinInput& input) { return input.waiting().empty(); }
 
 bool waits_for_room(const JoinInput& input) {
   return input.last().feed == Feed::kLossless || input.last().feed == Feed::kBlocking;
+}
+
+bool shares_gate(const JoinInputs& inputs, const JoinInput& input) {
+  const auto gate = [](const JoinInput& each) {
+    return each.last().provenance.value_or(Provenance{}).origin;
+  };
+  return std::ranges::count(inputs | std::views::values, gate(input), gate) > 1;
 }
 
 std::optional<Time> head_instant(const JoinInput& input) {
@@ -47,12 +58,16 @@ Join::Step Join::step(Time now, const Outlet& outlet) {
   const auto all = inputs | std::views::values;
   if (std::ranges::all_of(all, is_empty)) return step;
 
-  const std::optional<Time> horizon = any_live() ? std::nullopt : next_set_ends();
+  const std::optional<Time> horizon = next_set_ends();
   const bool missing = std::ranges::any_of(all, [horizon](const JoinInput& input) {
-    return input.expected() && is_empty(input) && !(horizon && input.gap_until > horizon);
+    return input.expected() && is_empty(input) &&
+           (input.live() || !horizon || input.gap_until <= horizon);
   });
   if (missing && !time_out(now, outlet, step)) return step;
-  if (can_leave(now, outlet)) {
+  if (const Time turn = last_set_ + pace_of_lost(); now < turn) {
+    step.recheck = turn;
+  } else if (can_leave(now, outlet)) {
+    last_set_ = now;
     step.set = take_set();
   } else if (outlet.prospect.first_free > now) {
     step.recheck = outlet.prospect.first_free;
@@ -71,9 +86,12 @@ bool Join::has_room(const JoinInput& input, const Outlet& outlet) const {
 }
 
 bool Join::ended() const {
-  return !inputs.empty() && std::ranges::all_of(inputs | std::views::values, [](const auto& input) {
-    return input.ended && is_empty(input);
-  });
+  const auto all = inputs | std::views::values;
+  // A camera that is lost may come back, unless it has never been there.
+  return std::ranges::any_of(all, &JoinInput::ended) &&
+         std::ranges::all_of(all, [](const JoinInput& input) {
+           return is_empty(input) && (input.ended || (input.lost && !input.seen()));
+         });
 }
 
 bool Join::any_live() const {
@@ -82,9 +100,23 @@ bool Join::any_live() const {
   });
 }
 
+// Files that are joined with cameras keep their pace while all of those are lost.
+Duration Join::pace_of_lost() const {
+  Duration pace{};
+  for (const JoinInput& input : inputs | std::views::values) {
+    if (input.live() && input.expected()) return 0ns;
+    if (input.live() && input.lost) pace = std::max(pace, input.source_period());
+  }
+  return pace;
+}
+
 Duration Join::tolerance(const JoinInput& input) const {
   if (settings.tolerance > 0ns) return settings.tolerance;
-  return std::max(scale(input.source_period(), kToleranceShare), kLeastTolerance);
+  // Gates that cannot agree on instants admit frames that are up to half their own pace apart.
+  const bool disagree = input.last().feed == Feed::kBlocking && !shares_gate(inputs, input);
+  const Duration period =
+      disagree ? std::max(input.interval(), input.source_period()) : input.source_period();
+  return std::max(scale(period, kToleranceShare), kLeastTolerance);
 }
 
 Duration Join::timeout(const Outlet& outlet) const {
@@ -95,7 +127,9 @@ Duration Join::timeout(const Outlet& outlet) const {
     timeout =
         std::max(timeout, input.announced && !input.seen() ? kFirstFrameTimeout : 2 * input.path());
   }
-  return timeout;
+  // An earlier join falls silent for its own time-out when it loses an input.
+  const auto joined = [](const JoinInput& input) { return input.last().joined; };
+  return std::ranges::any_of(inputs | std::views::values, joined) ? 2 * timeout : timeout;
 }
 
 // Where nothing paces the inputs, a set is formed only when it can start, so that it is fresh and
@@ -126,6 +160,7 @@ void Join::discard_stale(Time now, const Outlet& outlet, Step& step) {
     if (waits_for_room(input)) continue;
     const auto stale = [&, &input = input] {
       if (input.full()) return true;
+      if (input.last().continuous) return now - input.waiting().front().arrived > kLongestBacklog;
       if (settings.align == Align::kTimestamp) {
         const std::optional<Time> next = input.waiting()[1].instant;
         return stage_busy && (!next || !reached || *next - tolerance(input) <= *reached);
@@ -161,7 +196,14 @@ bool Join::discard_unmatched(Step& step) {
 
 // True if the set is to leave without those that are missing.
 bool Join::time_out(Time now, const Outlet& outlet, Step& step) {
-  if (outlet.paused || (!any_live() && settings.timeout == 0ns)) return false;
+  if (outlet.paused) return false;
+  if (!any_live() && settings.timeout == 0ns) {
+    if (std::ranges::none_of(inputs | std::views::values, &JoinInput::full)) return false;
+    waiting_since_ = waiting_since_.value_or(now);
+    step.stuck = now >= *waiting_since_ + kSuspiciousWait;
+    if (!step.stuck) step.recheck = *waiting_since_ + kSuspiciousWait;
+    return false;
+  }
   // No input is late before the stage wants the set.
   const Time wanted = outlet.prospect.wanted;
   waiting_since_ = std::max(waiting_since_.value_or(now), std::min(wanted, now));
@@ -181,13 +223,13 @@ bool Join::time_out(Time now, const Outlet& outlet, Step& step) {
   return true;
 }
 
-// The latest instant that matches the earliest frame that waits.
+// The latest instant that matches the earliest frame of a file that waits.
 std::optional<Time> Join::next_set_ends() const {
   std::optional<Time> earliest;
   Duration reach{};
   for (const JoinInput& input : inputs | std::views::values) {
     const std::optional<Time> head = head_instant(input);
-    if (head && (!earliest || *head < *earliest)) {
+    if (head && !input.live() && (!earliest || *head < *earliest)) {
       earliest = head;
       reach = tolerance(input);
     }
@@ -198,11 +240,11 @@ std::optional<Time> Join::next_set_ends() const {
 Join::Set Join::take_set() {
   waiting_since_.reset();
   // Live inputs have been matched by now. Of files, the earliest frames go first, even alone.
-  const bool by_time = settings.align == Align::kTimestamp && !any_live();
-  const std::optional<Time> horizon = by_time ? next_set_ends() : std::nullopt;
+  const std::optional<Time> horizon =
+      settings.align == Align::kTimestamp ? next_set_ends() : std::nullopt;
   Set set;
   for (auto& [id, input] : inputs) {
-    if (is_empty(input) || (horizon && head_instant(input) > horizon)) continue;
+    if (is_empty(input) || (horizon && !input.live() && head_instant(input) > horizon)) continue;
     set.members.push_back(id);
     input.pop();
   }

@@ -38,6 +38,8 @@ class Join {
     std::vector<unsigned> lost;
     std::optional<Set> set;
     std::optional<Time> recheck;
+    /// A file has been full for long while another is empty. They may come from one thread.
+    bool stuck = false;
   };
 
   JoinSettings settings;
@@ -47,13 +49,14 @@ class Join {
   Step step(Time now, const Outlet& outlet);
   /// Whether that input's next frame can be stored now.
   [[nodiscard]] bool has_room(const JoinInput& input, const Outlet& outlet) const;
-  /// Every input has ended and is empty.
+  /// No input has anything more to give.
   [[nodiscard]] bool ended() const;
+  [[nodiscard]] bool any_live() const;
   /// Time that has passed so far counts against no input.
   void forgive() { waiting_since_.reset(); }
 
  private:
-  [[nodiscard]] bool any_live() const;
+  [[nodiscard]] Duration pace_of_lost() const;
   [[nodiscard]] Duration tolerance(const JoinInput& input) const;
   [[nodiscard]] Duration timeout(const Outlet& outlet) const;
   [[nodiscard]] bool can_leave(Time now, const Outlet& outlet) const;
@@ -64,6 +67,7 @@ class Join {
   Set take_set();
 
   std::optional<Time> waiting_since_;
+  Time last_set_;
 };
 
 /// The least time between sets that the sources and the domain's bottleneck allow.

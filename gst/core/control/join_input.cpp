@@ -8,7 +8,10 @@ namespace jit {
 
 void JoinInput::observe(Time now, const Arrival& arrival) {
   forecaster.count_arrival();
-  if (last_.instant && arrival.instant && !lost) {
+  // One gap is an outage. Two in a row are the input's pace.
+  const bool outage = lost && !came_back_;
+  came_back_ = lost;
+  if (last_.instant && arrival.instant && !outage) {
     interval_.add(bounded(*arrival.instant - *last_.instant, 1));
   }
   if (const std::optional<Provenance>& from = arrival.provenance) {

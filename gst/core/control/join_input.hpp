@@ -38,6 +38,8 @@ struct Arrival {
   bool forecasts = false;  ///< Its gate, live or not, follows forecasts.
   /// The instant that it stands for if it is live, else its running time.
   std::optional<Time> instant;
+  bool continuous = false;  ///< Like sound, it must not be thinned just for freshness.
+  bool joined = false;      ///< It is a set already.
   Duration duration{};
   std::size_t bytes = 0;
   std::optional<Provenance> provenance;
@@ -76,6 +78,7 @@ class JoinInput {
   /// The time between its source's frames, and the least between its own.
   [[nodiscard]] Duration source_period() const;
   [[nodiscard]] Duration least_period() const;
+  [[nodiscard]] Duration interval() const { return interval_.mean(); }
   [[nodiscard]] Duration path() const { return path_.mean(); }
   /// From here to the end of its gate's longest path, which need not pass this join.
   [[nodiscard]] std::optional<Duration> to_go() const;
@@ -100,6 +103,7 @@ class JoinInput {
   Estimator interval_;
   Estimator path_;
   Gain per_admitted_;
+  bool came_back_ = false;
 };
 
 /// By their numbers, which is also their order in a set.

@@ -301,10 +301,7 @@ void Broker::drain() {
 }
 
 CapsPtr Broker::input_caps(GstCaps* filter) {
-  const Wishes wishes = audience()->wishes;
-  return maps()->preferences(
-      CapsPtr(filter != nullptr ? gst_caps_ref(filter) : gst_pad_peer_query_caps(input_, nullptr)),
-      wishes);
+  return maps()->preferences(input_, filter, audience()->wishes);
 }
 
 CapsPtr Broker::output_caps() const {

@@ -18,15 +18,6 @@ GstPad* add_input(GstElement* element) {
   return pad;
 }
 
-// Runs `action` on another thread, and keeps the element alive until it has.
-void later(GstElement* element, std::function<void()> action) {
-  using Action = std::function<void()>;
-  gst_element_call_async(
-      element,
-      [](GstElement*, gpointer owned) { std::exchange(*static_cast<Action*>(owned), nullptr)(); },
-      new Action(std::move(action)), [](gpointer owned) { delete static_cast<Action*>(owned); });
-}
-
 bool is_recording(Branch& branch) {
   return branch.state() == Branch::State::kServed && gst_pad_is_linked(branch.pad()) &&
          !GST_PAD_IS_FLUSHING(branch.pad()) && !GST_PAD_IS_EOS(branch.pad()) &&
@@ -113,7 +104,7 @@ void BrokerElement::release_pad(GstPad* pad) {
   const bool records = running && is_recording(*branch);
   broker_.remove(*branch);
   if (records) {
-    branch->finish([this, branch] { later(self_, [this, branch] { remove(branch); }); });
+    branch->finish([this, branch] { call_later(self_, [this, branch] { remove(branch); }); });
   } else {
     remove(branch);
   }
@@ -125,7 +116,7 @@ void BrokerElement::remove(const Broker::BranchPtr& branch) {
   gst_child_proxy_child_removed(GST_CHILD_PROXY(self_), G_OBJECT(pad), GST_PAD_NAME(pad));
   gst_element_remove_pad(self_, pad);
   if (!gst_pad_is_active(pad)) return;
-  later(self_, [branch] {
+  call_later(self_, [branch] {
     GST_OBJECT_FLAG_UNSET(branch->pad(), GST_PAD_FLAG_NEED_PARENT);
     gst_pad_set_active(branch->pad(), FALSE);
   });

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "gst/runtime/debug.hpp"
+#include "gst/runtime/reach.hpp"
 
 namespace jit {
 namespace {
@@ -38,6 +39,13 @@ CapsPtr caps_of(const types::TypeMap& map, const types::FamilySet& families) {
 
 CapsPtr intersection(const CapsPtr& first, const CapsPtr& second) {
   return CapsPtr(gst_caps_intersect_full(first.get(), second.get(), GST_CAPS_INTERSECT_FIRST));
+}
+
+CapsPtr without_fields(const CapsPtr& caps) {
+  CapsPtr bare(gst_caps_copy(caps.get()));
+  for (guint i = 0; i < gst_caps_get_size(bare.get()); ++i)
+    gst_structure_remove_all_fields(gst_caps_get_structure(bare.get(), i));
+  return bare;
 }
 
 // Whether some consumer would be better off in the other mode, and else whether it is the smaller.
@@ -97,14 +105,18 @@ CapsPtr BrokerMaps::choose(const CapsPtr& offers, const Wishes& wishes) const {
   return gst_caps_is_empty(common.get()) ? nullptr : std::move(common);
 }
 
-CapsPtr BrokerMaps::preferences(CapsPtr offers, const Wishes& wishes) const {
-  CapsPtr chosen = choose(offers, wishes);
-  if (!chosen) return offers;
-  chosen.reset(gst_caps_make_writable(chosen.release()));
-  // Anything would do, but ANY would swallow the preference.
-  if (gst_caps_is_any(offers.get())) offers = reachable(chosen);
-  gst_caps_append(chosen.get(), gst_caps_copy(offers.get()));
-  return chosen;
+CapsPtr BrokerMaps::preferences(GstPad* input, GstCaps* filter, const Wishes& wishes) const {
+  const CapsPtr offers(gst_pad_peer_query_caps(input, filter));
+  // Any link is possible, whatever is wished.
+  CapsPtr chosen = gst_pad_is_active(input) ? choose(offers, wishes) : nullptr;
+  if (!chosen) return CapsPtr(filter != nullptr ? gst_caps_ref(filter) : gst_caps_new_any());
+  // A capsfilter would put a list of preferences in its own order. But a decoder offers sizes that
+  // it cannot make, so it must be left free to ignore ours.
+  if (!gst_caps_is_any(offers.get()) && negotiates_faithfully(input)) return chosen;
+  CapsPtr rest = filter != nullptr ? CapsPtr(gst_caps_copy(filter)) : without_fields(offers);
+  // ANY would swallow the preference.
+  if (gst_caps_is_any(rest.get())) rest = reachable(chosen);
+  return CapsPtr(gst_caps_merge(chosen.release(), rest.release()));
 }
 
 CapsPtr BrokerMaps::reachable(const CapsPtr& offers) const {

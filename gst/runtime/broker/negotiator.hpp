@@ -23,8 +23,8 @@ struct BrokerMaps {
   [[nodiscard]] CapsPtr least_upper_bound(const Wishes& wishes) const;
   /// The one of the source's modes to ask for. Null if the wishes leave the choice to the source.
   [[nodiscard]] CapsPtr choose(const CapsPtr& offers, const Wishes& wishes) const;
-  /// The answer to a source's caps query: that mode, and then all else.
-  [[nodiscard]] CapsPtr preferences(CapsPtr offers, const Wishes& wishes) const;
+  /// The answer to a caps query at `input`.
+  [[nodiscard]] CapsPtr preferences(GstPad* input, GstCaps* filter, const Wishes& wishes) const;
   /// All that can be made of a source of these caps.
   [[nodiscard]] CapsPtr reachable(const CapsPtr& offers) const;
 };

@@ -4,12 +4,11 @@
 #include <libyuv.h>
 
 #include <algorithm>
-#include <array>
-#include <cmath>
 #include <cstdint>
-#include <optional>
-#include <span>
 #include <tuple>
+#include <vector>
+
+#include "gst/runtime/convert/yuv_matrix.hpp"
 
 namespace jit {
 namespace {
@@ -167,29 +166,9 @@ FastConversion yuv_to_yuv(Kind from, Kind to) {
   }
 }
 
-// With `mirrored`, it is for chroma planes that are swapped, which swaps red and blue.
-const libyuv::YuvConstants* matrix_of(const GstVideoInfo& info, bool mirrored) {
-  using namespace libyuv;
-  const auto pick = [&](const YuvConstants& limited, const YuvConstants& full,
-                        const YuvConstants& limited_mirror, const YuvConstants& full_mirror) {
-    if (is_full_range(info)) return mirrored ? &full_mirror : &full;
-    return mirrored ? &limited_mirror : &limited;
-  };
-  switch (info.colorimetry.matrix) {
-    case GST_VIDEO_COLOR_MATRIX_BT601:
-      return pick(kYuvI601Constants, kYuvJPEGConstants, kYvuI601Constants, kYvuJPEGConstants);
-    case GST_VIDEO_COLOR_MATRIX_BT709:
-      return pick(kYuvH709Constants, kYuvF709Constants, kYvuH709Constants, kYvuF709Constants);
-    case GST_VIDEO_COLOR_MATRIX_BT2020:
-      return pick(kYuv2020Constants, kYuvV2020Constants, kYvu2020Constants, kYvuV2020Constants);
-    default:
-      return nullptr;
-  }
-}
-
 FastConversion yuv_to_rgb(const GstVideoInfo& from, const GstVideoInfo& to) {
   const bool mirrored = !blue_first(to);
-  const libyuv::YuvConstants* matrix = matrix_of(from, mirrored);
+  const libyuv::YuvConstants* matrix = yuv_matrix(from.colorimetry, mirrored);
   if (matrix == nullptr) return {};
   const bool four = kind_of(to) == Kind::kFourBytes;
   const auto planes = mirrored ? yvu : yuv;
@@ -212,26 +191,27 @@ FastConversion yuv_to_rgb(const GstVideoInfo& from, const GstVideoInfo& to) {
   }
 }
 
-FastConversion yuv_to_gray(const GstVideoInfo& from, const GstVideoInfo& to) {
-  if (GST_VIDEO_INFO_N_PLANES(&from) == 1 || kind_of(from) == Kind::kOther) return {};
-  if (is_full_range(from) == is_full_range(to)) return call(libyuv::CopyPlane, packed, packed);
-  if (is_full_range(from)) return {};
-  constexpr double kBlack = 16;
-  constexpr double kWhite = 235;
-  std::array<std::uint8_t, UINT8_MAX + 1> levels{};
-  for (std::size_t level = 0; level < levels.size(); ++level) {
-    levels.at(level) = std::lround(
-        UINT8_MAX *
-        std::clamp((static_cast<double>(level) - kBlack) / (kWhite - kBlack), 0.0, 1.0));
-  }
-  return [levels](const Frame& source, Frame& target) {
-    const auto [input, input_stride] = packed(source);
-    const auto [output, output_stride] = packed(target);
-    for (std::ptrdiff_t row = 0; row < source.info.height; ++row) {
-      std::ranges::transform(std::span(input + row * input_stride, source.info.width),
-                             output + row * output_stride,
-                             [&](std::uint8_t level) { return levels[level]; });
-    }
+FastConversion rgb_to_gray(const GstVideoInfo& from, const GstVideoInfo& to) {
+  if (to.colorimetry.matrix != GST_VIDEO_COLOR_MATRIX_BT601 || !is_full_range(to)) return {};
+  if (kind_of(from) == Kind::kThreeBytes)
+    return call(blue_first(from) ? libyuv::RGB24ToJ400 : libyuv::RAWToJ400, packed, packed);
+  return call(blue_first(from) ? libyuv::ARGBToJ400 : libyuv::ABGRToJ400, packed, packed);
+}
+
+// Luma under another matrix depends on the colours too, so that goes by way of RGB.
+FastConversion yuv_to_gray(const GstVideoInfo& from, const GstVideoInfo& to, bool same_colours) {
+  if (GST_VIDEO_INFO_N_PLANES(&from) == 1) return {};
+  if (same_colours) return call(libyuv::CopyPlane, packed, packed);
+  Frame between{};
+  gst_video_info_set_format(&between.info, GST_VIDEO_FORMAT_BGRx, from.width, from.height);
+  FastConversion first = yuv_to_rgb(from, between.info);
+  FastConversion second = rgb_to_gray(between.info, to);
+  if (!first || !second) return {};
+  return [=, pixels = std::vector<std::uint8_t>(between.info.size)](const Frame& source,
+                                                                    Frame& target) mutable {
+    between.data[0] = pixels.data();
+    first(source, between);
+    second(between, target);
   };
 }
 
@@ -273,10 +253,11 @@ FastConversion find_fast_conversion(const GstVideoInfo& from, const GstVideoInfo
                             from.colorimetry.range == to.colorimetry.range;
   if (from.width != to.width || from.height != to.height)
     return from.finfo == to.finfo && same_colours ? resize(kind_of(from)) : FastConversion();
+  if (GST_VIDEO_INFO_IS_RGB(&from) && GST_VIDEO_INFO_IS_GRAY(&to)) return rgb_to_gray(from, to);
   if (GST_VIDEO_INFO_IS_RGB(&from))
     return GST_VIDEO_INFO_IS_RGB(&to) ? rgb_to_rgb(from, to) : rgb_to_yuv(from, to);
   if (GST_VIDEO_INFO_IS_RGB(&to)) return yuv_to_rgb(from, to);
-  if (GST_VIDEO_INFO_IS_GRAY(&to)) return yuv_to_gray(from, to);
+  if (GST_VIDEO_INFO_IS_GRAY(&to)) return yuv_to_gray(from, to, same_colours);
   return same_colours ? yuv_to_yuv(kind_of(from), kind_of(to)) : FastConversion();
 }
 

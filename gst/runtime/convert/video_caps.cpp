@@ -58,6 +58,9 @@ GstVideoInfo natural_output(const GstVideoInfo& input, const GstVideoInfo& shape
   } else {
     output.colorimetry.primaries = input.colorimetry.primaries;
     output.colorimetry.transfer = input.colorimetry.transfer;
+    // Grey is then the luma as it is, which is what videoconvert gives, under caps that say so.
+    if (GST_VIDEO_INFO_IS_GRAY(&output) && output.colorimetry.matrix == input.colorimetry.matrix)
+      output.colorimetry.range = input.colorimetry.range;
   }
   return output;
 }

@@ -5,6 +5,7 @@
 #include <ranges>
 
 #include "gst/runtime/debug.hpp"
+#include "gst/runtime/reach.hpp"
 #include "gst/runtime/stats.hpp"
 #include "gst/runtime/wire.hpp"
 
@@ -13,6 +14,20 @@ namespace {
 
 // Sets weigh nothing in the stage's own limits. Paced inputs keep it at about one.
 constexpr std::size_t kMostSetsInStage = 4;
+// More events than this overtake the frame that they follow, rather than pile up behind it.
+constexpr std::size_t kMostFollowers = 256;
+constexpr Duration kLongestAutoplugging = 3s;
+constexpr Duration kAutopluggingPoll = 20ms;
+// A seek of the whole pipeline reaches its files one after another.
+constexpr Duration kLongestSeek = 1s;
+
+MessagePtr stuck_warning(GstElement* owner) {
+  const ErrorPtr error(g_error_new_literal(
+      GST_STREAM_ERROR, GST_STREAM_ERROR_FAILED,
+      "One input is full and another brings nothing. If they are streams of one file at different "
+      "rates, set align=timestamp. To go on without an input, set timeout."));
+  return MessagePtr(gst_message_new_warning(GST_OBJECT(owner), error.get(), nullptr));
+}
 
 std::optional<Time> end_of_gap(GstEvent* gap, GstPad* pad) {
   GstClockTime start = 0;
@@ -29,7 +44,7 @@ Fuse::Input::Input(GstPad* sink_pad, unsigned place)
     : pad(sink_pad), number(place), name(GST_PAD_NAME(pad)), uplink(pad), reader(pad) {}
 
 Fuse::Fuse(GstElement* owner, Stage& stage)
-    : owner_(owner), stage_(stage), alarm_([this] { reconsider({}); }) {}
+    : owner_(owner), stage_(stage), alarm_([this] { ring(); }) {}
 
 FuseSettings Fuse::settings() const {
   const std::scoped_lock lock(mutex_);
@@ -61,7 +76,7 @@ void Fuse::remove(GstPad* pad) {
     if (join_.inputs.at(input->number).seen() && !input->flushing)
       report(*input, "removed", errands);
     state_.counts.discarded += input->waiting.size();
-    input->flushing = true;
+    input->flushing = input->removed = true;
     join_.inputs.erase(input->number);
     inputs_.erase(input->number);
   });
@@ -104,7 +119,7 @@ void Fuse::set_flushing(GstPad* pad, bool flushing) {
   if (!input) return;
   input->uplink.forget_way();
   const std::scoped_lock lock(mutex_);
-  if (!inputs_.contains(input->number)) return;
+  if (input->removed) return;
   input->flushing = flushing;
   input->waiting.clear();
   join_.inputs.at(input->number).flush();
@@ -114,8 +129,15 @@ void Fuse::set_flushing(GstPad* pad, bool flushing) {
 void Fuse::hold_sets(bool held) {
   update([&](Errands&) {
     state_.held = held;
-    state_.ended = false;
+    state_.ended = state_.prerolled = false;
+    if (held) state_.end.reset();
     join_.forgive();
+  });
+}
+
+void Fuse::await_other_flushes(bool awaited) {
+  update([&](Errands&) {
+    state_.resume_at = awaited && !join_.any_live() ? now() + kLongestSeek : Time();
   });
 }
 
@@ -126,7 +148,7 @@ bool Fuse::ended() const {
 
 GstFlowReturn Fuse::chain(GstPad* pad, BufferPtr buffer) {
   const std::shared_ptr<Input> input = find(pad);
-  if (!input) return GST_FLOW_FLUSHING;
+  if (!input) return GST_FLOW_NOT_LINKED;
   const Time arrived = now();
   auto [member, arrival] =
       input->reader.read(std::move(buffer), arrived, settings().tolerance > 0ns);
@@ -166,6 +188,8 @@ GstFlowReturn Fuse::chain(GstPad* pad, BufferPtr buffer) {
 }
 
 GstFlowReturn Fuse::flow(const Input& input) const {
+  // FLUSHING would stop a source that also feeds other inputs.
+  if (input.removed) return GST_FLOW_NOT_LINKED;
   if (input.flushing) return GST_FLOW_FLUSHING;
   return state_.held ? GST_FLOW_OK : stage_.flow();
 }
@@ -202,8 +226,11 @@ void Fuse::take_event(Input& input, EventPtr event, bool live) {
       known.gap_until = end_of_gap(event.get(), input.pad);
       return;
     case GST_EVENT_EOS:
+    case GST_EVENT_SEGMENT_DONE:
       known.ended = true;
-      state_.last_eos = std::move(event);
+      // If any input only awaits its next segment, so does the output.
+      if (!state_.end || GST_EVENT_TYPE(state_.end.get()) == GST_EVENT_EOS)
+        state_.end = std::move(event);
       return;
     default:
       break;
@@ -212,7 +239,10 @@ void Fuse::take_event(Input& input, EventPtr event, bool live) {
     input.pacing = pacing;
     known.announced = true;
     announce();
-  } else if (input.waiting.empty()) {
+  } else if (input.waiting.empty() && !state_.prerolled && GST_EVENT_IS_STICKY(event.get()) &&
+             state_.early.size() < kMostFollowers) {
+    state_.early.push_back(std::move(event));
+  } else if (input.waiting.empty() || input.waiting.back().followers.size() == kMostFollowers) {
     stage_.admit(std::move(event));
   } else {
     input.waiting.back().followers.push_back(std::move(event));
@@ -261,6 +291,22 @@ void Fuse::reconsider(const Outbox& messages) {
   });
 }
 
+// The clock's thread serves the whole process, so it must not run an application's handlers.
+void Fuse::ring() {
+  Errands errands;
+  {
+    const std::scoped_lock lock(mutex_);
+    advance(errands, std::nullopt);
+  }
+  if (!errands.messages.empty()) {
+    call_later(owner_,
+               [this, posted = std::make_shared<Errands>(Errands{
+                          {}, std::move(errands.messages), {}})] { run(std::move(*posted)); });
+  }
+  errands.messages.clear();
+  run(std::move(errands));
+}
+
 void Fuse::count_discarded(const Set& set) {
   const std::scoped_lock lock(mutex_);
   state_.counts.discarded +=
@@ -293,13 +339,15 @@ void Fuse::update(const std::function<void(Errands&)>& change) {
 void Fuse::run(Errands errands) {
   for (auto& [input, event] : errands.upstream) input->uplink.send(std::move(event));
   for (MessagePtr& message : errands.messages) gst_element_post_message(owner_, message.release());
-  if (errands.eos) stage_.sink_event(std::move(errands.eos));
+  if (errands.failure) GST_ELEMENT_FLOW_ERROR(owner_, *errands.failure);
 }
 
 void Fuse::advance(Errands& errands, std::optional<unsigned> arrived) {
   changed_.notify_all();
   if (state_.held) return;
   const Time time = now();
+  if (time < state_.resume_at) alarm_.set(state_.resume_at);
+  if (time < state_.resume_at || awaits_more_inputs(time)) return;
   for (bool more = stage_.flow() == GST_FLOW_OK; more;) {
     const Outlet next = outlet(time);
     const Join::Step step = join_.step(time, next);
@@ -308,19 +356,40 @@ void Fuse::advance(Errands& errands, std::optional<unsigned> arrived) {
     for (EventPtr& event : followers) stage_.admit(std::move(event));
     state_.counts.discarded += step.discards.size();
     for (const unsigned number : step.lost) report(*inputs_.at(number), "silent", errands);
+    if (step.stuck && !std::exchange(state_.stuck_posted, true))
+      errands.messages.push_back(stuck_warning(owner_));
     if (step.set) admit(*step.set, time, next, errands);
     if (step.recheck) alarm_.set(*step.recheck);
     more = step.set.has_value();
   }
   address(forecasts(join_, time, outlet(time), arrived), errands);
 
-  // Frames that the stage would refuse do not keep EOS back.
-  const bool refused = stage_.flow() != GST_FLOW_OK &&
+  if (state_.end) pass_end(errands);
+}
+
+// A decodebin links its pad only when it has found its stream. A file that began without it would
+// be paired with the wrong frames for good.
+bool Fuse::awaits_more_inputs(Time now) {
+  const auto has_frames = [](const auto& each) { return !each.second->waiting.empty(); };
+  if (state_.counts.complete + state_.counts.partial > 0 || join_.any_live() ||
+      std::ranges::none_of(inputs_, has_frames))
+    return false;
+  state_.first_ready = state_.first_ready.value_or(now);
+  if (now > *state_.first_ready + kLongestAutoplugging || !links_are_pending(owner_)) return false;
+  alarm_.set(now + kAutopluggingPoll);
+  return true;
+}
+
+void Fuse::pass_end(Errands& errands) {
+  const GstFlowReturn flow = stage_.flow();
+  // Frames that the stage would refuse do not keep the end back.
+  const bool refused = flow != GST_FLOW_OK &&
                        std::ranges::all_of(join_.inputs | std::views::values, &JoinInput::ended);
-  if (state_.last_eos && !inputs_.empty() && (join_.ended() || refused) &&
-      !std::exchange(state_.ended, true)) {
-    errands.eos = share(state_.last_eos);
-  }
+  if (inputs_.empty() || (!refused && !join_.ended())) return;
+  state_.ended = GST_EVENT_TYPE(state_.end.get()) == GST_EVENT_EOS;
+  stage_.admit(std::exchange(state_.end, nullptr));
+  // No buffer follows EOS, so upstream will never learn of the failure and report it.
+  if (is_fatal(flow)) errands.failure = flow;
 }
 
 void Fuse::admit(const Join::Set& chosen, Time now, const Outlet& outlet, Errands& errands) {
@@ -341,6 +410,7 @@ void Fuse::admit(const Join::Set& chosen, Time now, const Outlet& outlet, Errand
   GST_CAT_LOG_OBJECT(debug_category(), owner_, "set of %zu inputs out of %zu, skew %.4f s",
                      chosen.members.size(), inputs_.size(), to_seconds(set.skew()));
   if (chosen.complete || settings_.partial == Partial::kForward) {
+    state_.prerolled = true;
     if (chosen.members.size() > 1) state_.skews.add({now, set.skew()});
     stage_.admit(pack(std::move(set), state_.origin, ++state_.sequence,
                       supply_period(join_.inputs, {}),
@@ -348,6 +418,7 @@ void Fuse::admit(const Join::Set& chosen, Time now, const Outlet& outlet, Errand
   } else {
     counts.discarded += chosen.members.size();
   }
+  for (EventPtr& event : std::exchange(state_.early, {})) stage_.admit(std::move(event));
   for (EventPtr& event : followers) stage_.admit(std::move(event));
 }
 
@@ -376,7 +447,8 @@ void Fuse::report(Input& input, const char* reason_of_loss, Errands& errands) co
 Outlet Fuse::outlet(Time now) const {
   const Control& control = stage_.control();
   return {control.prospect(now), control.bottleneck(now).value_or(Bottleneck{}).time,
-          stage_.has_room() && stage_.data_items() < kMostSetsInStage, paused_};
+          stage_.has_room() && stage_.data_items() < kMostSetsInStage,
+          paused_ && (state_.prerolled || join_.any_live())};
 }
 
 }  // namespace jit

@@ -54,6 +54,9 @@ class Fuse {
   void set_flushing(GstPad* pad, bool flushing);
   /// No set is formed while the stage is being flushed.
   void hold_sets(bool held);
+  /// Some files have been flushed and others not. For a while, no set is formed of old and new
+  /// frames.
+  void await_other_flushes(bool awaited);
   /// Whether EOS has gone out.
   [[nodiscard]] bool ended() const;
 
@@ -88,6 +91,7 @@ class Fuse {
     CapsPtr caps;
     std::optional<Pacing> pacing;
     bool flushing = true;
+    bool removed = false;
     bool loss_posted = false;
   };
 
@@ -95,7 +99,7 @@ class Fuse {
   struct Errands {
     std::vector<std::pair<std::shared_ptr<Input>, EventPtr>> upstream;
     std::vector<MessagePtr> messages;
-    EventPtr eos;
+    std::optional<GstFlowReturn> failure;
   };
 
   struct Counts {
@@ -110,22 +114,30 @@ class Fuse {
     Counts counts;
     Recent skews;
     std::optional<Pacing> announced;
-    EventPtr last_eos;
+    std::vector<EventPtr> early;  ///< Tags and the like, which must not precede the first caps.
+    EventPtr end;          ///< An input's EOS or SEGMENT_DONE, to go out when all have ended.
     bool started = false;  ///< STREAM_START has gone out.
     bool ended = false;
+    std::optional<Time> first_ready;
+    Time resume_at;
     bool held = false;
+    bool prerolled = false;  ///< A set has gone in since the start or the last flush.
+    bool stuck_posted = false;
   };
 
   [[nodiscard]] std::shared_ptr<Input> find(GstPad* pad) const;
   /// Runs `change` under the lock, then does whatever has become possible.
   void update(const std::function<void(Errands&)>& change);
   void run(Errands errands);
+  void ring();
 
   // These need the lock.
   void take_event(Input& input, EventPtr event, bool live);
   void start_stream(GstEvent* input_start);
   void announce();
   void advance(Errands& errands, std::optional<unsigned> arrived);
+  bool awaits_more_inputs(Time now);
+  void pass_end(Errands& errands);
   void admit(const Join::Set& chosen, Time now, const Outlet& outlet, Errands& errands);
   static Member pop(Input& input, std::vector<EventPtr>& followers);
   void address(const Syncs& syncs, Errands& errands) const;

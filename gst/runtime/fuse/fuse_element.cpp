@@ -3,6 +3,7 @@
 
 #include <utility>
 
+#include "gst/runtime/appointments.hpp"
 #include "gst/runtime/loose_pads.hpp"
 #include "gst/runtime/reach.hpp"
 #include "gst/runtime/visit.hpp"
@@ -15,7 +16,8 @@ namespace {
 bool describes_input(GstEvent* event) {
   const GstEventType type = GST_EVENT_TYPE(event);
   return type == GST_EVENT_STREAM_START || type == GST_EVENT_CAPS || type == GST_EVENT_SEGMENT ||
-         type == GST_EVENT_GAP || type == GST_EVENT_EOS || parse_pacing(event);
+         type == GST_EVENT_GAP || type == GST_EVENT_EOS || type == GST_EVENT_SEGMENT_DONE ||
+         parse_pacing(event);
 }
 
 void copy_latency(GstQuery* from, GstQuery* to) {
@@ -85,10 +87,15 @@ GstPad* FuseElement::request_pad(GstPadTemplate* from, const gchar* name) {
 
 void FuseElement::release_pad(GstPad* pad) {
   const ObjectPtr<GstPad> kept = retain(pad);
+  const bool was_first = fuse_.is_first(pad);
   fuse_.remove(pad);
-  gst_pad_set_active(pad, FALSE);
   gst_element_remove_pad(self_, pad);
   flush_.forget(pad);
+  if (!was_first) return;
+  // Downstream's wishes now concern another input.
+  for (const auto& input : collect<GstPad>(gst_element_iterate_sink_pads(self_))) {
+    if (fuse_.is_first(input.get())) gst_pad_push_event(input.get(), gst_event_new_reconfigure());
+  }
 }
 
 void FuseElement::prepare_for(GstStateChange transition) {
@@ -150,6 +157,8 @@ gboolean FuseElement::sink_query(GstPad* pad, GstQuery* query) {
 gboolean FuseElement::src_event(GstEvent* sent) {
   EventPtr event(sent);
   if (stage_.control().take_upstream_event(sent) || !seen_upstream_.is_new(sent)) return TRUE;
+  // Lateness is in the first input's time, and would make the others drop their halves of pairs.
+  if (asks_to_drop(sent)) return TRUE;
   if (GST_EVENT_TYPE(sent) == GST_EVENT_SEEK) return flush_.seek(event);
   if (const auto mixer = merger_.mixer(); mixer && GST_EVENT_TYPE(sent) == GST_EVENT_RECONFIGURE)
     mixer->reconfigure();

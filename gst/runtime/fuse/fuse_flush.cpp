@@ -16,11 +16,15 @@ void FuseFlush::start(GstPad* pad, EventPtr event) {
   const bool ended = fuse_.ended();
   fuse_.set_flushing(pad, true);
   const std::scoped_lock lock(mutex_);
-  state_.inputs[pad] = {true, ++state_.flushes};
+  const guint32 seqnum = gst_event_get_seqnum(event.get());
+  state_.inputs[pad] = {true, ++state_.flushes, seqnum};
   const bool all = std::ranges::all_of(
-      collect<GstPad>(gst_element_iterate_sink_pads(owner_)), [this](const auto& each) {
-        return state_.inputs[each.get()].flushing || !gst_pad_is_linked(each.get());
+      collect<GstPad>(gst_element_iterate_sink_pads(owner_)), [&](const auto& each) {
+        const Input& input = state_.inputs[each.get()];
+        return input.flushing || input.seqnum == seqnum || !gst_pad_is_linked(each.get());
       });
+  state_.incomplete = !all && seeks_ == 0;
+  if (state_.incomplete) fuse_.await_other_flushes(true);
   if ((seeks_ > 0 || all || ended) && !std::exchange(state_.forwarded, true)) {
     fuse_.hold_sets(true);
     stage_.sink_event(std::move(event));
@@ -63,6 +67,7 @@ void FuseFlush::finish_if_done() {
       std::ranges::any_of(state_.inputs | std::views::values, &Input::flushing))
     return;
   state_.forwarded = false;
+  fuse_.await_other_flushes(state_.incomplete);
   stage_.sink_event(state_.stop ? std::move(state_.stop)
                                 : EventPtr(gst_event_new_flush_stop(TRUE)));
   fuse_.hold_sets(false);

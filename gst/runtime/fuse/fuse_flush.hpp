@@ -13,8 +13,9 @@ namespace jit {
 
 /// Turns the flushes of a join's inputs into at most one flush of its stage.
 ///
-/// The stage is flushed for a seek that has come through the join, when every input is flushing,
-/// and after the end. Any other flush is one input's own affair, and must not disturb the rest.
+/// The stage is flushed for a seek that has come through the join, when every input has had one
+/// flush, and after the end. Any other flush is one input's own affair, and must not disturb the
+/// rest.
 class FuseFlush {
  public:
   FuseFlush(GstElement* owner, Fuse& fuse, Stage& stage)
@@ -31,12 +32,14 @@ class FuseFlush {
   struct Input {
     bool flushing = false;
     std::uint64_t last_flush = 0;
+    guint32 seqnum = GST_SEQNUM_INVALID;
   };
 
   struct State {
     std::map<GstPad*, Input> inputs;
     std::uint64_t flushes = 0;
-    bool forwarded = false;  ///< The stage has had FLUSH_START, and not yet FLUSH_STOP.
+    bool forwarded = false;   ///< The stage has had FLUSH_START, and not yet FLUSH_STOP.
+    bool incomplete = false;  ///< The last flush may be the first of several for one seek.
     EventPtr stop;
   };
 

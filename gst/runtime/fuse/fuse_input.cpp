@@ -3,6 +3,7 @@
 
 #include "gst/jit/gstjitmeta.h"
 #include "gst/runtime/clock.hpp"
+#include "gst/runtime/media.hpp"
 
 namespace jit {
 namespace {
@@ -29,13 +30,18 @@ Feed FuseInput::feed() {
 }
 
 std::pair<Member, Arrival> FuseInput::read(BufferPtr buffer, Time now, bool exact) {
+  Member member;
   Arrival arrival;
   arrival.feed = feed();
   arrival.forecasts = pacing_ && pacing_->policy == Policy::kPredictive;
   arrival.duration = duration_of(GST_BUFFER_DURATION(buffer.get()));
+  member.caps.reset(gst_pad_get_current_caps(pad_));
+  if (member.caps != caps_) continuous_ = classify(pad_) == Media::kContinuous;
+  caps_ = share(member.caps);
+  arrival.continuous = continuous_;
+  arrival.joined = gst_jit_buffer_get_set(buffer.get()) != nullptr;
   arrival.bytes = gst_buffer_get_size(buffer.get());
 
-  Member member;
   member.live = arrival.feed != Feed::kLossless;
   if (const GstJitFrameMeta* meta = gst_jit_buffer_get_frame_meta(buffer.get())) {
     member.captured = time_of(meta->capture_time, now);
@@ -56,7 +62,6 @@ std::pair<Member, Arrival> FuseInput::read(BufferPtr buffer, Time now, bool exac
     arrival.instant = member.moment = Time(*stamped);
   }
   member.buffer = std::move(buffer);
-  member.caps.reset(gst_pad_get_current_caps(pad_));
   member.segment = segment_for(member, stamped, now);
   return {std::move(member), arrival};
 }

@@ -32,6 +32,8 @@ class FuseInput {
   GstPad* pad_;
   Capture capture_;
   std::optional<Pacing> pacing_;
+  CapsPtr caps_;
+  bool continuous_ = false;
   Duration offset_{};
 };
 

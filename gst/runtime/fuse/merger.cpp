@@ -99,10 +99,12 @@ GstFlowReturn Merger::push(BufferPtr carrier) {
   return gst_pad_push(output_, result.buffer.release());
 }
 
-// False if the set is partial, and would fail the stream with the caps of a stand-in.
+// False if the set would fail the stream with the caps of a stand-in.
 bool Merger::announce(GstCaps* caps, const Set& set) {
   if (caps != nullptr && !are_equal(caps, CapsPtr(gst_pad_get_current_caps(output_)).get())) {
-    if (!set.complete() && !gst_pad_peer_query_accept_caps(output_, caps)) {
+    const bool stands_in =
+        !set.complete() || (!whole_lead_.empty() && set.lead().pad != whole_lead_);
+    if (stands_in && !gst_pad_peer_query_accept_caps(output_, caps)) {
       if (!std::exchange(refusal_posted_, true)) {
         GST_ELEMENT_WARNING(owner_, STREAM, FORMAT,
                             ("Sets are dropped while an input is missing, because the next element "
@@ -115,7 +117,10 @@ bool Merger::announce(GstCaps* caps, const Set& set) {
     control_.spoil();
     gst_pad_push_event(output_, gst_event_new_caps(caps));
   }
-  if (set.complete()) refusal_posted_ = false;
+  if (set.complete()) {
+    refusal_posted_ = false;
+    whole_lead_ = set.lead().pad;
+  }
   if (const EventPtr& segment = set.lead().segment; !is_current(segment.get(), output_)) {
     control_.spoil();
     gst_pad_push_event(output_, share(segment).release());

@@ -5,6 +5,7 @@
 
 #include <memory>
 #include <mutex>
+#include <string>
 
 #include "gst/runtime/fuse/fuse.hpp"
 #include "gst/runtime/fuse/mixer.hpp"
@@ -32,6 +33,7 @@ class Merger {
   GstPad* output_;
   Fuse& fuse_;
   Control& control_;
+  std::string whole_lead_;  ///< The first pad of the last complete set that went out.
   bool refusal_posted_ = false;
 
   mutable std::mutex mutex_;

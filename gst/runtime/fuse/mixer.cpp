@@ -116,8 +116,9 @@ Mixer::Result Mixer::mix(const Set& set) {
     if (results.empty() || !results.back().caps) continue;
     auto& [mixed, caps] = results.back();
     mixed.reset(gst_buffer_make_writable(mixed.release()));
-    const GValue* rate =
-        gst_structure_get_value(gst_caps_get_structure(lead.caps.get(), 0), "framerate");
+    // The caps must not change with the loss of an input.
+    const GstCaps* first = caps_of(set.members.front(), set);
+    const GValue* rate = gst_structure_get_value(gst_caps_get_structure(first, 0), "framerate");
     return {GST_FLOW_OK, std::move(mixed), with_rate(caps.get(), rate)};
   }
   return failure(
