@@ -26,7 +26,11 @@ core_dep = declare_dependency(link_with: core_lib, include_directories: root_inc
 
 fast_video = ['runtime/convert/no_fast_video.cpp']
 if yuv_dep.found()
-  fast_video = ['runtime/convert/fast_video.cpp', 'runtime/convert/yuv_matrix.cpp']
+  fast_video = [
+    'runtime/convert/fast_video.cpp',
+    'runtime/convert/plane_scaler.cpp',
+    'runtime/convert/yuv_matrix.cpp',
+  ]
 endif
 
 # The runtime shares the public API's library, so that all plugins see one set of GTypes.

@@ -310,10 +310,12 @@ void Control::resurvey(Time now) {
   lock.unlock();
 
   Reach reach = survey(output_.get(), is_paced(pacing));
-  std::vector<std::vector<Probe>> appointments;
-  appointments.reserve(reach.appointments.size());
+  std::map<std::pair<GstPad*, bool>, std::vector<Probe>> appointments;
   for (const auto& input : reach.appointments) {
-    appointments.push_back(watch_appointments(input.get(), pacing && pacing->skips));
+    const std::pair key(input.get(), pacing && pacing->skips);
+    auto known = appointments_.extract(key);
+    appointments.emplace(
+        key, known ? std::move(known.mapped()) : watch_appointments(key.first, key.second));
   }
   appointments_ = std::move(appointments);
 

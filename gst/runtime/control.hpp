@@ -121,7 +121,8 @@ class Control : public std::enable_shared_from_this<Control> {
   // The stage's thread has these to itself.
   std::atomic<bool> relinked_ = true;
   Time surveyed_;
-  std::vector<std::vector<Probe>> appointments_;
+  std::map<std::pair<GstPad*, bool>, std::vector<Probe>>
+      appointments_;  ///< By pad, and by whether QoS ends there.
 };
 
 /// The scope of every wait of ours for room or for an answer. If the thread is running a stage, the

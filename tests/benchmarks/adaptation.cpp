@@ -13,14 +13,17 @@
 #include <stdexcept>
 
 #include "gst/jit/jit.h"
+#include "gst/runtime/loose_pads.hpp"
 #include "tests/benchmarks/bench.hpp"
 #include "tests/support/pipeline.hpp"
 
 namespace jit::test {
 namespace {
 
-constexpr int kChanges = 400;
-constexpr int kFramesBetween = 20;
+using Clock = std::chrono::steady_clock;
+
+constexpr int kChanges = 2000;
+constexpr int kFramesBetween = 5;
 constexpr int kTypes = 5;
 
 struct Contender {
@@ -33,40 +36,42 @@ class Stream {
   explicit Stream(const Contender& contender)
       : pipeline_(contender.element +
                   " name=subject ! capsfilter name=wish ! fakesink name=sink async=false"),
-        wish_(pipeline_.element("wish")),
-        source_(adopt(gst_pad_new("source", GST_PAD_SRC))) {
+        wish_(pipeline_.element("wish")) {
     for (const std::string& type : contender.types)
       types_.emplace_back(gst_caps_from_string(type.c_str()));
-    pipeline_.on_buffer("sink", [this](GstBuffer*) { arrived_.release(); });
-    gst_pad_use_fixed_caps(source_.get());
-    const ObjectPtr<GstPad> input(
-        gst_element_get_static_pad(pipeline_.element("subject").get(), "sink"));
-    gst_pad_link_full(source_.get(), input.get(), GST_PAD_LINK_CHECK_NOTHING);
-    gst_pad_set_active(source_.get(), TRUE);
+    pipeline_.on_buffer("sink", [this](GstBuffer*) {
+      arrival_ = Clock::now();
+      arrived_.release();
+    });
+
+    gst_pad_use_fixed_caps(feeder_.pad());
+    feeder_.link(
+        ObjectPtr<GstPad>(gst_element_get_static_pad(pipeline_.element("subject").get(), "sink"))
+            .get());
     set_wish(kTypes - 1);
     pipeline_.set_state(GST_STATE_PLAYING);
-    gst_pad_push_event(source_.get(), gst_event_new_stream_start("bench"));
-    set_source(0);
-    GstSegment segment;
-    gst_segment_init(&segment, GST_FORMAT_TIME);
-    gst_pad_push_event(source_.get(), gst_event_new_segment(&segment));
+    feeder_.prepare(types_.front().get());
   }
 
   void set_wish(int type) { g_object_set(wish_.get(), "caps", types_.at(type).get(), nullptr); }
   void set_source(int type) {
-    gst_pad_push_event(source_.get(), gst_event_new_caps(types_.at(type).get()));
+    gst_pad_push_event(feeder_.pad(), gst_event_new_caps(types_.at(type).get()));
   }
 
-  void pass_frame() {
-    gst_pad_push(source_.get(), gst_buffer_new_allocate(nullptr, 4096, nullptr));
+  /// Returns when the consumer got it.
+  Clock::time_point pass_frame() {
+    gst_pad_push(feeder_.pad(), gst_buffer_new_allocate(nullptr, 4096, nullptr));
     if (!arrived_.try_acquire_for(5s)) throw std::runtime_error("a frame is lost");
+    return arrival_;
   }
 
  private:
+  Clock::time_point arrival_;
   std::counting_semaphore<> arrived_{0};
   Pipeline pipeline_;
   ObjectPtr<GstElement> wish_;
-  ObjectPtr<GstPad> source_;
+  Feeder feeder_;
+
   std::vector<CapsPtr> types_;
 };
 
@@ -78,10 +83,9 @@ double adaptation(const Contender& contender, bool of_source) {
   for (int type = of_source ? 0 : kTypes - 2; times.size() < kChanges;) {
     for (int i = 0; i < kFramesBetween; ++i) stream.pass_frame();
     type = (type + 1 + static_cast<int>(random() % (kTypes - 2))) % (kTypes - 1);
-    const auto began = std::chrono::steady_clock::now();
+    const auto began = Clock::now();
     of_source ? stream.set_source(type) : stream.set_wish(type + 1);
-    stream.pass_frame();
-    times.push_back(1e6 * to_seconds(std::chrono::steady_clock::now() - began));
+    times.push_back(1e6 * to_seconds(stream.pass_frame() - began));
   }
   return median(times);
 }

@@ -3,7 +3,7 @@
 // Processor time and memory as consumers and brokers multiply, with packets of 16 KiB.
 
 #include <algorithm>
-#include <cmath>
+#include <optional>
 
 #include "tests/benchmarks/bench.hpp"
 #include "tests/support/pipeline.hpp"
@@ -31,15 +31,18 @@ Cost measure(const char* fork, const char* joint, int forks, int consumers_each)
     for (int n = 0; n < consumers_each; ++n)
       description += " " + name + ". ! " + joint + " fakesink async=false";
   }
-  const double heap = heap_kib();
-  Pipeline pipeline(description);
+  std::optional<Pipeline> running(description);
+  Pipeline& pipeline = *running;
   pipeline.play_until(kWarmUp);
   const double began = pipeline.second();
   const double before = cpu_seconds();
   pipeline.play_until(began + kSeconds);
   const double consumers = forks * consumers_each;
-  return {1e6 * (cpu_seconds() - before) / ((pipeline.second() - began) * kFps * consumers),
-          (heap_kib() - heap) / consumers};
+  const double cpu_us =
+      1e6 * (cpu_seconds() - before) / ((pipeline.second() - began) * kFps * consumers);
+  const double heap = heap_kib();
+  running.reset();
+  return {cpu_us, (heap - heap_kib()) / consumers};
 }
 
 // Linear growth keeps the cost of each constant. That is held against the peer's, which is linear

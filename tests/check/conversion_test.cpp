@@ -159,7 +159,11 @@ TEST_CASE(sizes_down_up_and_odd) {
     for (const auto& [width, height] : {std::pair(160, 120), {213, 161}, {101, 200}, {640, 481}})
       fast += check_if_fast(input, video(format, width, height)) ? 1 : 0;
   }
-  check_count(fast, 44);
+  for (const char* format : {"I420", "Y42B", "GRAY8"}) {
+    fast += check_if_fast(picture(video(format, 300, 222)), video(format, 200, 148)) ? 1 : 0;
+  }
+  fast += check_if_fast(picture(video("YV12", 321, 241)), video("Y444", 160, 120)) ? 1 : 0;
+  check_count(fast, 48);
 }
 
 TEST_CASE(full_blue_is_full_in_every_matrix) {

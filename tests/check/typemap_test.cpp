@@ -79,9 +79,9 @@ TEST_CASE(video_map_compares_bounds_and_finds_paths) {
                  caps(raw("NV12", 320, 100, "5/1") + ";" + raw("GRAY8", 160, 120, "30/1")).get()),
              raw("NV12", 320, 120, "30/1"));
   gdouble cost = 0;
-  check_caps(gst_jit_type_map_find_path(map.get(), caps(raw("NV12", 640, 480)).get(),
+  check_caps(gst_jit_type_map_find_path(map.get(), caps(raw("I420", 640, 480)).get(),
                                         caps(raw("RGB", 64, 48)).get(), &cost),
-             raw("NV12", 640, 480) + ";" + raw("NV12", 64, 48) + ";" + raw("RGB", 64, 48));
+             raw("I420", 640, 480) + ";" + raw("Y444", 64, 48) + ";" + raw("RGB", 64, 48));
   CHECK(cost > 0);
   CHECK(gst_jit_type_map_find_path(map.get(), caps(raw("RGB", 4, 4)).get(),
                                    caps("audio/x-raw").get(), nullptr) == nullptr);

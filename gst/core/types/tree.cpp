@@ -250,16 +250,15 @@ class Planner {
     for (const Edge& edge : map_.ways_from(family))
       add({edge.to, point}, &map_.parts().transforms[edge.transform], units);
 
-    for (std::size_t scale = 0; scale < map_.parts().scales.size(); ++scale) {
-      const Transform* transform = map_.adjuster(family, scale);
-      if (transform == nullptr) continue;
+    for (const Adjustment& move : map_.moves_from(family)) {
+      const Transform* transform = &map_.parts().transforms[move.transform];
       for (const Goal* goal : group) {
         Attributes moved = points_[point];
-        for (const std::string& name : map_.parts().scales[scale].attributes) {
+        for (const std::string& name : map_.parts().scales[move.scale.value_or(0)].attributes) {
           if (const Value* value = find(goal->point, name)) moved[name] = *value;
         }
         if (moved != points_[point])
-          add({family, intern(moved)}, transform, std::midpoint(units, volume(moved)));
+          add({move.to, intern(moved)}, transform, std::midpoint(units, volume(moved)));
       }
     }
   }

@@ -42,7 +42,7 @@ struct Range {
   Value least;
   Value most;
   int step = 1;  ///< For integers.
-  bool operator==(const Range&) const = default;
+  auto operator<=>(const Range&) const = default;
 };
 
 /// A list is never empty.
@@ -61,7 +61,7 @@ struct Pattern {
   [[nodiscard]] bool admits(const Type& type) const;
   /// The attributes that have one value.
   [[nodiscard]] Type fixed_part() const;
-  bool operator==(const Pattern&) const = default;
+  auto operator<=>(const Pattern&) const = default;
 };
 
 /// Null if absent.

@@ -2,7 +2,9 @@
 #include "gst/core/types/type_map.hpp"
 
 #include <algorithm>
+#include <map>
 #include <set>
+#include <tuple>
 #include <utility>
 
 namespace jit::types {
@@ -21,10 +23,6 @@ void close(std::vector<FamilySet>& relation) {
       if (row[via]) row |= relation[via];
     }
   }
-}
-
-std::size_t adjuster_index(FamilyId family, std::optional<std::size_t> scale) {
-  return family * (kMostScales + 1) + scale.value_or(kMostScales);
 }
 
 }  // namespace
@@ -144,9 +142,17 @@ void TypeMap::find_ways() {
   }
   close(reachable_);
 
-  adjusters_.resize(adjuster_index(count, 0));
-  for (const Adjustment& each : parts_.adjustments)
-    offer(adjusters_[adjuster_index(each.family, each.scale)], each.transform);
+  finishers_.resize(count);
+  std::map<std::tuple<FamilyId, std::size_t, FamilyId>, std::optional<std::size_t>> moves;
+  for (const Adjustment& each : parts_.adjustments) {
+    offer(each.scale ? moves[{each.family, *each.scale, each.to}] : finishers_[each.family],
+          each.transform);
+  }
+  moves_.resize(count);
+  for (const auto& [key, transform] : moves) {
+    const auto [from, scale, to] = key;
+    if (transform) moves_[from].push_back({from, scale, *transform, to});
+  }
 }
 
 std::optional<FamilyId> TypeMap::classify(const Type& type) const {
@@ -229,8 +235,8 @@ FamilySet TypeMap::neighbours(FamilyId from, Kinship kinship) const {
   return ends;
 }
 
-const Transform* TypeMap::adjuster(FamilyId family, std::optional<std::size_t> scale) const {
-  const std::optional<std::size_t>& transform = adjusters_[adjuster_index(family, scale)];
+const Transform* TypeMap::finisher(FamilyId family) const {
+  const std::optional<std::size_t>& transform = finishers_[family];
   return transform ? &parts_.transforms[*transform] : nullptr;
 }
 

@@ -47,11 +47,12 @@ struct Edge {
   std::optional<Kinship> kinship;  ///< With none, it says nothing of the order.
 };
 
-/// A transform within a family: along a scale or, with none, of whatever else a wish states.
+/// A transform along a scale or, with none, of whatever else a wish states.
 struct Adjustment {
   FamilyId family;
   std::optional<std::size_t> scale;
   std::size_t transform;
+  FamilyId to = family;  ///< One along a scale may change the family as it goes.
 };
 
 struct MapParts {
@@ -101,8 +102,12 @@ class TypeMap {
 
   /// The cheapest available transform to each other family.
   [[nodiscard]] const std::vector<Edge>& ways_from(FamilyId from) const { return ways_[from]; }
-  /// Null if there is none that is available.
-  [[nodiscard]] const Transform* adjuster(FamilyId family, std::optional<std::size_t> scale) const;
+  /// The cheapest available transform along each scale, to each family.
+  [[nodiscard]] const std::vector<Adjustment>& moves_from(FamilyId from) const {
+    return moves_[from];
+  }
+  /// The one for all that is on no scale. Null if none is available.
+  [[nodiscard]] const Transform* finisher(FamilyId family) const;
 
  private:
   void check_parts() const;
@@ -114,7 +119,8 @@ class TypeMap {
   std::vector<FamilySet> covered_;
   std::vector<FamilySet> reachable_;
   std::vector<std::vector<Edge>> ways_;
-  std::vector<std::optional<std::size_t>> adjusters_;
+  std::vector<std::vector<Adjustment>> moves_;
+  std::vector<std::optional<std::size_t>> finishers_;
   FamilyId highest_ = 0;
   FamilyId lowest_ = 0;
 };

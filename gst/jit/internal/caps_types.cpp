@@ -129,7 +129,8 @@ types::Type to_type(const GstCaps* caps) {
 }
 
 CapsPtr to_caps(const types::Pattern& pattern) {
-  CapsPtr caps(gst_caps_from_string(pattern.domain.c_str()));
+  const bool plain = !pattern.domain.ends_with(')');
+  CapsPtr caps((plain ? gst_caps_new_empty_simple : gst_caps_from_string)(pattern.domain.c_str()));
   for (const auto& [name, allowed] : pattern.attributes) {
     OwnedValue value;
     std::visit([&value](const auto& each) { write(&value, each); }, allowed);

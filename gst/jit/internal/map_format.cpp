@@ -173,8 +173,8 @@ class Reader {
                    {"from", "to", "kind", "element", "function", "cost", "stateful", "optional"}));
     }
     for (const toml::table* each : top.rows("adjust")) {
-      add_adjustment(
-          Row(*each, {"types", "scale", "element", "function", "cost", "stateful", "optional"}));
+      add_adjustment(Row(
+          *each, {"types", "scale", "to", "element", "function", "cost", "stateful", "optional"}));
     }
     return std::move(parts_);
   }
@@ -235,7 +235,13 @@ class Reader {
     }
     const std::vector<FamilyId> members = families(row, "types");
     const std::size_t transform = add_transform(row, members.size());
-    for (const FamilyId family : members) parts_.adjustments.push_back({family, scale, transform});
+    const std::vector<FamilyId> ends =
+        row.has("to") ? families(row, "to") : std::vector<FamilyId>();
+    if (row.has("to") && (!scale || ends.size() != 1))
+      row.fail("to", "'to' must name one type, and needs a 'scale'");
+    for (const FamilyId family : members)
+      parts_.adjustments.push_back(
+          {family, scale, transform, ends.empty() ? family : ends.front()});
   }
 
   // A domain stands for all of its types.

@@ -126,8 +126,7 @@ Route Routing::follow(const WishPtr& wish, types::Pattern pattern, const types::
     const types::Value* value = types::find(vertex.type.attributes, name);
     if (value != nullptr && types::allows(allowed, *value)) allowed = std::vector{*value};
   }
-  route.end =
-      step(step_to(tree, end.vertex), map_->adjuster(vertex.family, std::nullopt), pattern, true);
+  route.end = step(step_to(tree, end.vertex), map_->finisher(vertex.family), pattern, true);
   for (std::shared_ptr<Step> each = route.end; each && !route.eager; each = each->parent) {
     if (each->transform != nullptr && each->transform->stateful) route.eager = each;
   }
@@ -145,15 +144,14 @@ std::shared_ptr<Step> Routing::step_to(const types::Tree& tree, std::size_t vert
 
 std::shared_ptr<Step> Routing::step(std::shared_ptr<Step> parent, const types::Transform* transform,
                                     const types::Pattern& target, bool finishes) {
-  CapsPtr caps = to_caps(target);
-  std::weak_ptr<Step>& known = steps_[{parent.get(), transform, to_text(caps.get()), finishes}];
+  std::weak_ptr<Step>& known = steps_[{parent.get(), transform, target, finishes}];
   std::shared_ptr<Step> step = known.lock();
   if (step) return step;
   known = step = std::make_shared<Step>();
   step->parent = std::move(parent);
   step->map = map_;
   step->transform = transform;
-  step->target = std::move(caps);
+  step->target = to_caps(target);
   step->finishes = finishes;
   step->conversions = conversions_;
   return step;

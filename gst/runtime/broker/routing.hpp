@@ -68,7 +68,8 @@ class Routing {
   Wishes planned_;
   std::map<WishPtr, RoutePtr> routes_;
   /// Steps that a new plan needs again keep their converters, pools and state.
-  std::map<std::tuple<const Step*, const types::Transform*, std::string, bool>, std::weak_ptr<Step>>
+  std::map<std::tuple<const Step*, const types::Transform*, types::Pattern, bool>,
+           std::weak_ptr<Step>>
       steps_;
 };
 

@@ -8,6 +8,7 @@
 #include <tuple>
 #include <vector>
 
+#include "gst/runtime/convert/plane_scaler.hpp"
 #include "gst/runtime/convert/yuv_matrix.hpp"
 
 namespace jit {
@@ -109,24 +110,28 @@ FastConversion scale(Function* function, Planes planes) {
   };
 }
 
-FastConversion resize(Kind kind) {
-  switch (kind) {
-    case Kind::k420:
-      return scale(libyuv::I420Scale, yuv);
-    case Kind::k422:
-      return scale(libyuv::I422Scale, yuv);
-    case Kind::k444:
-      return scale(libyuv::I444Scale, yuv);
-    case Kind::kNv12:
-    case Kind::kNv21:
-      return scale(libyuv::NV12Scale, semi);
-    case Kind::kGray:
-      return scale(libyuv::ScalePlane, packed);
-    case Kind::kFourBytes:
-      return scale(libyuv::ARGBScale, packed);
-    default:
-      return {};
-  }
+bool is_planar_yuv(Kind kind) {
+  return kind == Kind::k420 || kind == Kind::k422 || kind == Kind::k444;
+}
+
+// Planes are scaled one by one, so their subsampling can change on the way.
+FastConversion resize(const GstVideoInfo& input, const GstVideoInfo& output) {
+  const Kind kind = kind_of(input);
+  if (input.finfo != output.finfo && !(is_planar_yuv(kind) && is_planar_yuv(kind_of(output))))
+    return {};
+  if (kind == Kind::kNv12 || kind == Kind::kNv21) return scale(libyuv::NV12Scale, semi);
+  if (kind == Kind::kFourBytes) return scale(libyuv::ARGBScale, packed);
+  if (!is_planar_yuv(kind) && kind != Kind::kGray) return {};
+  return [scaler = PlaneScaler()](const Frame& from, Frame& to) mutable {
+    for (guint index = 0; index < GST_VIDEO_FRAME_N_COMPONENTS(&from); ++index) {
+      const auto plane_of = [index](const Frame& frame) {
+        const auto [data, stride] = component(frame, static_cast<int>(index));
+        return Plane{data, stride, GST_VIDEO_FRAME_COMP_WIDTH(&frame, index),
+                     GST_VIDEO_FRAME_COMP_HEIGHT(&frame, index)};
+      };
+      scaler.scale(plane_of(from), plane_of(to));
+    }
+  };
 }
 
 FastConversion yuv_to_yuv(Kind from, Kind to) {
@@ -178,6 +183,9 @@ FastConversion yuv_to_rgb(const GstVideoInfo& from, const GstVideoInfo& to) {
                   matrix);
     case Kind::k422:
       return call(four ? libyuv::I422ToARGBMatrix : libyuv::I422ToRGB24Matrix, planes, packed,
+                  matrix);
+    case Kind::k444:
+      return call(four ? libyuv::I444ToARGBMatrix : libyuv::I444ToRGB24Matrix, planes, packed,
                   matrix);
     case Kind::kNv12:
     case Kind::kNv21:
@@ -252,7 +260,7 @@ FastConversion find_fast_conversion(const GstVideoInfo& from, const GstVideoInfo
   const bool same_colours = from.colorimetry.matrix == to.colorimetry.matrix &&
                             from.colorimetry.range == to.colorimetry.range;
   if (from.width != to.width || from.height != to.height)
-    return from.finfo == to.finfo && same_colours ? resize(kind_of(from)) : FastConversion();
+    return same_colours ? resize(from, to) : FastConversion();
   if (GST_VIDEO_INFO_IS_RGB(&from) && GST_VIDEO_INFO_IS_GRAY(&to)) return rgb_to_gray(from, to);
   if (GST_VIDEO_INFO_IS_RGB(&from))
     return GST_VIDEO_INFO_IS_RGB(&to) ? rgb_to_rgb(from, to) : rgb_to_yuv(from, to);

@@ -9,7 +9,7 @@ namespace jit {
 
 using FastConversion = std::function<void(const GstVideoFrame& from, GstVideoFrame& to)>;
 
-/// A change of either format or size on libyuv's vector code. Empty if libyuv has none that gets
+/// A change of format or size on libyuv's vector code. Empty if libyuv has none that gets
 /// the colours right, or is not built in.
 FastConversion find_fast_conversion(const GstVideoInfo& from, const GstVideoInfo& to);
 
