@@ -6,6 +6,7 @@
 
 #include <clocale>
 #include <exception>
+#include <iostream>
 #include <string>
 #include <vector>
 
@@ -16,6 +17,8 @@ int main(int argc, char** argv) {
   // NOLINTNEXTLINE(concurrency-mt-unsafe,cert-err33-c): no thread runs yet, and "C" will do.
   std::setlocale(LC_ALL, "");
   gst_init(nullptr, nullptr);
+  // A drawing is UTF-8 in any locale.
+  g_set_print_handler([](const gchar* text) { std::cout << text; });
   const std::vector<std::string> words(argv + 1, argv + argc);
   try {
     if (words == std::vector<std::string>{"--version"}) {

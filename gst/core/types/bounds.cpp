@@ -43,6 +43,7 @@ class Needs {
   [[nodiscard]] Mode narrow(FamilyId family, Pattern offer) const {
     Fit fit;
     fit.uncovered = uncovered(family);
+    fit.height = fit.uncovered == 0 ? map_.covered_by(family).count() : 0;
     const bool wished_by_all = std::ranges::all_of(
         families_, [&](const FamilySet& wished) { return wished[family] && wished.count() == 1; });
     fit.avoided = wished_by_all ? 0 : map_.family(family).avoid;

@@ -23,6 +23,7 @@ struct Fit {
   double excess = 0;  ///< On the scales that are not paced.
   int uncovered = 0;  ///< Wishes for a better family.
   double excess_rate = 0;
+  std::size_t height = 0;  ///< The families that it covers, if it covers every wish.
 
   /// Whether some consumer would be worse off with this than with `other`.
   [[nodiscard]] bool lacks(const Fit& other) const;
