@@ -29,7 +29,8 @@ def print_set(sink: Gst.Element) -> Gst.FlowReturn:
         caps = member.get_caps()
         width = caps.get_structure(0).get_value("width")
         age = member.get_info().get_value("age") / Gst.MSECOND
-        words.append(f"{pad} {width} wide, {member.get_buffer().get_size()} bytes, {age:.1f} ms old")
+        size = member.get_buffer().get_size()
+        words.append(f"{pad} {width} wide, {size} bytes, {age:.1f} ms old")
     print("; ".join(words))
     return Gst.FlowReturn.OK
 

@@ -185,9 +185,14 @@ bool has_late_pads(GstElement* element) {
   return false;
 }
 
+ObjectPtr<GstElement> top_level(GstElement* element) {
+  ObjectPtr<GstElement> top = retain(element);
+  while (GstObject* parent = gst_element_get_parent(top.get())) top.reset(GST_ELEMENT(parent));
+  return top;
+}
+
 bool links_are_pending(GstElement* element) {
-  ObjectPtr<GstObject> top = retain(GST_OBJECT(element));
-  while (GstObject* parent = gst_object_get_parent(top.get())) top.reset(parent);
+  const ObjectPtr<GstElement> top = top_level(element);
   if (!GST_IS_BIN(top.get())) return false;
   return std::ranges::any_of(
       collect<GstElement>(gst_bin_iterate_recurse(GST_BIN(top.get()))), [](const auto& each) {

@@ -34,6 +34,8 @@ bool negotiates_faithfully(GstPad* input);
 /// Whether there is a muxer anywhere downstream.
 bool leads_to_muxer(GstPad* source_pad);
 
+/// Its pipeline, or else itself.
+ObjectPtr<GstElement> top_level(GstElement* element);
 bool has_late_pads(GstElement* element);
 /// Whether anything in the element's pipeline, such as a demuxer, has yet to link its first output.
 bool links_are_pending(GstElement* element);

@@ -43,6 +43,7 @@ GstFlowReturn Stage::State::input_flow() const {
 }
 
 bool Stage::State::has_room() const {
+  if (fifo.data_items() < allowance) return true;
   return one_slot ? fifo.data_items() == 0 : !fifo.at_limits();
 }
 
@@ -82,6 +83,11 @@ void Stage::refuse_input() {
   const std::scoped_lock lock(mutex_);
   state_.flow = GST_FLOW_FLUSHING;
   changed_.notify_all();
+}
+
+void Stage::set_allowance(std::size_t items) {
+  const std::scoped_lock lock(mutex_);
+  state_.allowance = items;
 }
 
 GstFlowReturn Stage::chain(Item data) {

@@ -43,6 +43,8 @@ class Stage {
   /// Wakes whoever waits at the input, and refuses more.
   void refuse_input();
 
+  /// It has room for this many items, whatever its limits.
+  void set_allowance(std::size_t items);
   /// Takes a buffer or a list, waiting for room.
   GstFlowReturn chain(Item data);
   /// Takes any item but a query at once, and posts nothing. The head may hold its lock.
@@ -66,6 +68,7 @@ class Stage {
     bool active = false;
     bool downstream_ended = false;  ///< It wants no data until the next segment.
     bool eos_received = false;
+    std::size_t allowance = 0;
     bool one_slot = false;
     bool query_running = false;
     std::optional<bool> query_result;

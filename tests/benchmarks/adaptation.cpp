@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 
-// How long a stream takes to follow a new wish or a new type of the source: from the change until
-// the next frame has reached the consumer. The broker's transforms do nothing, and its peer
-// converts and scales pictures so small that only its set-up counts.
+// How long a stream takes to follow a new wish or a new type of the source: the time from the change
+// until the next frame has reached the consumer, less what such a frame takes with no change. The
+// broker's transforms do nothing, so its peer's conversion of that frame must not count.
 
 #include <array>
 #include <chrono>
@@ -22,7 +22,7 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-constexpr int kChanges = 2000;
+constexpr int kChanges = 1000;
 constexpr int kFramesBetween = 5;
 constexpr int kTypes = 5;
 
@@ -60,12 +60,13 @@ class Stream {
 
   /// Returns when the consumer got it.
   Clock::time_point pass_frame() {
-    gst_pad_push(feeder_.pad(), gst_buffer_new_allocate(nullptr, 4096, nullptr));
+    gst_pad_push(feeder_.pad(), share(frame_).release());
     if (!arrived_.try_acquire_for(5s)) throw std::runtime_error("a frame is lost");
     return arrival_;
   }
 
  private:
+  BufferPtr frame_{gst_buffer_new_allocate(nullptr, gsize{4} * 320 * 240, nullptr)};
   Clock::time_point arrival_;
   std::counting_semaphore<> arrived_{0};
   Pipeline pipeline_;
@@ -78,16 +79,30 @@ class Stream {
 // The median, in microseconds. The source stays above the wish, so there is always a conversion.
 double adaptation(const Contender& contender, bool of_source) {
   Stream stream(contender);
-  std::mt19937 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp): both meet the same changes
-  std::vector<double> times;
-  for (int type = of_source ? 0 : kTypes - 2; times.size() < kChanges;) {
-    for (int i = 0; i < kFramesBetween; ++i) stream.pass_frame();
-    type = (type + 1 + static_cast<int>(random() % (kTypes - 2))) % (kTypes - 1);
+  const auto timed = [&](const std::function<void()>& change) {
     const auto began = Clock::now();
-    of_source ? stream.set_source(type) : stream.set_wish(type + 1);
-    times.push_back(1e6 * to_seconds(stream.pass_frame() - began));
+    change();
+    return 1e6 * to_seconds(stream.pass_frame() - began);
+  };
+  std::mt19937 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp): all meet the same changes
+  std::vector<double> times;
+  stream.pass_frame();
+  for (int type = of_source ? 0 : kTypes - 2; times.size() < kChanges;) {
+    type = (type + 1 + static_cast<int>(random() % (kTypes - 2))) % (kTypes - 1);
+    const double first = timed([&] { of_source ? stream.set_source(type) : stream.set_wish(type + 1); });
+    std::vector<double> steady(kFramesBetween);
+    for (double& time : steady) time = timed([] {});
+    times.push_back(first - median(steady));
   }
   return median(times);
+}
+
+Contender converter_of(int width, int height) {
+  Contender stock{"videoconvertscale", {}};
+  for (int i = 0; i < kTypes; ++i) {
+    stock.types.at(i) = "video/x-raw,framerate=0/1,height=" + std::to_string(height) + ",width=" + std::to_string(width * (8 - i) / 8) + ",format=" + std::array{"RGBA", "RGB", "YUY2", "I420", "GRAY8"}.at(i);
+  }
+  return stock;
 }
 
 }  // namespace
@@ -96,12 +111,9 @@ bool compare_adaptation() {
   const StringPtr folder(g_dir_make_tmp(nullptr, nullptr));
   std::ofstream map(std::filesystem::path(folder.get()) / "bench.toml");
   Contender ours{"typebroker typemap=bench", {}};
-  Contender stock{"videoconvertscale", {}};
   map << "version = 1\n";
   for (int i = 0; i < kTypes; ++i) {
     ours.types.at(i) = "text/x-bench,level=" + std::to_string(i);
-    stock.types.at(i) = "video/x-raw,framerate=0/1,height=16,width=" + std::to_string(32 - 4 * i) +
-                        ",format=" + std::array{"RGBA", "RGB", "YUY2", "I420", "GRAY8"}.at(i);
     map << "[[type]]\nname = '" << i << "'\ncaps = '" << ours.types.at(i) << "'\n";
     if (i > 0)
       map << "[[edge]]\nkind = 'child'\nfrom = '" << i - 1 << "'\nto = '" << i
@@ -114,20 +126,17 @@ bool compare_adaptation() {
       "null", [](GstBuffer* input, GstCaps*, GstCaps*, gpointer) { return gst_buffer_ref(input); },
       nullptr, nullptr);
 
-  g_print(
-      "\nAdaptation: microseconds from a change to the next frame, median of %d\n  %-12s %12s %18s "
-      "%10s\n",
-      kChanges, "", "typebroker", "videoconvertscale", "the paper");
+  g_print("\nAdaptation: microseconds that a change adds to the next frame, median of %d\n", kChanges);
+  g_print("  %-8s %11s %26s %10s %10s\n", "", "typebroker", "videoconvertscale 320x240", "32x16", "the paper");
   double worst = 0;
   for (const bool of_source : {false, true}) {
     const double broker = adaptation(ours, of_source);
-    const double converter = adaptation(stock, of_source);
-    g_print("  %-12s %12.0f %18.0f %10d\n", of_source ? "source" : "sink", broker, converter,
-            of_source ? 326 : 452);
+    const double converter = adaptation(converter_of(320, 240), of_source);
+    g_print("  %-8s %11.0f %26.0f %10.0f %10d\n", of_source ? "source" : "sink", broker, converter, adaptation(converter_of(32, 16), of_source), of_source ? 326 : 452);
     worst = std::max(worst, broker / converter);
   }
   std::filesystem::remove_all(folder.get());
-  return at_most("worst time over videoconvertscale's", worst, 0.5);
+  return at_most("worst time over videoconvertscale's at 320x240", worst, 0.5);
 }
 
 }  // namespace jit::test

@@ -168,6 +168,71 @@ TEST_CASE(consumer_that_fails_or_wants_the_impossible_is_named_and_the_others_go
   }
 }
 
+TEST_CASE(consumer_that_has_failed_or_ended_does_not_keep_the_others_from_resuming) {
+  for (const std::string quitter : {"identity eos-after=5", "capsfilter name=wish"}) {
+    Rig rig(camera() + " ! typebroker name=b  b. ! fakesink name=display  b. ! " + quitter +
+            " ! fakesink");
+    rig.meter("display");
+    rig.run(0.5);
+    if (quitter.ends_with("wish"))
+      gst_util_set_object_arg(G_OBJECT(rig.element("wish").get()), "caps", "audio/x-raw");
+    rig.run(0.5);
+    rig.change_state(GST_STATE_PAUSED);
+    rig.change_state(GST_STATE_PLAYING);
+    rig.run(1);
+    CHECK_GE(rig.shown().size(), 58U);
+  }
+}
+
+TEST_CASE(camera_outlives_a_sole_consumer_that_has_had_enough) {
+  Rig rig(camera() + " ! typebroker name=b ! identity eos-after=5 ! fakesink");
+  CHECK(rig.run_to_end(1));
+  const Consumer next(rig, "fakesink name=next async=false");
+  rig.meter("next");
+  rig.run(1);
+  CHECK_GE(rig.shown().size(), 29U);
+}
+
+TEST_CASE(new_wish_behind_a_blocked_pad_stops_nobody_else) {
+  Rig rig(camera() +
+          " ! typebroker name=b  b. ! fakesink name=display  b.src_1 ! fakesink name=other");
+  rig.meter("display");
+  rig.run(0.51);
+  {
+    const ObjectPtr<GstPad> pad(gst_element_get_static_pad(rig.element("b").get(), "src_1"));
+    const Probe block(pad.get(), GST_PAD_PROBE_TYPE_BLOCK,
+                      [](GstPad*, GstPadProbeInfo*) { return GST_PAD_PROBE_OK; });
+    gst_util_set_object_arg(G_OBJECT(pad.get()), "caps", "video/x-raw,format=RGB");
+    rig.run(1);
+  }
+  rig.run(0.5);
+  CHECK_EQ(rig.shown().size(), 61U);
+  CHECK_CONTAINS(caps_at(rig, "other"), "RGB");
+}
+
+TEST_CASE(recording_keeps_its_caps_when_another_consumer_changes_the_source) {
+  Rig rig(
+      "videotestsrc is-live=true ! video/x-raw,width=[1,64],height=[1,48] ! typebroker name=b ! "
+      "x264enc name=encoder tune=zerolatency threads=1 ! matroskamux ! fakesink");
+  rig.run(0.5);
+  const std::string before = caps_at(rig, "encoder");
+  const Consumer joiner(rig,
+                        "video/x-raw,width=16,height=12,framerate=60/1 ! fakesink async=false");
+  rig.run(3);
+  CHECK_CONTAINS(caps_at(rig, "b"), "60/1");
+  CHECK_EQ(caps_at(rig, "encoder"), before);
+  CHECK(rig.messages(GST_MESSAGE_ERROR).empty());
+}
+
+TEST_CASE(file_starts_beside_an_encoder_with_lookahead) {
+  Rig rig(
+      "videotestsrc num-buffers=90 ! video/x-raw,width=64,height=48 ! typebroker name=b  b. ! "
+      "fakesink name=sink  b. ! x264enc threads=1 ! matroskamux ! fakesink");
+  rig.meter("sink");
+  CHECK(rig.run_to_end(1));
+  CHECK_EQ(rig.shown().size(), 90U);
+}
+
 TEST_CASE(with_no_consumer_that_can_be_served_it_is_an_error) {
   for (const auto& [description, cause] :
        {std::pair(camera() + " ! typebroker ! text/x-raw ! fakesink", "it wants text/x-raw"),

@@ -2,6 +2,7 @@
 
 // What a typebroker asks of its source, and what it makes of it.
 
+#include <algorithm>
 #include <atomic>
 #include <cstring>
 #include <filesystem>
@@ -209,6 +210,42 @@ TEST_CASE(sound_is_converted_for_each_consumer_to_its_last_sample) {
   CHECK_EQ(bytes["whole"], 48000U * 8);
   CHECK_EQ(bytes["speech"], 16000U * 2);
   CHECK_EQ(bytes["phone"], 8000U);
+}
+
+TEST_CASE(sound_that_waits_stays_in_order_when_its_wish_changes) {
+  Rig rig(
+      "audiotestsrc is-live=true num-buffers=50 samplesperbuffer=960 ! audio/x-raw,rate=48000 ! "
+      "typebroker ! capsfilter name=wish caps=audio/x-raw,rate=8000 ! identity name=slow ! "
+      "fakesink name=sink");
+  rig.set_cost("slow", 40);
+  rig.meter("sink");
+  rig.run(0.51);
+  gst_util_set_object_arg(G_OBJECT(rig.element("wish").get()), "caps", "audio/x-raw,rate=16000");
+  CHECK(rig.run_to_end(3));
+  CHECK_CONTAINS(caps_at(rig, "sink"), "16000");
+  CHECK_GE(rig.shown().size(), 50U);
+  CHECK(std::ranges::is_sorted(rig.shown(), {}, &Shown::pts));
+}
+
+TEST_CASE(open_fields_follow_the_source_even_if_its_caps_have_no_size) {
+  for (const std::string between : {"", " ! jpegenc ! capssetter replace=true caps=image/jpeg"}) {
+    Rig rig("videotestsrc num-buffers=1 ! " + mode(320, 180, "I420") + between +
+            " ! typebroker ! video/x-raw,width=80 ! fakesink name=sink");
+    CHECK(rig.run_to_end(1));
+    CHECK_CONTAINS(caps_at(rig, "sink"), "height=(int)45");
+    CHECK_CONTAINS(caps_at(rig, "sink"), "I420");
+  }
+}
+
+TEST_CASE(converters_leave_no_descriptor_behind) {
+  const auto after_a_run = [] {
+    Rig rig("videotestsrc num-buffers=1 ! " + mode(64, 48, "I420") +
+            " ! typebroker ! image/jpeg ! fakesink");
+    CHECK(rig.run_to_end(1));
+    return std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {});
+  };
+  const auto first = after_a_run();
+  CHECK_EQ(after_a_run(), first);
 }
 
 TEST_CASE(text_loses_and_gains_its_markup) {

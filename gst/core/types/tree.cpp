@@ -26,6 +26,7 @@ struct Goal {
 
 // Of the families that a wish allows, those that keep the most of the source.
 FamilySet best_families(const TypeMap& map, FamilyId source, const FamilySet& allowed) {
+  if (allowed[source]) return FamilySet().set(source);
   FamilySet keeping;
   FamilySet highest = allowed;
   for (FamilyId id = 0; id < map.parts().families.size(); ++id) {

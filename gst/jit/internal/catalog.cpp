@@ -45,6 +45,8 @@ std::vector<fs::path> search_path() {
 
 MapPtr load_file(const fs::path& path) {
   const StringPtr shown(g_filename_display_name(path.c_str()));
+  if (std::error_code ignored; fs::is_directory(path, ignored))
+    throw LoadError(shown.get() + std::string(": it is a directory"));
   std::ifstream file(path, std::ios::binary);
   std::string bytes;
   // One block too many tells a file that is too large, even if it has no end.

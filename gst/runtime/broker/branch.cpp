@@ -96,11 +96,13 @@ StructurePtr Branch::stats() const {
 bool Branch::activate() {
   intake_ = {};
   outlet_.reset();
+  backlog_.reset();
   stretch_posted_ = damage_posted_ = false;
   prerolled_ = false;
   {
     const std::scoped_lock lock(mutex_);
     wish_.reset();
+    recorded_.reset();
   }
   gate_.start();
   const bool started = stage_.activate();
@@ -148,8 +150,9 @@ void Branch::set_caps(CapsPtr caps) {
 }
 
 CapsPtr Branch::caps() const {
+  CapsPtr current = outlet_.caps();
   const std::scoped_lock lock(mutex_);
-  return share(caps_);
+  return caps_ ? share(caps_) : std::move(current);
 }
 
 void Branch::reconsider() {
@@ -168,17 +171,27 @@ void Branch::keep_appearance() {
 }
 
 WishPtr Branch::wish() {
-  if (stale_.exchange(false)) {
-    if (!gst_pad_is_linked(pad())) state_ = State::kUnlinked;
-    CapsPtr wished(gst_pad_peer_query_caps(pad(), nullptr));
-    const std::scoped_lock lock(mutex_);
-    if (caps_)
-      wished.reset(gst_caps_intersect_full(caps_.get(), wished.get(), GST_CAPS_INTERSECT_FIRST));
-    if (!wish_ || !gst_caps_is_strictly_equal(wish_->caps.get(), wished.get()))
-      wish_ = std::make_shared<ConsumerWish>(name_, std::move(wished));
-  }
+  // A consumer that is busy or blocked may keep a query waiting too. The branch's thread asks it.
+  if (!pushing_ && !gst_pad_is_blocked(pad())) ask();
   const std::scoped_lock lock(mutex_);
   return state_ == State::kServed || state_ == State::kRefused ? wish_ : nullptr;
+}
+
+// True if there was reason to.
+bool Branch::ask() {
+  if (!stale_.exchange(false)) return false;
+  if (!gst_pad_is_linked(pad())) state_ = State::kUnlinked;
+  if (state_ == State::kUnlinked && gst_pad_is_linked(pad())) state_ = State::kServed;
+  CapsPtr wished(gst_pad_peer_query_caps(pad(), nullptr));
+  const std::scoped_lock lock(mutex_);
+  if (caps_)
+    wished.reset(gst_caps_intersect_full(caps_.get(), wished.get(), GST_CAPS_INTERSECT_FIRST));
+  if (recorded_ && gst_caps_can_intersect(recorded_.get(), wished.get())) {
+    wished.reset(gst_caps_intersect_full(recorded_.get(), wished.get(), GST_CAPS_INTERSECT_FIRST));
+  }
+  if (!wish_ || !gst_caps_is_strictly_equal(wish_->caps.get(), wished.get()))
+    wish_ = std::make_shared<ConsumerWish>(name_, std::move(wished));
+  return true;
 }
 
 void Branch::join() {
@@ -213,7 +226,8 @@ void Branch::offer(Offer offer) {
   join();
   Delivery& delivery = offer.delivery;
   if (!offer.wish) {
-    if (state_ == State::kFailed) stay_out();
+    if (stale_) host_.note_change(*this);
+    if (state_ == State::kFailed || state_ == State::kEnded) stay_out();
     return;
   }
   delivery.route = delivery.routing->route(offer.wish, offer.wishes);
@@ -232,9 +246,14 @@ void Branch::offer(Offer offer) {
 
 bool Branch::accepts(const Offer& offer, const Route& route) {
   const bool refused = !route.refusal.empty();
-  if ((refused || route.stretched) && offer.better_soon && offer.delivery.live && !intake_.started)
+  if ((refused || route.stretched) && offer.better_soon && offer.delivery.live &&
+      (!intake_.started || gate_.settings().skip != SkipSetting::kNever))
     return false;
   if (refused) {
+    if (stale_) {
+      host_.note_change(*this);
+      return false;
+    }
     if (state_ == State::kServed) change_state(State::kRefused, route.refusal);
     stay_out();
     return false;
@@ -274,7 +293,13 @@ bool Branch::is_due(Offer& offer, GstBuffer* carrier) {
 }
 
 void Branch::stay_out() {
-  if (!prerolled_ && !std::exchange(intake_.closed, true)) gate_.sink_event(own_event(kClose));
+  const bool must_close = !prerolled_ || state_ == State::kEnded;
+  if (must_close && !std::exchange(intake_.closed, true)) gate_.sink_event(own_event(kClose));
+}
+
+void Branch::pause() {
+  const State state = state_;
+  if (state != State::kServed && state != State::kUnlinked) gate_.sink_event(own_event(kClose));
 }
 
 void Branch::drain(const std::shared_ptr<SharedFrame>& frame) {
@@ -345,17 +370,41 @@ void Branch::deliver(Delivery delivery, GstBuffer* carrier) {
   stretch_posted_ = delivery.route->stretched;
   // A sole consumer can then write to its frame without a copy.
   delivery.frame.reset();
-  take_result(outlet_.push(std::move(results), delivery, carrier));
+  pushing_ = true;
+  const GstFlowReturn flow = outlet_.push(std::move(results), delivery, carrier);
+  pushing_ = false;
+  if (flow == GST_FLOW_OK && !prerolled_) pin_if_recording(*delivery.routing);
+  take_result(flow);
+}
+
+// A muxer cannot follow when other consumers change the source, so what it has had becomes its
+// wish.
+void Branch::pin_if_recording(const Routing& routing) {
+  CapsPtr essentials = leads_to_muxer(pad()) ? routing.essentials_of(outlet_.caps()) : nullptr;
+  if (!essentials) return;
+  {
+    const std::scoped_lock lock(mutex_);
+    recorded_ = std::move(essentials);
+  }
+  reconsider();
 }
 
 // The wish may have changed while the frame has waited. False if the frame is then of no use.
 bool Branch::follow_wish(Delivery& delivery) {
   if (leaving_) return true;
+  if (ask()) host_.note_change(*this);
   const auto [wishes, wish] = host_.current_wishes(*this);
   if (!wish) return false;
   if (wish->caps == delivery.route->wish->caps) return true;
-  delivery.route = delivery.routing->route(wish, wishes);
-  return delivery.route->refusal.empty() && !(delivery.live && delivery.route->stretched);
+  RoutePtr route = delivery.routing->route(wish, wishes);
+  if (route->eager && route->eager != delivery.route->eager) {
+    // The source's thread is feeding that step newer frames, so the backlog gets steps of its own.
+    if (!backlog_ || backlog_->caps() != delivery.routing->caps())
+      backlog_ = delivery.routing->twin();
+    route = backlog_->route(wish, wishes);
+  }
+  delivery.route = route;
+  return route->refusal.empty() && !(delivery.live && route->stretched);
 }
 
 void Branch::take_result(GstFlowReturn flow) {

@@ -54,6 +54,8 @@ class Branch {
 
   bool activate();
   bool deactivate();
+  /// A consumer that gets no frames gets EOS, since its sink could not preroll again.
+  void pause();
   /// Takes no more frames. Those that it has go out, then EOS, and then `done` is called on its
   /// thread. It is also called if the branch is stopped before that.
   void finish(std::function<void()> done);
@@ -62,6 +64,7 @@ class Branch {
 
   /// Narrows the consumer's wish. Null for no limit.
   void set_caps(CapsPtr caps);
+  /// With no limit it is the pad's current caps, as the property that it hides would be.
   [[nodiscard]] CapsPtr caps() const;
   /// The consumer, or what it takes, may have changed. One that has failed is tried again.
   void reconsider();
@@ -80,6 +83,8 @@ class Branch {
     bool late = false;         ///< It is not the stream's first frame.
     bool better_soon = false;  ///< The source is stepping up.
   };
+  /// Catches up on the stream's sticky events, once. Any thread may call it after the end.
+  void join();
   void offer(Offer offer);
   void sink_event(EventPtr event);
   /// Passes on what stateful steps still hold. `frame` has no buffer.
@@ -99,7 +104,7 @@ class Branch {
   };
 
   Stage::Hooks hooks();
-  void join();
+
   bool accepts(const Offer& offer, const Route& route);
   bool is_due(Offer& offer, GstBuffer* carrier);
   void stay_out();
@@ -108,6 +113,8 @@ class Branch {
   void push_event(EventPtr event);
   void announce_for_gap();
   void deliver(Delivery delivery, GstBuffer* carrier);
+  bool ask();
+  void pin_if_recording(const Routing& routing);
   bool follow_wish(Delivery& delivery);
   void call_done();
   void take_result(GstFlowReturn flow);
@@ -125,6 +132,7 @@ class Branch {
   std::atomic<bool> stale_ = true;
   std::atomic<bool> leaving_ = false;
   std::atomic<bool> abandoned_ = false;
+  std::atomic<bool> pushing_ = false;
   std::atomic<bool> prerolled_ = false;
   std::atomic<Time> turn_{};  ///< When its own rate next lets it have a frame.
   std::atomic<Duration> interval_{};
@@ -132,11 +140,13 @@ class Branch {
 
   // Only the branch's thread uses these.
   BranchOutlet outlet_;
+  std::unique_ptr<Routing> backlog_;
   bool stretch_posted_ = false;
   bool damage_posted_ = false;
 
   mutable std::mutex mutex_;
   CapsPtr caps_;
+  CapsPtr recorded_;
   WishPtr wish_;
   std::string trouble_;
   std::function<void()> done_;

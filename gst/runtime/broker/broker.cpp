@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "gst/jit/gstjitmeta.h"
+#include "gst/runtime/reach.hpp"
 #include "gst/runtime/stats.hpp"
 #include "gst/runtime/wire.hpp"
 
@@ -13,6 +14,18 @@ namespace jit {
 namespace {
 
 using State = Branch::State;
+
+constexpr std::size_t kMostPrerollFrames = 200;
+constexpr std::size_t kMostPrerollBytes = std::size_t{256} << 20U;
+
+bool is_prerolling(GstElement* element) {
+  const ObjectPtr<GstElement> top = top_level(element);
+  GST_OBJECT_LOCK(top.get());
+  const bool prerolling = GST_STATE_RETURN(top.get()) == GST_STATE_CHANGE_ASYNC &&
+                          GST_STATE_NEXT(top.get()) == GST_STATE_PAUSED;
+  GST_OBJECT_UNLOCK(top.get());
+  return prerolling;
+}
 
 bool is_in_trouble(const Branch& branch) {
   return branch.state() == State::kFailed || branch.state() == State::kRefused;
@@ -161,7 +174,13 @@ GstFlowReturn Broker::chain(BufferPtr buffer) {
   offering_ = true;
   const std::optional<unsigned> asked_by = control_.earliest();
   lock.unlock();
+  // A sink that has prerolled takes no more, while an encoder beside it may need many frames to.
+  const bool prerolling = !live && is_prerolling(owner_);
+  const std::size_t bytes = std::max<std::size_t>(gst_buffer_get_size(offer.supply.content), 1);
+  const std::size_t allowance =
+      prerolling ? std::min(kMostPrerollFrames, kMostPrerollBytes / bytes) : 0;
   for (const BranchPtr& branch : all->branches) {
+    branch->stage().set_allowance(allowance);
     offer.wish = all->wish_of.at(branch.get());
     offer.supply.requested = branch->id() == asked_by;
     branch->offer(offer);
@@ -169,8 +188,10 @@ GstFlowReturn Broker::chain(BufferPtr buffer) {
   delivery.frame.reset();
   report_arrival(*all, offer.supply.period);
   // Only now, or a branch would get its frame late by the holds of those before it.
-  for (const BranchPtr& branch : all->branches) branch->gate().hold();
-  return flow(*all);
+  for (const BranchPtr& branch : all->branches) {
+    if (!prerolling) branch->gate().hold();
+  }
+  return flow(*all, live);
 }
 
 Gate::Supply Broker::supply_of(GstBuffer* buffer) {
@@ -230,7 +251,7 @@ void Broker::report_arrival(const Audience& audience, Duration period) {
   if (outbox.sync) uplink_.send(to_event(*outbox.sync));
 }
 
-GstFlowReturn Broker::flow(const Audience& audience) {
+GstFlowReturn Broker::flow(const Audience& audience, bool live) {
   const auto any_in = [&](State state) {
     return std::ranges::count(audience.branches, state,
                               [](const BranchPtr& branch) { return branch->state(); }) > 0;
@@ -238,7 +259,8 @@ GstFlowReturn Broker::flow(const Audience& audience) {
   const bool newly_failed = newly_failed_.exchange(false);
   if (GST_PAD_IS_FLUSHING(input_)) return GST_FLOW_FLUSHING;
   if (any_in(State::kServed)) return GST_FLOW_OK;
-  if (any_in(State::kEnded)) return GST_FLOW_EOS;
+  // A camera stays on for the next consumer.
+  if (any_in(State::kEnded)) return live ? GST_FLOW_OK : GST_FLOW_EOS;
   const auto failed = std::ranges::find_if(
       audience.branches, [](const BranchPtr& branch) { return is_in_trouble(*branch); });
   if (!newly_failed || failed == audience.branches.end()) return GST_FLOW_OK;

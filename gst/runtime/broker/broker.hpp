@@ -85,7 +85,7 @@ class Broker : public Branch::Host {
   Duration elapsed(GstBuffer* buffer, const Routing& routing, std::optional<Time> arrived_live);
   bool await_consumer();
   void report_arrival(const Audience& audience, Duration period);
-  GstFlowReturn flow(const Audience& audience);
+  GstFlowReturn flow(const Audience& audience, bool live);
 
   GstElement* owner_;
   GstPad* input_;

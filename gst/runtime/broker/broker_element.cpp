@@ -126,7 +126,10 @@ void BrokerElement::prepare_for(GstStateChange transition) {
   if (GST_STATE_TRANSITION_NEXT(transition) != GST_STATE_PLAYING &&
       transition != GST_STATE_CHANGE_PLAYING_TO_PAUSED)
     return;
-  for (const Broker::BranchPtr& branch : broker_.branches()) branch->stage().control().interrupt();
+  for (const Broker::BranchPtr& branch : broker_.branches()) {
+    branch->stage().control().interrupt();
+    if (transition == GST_STATE_CHANGE_PLAYING_TO_PAUSED) branch->pause();
+  }
 }
 
 GstFlowReturn BrokerElement::chain(GstBuffer* buffer) {
@@ -185,6 +188,7 @@ gboolean BrokerElement::src_event(GstPad* pad, GstEvent* sent) {
   const GstEventType type = GST_EVENT_TYPE(sent);
   // The source is asked only if its type must change, and one consumer's lateness is its own.
   if (type == GST_EVENT_RECONFIGURE) branch->reconsider();
+  if (type == GST_EVENT_RECONFIGURE && GST_PAD_IS_EOS(input_)) branch->join();
   if (type == GST_EVENT_RECONFIGURE || type == GST_EVENT_QOS) return TRUE;
   if (!seen_upstream_.is_new(sent)) return type != GST_EVENT_SEEK || seek_followed_;
   const bool taken = gst_pad_push_event(input_, event.release()) != FALSE;

@@ -47,6 +47,7 @@ void BranchOutlet::push(EventPtr event) {
 
 void BranchOutlet::announce(const CapsPtr& caps) {
   if (std::exchange(closed_, false) && GST_PAD_IS_EOS(pad_)) {
+    if (served_) return;  // A flush would make a filesink truncate what it has written.
     gst_pad_push_event(pad_, gst_event_new_flush_start());
     gst_pad_push_event(pad_, gst_event_new_flush_stop(FALSE));
   }
@@ -67,6 +68,7 @@ GstFlowReturn BranchOutlet::push(Samples results, const Delivery& delivery, GstB
   GstFlowReturn flow = GST_FLOW_OK;
   for (auto each = results.begin(); each != results.end() && flow == GST_FLOW_OK; ++each) {
     label(each->caps, delivery.route);
+    served_ = true;
     if (carrier != nullptr && make_editable(each->buffer))
       inherit(each->buffer.get(), carrier, delivery);
     flow = repeat(std::move(each->buffer), delivery);

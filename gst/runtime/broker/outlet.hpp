@@ -32,7 +32,7 @@ class BranchOutlet {
   GstFlowReturn push(Samples results, const Delivery& delivery, GstBuffer* carrier);
   /// For a stream that begins with a gap.
   void announce(const CapsPtr& caps);
-  /// Sends EOS, so that a consumer that gets nothing keeps no other from starting. The next frame
+  /// Sends EOS, so that a consumer that gets nothing keeps no other from starting. Its first frame
   /// takes that back.
   void close();
 
@@ -47,6 +47,7 @@ class BranchOutlet {
   std::vector<EventPtr> sticky_;  ///< The latest of each kind that follows the caps.
   bool open_ = false;             ///< The consumer has had caps and all of those.
   bool closed_ = false;
+  bool served_ = false;
   CapsPtr labelled_;
   RoutePtr labelled_for_;
 };

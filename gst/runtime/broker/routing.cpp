@@ -61,6 +61,20 @@ Routing::Routing(MapPtr map, CapsPtr caps, Counter conversions)
     period_ = bounded(1s, 1 / *rate);
 }
 
+CapsPtr Routing::essentials_of(const CapsPtr& caps) const {
+  const types::Type type = caps ? to_type(caps.get()) : types::Type();
+  const std::optional<types::FamilyId> family = map_ ? map_->classify(type) : std::nullopt;
+  if (!family) return nullptr;
+  types::Type essentials = map_->family(*family).type;
+  for (const types::Scale& scale : map_->parts().scales) {
+    for (const std::string& name : scale.attributes) {
+      if (const types::Value* value = types::find(type.attributes, name))
+        essentials.attributes.emplace(name, *value);
+    }
+  }
+  return to_caps(essentials);
+}
+
 RoutePtr Routing::route(const WishPtr& wish, const Wishes& wishes) {
   const std::scoped_lock lock(mutex_);
   if (planned_ != wishes) plan(wishes);

@@ -43,6 +43,13 @@ class Routing {
   /// The source's time between frames. Zero if its caps do not tell.
   [[nodiscard]] Duration period() const { return period_; }
 
+  /// One for the same source that shares no step with this one.
+  [[nodiscard]] std::unique_ptr<Routing> twin() const {
+    return std::make_unique<Routing>(map_, share(caps_), conversions_);
+  }
+  /// Only the fields that give the family and the scales. Null if the caps are not in the map.
+  [[nodiscard]] CapsPtr essentials_of(const CapsPtr& caps) const;
+
   /// Plans anew if `wishes`, among which `wish` must be, are not those of the last call.
   RoutePtr route(const WishPtr& wish, const Wishes& wishes);
   /// The tree, for people to read.

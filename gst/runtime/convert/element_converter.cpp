@@ -28,12 +28,12 @@ class ElementConverter : public Converter {
     catcher_.link(ObjectPtr<GstPad>(gst_element_get_static_pad(bin_.get(), "src")).get());
     if (gst_element_set_state(bin_.get(), GST_STATE_PLAYING) == GST_STATE_CHANGE_FAILURE) {
       const std::string cause = take_error("it does not start");
-      gst_element_set_state(bin_.get(), GST_STATE_NULL);
+      stop();
       throw CannotConvert(cause);
     }
   }
 
-  ~ElementConverter() override { gst_element_set_state(bin_.get(), GST_STATE_NULL); }
+  ~ElementConverter() override { stop(); }
   ElementConverter(const ElementConverter&) = delete;
   ElementConverter& operator=(const ElementConverter&) = delete;
 
@@ -54,6 +54,12 @@ class ElementConverter : public Converter {
   }
 
  private:
+  // Messages hold the bin, which holds the bus.
+  void stop() const {
+    gst_bus_set_flushing(bus_.get(), TRUE);
+    gst_element_set_state(bin_.get(), GST_STATE_NULL);
+  }
+
   [[nodiscard]] std::string with_name(const std::string& cause) const {
     return "\"" + text_ + "\": " + cause;
   }

@@ -124,8 +124,13 @@ bool look_the_same(const GstCaps* a, const GstCaps* b) {
          gst_caps_features_is_equal(gst_caps_get_features(a, 0), gst_caps_get_features(b, 0));
 }
 
-CapsPtr settle_video_caps(const GstCaps* input, const GstCaps* target) {
+CapsPtr settle_video_caps(const GstCaps* input, const GstCaps* wished) {
   const GstVideoInfo from = info_of(input);
+  // The plan could not do this if the source's caps have no size.
+  types::Pattern pattern = to_patterns(wished).front();
+  keep_display_aspect(pattern, to_type(input));
+  const CapsPtr shaped = to_caps(pattern);
+  const GstCaps* target = shaped.get();
   // Only the format and the size are taken from this, so nothing else must make it invalid.
   const CapsPtr nearest = nearest_caps(input, target);
   gst_structure_remove_fields(gst_caps_get_structure(nearest.get(), 0), "colorimetry",

@@ -18,8 +18,8 @@ void settle_video_wish(types::Pattern& wish, const types::Type& source, const Gs
 /// Whether the caps are equal, or are raw video that differs only in what is left unsaid.
 bool look_the_same(const GstCaps* a, const GstCaps* b);
 
-/// The raw caps within `target` that are nearest to `input`. They state the colorimetry, and an
+/// The raw caps within `wished` that are nearest to `input`. They state the colorimetry, and an
 /// open pixel-aspect-ratio keeps the display aspect. Throws CannotConvert.
-CapsPtr settle_video_caps(const GstCaps* input, const GstCaps* target);
+CapsPtr settle_video_caps(const GstCaps* input, const GstCaps* wished);
 
 }  // namespace jit
