@@ -131,11 +131,11 @@ TEST_CASE(formats_with_strides_odd_sizes_matrices_and_ranges) {
     const bool yuv = (gst_video_format_get_info(gst_video_format_from_string(from.c_str()))->flags &
                       GST_VIDEO_FORMAT_FLAG_YUV) != 0;
     for (const std::string colours : {"bt601", "bt709", "bt2020", "1:4:7:1", "1:3:5:1"}) {
-      const bool odd = colours.size() % 2 == 1;
-      const Sample input = picture(
-          video(from, odd ? 161 : 160, odd ? 121 : 120, yuv ? ",colorimetry=" + colours : ""));
+      const int odd = colours.ends_with('1') ? 1 : 0;
+      const Sample input =
+          picture(video(from, 160 + odd, 120 + odd, yuv ? ",colorimetry=" + colours : ""));
       for (const std::string to : kFormats) {
-        if (to != from && check_if_fast(input, video(to, odd ? 161 : 160, odd ? 121 : 120)))
+        if (to != from && check_if_fast(input, video(to, 160 + odd, 120 + odd)))
           fast.insert(from + to);
       }
     }

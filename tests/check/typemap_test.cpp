@@ -91,9 +91,9 @@ TEST_CASE(map_is_constructed_traversed_serialized_and_read_again) {
   std::vector<StructurePtr> owned;
   std::vector<const GstStructure*> rows;
   for (const char* row :
-       {"type,name=\"a\\\"\",caps=test/x-a", "type,name=b,caps=test/x-b",
+       {R"(type,name="a\"",caps=test/x-a)", "type,name=b,caps=test/x-b",
         "scale,name=grade,attributes=grade,values=<low,high>",
-        "edge,kind=child,from=\"a\\\"\",to=b,function=convert,cost=0.5,stateful=true"}) {
+        R"(edge,kind=child,from="a\"",to=b,function=convert,cost=0.5,stateful=true)"}) {
     rows.push_back(owned.emplace_back(gst_structure_from_string(row, nullptr)).get());
   }
   const Map built(gst_jit_type_map_new(rows.data(), rows.size(), nullptr));

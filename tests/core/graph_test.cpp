@@ -90,7 +90,8 @@ void check_random_graphs(bool one_sink, Align align) {
       EXPECT_LE(seen.mean_ms, 1.05 * critical_ms + 67);
       EXPECT_GE(seen.fps, 0.93 * 1000 / graph.slowest_ms);
     }
-    const auto sets = static_cast<double>(outcome.results.size() / graph.sinks.size());
+    const auto sets =
+        static_cast<double>(outcome.results.size()) / static_cast<double>(graph.sinks.size());
     EXPECT_LE(static_cast<double>(outcome.messages) / sets / static_cast<double>(graph.edges()),
               12);
   }

@@ -266,11 +266,11 @@ class Simulation {
       assign_leads(stage.join);
     }
     if (!again && model_.settings.policy == Policy::kReactive) {
-      if (const auto sync = report_congestion(stage.join, input, outlet(edge.stage))) {
+      if (const auto sync = report_congestion(input, outlet(edge.stage))) {
         send(parents(edge.stage)[edge.input], *sync);
       }
     }
-    if (!stage.join.has_room(input, outlet(edge.stage))) return false;
+    if (!Join::has_room(input, outlet(edge.stage))) return false;
     input.store(now_, arrival);
     stage.members[edge.input].push_back(frame);
     form_sets(edge.stage, edge.input);

@@ -127,7 +127,7 @@ void check_bound(const RandomMap& made, const TypeMap& map, const std::vector<Fa
   for (FamilyId id = 0; id < count; ++id) {
     bool least = is_bound(id);
     for (FamilyId other = 0; other < count; ++other)
-      least = least && !(is_bound(other) && made.covers(id, other) && !made.covers(other, id));
+      least = least && (!is_bound(other) || !made.covers(id, other) || made.covers(other, id));
     if (!least) continue;
     const Tree tree = plan_tree(map, type_of(id, largest), wishes);
     minimal.emplace_back(std::ranges::count_if(tree.ends, [](const auto& end) { return !end; }),
@@ -143,9 +143,9 @@ TEST(Lattice, BoundIsTheCheapestMinimalOneAndObeysTheLaws) {
     RandomMap made(seed, count);
     const TypeMap map(made.builder.with_sizes().parts);
     std::vector<FamilyId> ids;
-    std::vector<Type> types;
-    for (unsigned i = 0; i < 2 + seed % 3; ++i)
-      types.push_back(type_of(ids.emplace_back(made.random() % count), 1 + made.random() % 5));
+    std::vector<Type> types(2 + seed % 3);
+    for (Type& type : types)
+      type = type_of(ids.emplace_back(made.random() % count), 1 + made.random() % 5);
     check_bound(made, map, ids, types);
 
     const Type bound = lub(map, types).value_or(Type{});
@@ -194,9 +194,9 @@ TEST(Trees, AreTheCheapestThatNeverDipBelowAWish) {
     RandomMap made(seed, count);
     const TypeMap map(made.builder.parts);
     std::vector<FamilyId> wished;
-    std::vector<Pattern> wishes;
-    for (unsigned i = 0; i < 1 + seed % 5; ++i)
-      wishes.push_back(Pattern::of(type_of(wished.emplace_back(made.random() % count))));
+    std::vector<Pattern> wishes(1 + seed % 5);
+    for (Pattern& wish : wishes)
+      wish = Pattern::of(type_of(wished.emplace_back(made.random() % count)));
     const Tree tree = plan_tree(map, type_of(0), wishes);
     const double best = cheapest_tree(
         map.parts(), wished, [&](FamilyId at, FamilyId goal) { return made.covers(at, goal); });

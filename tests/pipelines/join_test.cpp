@@ -306,7 +306,8 @@ TEST_CASE(seek_restarts_every_input_once) {
       CHECK_EQ(all.size() - before, 10U);
       for (std::size_t i = 0; i < 10; ++i) {
         CHECK(all[before + i].complete);
-        CHECK_EQ(all[before + i].pts_ms[1], static_cast<double>(start / GST_MSECOND + 100 * i));
+        CHECK_EQ(all[before + i].pts_ms[1],
+                 static_cast<double>(start + 100 * GST_MSECOND * i) / GST_MSECOND);
       }
     }
     CHECK_EQ(flushes.load(), 4);

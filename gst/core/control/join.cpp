@@ -75,7 +75,7 @@ Join::Step Join::step(Time now, const Outlet& outlet) {
   return step;
 }
 
-bool Join::has_room(const JoinInput& input, const Outlet& outlet) const {
+bool Join::has_room(const JoinInput& input, const Outlet& outlet) {
   if (!waits_for_room(input)) return true;
   if (input.full()) return false;
   if (input.last().feed == Feed::kLossless) return true;

@@ -48,7 +48,7 @@ class Join {
   /// Call again after a step that has a set.
   Step step(Time now, const Outlet& outlet);
   /// Whether that input's next frame can be stored now.
-  [[nodiscard]] bool has_room(const JoinInput& input, const Outlet& outlet) const;
+  [[nodiscard]] static bool has_room(const JoinInput& input, const Outlet& outlet);
   /// No input has anything more to give.
   [[nodiscard]] bool ended() const;
   [[nodiscard]] bool any_live() const;

@@ -41,6 +41,22 @@ class Latest {
   unsigned first_id_ = 0;
 };
 
+// When each input will have, or had, its frame for the next set.
+Latest readiness(const Join& join, Time now, Duration supply) {
+  Latest ready;
+  for (const auto& [id, input] : join.inputs) {
+    if (!input.expected() || input.passive) continue;
+    if (!input.seen()) {
+      ready.add(id, now + kUnknownPath);
+    } else {
+      // Frames of one instant reach the join apart by their leads.
+      const Duration lead = join.settings.align == Align::kTimestamp ? input.lead : 0ns;
+      ready.add(id, input.last_arrival() + lead + supply * (1 - count(input)));
+    }
+  }
+  return ready;
+}
+
 }  // namespace
 
 std::optional<Duration> least_to_go(const Join& join) {
@@ -82,18 +98,7 @@ Syncs forecasts(Join& join, Time now, const Outlet& outlet, std::optional<unsign
   const Prospect& stage = outlet.prospect;
   const Duration supply = scale(supply_period(join.inputs, outlet), kExpectedShare);
 
-  // When each input will have, or had, its frame for the next set.
-  Latest ready;
-  for (const auto& [id, input] : join.inputs) {
-    if (!input.expected() || input.passive) continue;
-    if (!input.seen()) {
-      ready.add(id, now + kUnknownPath);
-    } else {
-      // Frames of one instant reach the join apart by their leads.
-      const Duration lead = join.settings.align == Align::kTimestamp ? input.lead : 0ns;
-      ready.add(id, input.last_arrival() + lead + supply * (1 - count(input)));
-    }
-  }
+  const Latest ready = readiness(join, now, supply);
 
   Syncs syncs;
   const bool aligned = stage.aligned || aligns_gates(join);
@@ -119,12 +124,12 @@ Syncs forecasts(Join& join, Time now, const Outlet& outlet, std::optional<unsign
   return syncs;
 }
 
-std::optional<Sync> report_congestion(const Join& join, JoinInput& input, const Outlet& outlet) {
+std::optional<Sync> report_congestion(JoinInput& input, const Outlet& outlet) {
   const Prospect& stage = outlet.prospect;
   // A frame that comes while a quick stage still works on the last set is a whole set ahead of the
   // others. It finds its slot empty, yet stays in it for most of the bottleneck's time.
   const bool ahead = !input.passive && stage.frames > 0 && 2 * stage.cost < outlet.bottleneck_time;
-  if (!ahead && join.has_room(input, outlet)) return std::nullopt;
+  if (!ahead && Join::has_room(input, outlet)) return std::nullopt;
   // Frames that wait for the longer path are on their way, as if that path's work were theirs.
   const Duration delay = stage.cost + (input.passive ? input.lead : 0ns);
   return input.forecaster.congestion(std::max(outlet.bottleneck_time, stage.cost), delay,

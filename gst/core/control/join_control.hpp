@@ -31,7 +31,7 @@ void assign_leads(Join& join);
 Syncs forecasts(Join& join, Time now, const Outlet& outlet, std::optional<unsigned> arrived);
 
 /// For a frame that has been observed and not yet stored, under the reactive policy.
-std::optional<Sync> report_congestion(const Join& join, JoinInput& input, const Outlet& outlet);
+std::optional<Sync> report_congestion(JoinInput& input, const Outlet& outlet);
 /// For a congestion that the join's own stage has passed on.
 Syncs relay_congestion(Join& join, const Sync& congestion);
 

@@ -42,7 +42,8 @@ FamilySet best_families(const TypeMap& map, FamilyId source, const FamilySet& al
 class Planner {
  public:
   Planner(const TypeMap& map, const Type& source, FamilyId family) : map_(map), source_(source) {
-    places_.push_back({family, intern(aim({}).first.point)});
+    const std::size_t point = intern(aim({}).first.point);
+    places_.emplace_back(family, point);
     tree_.vertices.push_back({0, nullptr, family, source, 0});
   }
 
@@ -172,8 +173,8 @@ class Planner {
       if (meets(places_[0], goal)) goal.vertex = 0;
       if (!goal.vertex && goal.families.any()) pending.push_back(&goal);
     }
-    std::ranges::stable_sort(pending, std::greater{},
-                             [this](const Goal* goal) { return volume(goal->point); });
+    std::ranges::sort(pending, {},
+                      [this](const Goal* goal) { return std::pair(-volume(goal->point), goal); });
     if (!pending.empty()) largest_ = pending.front();
     for (const bool lenient : {false, true}) {
       for (Goal* goal : pending) goal->lenient = lenient;

@@ -66,8 +66,10 @@ std::optional<std::string> missing_element(const std::string& description) {
   bool expected = true;
   char quote = 0;
   for (const char each : description + "!") {
-    if (quote != 0 || each == '"' || each == '\'') {
-      quote = quote == 0 ? each : static_cast<char>(each == quote ? 0 : quote);
+    if (quote != 0) {
+      if (each == quote) quote = 0;
+    } else if (each == '"' || each == '\'') {
+      quote = each;
     } else if (each != '!' && !g_ascii_isspace(each)) {
       word += each;
     } else {

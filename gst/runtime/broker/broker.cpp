@@ -317,7 +317,7 @@ void Broker::begin(CapsPtr caps) {
   routing_.swap(next);
 }
 
-void Broker::drain() {
+void Broker::drain() const {
   const auto rest = std::make_shared<SharedFrame>(Sample{});
   for (const BranchPtr& branch : branches()) branch->drain(rest);
 }

@@ -80,7 +80,7 @@ class Broker : public Branch::Host {
   [[nodiscard]] std::shared_ptr<Routing> routing() const;
   void follow_caps(GstEvent* event);
   void begin(CapsPtr caps);
-  void drain();
+  void drain() const;
   Gate::Supply supply_of(GstBuffer* buffer);
   Duration elapsed(GstBuffer* buffer, const Routing& routing, std::optional<Time> arrived_live);
   bool await_consumer();

@@ -91,7 +91,7 @@ GstPad* BrokerElement::request_pad(GstPadTemplate* from, const gchar* name) {
   if (!gst_element_add_pad(self_, pad.get())) return nullptr;
   gst_child_proxy_child_added(GST_CHILD_PROXY(self_), G_OBJECT(pad.get()), chosen.c_str());
   broker_.add(branch);
-  return pad.get();
+  return branch->pad();
 }
 
 // The caller may be the branch's own thread, and the consumer may hang. So nothing here waits for

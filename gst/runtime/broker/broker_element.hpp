@@ -38,7 +38,7 @@ class BrokerElement {
   gboolean sink_event(GstEvent* event);
   gboolean sink_query(GstQuery* query);
   gboolean activate_sink(GstPadMode mode, gboolean active);
-  gboolean src_event(GstPad* pad, GstEvent* event);
+  gboolean src_event(GstPad* pad, GstEvent* sent);
   gboolean src_query(GstPad* pad, GstQuery* query);
 
   GstElement* self_;

@@ -80,12 +80,13 @@ void BranchOutlet::label(const CapsPtr& caps, const RoutePtr& route) {
   if (caps == labelled_ && route == labelled_for_) return;
   labelled_ = share(caps);
   labelled_for_ = route;
-  if (!route->rate) {
+  const auto& own_rate = route->rate;
+  if (!own_rate) {
     announce(caps);
     return;
   }
-  const CapsPtr rate = to_caps(types::Type{"rate", {*route->rate}});
-  const char* field = route->rate->first.c_str();
+  const CapsPtr rate = to_caps(types::Type{"rate", {*own_rate}});
+  const char* field = own_rate->first.c_str();
   const CapsPtr paced(gst_caps_copy(caps.get()));
   gst_caps_set_value(paced.get(), field,
                      gst_structure_get_value(gst_caps_get_structure(rate.get(), 0), field));

@@ -57,7 +57,7 @@ class Routing {
 
  private:
   void plan(const Wishes& wishes);
-  Route pass_through(const WishPtr& wish) const;
+  [[nodiscard]] Route pass_through(const WishPtr& wish) const;
   Route follow(const WishPtr& wish, types::Pattern pattern, const types::Tree& tree,
                const types::Tree::End& end);
   std::shared_ptr<Step> step_to(const types::Tree& tree, std::size_t vertex);

@@ -212,8 +212,8 @@ FastConversion yuv_to_gray(const GstVideoInfo& from, const GstVideoInfo& to, boo
   if (same_colours) return call(libyuv::CopyPlane, packed, packed);
   Frame between{};
   gst_video_info_set_format(&between.info, GST_VIDEO_FORMAT_BGRx, from.width, from.height);
-  FastConversion first = yuv_to_rgb(from, between.info);
-  FastConversion second = rgb_to_gray(between.info, to);
+  const FastConversion first = yuv_to_rgb(from, between.info);
+  const FastConversion second = rgb_to_gray(between.info, to);
   if (!first || !second) return {};
   return [=, pixels = std::vector<std::uint8_t>(between.info.size)](const Frame& source,
                                                                     Frame& target) mutable {

@@ -159,15 +159,14 @@ GstFlowReturn Fuse::chain(GstPad* pad, BufferPtr buffer) {
   JoinInput& known = join_.inputs.at(input->number);
   known.observe(arrived, arrival);
   assign_leads(join_);
-  const bool reactive = input->pacing && input->pacing->policy == Policy::kReactive;
-  if (const auto congestion =
-          reactive ? report_congestion(join_, known, outlet(arrived)) : std::nullopt) {
+  const bool reactive = input->pacing.value_or(Pacing{}).policy == Policy::kReactive;
+  if (const auto congestion = reactive ? report_congestion(known, outlet(arrived)) : std::nullopt) {
     lock.unlock();
     input->uplink.send(to_event(*congestion));
     lock.lock();
   }
   const auto settled = [&] {
-    return flow(*input) != GST_FLOW_OK || join_.has_room(known, outlet(now()));
+    return flow(*input) != GST_FLOW_OK || Join::has_room(known, outlet(now()));
   };
   if (!settled()) {
     const Blocked blocked;
@@ -267,8 +266,8 @@ void Fuse::start_stream(GstEvent* input_start) {
 void Fuse::announce() {
   std::optional<Pacing> pacing;
   for (const auto& input : inputs_ | std::views::values) {
-    if (input->pacing && (!pacing || (input->pacing->skips && !pacing->skips)))
-      pacing = input->pacing;
+    const std::optional<Pacing>& own = input->pacing;
+    if (own && (!pacing || (own->skips && !pacing->skips))) pacing = own;
   }
   if (pacing && std::exchange(state_.announced, pacing) != pacing) stage_.admit(to_event(*pacing));
 }

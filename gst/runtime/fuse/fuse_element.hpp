@@ -38,9 +38,9 @@ class FuseElement {
  private:
   Stage::Hooks hooks();
   GstFlowReturn chain(GstPad* pad, GstBuffer* buffer);
-  gboolean sink_event(GstPad* pad, GstEvent* event);
+  gboolean sink_event(GstPad* pad, GstEvent* sent);
   gboolean sink_query(GstPad* pad, GstQuery* query);
-  gboolean src_event(GstEvent* event);
+  gboolean src_event(GstEvent* sent);
   gboolean src_query(GstQuery* query);
   gboolean activate_sink(GstPad* pad, GstPadMode mode, gboolean active);
   gboolean activate_src(GstPadMode mode, gboolean active);
