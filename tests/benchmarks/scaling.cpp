@@ -11,7 +11,8 @@
 namespace jit::test {
 namespace {
 
-constexpr double kWarmUp = 1;
+// At the start, every sink has the latency of all the others worked out again.
+constexpr double kWarmUp = 3;
 constexpr double kSeconds = 4;
 constexpr int kFps = 30;
 

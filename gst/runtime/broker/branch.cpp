@@ -393,9 +393,12 @@ void Branch::pin_if_recording(const Routing& routing) {
 bool Branch::follow_wish(Delivery& delivery) {
   if (leaving_) return true;
   if (ask()) host_.note_change(*this);
+  {
+    const std::scoped_lock lock(mutex_);
+    if (wish_ && wish_->caps == delivery.route->wish->caps) return true;
+  }
   const auto [wishes, wish] = host_.current_wishes(*this);
   if (!wish) return false;
-  if (wish->caps == delivery.route->wish->caps) return true;
   RoutePtr route = delivery.routing->route(wish, wishes);
   if (route->eager && route->eager != delivery.route->eager) {
     // The source's thread is feeding that step newer frames, so the backlog gets steps of its own.
