@@ -181,9 +181,11 @@ class ElementType {
     }
     if constexpr (requires { &Impl::filter_message; }) {
       GST_BIN_CLASS(klass)->handle_message = [](GstBin* bin, GstMessage* message) {
-        if (MessagePtr kept = impl(bin).filter_message(MessagePtr(message))) {
-          GST_BIN_CLASS(parent_class())->handle_message(bin, kept.release());
-        }
+        // Linking children posts messages before the constructor has returned.
+        Impl* const constructed = reinterpret_cast<Instance*>(bin)->impl;
+        MessagePtr kept(message);
+        if (constructed != nullptr) kept = constructed->filter_message(std::move(kept));
+        if (kept) GST_BIN_CLASS(parent_class())->handle_message(bin, kept.release());
       };
     }
   }

@@ -259,7 +259,7 @@ TEST_CASE(live_sound_that_comes_in_bursts_loses_nothing) {
 
 TEST_CASE(reactive_gates_that_are_out_of_phase_still_make_sets) {
   const std::string gate = " ! jitsrc policy=reactive";
-  for (const double late : {20.0, 45.0, 70.0}) {
+  for (const double late : {20.0, 45.0, 70.0, 95.0}) {
     Rig rig(pair_of("align=timestamp", camera() + gate,
                     camera(30, "other") + gate + " ! identity name=late"));
     rig.set_cost("late", late);

@@ -80,8 +80,10 @@ bool Join::has_room(const JoinInput& input, const Outlet& outlet) {
   if (input.full()) return false;
   if (input.last().feed == Feed::kLossless) return true;
   // One slot, and room for the frames that are on the longer path meanwhile.
-  const bool must_lead = input.passive && outlet.bottleneck_time > 0ns;
-  const auto ahead = must_lead ? static_cast<std::size_t>(input.lead / outlet.bottleneck_time) : 0;
+  const Duration period = outlet.bottleneck_time;
+  const bool must_lead = (input.passive || input.matched) && period > 0ns;
+  const Duration lead = input.lead + (input.matched ? period / 2 : 0ns);
+  const auto ahead = must_lead ? static_cast<std::size_t>(lead / period) : 0;
   return input.waiting().size() <= ahead;
 }
 

@@ -84,6 +84,7 @@ void assign_leads(Join& join) {
     const std::optional<Provenance> from = provenance(input);
     const JoinInput* longest = from ? longest_of_gate[from->origin] : &input;
     input.passive = longest != &input;
+    input.matched = !input.passive && join.settings.align == Align::kTimestamp;
     if (input.passive) {
       input.lead = longest->path() - input.path();
     } else if (join.settings.align == Align::kTimestamp) {
@@ -128,10 +129,11 @@ std::optional<Sync> report_congestion(JoinInput& input, const Outlet& outlet) {
   const Prospect& stage = outlet.prospect;
   // A frame that comes while a quick stage still works on the last set is a whole set ahead of the
   // others. It finds its slot empty, yet stays in it for most of the bottleneck's time.
-  const bool ahead = !input.passive && stage.frames > 0 && 2 * stage.cost < outlet.bottleneck_time;
+  const bool ahead = !input.passive && !input.matched && stage.frames > 0 &&
+                     2 * stage.cost < outlet.bottleneck_time;
   if (!ahead && Join::has_room(input, outlet)) return std::nullopt;
   // Frames that wait for the longer path are on their way, as if that path's work were theirs.
-  const Duration delay = stage.cost + (input.passive ? input.lead : 0ns);
+  const Duration delay = stage.cost + (input.passive || input.matched ? input.lead : 0ns);
   return input.forecaster.congestion(std::max(outlet.bottleneck_time, stage.cost), delay,
                                      stage.frames + static_cast<std::uint32_t>(count(input)));
 }

@@ -94,6 +94,8 @@ class JoinInput {
   Duration lead{};
   /// Its gate also feeds an input by a longer path, and that one speaks for both.
   bool passive = false;
+  /// Its frames wait for those of their instant, which another gate may admit a little later.
+  bool matched = false;
 
  private:
   std::deque<Waiting> waiting_;
