@@ -97,6 +97,7 @@ bool Branch::activate() {
   intake_ = {};
   outlet_.reset();
   backlog_.reset();
+  source_caps_.reset();
   stretch_posted_ = damage_posted_ = false;
   prerolled_ = false;
   {
@@ -163,11 +164,17 @@ void Branch::reconsider() {
   host_.note_change(*this);
 }
 
-void Branch::keep_appearance() {
+// A consumer should notice as little as it can when the source has new caps. True if its wish is
+// new.
+bool Branch::keep_appearance(const CapsPtr& source_caps) {
+  if (std::exchange(source_caps_, share(source_caps)) == source_caps) return false;
   CapsPtr given = outlet_.caps();
+  const bool raw_video =
+      given && gst_structure_has_name(gst_caps_get_structure(given.get(), 0), "video/x-raw");
   const std::scoped_lock lock(mutex_);
-  if (wish_ && given)
-    wish_ = std::make_shared<ConsumerWish>(name_, share(wish_->caps), std::move(given));
+  if (!raw_video || !wish_ || wish_->given) return false;
+  wish_ = std::make_shared<ConsumerWish>(name_, share(wish_->caps), std::move(given));
+  return true;
 }
 
 WishPtr Branch::wish() {
@@ -392,10 +399,11 @@ void Branch::pin_if_recording(const Routing& routing) {
 // The wish may have changed while the frame has waited. False if the frame is then of no use.
 bool Branch::follow_wish(Delivery& delivery) {
   if (leaving_) return true;
-  if (ask()) host_.note_change(*this);
+  const bool asked = ask();
+  if (keep_appearance(delivery.routing->caps()) || asked) host_.note_change(*this);
   {
     const std::scoped_lock lock(mutex_);
-    if (wish_ && wish_->caps == delivery.route->wish->caps) return true;
+    if (wish_ == delivery.route->wish) return true;
   }
   const auto [wishes, wish] = host_.current_wishes(*this);
   if (!wish) return false;
@@ -406,8 +414,9 @@ bool Branch::follow_wish(Delivery& delivery) {
       backlog_ = delivery.routing->twin();
     route = backlog_->route(wish, wishes);
   }
+  const bool newly_stretched = route->stretched && !delivery.route->stretched;
   delivery.route = route;
-  return route->refusal.empty() && !(delivery.live && route->stretched);
+  return route->refusal.empty() && (!delivery.live || !newly_stretched);
 }
 
 void Branch::take_result(GstFlowReturn flow) {

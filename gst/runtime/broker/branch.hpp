@@ -68,8 +68,7 @@ class Branch {
   [[nodiscard]] CapsPtr caps() const;
   /// The consumer, or what it takes, may have changed. One that has failed is tried again.
   void reconsider();
-  /// The source has new caps, of which the consumer should notice as little as it can.
-  void keep_appearance();
+
   /// Asks the consumer if there is reason to. Null if it wishes nothing. Callers take turns.
   WishPtr wish();
 
@@ -114,6 +113,7 @@ class Branch {
   void announce_for_gap();
   void deliver(Delivery delivery, GstBuffer* carrier);
   bool ask();
+  bool keep_appearance(const CapsPtr& source_caps);
   void pin_if_recording(const Routing& routing);
   bool follow_wish(Delivery& delivery);
   void call_done();
@@ -141,6 +141,7 @@ class Branch {
   // Only the branch's thread uses these.
   BranchOutlet outlet_;
   std::unique_ptr<Routing> backlog_;
+  CapsPtr source_caps_;  ///< Of the last frame.
   bool stretch_posted_ = false;
   bool damage_posted_ = false;
 

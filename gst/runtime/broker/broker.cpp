@@ -303,8 +303,7 @@ void Broker::follow_caps(GstEvent* event) {
   if (const auto earlier = routing(); earlier && are_equal(earlier->caps().get(), caps)) return;
   drain();
   begin(CapsPtr(gst_caps_ref(caps)));
-  for (const BranchPtr& branch : branches()) branch->keep_appearance();
-  stale_ = true;
+
   changed_();
 }
 
