@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 
-// How long a stream takes to follow a new wish or a new type of the source: the time from the change
-// until the next frame has reached the consumer, less what such a frame takes with no change. The
-// broker's transforms do nothing, so its peer's conversion of that frame must not count.
+// How long a stream takes to follow a new wish or a new type of the source: the time from the
+// change until the next frame has reached the consumer, less what such a frame takes with no
+// change. The broker's transforms do nothing, so its peer's conversion of that frame must not
+// count.
 
 #include <array>
 #include <chrono>
@@ -89,7 +90,8 @@ double adaptation(const Contender& contender, bool of_source) {
   stream.pass_frame();
   for (int type = of_source ? 0 : kTypes - 2; times.size() < kChanges;) {
     type = (type + 1 + static_cast<int>(random() % (kTypes - 2))) % (kTypes - 1);
-    const double first = timed([&] { of_source ? stream.set_source(type) : stream.set_wish(type + 1); });
+    const double first =
+        timed([&] { of_source ? stream.set_source(type) : stream.set_wish(type + 1); });
     std::vector<double> steady(kFramesBetween);
     for (double& time : steady) time = timed([] {});
     times.push_back(first - median(steady));
@@ -100,7 +102,9 @@ double adaptation(const Contender& contender, bool of_source) {
 Contender converter_of(int width, int height) {
   Contender stock{"videoconvertscale", {}};
   for (int i = 0; i < kTypes; ++i) {
-    stock.types.at(i) = "video/x-raw,framerate=0/1,height=" + std::to_string(height) + ",width=" + std::to_string(width * (8 - i) / 8) + ",format=" + std::array{"RGBA", "RGB", "YUY2", "I420", "GRAY8"}.at(i);
+    stock.types.at(i) = "video/x-raw,framerate=0/1,height=" + std::to_string(height) +
+                        ",width=" + std::to_string(width * (8 - i) / 8) +
+                        ",format=" + std::array{"RGBA", "RGB", "YUY2", "I420", "GRAY8"}.at(i);
   }
   return stock;
 }
@@ -126,13 +130,16 @@ bool compare_adaptation() {
       "null", [](GstBuffer* input, GstCaps*, GstCaps*, gpointer) { return gst_buffer_ref(input); },
       nullptr, nullptr);
 
-  g_print("\nAdaptation: microseconds that a change adds to the next frame, median of %d\n", kChanges);
-  g_print("  %-8s %11s %26s %10s %10s\n", "", "typebroker", "videoconvertscale 320x240", "32x16", "the paper");
+  g_print("\nAdaptation: microseconds that a change adds to the next frame, median of %d\n",
+          kChanges);
+  g_print("  %-8s %11s %26s %10s %10s\n", "", "typebroker", "videoconvertscale 320x240", "32x16",
+          "the paper");
   double worst = 0;
   for (const bool of_source : {false, true}) {
     const double broker = adaptation(ours, of_source);
     const double converter = adaptation(converter_of(320, 240), of_source);
-    g_print("  %-8s %11.0f %26.0f %10.0f %10d\n", of_source ? "source" : "sink", broker, converter, adaptation(converter_of(32, 16), of_source), of_source ? 326 : 452);
+    g_print("  %-8s %11.0f %26.0f %10.0f %10d\n", of_source ? "source" : "sink", broker, converter,
+            adaptation(converter_of(32, 16), of_source), of_source ? 326 : 452);
     worst = std::max(worst, broker / converter);
   }
   std::filesystem::remove_all(folder.get());
