@@ -5,6 +5,8 @@
 #include <cstring>
 #include <optional>
 
+#include "gst/core/control/messages.hpp"
+
 namespace {
 
 // Fields may be added within a version. It changes only if an existing one changes its meaning.
@@ -31,6 +33,7 @@ class Reader {
 
   guint count(const char* field) { return read(gst_structure_get_uint, field); }
   guint64 number(const char* field) { return read(gst_structure_get_uint64, field); }
+  gdouble real(const char* field) { return read(gst_structure_get_double, field); }
   gboolean flag(const char* field) { return read(gst_structure_get_boolean, field); }
 
   GstClockTime duration(const char* field) {
@@ -86,22 +89,26 @@ std::optional<Forecast> read_forecast(Reader& reader) {
 
 }  // namespace
 
-GstEvent* gst_jit_event_new_gate(GstJitPolicy policy, gboolean skips) {
+GstEvent* gst_jit_event_new_gate(GstJitPolicy policy, gboolean skips, gdouble weight) {
   GstStructure* fields = new_message(kGate);
   gst_structure_set(fields, "policy", G_TYPE_UINT, static_cast<guint>(policy), "skips",
-                    G_TYPE_BOOLEAN, skips, nullptr);
+                    G_TYPE_BOOLEAN, skips, "weight", G_TYPE_DOUBLE, weight, nullptr);
   return gst_event_new_custom(GST_EVENT_CUSTOM_DOWNSTREAM_STICKY, fields);
 }
 
-gboolean gst_jit_event_parse_gate(GstEvent* event, GstJitPolicy* policy, gboolean* skips) {
+gboolean gst_jit_event_parse_gate(GstEvent* event, GstJitPolicy* policy, gboolean* skips,
+                                  gdouble* weight) {
   g_return_val_if_fail(GST_IS_EVENT(event), FALSE);
   Reader reader(event, GST_EVENT_CUSTOM_DOWNSTREAM_STICKY, kGate);
   const guint its_policy = reader.count("policy");
   const gboolean it_skips = reader.flag("skips");
+  const gdouble its_weight = reader.real("weight");
   reader.require(its_policy <= GST_JIT_POLICY_OFF);
+  reader.require(its_weight >= jit::kLeastWeight && its_weight <= jit::kMostWeight);
   if (!reader.valid()) return FALSE;
   store(policy, static_cast<GstJitPolicy>(its_policy));
   store(skips, it_skips);
+  store(weight, its_weight);
   return TRUE;
 }
 

@@ -43,20 +43,23 @@ typedef enum {
  * gst_jit_event_new_gate:
  * @policy: the gate's policy
  * @skips: whether the gate sheds load by skipping frames
+ * @weight: the stream's weight in any pool, from 0.001 to 1000
  *
  * Returns: (transfer full): a sticky downstream event that tells stages that they are paced
  */
-GstEvent* gst_jit_event_new_gate(GstJitPolicy policy, gboolean skips);
+GstEvent* gst_jit_event_new_gate(GstJitPolicy policy, gboolean skips, gdouble weight);
 
 /**
  * gst_jit_event_parse_gate:
  * @event: any event
  * @policy: (out) (optional):
  * @skips: (out) (optional):
+ * @weight: (out) (optional):
  *
  * Returns: whether @event is a gate event
  */
-gboolean gst_jit_event_parse_gate(GstEvent* event, GstJitPolicy* policy, gboolean* skips);
+gboolean gst_jit_event_parse_gate(GstEvent* event, GstJitPolicy* policy, gboolean* skips,
+                                  gdouble* weight);
 
 /**
  * gst_jit_event_new_bottleneck:

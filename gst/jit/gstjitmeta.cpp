@@ -49,7 +49,17 @@ GstJitFrameMeta* gst_jit_buffer_add_frame_meta(GstBuffer* buffer, guint64 origin
     meta = reinterpret_cast<GstJitFrameMeta*>(
         gst_buffer_add_meta(buffer, GST_JIT_FRAME_META_INFO, nullptr));
   }
-  assign(meta, {{}, origin, sequence, capture_time, 0, 0, capture_time, capture_time, 0, 0});
+  assign(meta, {{},
+                origin,
+                sequence,
+                capture_time,
+                0,
+                0,
+                capture_time,
+                capture_time,
+                0,
+                0,
+                GST_CLOCK_TIME_NONE});
   return meta;
 }
 

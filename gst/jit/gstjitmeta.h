@@ -17,6 +17,7 @@ G_BEGIN_DECLS
  * @instant: @capture_time, or that of the other gate's frame that this one was admitted to match
  * @period: the least time between this gate's frames, or 0 if that is unknown
  * @expected_age: the age that the frame will reach on its longest path, if it never waits
+ * @queuing_time: from @capture_time until the first stage started on it, or %GST_CLOCK_TIME_NONE
  *
  * What a gate puts on each frame. It has no tags, so converters and codecs carry it along.
  * @capture_time, @update_time and @instant are readings of gst_system_clock_obtain().
@@ -35,6 +36,7 @@ typedef struct {
   GstClockTime instant;
   GstClockTime period;
   GstClockTime expected_age;
+  GstClockTime queuing_time;
 } GstJitFrameMeta;
 
 GType gst_jit_frame_meta_api_get_type(void);

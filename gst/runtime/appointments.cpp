@@ -6,12 +6,44 @@
 #include <gst/base/gstbasesink.h>
 
 #include <cstring>
+#include <string>
 
 #include "gst/runtime/clock.hpp"
 #include "gst/runtime/control.hpp"
+#include "gst/runtime/pool/pooled_executor.hpp"
 
 namespace jit {
 namespace {
+
+// A shorter wait is over before another worker could use it.
+constexpr Duration kLeastWait = 200us;
+
+void begin_appointment(Control& control, Duration longest, bool missed = false) {
+  control.begin_appointment(longest, missed);
+  PooledExecutor* worker = PooledExecutor::current();
+  if (worker != nullptr && longest > kLeastWait) worker->begin_appointment(now() + longest);
+}
+
+// Only `queue` tells well enough whether the next buffer will have to wait.
+bool may_block(GstElement* element) {
+  if (g_strcmp0(G_OBJECT_TYPE_NAME(element), "GstQueue") != 0) return true;
+  const auto reached = [element](const std::string& unit, GType type, auto none) {
+    const auto limit = property_or(element, ("max-size-" + unit).c_str(), type, none);
+    return limit > 0 &&
+           property_or(element, ("current-level-" + unit).c_str(), type, none) >= limit;
+  };
+  return property_or(element, "leaky", G_TYPE_ENUM, 0) == 0 &&
+         (reached("buffers", G_TYPE_UINT, 0U) || reached("bytes", G_TYPE_UINT, 0U) ||
+          reached("time", G_TYPE_UINT64, guint64{0}));
+}
+
+GstPadProbeReturn reach_crossing(GstPad* pad, GstPadProbeInfo* /*info*/) {
+  PooledExecutor* worker = PooledExecutor::current();
+  const ObjectPtr<GstElement> element(gst_pad_get_parent_element(pad));
+  if (worker != nullptr && element && may_block(element.get()))
+    worker->begin_appointment(std::nullopt);
+  return GST_PAD_PROBE_OK;
+}
 
 bool waits_for_clock(GstElement* element) {
   return !GST_IS_BIN(element) && property_or(element, "sync", G_TYPE_BOOLEAN, FALSE) != FALSE;
@@ -39,13 +71,14 @@ bool will_drop(GstBaseSink* sink, const GstBuffer* buffer, Duration late) {
 GstPadProbeReturn reach_sink(GstPad* pad, GstPadProbeInfo* info) {
   const auto control = Control::current();
   const ObjectPtr<GstElement> element(gst_pad_get_parent_element(pad));
-  const GstBuffer* buffer = first_buffer(info);
+  GstBuffer* buffer = first_buffer(info);
   if (!control || !element || buffer == nullptr) return GST_PAD_PROBE_OK;
 
+  control->deliver(buffer);
   GstBaseSink* sink = GST_BASE_SINK(element.get());
   if (will_preroll(element.get())) {
     control->spoil();
-    control->begin_appointment(kLongestDuration);
+    begin_appointment(*control, kLongestDuration);
   } else if (gst_base_sink_get_sync(sink)) {
     const auto age = time_since(element.get(), running_time(pad, GST_BUFFER_DTS_OR_PTS(buffer)));
     const auto delay = static_cast<GstClockTimeDiff>(gst_base_sink_get_latency(sink) -
@@ -53,7 +86,7 @@ GstPadProbeReturn reach_sink(GstPad* pad, GstPadProbeInfo* info) {
     const Duration offset = bounded(Duration(gst_base_sink_get_ts_offset(sink)), 1);
     if (age) {
       const Duration early = bounded(Duration(delay), 1) + offset - *age;
-      control->begin_appointment(early, will_drop(sink, buffer, -early));
+      begin_appointment(*control, early, will_drop(sink, buffer, -early));
     }
   }
   return GST_PAD_PROBE_OK;
@@ -66,18 +99,19 @@ GstPadProbeReturn reach_mixer(GstPad* pad, GstPadProbeInfo* info) {
   const GstBuffer* buffer = first_buffer(info);
   if (!control || !element || buffer == nullptr) return GST_PAD_PROBE_OK;
   if (const auto age = time_since(element.get(), running_time(pad, GST_BUFFER_PTS(buffer)))) {
-    control->begin_appointment(control->pipeline_latency() - *age);
+    begin_appointment(*control, control->pipeline_latency() - *age);
   }
   return GST_PAD_PROBE_OK;
 }
 
 GstPadProbeReturn reach_open_appointment(GstPad* /*pad*/, GstPadProbeInfo* /*info*/) {
-  if (const auto control = Control::current()) control->begin_appointment(kLongestDuration);
+  if (const auto control = Control::current()) begin_appointment(*control, kLongestDuration);
   return GST_PAD_PROBE_OK;
 }
 
 GstPadProbeReturn leave_appointment(GstPad* /*pad*/, GstPadProbeInfo* /*info*/) {
   if (const auto control = Control::current()) control->end_wait();
+  if (PooledExecutor* worker = PooledExecutor::current()) worker->end_appointment();
   return GST_PAD_PROBE_OK;
 }
 
@@ -120,6 +154,8 @@ std::vector<Probe> watch_appointments(GstPad* input, bool drop_qos) {
   }
   return probes;
 }
+
+Probe watch_crossing(GstPad* input) { return {input, kProbeData, reach_crossing}; }
 
 bool asks_to_drop(GstEvent* event) {
   if (GST_EVENT_TYPE(event) != GST_EVENT_QOS) return false;

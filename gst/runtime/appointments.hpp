@@ -21,6 +21,10 @@ bool keeps_appointments(GstElement* element);
 /// `drop_qos`, a sink's QoS events also end there.
 std::vector<Probe> watch_appointments(GstPad* input, bool drop_qos);
 
+/// Has a pool's worker give up its place where it may have to wait for a stock element's thread,
+/// which may in turn be waiting for the pool.
+Probe watch_crossing(GstPad* input);
+
 /// A QoS event that asks upstream to drop frames because some were late.
 bool asks_to_drop(GstEvent* event);
 

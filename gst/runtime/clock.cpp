@@ -9,10 +9,27 @@
 
 namespace jit {
 
-Time now() {
-  const ObjectPtr<GstClock> clock(gst_system_clock_obtain());
-  return Time(Duration(static_cast<Duration::rep>(gst_clock_get_time(clock.get()))));
+namespace {
+
+GstClock*& pinned() {
+  thread_local GstClock* clock = nullptr;
+  return clock;
 }
+
+Time read(GstClock* clock) {
+  return Time(Duration(static_cast<Duration::rep>(gst_clock_get_time(clock))));
+}
+
+}  // namespace
+
+Time now() {
+  if (GstClock* clock = pinned()) return read(clock);
+  return read(ObjectPtr<GstClock>(gst_system_clock_obtain()).get());
+}
+
+PinnedClock::PinnedClock() : clock_(gst_system_clock_obtain()) { pinned() = clock_.get(); }
+
+PinnedClock::~PinnedClock() { pinned() = nullptr; }
 
 std::optional<Duration> running_time(GstPad* pad, GstClockTime timestamp) {
   if (pad == nullptr || !GST_CLOCK_TIME_IS_VALID(timestamp)) return std::nullopt;

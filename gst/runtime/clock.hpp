@@ -17,6 +17,18 @@ namespace jit {
 
 Time now();
 
+/// Spares now() the lock of looking the clock up, on this thread and for as long as it lasts.
+class PinnedClock {
+ public:
+  PinnedClock();
+  ~PinnedClock();
+  PinnedClock(const PinnedClock&) = delete;
+  PinnedClock& operator=(const PinnedClock&) = delete;
+
+ private:
+  ObjectPtr<GstClock> clock_;
+};
+
 constexpr GstClockTime to_clock_time(Duration duration) {
   return static_cast<GstClockTime>(non_negative(duration).count());
 }

@@ -30,6 +30,12 @@ bool is_paced(const std::optional<Pacing>& pacing) {
   return pacing && pacing->policy != Policy::kOff;
 }
 
+Measures::Input input_of(const GstJitFrameMeta& meta, Time now) {
+  const Time captured = std::min(Time(to_duration(meta.capture_time).value_or(0ns)), now);
+  return {meta.origin, meta.sequence, captured,
+          to_duration(meta.queuing_time).value_or(now - captured)};
+}
+
 Passage describe(GstBuffer* buffer, const GstJitFrameMeta* meta, GstPad* pad) {
   Passage passage;
   if (buffer == nullptr) return passage;
@@ -89,6 +95,7 @@ void Control::let_go() {
     state_.unit.keep_waiting(0);
   }
   appointments_.clear();
+  crossings_.clear();
   uplink_.forget_way();
   downlink_.forget_way();
   relinked_ = true;
@@ -99,6 +106,18 @@ void Control::set_pacing(const std::optional<Pacing>& pacing) {
   if (pacing == state_.unit.pacing()) return;
   state_.unit.set_pacing(pacing);
   relinked_ = true;
+}
+
+void Control::set_workplace(const std::string& pool, std::size_t lanes) {
+  const std::scoped_lock lock(mutex_);
+  state_.pooled = !pool.empty();
+  state_.unit.set_pool_name("pool " + pool);
+  state_.unit.set_lanes(lanes);
+}
+
+void Control::set_turn(const Turn& turn) {
+  const std::scoped_lock lock(mutex_);
+  state_.unit.set_turn(turn);
 }
 
 void Control::flush() {
@@ -130,7 +149,7 @@ void Control::arrive(Time now) {
   if (!head_) send(outbox);
 }
 
-Time Control::start(GstBuffer* buffer) {
+Time Control::start(GstBuffer* buffer, Duration worked) {
   // Claims go downstream only from here. On any other thread, a pad that the application has
   // blocked for relinking would stop the sender, which may be the stage that it is waiting for.
   std::unique_lock lock(mutex_);
@@ -147,10 +166,18 @@ Time Control::start(GstBuffer* buffer) {
 
   lock.lock();
   if (stale || news) time = now();
-  state_.unit.start(time, meta != nullptr ? std::optional(meta->sequence) : std::nullopt);
+  state_.unit.start(time, meta != nullptr ? std::optional(meta->sequence) : std::nullopt, worked);
+  state_.input = meta != nullptr ? input_of(*meta, time) : Measures::Input{};
+  state_.delivered.reset();
   if (std::exchange(state_.spoil_next, false)) state_.unit.spoil();
   state_.passage = passage;
   return time;
+}
+
+void Control::deliver(GstBuffer* buffer) {
+  const GstJitFrameMeta* meta = gst_jit_buffer_get_frame_meta(buffer);
+  const std::scoped_lock lock(mutex_);
+  state_.delivered = meta != nullptr ? input_of(*meta, now()) : state_.input;
 }
 
 void Control::finish() {
@@ -181,6 +208,14 @@ bool Control::record(Time now, std::optional<Duration> age, const Passage& passa
   const Duration since_capture = passage.captured ? now - *passage.captured : age.value_or(inside);
   state_.recent.add({now, non_negative(since_capture), timing.waiting, timing.working});
   ++state_.frames;
+  // With no gate upstream, the program begins at this stage.
+  const auto or_own = [&](const Measures::Input& input) {
+    return input.sequence > 0 ? input
+                              : Measures::Input{0, state_.frames, now - inside, timing.waiting};
+  };
+  state_.measures.consume(now, or_own(state_.input));
+  if (state_.delivered || !state_.has_sink)
+    state_.measures.complete(now, or_own(state_.delivered.value_or(state_.input)));
 
   GST_CAT_LOG_OBJECT(debug_category(), output_.get(),
                      "done at age %.4f s: waiting %.4f, working %.4f, early by %.4f",
@@ -298,7 +333,8 @@ Control::Report Control::report() const {
   const Time time = now();
   std::optional<Bottleneck> claim = bottleneck(time);
   const std::scoped_lock lock(mutex_);
-  return {state_.frames, state_.unit.frames(), state_.recent.summary(time), std::move(claim)};
+  return {state_.frames, state_.unit.frames(), state_.recent.summary(time),
+          state_.measures.summary(time), std::move(claim)};
 }
 
 void Control::resurvey(Time now) {
@@ -307,6 +343,7 @@ void Control::resurvey(Time now) {
   downlink_.forget_way();
   std::unique_lock lock(mutex_);
   const std::optional<Pacing> pacing = state_.unit.pacing();
+  const bool pooled = state_.pooled;
   lock.unlock();
 
   Reach reach = survey(output_.get(), is_paced(pacing));
@@ -318,6 +355,10 @@ void Control::resurvey(Time now) {
         key, known ? std::move(known.mapped()) : watch_appointments(key.first, key.second));
   }
   appointments_ = std::move(appointments);
+  crossings_.clear();
+  if (pooled) {
+    for (const auto& input : reach.crossings) crossings_.push_back(watch_crossing(input.get()));
+  }
 
   std::vector<std::shared_ptr<QueueWatch>> queues;
   for (const auto& queue : reach.queues) {
@@ -328,6 +369,7 @@ void Control::resurvey(Time now) {
   lock.lock();
   state_.unit.set_name(std::move(reach.name));
   state_.uses_latency = reach.uses_latency;
+  state_.has_sink = reach.has_sink;
   state_.queues.swap(queues);
   lock.unlock();
 }

@@ -10,10 +10,12 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "gst/core/control/recent.hpp"
 #include "gst/core/control/unit.hpp"
+#include "gst/core/sched/measures.hpp"
 #include "gst/runtime/courier.hpp"
 #include "gst/runtime/latency.hpp"
 #include "gst/runtime/probe.hpp"
@@ -35,6 +37,7 @@ class Control : public std::enable_shared_from_this<Control> {
     std::uint64_t frames = 0;
     std::uint32_t frames_inside = 0;
     Recent::Summary recent;
+    Measures::Summary measures;
     std::optional<Bottleneck> bottleneck;
   };
 
@@ -52,6 +55,9 @@ class Control : public std::enable_shared_from_this<Control> {
   void reset();
   void let_go();
   void set_pacing(const std::optional<Pacing>& pacing);
+  /// After a reset. `pool` is empty if the stage has a thread of its own.
+  void set_workplace(const std::string& pool, std::size_t lanes);
+  void set_turn(const Turn& turn);
   void flush();
   /// The pipeline has been paused or resumed.
   void interrupt();
@@ -62,7 +68,10 @@ class Control : public std::enable_shared_from_this<Control> {
   /// nobody.
   void arrive(Time now);
   /// On the stage's thread, around each push. `buffer` may be null. Returns the starting time.
-  Time start(GstBuffer* buffer);
+  /// A replica has `worked` on it before.
+  Time start(GstBuffer* buffer, Duration worked = 0ns);
+  /// A result of the running item has reached a sink.
+  void deliver(GstBuffer* buffer);
   void finish();
   /// The next or running item says nothing about the cost.
   void spoil();
@@ -97,6 +106,12 @@ class Control : public std::enable_shared_from_this<Control> {
     Recent recent;
     std::uint64_t frames = 0;
     std::optional<Passage> passage;
+    Measures measures;
+    /// What the running item derives from, and likewise its last result at a sink.
+    Measures::Input input;
+    std::optional<Measures::Input> delivered;
+    bool has_sink = false;
+    bool pooled = false;
     bool spoil_next = true;
     bool uses_latency = false;
     std::vector<std::shared_ptr<QueueWatch>> queues;
@@ -123,23 +138,7 @@ class Control : public std::enable_shared_from_this<Control> {
   Time surveyed_;
   std::map<std::pair<GstPad*, bool>, std::vector<Probe>>
       appointments_;  ///< By pad, and by whether QoS ends there.
-};
-
-/// The scope of every wait of ours for room or for an answer. If the thread is running a stage, the
-/// time is left out of that stage's cost.
-class Blocked {
- public:
-  Blocked() : control_(Control::current()) {
-    if (control_) control_->begin_backpressure();
-  }
-  ~Blocked() {
-    if (control_) control_->end_wait();
-  }
-  Blocked(const Blocked&) = delete;
-  Blocked& operator=(const Blocked&) = delete;
-
- private:
-  std::shared_ptr<Control> control_;
+  std::vector<Probe> crossings_;
 };
 
 }  // namespace jit

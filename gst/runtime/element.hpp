@@ -40,6 +40,11 @@ constexpr bool is_starting(GstStateChange transition) {
          transition == GST_STATE_CHANGE_READY_TO_PAUSED;
 }
 
+constexpr bool pauses_or_resumes(GstStateChange transition) {
+  return GST_STATE_TRANSITION_NEXT(transition) == GST_STATE_PLAYING ||
+         transition == GST_STATE_CHANGE_PLAYING_TO_PAUSED;
+}
+
 constexpr GParamFlags param_flags(unsigned flags) {
   return static_cast<GParamFlags>(flags | G_PARAM_STATIC_STRINGS);
 }
@@ -108,6 +113,14 @@ inline void add_any_pad_templates(GstElementClass* klass) {
     gst_element_class_add_pad_template(
         klass, gst_pad_template_new(name, direction, GST_PAD_ALWAYS, any.get()));
   }
+}
+
+/// Adds the pad of the template of that name. Its functions can be methods of `handler`.
+inline GstPad* add_pad(GstElement* element, const char* name, void* handler) {
+  GstPad* pad = gst_pad_new_from_template(gst_element_get_pad_template(element, name), name);
+  gst_pad_set_element_private(pad, handler);
+  gst_element_add_pad(element, pad);
+  return pad;
 }
 
 /// The GType of `Impl`, each of whose instances owns one `Impl`. `Impl` has

@@ -50,6 +50,9 @@ class Fifo {
 
   /// Whether it has reached one of the default limits of `queue`.
   [[nodiscard]] bool at_limits() const;
+  [[nodiscard]] bool data_is_next() const {
+    return !entries_.empty() && entries_.front().buffers > 0;
+  }
   [[nodiscard]] std::size_t items() const { return entries_.size(); }
   [[nodiscard]] std::size_t data_items() const { return data_items_; }
   [[nodiscard]] std::size_t bytes() const { return bytes_; }

@@ -4,10 +4,12 @@
 
 #include <gst/video/video-event.h>
 
+#include <algorithm>
 #include <set>
 #include <utility>
 
 #include "gst/jit/gstjitmeta.h"
+#include "gst/runtime/blocked.hpp"
 #include "gst/runtime/debug.hpp"
 #include "gst/runtime/wire.hpp"
 
@@ -75,7 +77,8 @@ GstFlowReturn Gate::take(BufferPtr buffer, const Supply& supply) {
     const std::scoped_lock lock(mutex_);
     if (state_.flushing) return GST_FLOW_FLUSHING;
     state_.live = live;
-    announce({settings.policy, drains});
+    announce({settings.policy, drains,
+              std::clamp(settings.weight * supply.weight, kLeastWeight, kMostWeight)});
   }
   const Time captured = input_.capture.time_of(buffer.get(), pad_, traits.arrived, drains);
   Frame frame{std::move(buffer), captured};
@@ -120,7 +123,7 @@ GstFlowReturn Gate::drain(Frame frame, const FrameTraits& traits, Skip skip, Dur
   count_superseded(losses.superseded);
   state_.counts.skipped_overflow += losses.overflowed;
   state_.counts.skipped_undecodable += losses.undecodable;
-  const std::optional<Instant> instant = pump(now(), true);
+  const std::optional<Instant> instant = pump(now(), Occasion::kArrival);
   lock.unlock();
   if (instant) stage_.control().pass_down(*instant);
   warn(losses, skip, traits.arrived);
@@ -220,6 +223,11 @@ void Gate::reconsider(const Outbox& messages) {
   changed_.notify_all();
 }
 
+void Gate::take_turn() {
+  const std::scoped_lock lock(mutex_);
+  pump(now(), Occasion::kTurn);
+}
+
 void Gate::count_thinned() {
   const std::scoped_lock lock(mutex_);
   ++state_.counts.skipped_rate;
@@ -229,7 +237,7 @@ Wish Gate::appetite(Time now) const {
   const std::scoped_lock lock(mutex_);
   if (state_.skip != Skip::kAny) return {};
   const bool one_waits = state_.slot.frames() > 0 && state_.limit == Limit::kFirstStage;
-  return state_.admission.appetite(stage_.control().prospect(now), one_waits);
+  return state_.admission.appetite(stage_.control().prospect(now).in_turn(), one_waits);
 }
 
 bool Gate::holds_skippable() const {
@@ -276,8 +284,9 @@ void Gate::add_passenger(Item item) {
 }
 
 // Moves everything that may go in now from the slot to the stage.
-std::optional<Instant> Gate::pump(Time now, bool just_arrived) {
+std::optional<Instant> Gate::pump(Time now, Occasion occasion) {
   std::optional<Instant> instant;
+  std::optional<Time> offer;
   while (auto* head = state_.slot.head()) {
     if (!head->frame) {
       if (stage_.items() >= kMostItemsInStage) break;
@@ -286,12 +295,19 @@ std::optional<Instant> Gate::pump(Time now, bool just_arrived) {
     }
     auto& frame = std::get<Frame>(head->item);
     const Candidate candidate{head->frame->arrived, state_.skip == Skip::kAny, frame.captured,
-                              just_arrived, frame.origin};
+                              occasion == Occasion::kArrival, frame.origin};
     const Prospect prospect = stage_.control().prospect(now);
     const Verdict verdict = judge(now, candidate, prospect);
     state_.limit = verdict.limit;
     if (verdict.limit != Limit::kNone) {
       if (verdict.recheck) alarm_.set(*verdict.recheck);
+      break;
+    }
+    // Until a worker comes for it, a frame is better off in the slot. An aligned one cannot wait.
+    if (stage_.pooled() && candidate.replaceable && !prospect.aligned &&
+        occasion != Occasion::kTurn) {
+      state_.limit = Limit::kFirstStage;
+      offer = frame.captured;
       break;
     }
     admit(frame, now, prospect);
@@ -300,6 +316,7 @@ std::optional<Instant> Gate::pump(Time now, bool just_arrived) {
       instant = {state_.origin, state_.counts.admitted, bounded(now - candidate.captured, 1)};
     }
   }
+  if (stage_.pooled()) stage_.offer(offer);
   return instant;
 }
 
@@ -340,8 +357,10 @@ BufferPtr Gate::stamp(Frame frame, const FrameTraits& traits, Time now) {
   const GstClockTime captured =
       earlier != nullptr ? earlier->capture_time : to_clock_time(frame.captured);
   const GstClockTime waited = earlier != nullptr ? earlier->waiting_time : 0;
+  const GstClockTime queued = earlier != nullptr ? earlier->queuing_time : GST_CLOCK_TIME_NONE;
   GstJitFrameMeta* meta =
       gst_jit_buffer_add_frame_meta(buffer, state_.origin, state_.counts.admitted, captured);
+  meta->queuing_time = queued;
   meta->waiting_time = waited + to_clock_time(now - traits.arrived);
   meta->update_time = to_clock_time(now);
   if (frame.instant != frame.captured) meta->instant = to_clock_time(frame.instant);

@@ -58,6 +58,7 @@ class Gate {
     Duration period{};        ///< The camera's, if not all of its frames come here.
     bool on_request = false;  ///< A gate upstream lets through what the broker asks for...
     bool requested = false;   ///< ...and the broker has asked for this frame for this gate.
+    double weight = 1;        ///< That gate's.
   };
 
   /// Call hold() after take(). It keeps a source that is not live waiting.
@@ -70,6 +71,8 @@ class Gate {
   bool sink_query(GstQuery* query);
   /// Call whenever the stage has news, with the messages that it passes upstream.
   void reconsider(const Outbox& messages);
+  /// A pool's worker has come for the frame that the stage was offered.
+  void take_turn();
 
   /// When a frame should arrive to go in without waiting.
   [[nodiscard]] Wish appetite(Time now) const;
@@ -89,6 +92,7 @@ class Gate {
     Time instant = captured;
     Duration delay{};  ///< The work ahead of it, on its longest path.
   };
+  enum class Occasion : std::uint8_t { kArrival, kTurn, kOther };
   using Waiting = std::variant<Frame, Item>;
 
   struct State {
@@ -124,7 +128,7 @@ class Gate {
   void announce(Pacing pacing);
   void add_passenger(Item item);
   /// Returns what aligned gates must be told, which is only ever so for a frame that has just come.
-  std::optional<Instant> pump(Time now, bool just_arrived = false);
+  std::optional<Instant> pump(Time now, Occasion occasion = Occasion::kOther);
   Verdict judge(Time now, const Candidate& frame, const Prospect& prospect) const;
   void admit(Frame& frame, Time now, const Prospect& prospect);
   void release_head(Time now);

@@ -56,6 +56,13 @@ std::vector<Property<Gate>> gate_properties() {
        [](Gate& gate, const GValue* value) {
          change(gate, &Settings::max_rate, g_value_get_double(value));
        }},
+      {g_param_spec_double("weight", "Weight",
+                           "This stream's share of a busy pool's time, against the others' weights",
+                           kLeastWeight, kMostWeight, 1, kMutablePlaying),
+       [](Gate& gate, GValue* value) { g_value_set_double(value, gate.settings().weight); },
+       [](Gate& gate, const GValue* value) {
+         change(gate, &Settings::weight, g_value_get_double(value));
+       }},
   };
 }
 

@@ -104,6 +104,14 @@ void account_for_stage(BufferPtr& buffer, Time arrived, Time started) {
   meta->working_time += std::max(to_clock_time(arrived), meta->update_time) - meta->update_time;
   meta->waiting_time += to_clock_time(started - arrived);
   meta->update_time = to_clock_time(started);
+  if (!GST_CLOCK_TIME_IS_VALID(meta->queuing_time))
+    meta->queuing_time = std::max(meta->update_time, meta->capture_time) - meta->capture_time;
+}
+
+void inherit_frame_meta(GstBuffer* result, GstBuffer* carrier) {
+  if (GstJitFrameMeta* own = gst_jit_buffer_get_frame_meta(result))
+    gst_buffer_remove_meta(result, &own->meta);
+  gst_buffer_copy_into(result, carrier, GST_BUFFER_COPY_META, 0, -1);
 }
 
 }  // namespace jit

@@ -31,4 +31,7 @@ bool make_editable(BufferPtr& buffer);
 /// Adds the time since the previous stage began to the buffer's frame meta, if it has one.
 void account_for_stage(BufferPtr& buffer, Time arrived, Time started);
 
+/// Gives a writable result the frame meta of the empty buffer that has stood for it in a stage.
+void inherit_frame_meta(GstBuffer* result, GstBuffer* carrier);
+
 }  // namespace jit

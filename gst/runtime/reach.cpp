@@ -20,6 +20,7 @@ namespace jit {
 namespace {
 
 constexpr const char* kStageStart = "jit-stage-start";
+constexpr const char* kReplicated = "jit-replicated";
 constexpr const char* kUnnamed = "jit-unnamed";
 
 bool marked(gpointer element, const char* mark) {
@@ -56,13 +57,15 @@ bool decouples(GstElement* element) {
 class Surveyor {
  public:
   Reach run(GstPad* source_pad, bool follow_queues) {
-    name_wrapped(source_pad);
-    pending_.push_back({retain(source_pad), follow_queues});
+    follow_queues_ = follow_queues;
+    // A bin that is itself the start of a stage runs its children in that stage.
+    name_children(ObjectPtr<GstElement>(gst_pad_get_parent_element(source_pad)).get());
+    pending_.push_back({retain(source_pad), true});
     while (!pending_.empty()) {
       const Output output = std::move(pending_.back());
       pending_.pop_back();
       ObjectPtr<GstPad> input(gst_pad_get_peer(output.pad.get()));
-      if (input && seen_.insert(input.get()).second) visit(std::move(input), output.follow_queues);
+      if (input && seen_.insert(input.get()).second) visit(std::move(input), output.own_thread);
     }
     if (reach_.name.empty()) name_after_owner(source_pad);
     return std::move(reach_);
@@ -71,40 +74,42 @@ class Surveyor {
  private:
   struct Output {
     ObjectPtr<GstPad> pad;
-    bool follow_queues;
+    bool own_thread;
   };
 
-  void visit(ObjectPtr<GstPad> input, bool follow_queues) {
+  void visit(ObjectPtr<GstPad> input, bool own_thread) {
     ObjectPtr<GstElement> element(gst_pad_get_parent_element(input.get()));
     if (element) {
       if (marked(element.get(), kStageStart)) return;
+      if (own_thread && decouples(element.get())) reach_.crossings.push_back(retain(input.get()));
+      if (marked(element.get(), kReplicated))
+        name_children(
+            collect<GstElement>(gst_bin_iterate_elements(GST_BIN(element.get()))).back().get());
       // A queue inside another element may hold frames by design, as splitmuxsink's holds a GOP.
-      if (follow_queues && factory_name(element.get()) == "queue" && is_users(element.get()) &&
-          can_watch(element.get())) {
+      if (follow_queues_ && own_thread && factory_name(element.get()) == "queue" &&
+          is_users(element.get()) && can_watch(element.get())) {
         reach_.queues.push_back(std::move(element));
         return;
       }
       if (is_users(element.get()) && seen_.insert(element.get()).second) add_name(element.get());
       if (keeps_appointments(element.get())) reach_.appointments.push_back(retain(input.get()));
-      follow_queues = follow_queues && !decouples(element.get());
+      own_thread = own_thread && !decouples(element.get());
     }
 
     // A ghost pad's internal link leads into or out of its bin.
     auto outputs = collect<GstPad>(gst_pad_iterate_internal_links(input.get()));
     if (element && GST_IS_BASE_SINK(element.get())) {
+      reach_.has_sink |= own_thread;
       reach_.uses_latency |= gst_base_sink_get_sync(GST_BASE_SINK(element.get())) != FALSE;
     } else if (outputs.empty() || (element && GST_IS_AGGREGATOR(element.get()))) {
       reach_.uses_latency = true;
     }
-    for (ObjectPtr<GstPad>& output : outputs)
-      pending_.push_back({std::move(output), follow_queues});
+    for (ObjectPtr<GstPad>& output : outputs) pending_.push_back({std::move(output), own_thread});
   }
 
-  // A bin that is itself the start of a stage runs its children in that stage.
-  void name_wrapped(GstPad* source_pad) {
-    const ObjectPtr<GstElement> owner(gst_pad_get_parent_element(source_pad));
-    if (!owner || !GST_IS_BIN(owner.get())) return;
-    for (const auto& child : collect<GstElement>(gst_bin_iterate_recurse(GST_BIN(owner.get())))) {
+  void name_children(GstElement* bin) {
+    if (bin == nullptr || !GST_IS_BIN(bin)) return;
+    for (const auto& child : collect<GstElement>(gst_bin_iterate_recurse(GST_BIN(bin)))) {
       if (is_users(child.get())) add_name(child.get());
     }
   }
@@ -125,6 +130,7 @@ class Surveyor {
     if (longer.size() <= GST_JIT_MAX_NAME_LENGTH) reach_.name = longer;
   }
 
+  bool follow_queues_ = false;
   Reach reach_;
   std::vector<Output> pending_;
   std::set<const void*> seen_;
@@ -204,6 +210,10 @@ bool links_are_pending(GstElement* element) {
 
 void mark_stage_start(GstElement* element) {
   g_object_set_data(G_OBJECT(element), kStageStart, element);
+}
+
+void mark_replicated(GstElement* element) {
+  g_object_set_data(G_OBJECT(element), kReplicated, element);
 }
 
 void mark_unnamed(GstElement* element) { g_object_set_data(G_OBJECT(element), kUnnamed, element); }

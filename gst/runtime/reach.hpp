@@ -20,6 +20,10 @@ struct Reach {
   std::vector<ObjectPtr<GstElement>> queues;
   /// Whether anything here may act on the pipeline's latency.
   bool uses_latency = false;
+  /// Input pads of the stock elements at which another thread takes over.
+  std::vector<ObjectPtr<GstPad>> crossings;
+  /// Whether its own thread reaches a sink.
+  bool has_sink = false;
 };
 
 /// `follow_queues` ends the stage at stock queues that can be watched.
@@ -42,6 +46,8 @@ bool links_are_pending(GstElement* element);
 
 /// Marks an element whose input pad begins a stage.
 void mark_stage_start(GstElement* element);
+/// Marks a bin that runs copies of one description beside its pads.
+void mark_replicated(GstElement* element);
 /// Marks an element of ours that users did not write, and so is left out of names.
 void mark_unnamed(GstElement* element);
 

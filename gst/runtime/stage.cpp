@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "gst/runtime/blocked.hpp"
 #include "gst/runtime/clock.hpp"
 #include "gst/runtime/element.hpp"
 #include "gst/runtime/media.hpp"
@@ -47,23 +48,30 @@ bool Stage::State::has_room() const {
   return one_slot ? fifo.data_items() == 0 : !fifo.at_limits();
 }
 
-Stage::Stage(GstElement* owner, GstPad* input, GstPad* output, Hooks hooks)
+Stage::Stage(GstElement* owner, const PoolChoice& pool, GstPad* input, GstPad* output, Hooks hooks)
     : owner_(owner),
+      pool_(pool),
       input_(input),
       output_(output),
       hooks_(std::move(hooks)),
-      control_(std::make_shared<Control>(input, output, hooks_.head)),
-      executor_(output, [this] { return guarded(owner_, false, [this] { return step(); }); }) {}
+      control_(std::make_shared<Control>(input, output, hooks_.head)) {}
 
 bool Stage::activate() {
+  const std::string pool = pool_.name();
+  pooled_ = !pool.empty();
   control_->reset();
+  control_->set_workplace(pool, lanes_);
+  std::shared_ptr<Executor> executor = pool_.make_executor(
+      output_, {[this] { return guarded(owner_, false, [this] { return step(); }); },
+                [this](const Turn& turn) { control_->set_turn(turn); }});
   {
     const std::scoped_lock lock(mutex_);
     state_ = {};
     state_.flow = GST_FLOW_OK;
     state_.active = true;
+    executor_ = executor;
   }
-  return executor_.start();
+  return executor->start();
 }
 
 bool Stage::deactivate() {
@@ -72,22 +80,25 @@ bool Stage::deactivate() {
     state_.active = false;
   }
   refuse_input();
-  const bool stopped = executor_.stop();
+  const std::shared_ptr<Executor> running = executor();
+  const bool stopped = !running || running->stop();
   control_->let_go();
   const std::scoped_lock lock(mutex_);
   state_.fifo = {};
+  feedback_.reset();
   return stopped;
 }
 
 void Stage::refuse_input() {
   const std::scoped_lock lock(mutex_);
   state_.flow = GST_FLOW_FLUSHING;
+  publish();
   changed_.notify_all();
 }
 
 void Stage::set_allowance(std::size_t items) {
   const std::scoped_lock lock(mutex_);
-  state_.allowance = items;
+  if (std::exchange(state_.allowance, items) != items) publish();
 }
 
 GstFlowReturn Stage::chain(Item data) {
@@ -95,7 +106,7 @@ GstFlowReturn Stage::chain(Item data) {
   Fifo::Entry entry = Fifo::measure(std::move(data), now(), input_);
   control_->arrive(entry.arrived);
 
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   const auto settled = [this] { return state_.input_flow() != GST_FLOW_OK || state_.has_room(); };
   if (!settled()) {
     const Blocked blocked;
@@ -106,8 +117,9 @@ GstFlowReturn Stage::chain(Item data) {
     return state_.input_flow();
   }
   state_.fifo.push(std::move(entry));
-  lock.unlock();
-  executor_.wake();
+  executor_->note_arrival(true);
+  feedback_.note_feeder();
+  publish_and_wake(lock);
   return GST_FLOW_OK;
 }
 
@@ -117,13 +129,44 @@ void Stage::admit(Item item) {
     return;
   }
   Fifo::Entry entry = Fifo::measure(std::move(item), now(), input_);
-  {
-    const std::scoped_lock lock(mutex_);
-    if (state_.input_flow() != GST_FLOW_OK) return;
-    control_->arrive(entry.arrived);
-    state_.fifo.push(std::move(entry));
-  }
-  executor_.wake();
+  Lock lock(mutex_);
+  if (state_.input_flow() != GST_FLOW_OK) return;
+  control_->arrive(entry.arrived);
+  state_.fifo.push(std::move(entry));
+  executor_->note_arrival(false);
+  feedback_.reset();
+  publish_and_wake(lock);
+}
+
+void Stage::offer(std::optional<Time> captured) {
+  Lock lock(mutex_);
+  if (std::exchange(state_.offer, captured) != captured) publish_and_wake(lock);
+}
+
+void Stage::publish() {
+  const Fifo& fifo = state_.fifo;
+  const bool flows = state_.flow == GST_FLOW_OK;
+  Next next = state_.offer ? Next::kOffer : Next::kNothing;
+  if (fifo.items() > 0) next = fifo.data_is_next() ? Next::kData : Next::kEvent;
+  if (executor_)
+    executor_->publish(
+        {flows ? next : Next::kNothing, fifo.data_items(), state_.offer.value_or(Time{})});
+  // A stage that refuses data must not keep its feeder from finding that out.
+  const bool takes = state_.input_flow() == GST_FLOW_OK;
+  if (feedback_.has_feeder())
+    feedback_.report(takes ? fifo.data_items() : 0, takes && !state_.has_room());
+}
+
+void Stage::publish_and_wake(Lock& lock) {
+  publish();
+  const std::shared_ptr<Executor> executor = executor_;
+  lock.unlock();
+  if (executor) executor->wake();
+}
+
+std::shared_ptr<Executor> Stage::executor() const {
+  const std::scoped_lock lock(mutex_);
+  return executor_;
 }
 
 bool Stage::sink_event(EventPtr event) {
@@ -143,27 +186,25 @@ bool Stage::sink_event(EventPtr event) {
 GstFlowReturn Stage::enqueue_event(EventPtr event) {
   const bool eos = GST_EVENT_TYPE(event.get()) == GST_EVENT_EOS;
   const std::optional<Pacing> pacing = parse_pacing(event.get());
-  {
-    const std::scoped_lock lock(mutex_);
-    // Sticky events are kept for when the flow resumes.
-    if (state_.flow != GST_FLOW_OK && (eos || !GST_EVENT_IS_STICKY(event.get())))
-      return state_.flow;
-    if (eos) state_.eos_received = true;
-    if (resumes_stream(event.get())) state_.downstream_ended = state_.eos_received = false;
-    if (pacing) {
-      state_.one_slot = pacing->policy != Policy::kPredictive;
-      control_->set_pacing(pacing);
-    }
-    state_.fifo.push(Fifo::measure(std::move(event), {}, input_));
+  Lock lock(mutex_);
+  // Sticky events are kept for when the flow resumes.
+  if (state_.flow != GST_FLOW_OK && (eos || !GST_EVENT_IS_STICKY(event.get()))) return state_.flow;
+  if (eos) state_.eos_received = true;
+  if (resumes_stream(event.get())) state_.downstream_ended = state_.eos_received = false;
+  if (pacing) {
+    state_.one_slot = pacing->policy != Policy::kPredictive;
+    control_->set_pacing(pacing);
+    if (executor_) executor_->set_weight(pacing->weight);
   }
-  executor_.wake();
+  state_.fifo.push(Fifo::measure(std::move(event), {}, input_));
+  publish_and_wake(lock);
   return GST_FLOW_OK;
 }
 
 bool Stage::flush_start(EventPtr event) {
   const bool forwarded = gst_pad_push_event(output_, event.release());
   refuse_input();
-  executor_.pause();
+  if (const std::shared_ptr<Executor> running = executor()) running->pause();
   return forwarded;
 }
 
@@ -186,7 +227,9 @@ bool Stage::flush_stop(EventPtr event) {
   if (!state_.active) return forwarded;
   state_.flow = GST_FLOW_OK;
   state_.downstream_ended = state_.eos_received = false;
-  executor_.start();
+  state_.offer.reset();
+  publish();
+  executor_->start();
   return forwarded;
 }
 
@@ -198,22 +241,25 @@ bool Stage::sink_query(GstQuery* query) {
   if (state_.flow != GST_FLOW_OK) return false;
   state_.query_result.reset();
   state_.fifo.push(Fifo::measure(query, {}, input_));
-  executor_.wake();
+  publish_and_wake(lock);
+  lock.lock();
   changed_.wait(lock, [this] {
     return state_.query_result || (state_.flow != GST_FLOW_OK && !state_.query_running);
   });
   if (state_.query_result) return *state_.query_result;
   state_.fifo.remove_if([](const Item& item) { return std::holds_alternative<GstQuery*>(item); });
+  publish();
   return false;
 }
 
 bool Stage::src_event(EventPtr event) {
   if (control_->take_upstream_event(event.get())) return true;
   if (GST_EVENT_TYPE(event.get()) == GST_EVENT_RECONFIGURE) {
-    const std::scoped_lock lock(mutex_);
+    Lock lock(mutex_);
+    if (executor_) executor_->forget_outputs();
     if (state_.flow == GST_FLOW_NOT_LINKED) {
       state_.flow = GST_FLOW_OK;
-      executor_.wake();
+      publish_and_wake(lock);
     }
   }
   return gst_pad_event_default(output_, GST_OBJECT_PARENT(output_), event.release());
@@ -252,8 +298,15 @@ std::size_t Stage::data_items() const {
 
 bool Stage::step() {
   std::unique_lock lock(mutex_);
+  if (state_.fifo.items() == 0 && std::exchange(state_.offer, std::nullopt)) {
+    publish();
+    lock.unlock();
+    hooks_.turn();
+    lock.lock();
+  }
   if (state_.flow != GST_FLOW_OK || state_.fifo.items() == 0) return false;
   Fifo::Entry entry = state_.fifo.pop();
+  publish();
   state_.query_running = std::holds_alternative<GstQuery*>(entry.item);
   lock.unlock();
 
@@ -269,7 +322,8 @@ bool Stage::step() {
 }
 
 GstFlowReturn Stage::push_data(Fifo::Entry entry) {
-  const Time started = control_->start(first_buffer(entry.item));
+  const bool timed = lanes_ == 1;
+  const Time started = timed ? control_->start(first_buffer(entry.item)) : now();
   changed_.notify_all();
   GstFlowReturn result = GST_FLOW_OK;
   if (auto* buffer = std::get_if<BufferPtr>(&entry.item)) {
@@ -280,13 +334,17 @@ GstFlowReturn Stage::push_data(Fifo::Entry entry) {
     result = gst_pad_push_list(output_, std::get<BufferListPtr>(entry.item).release());
   }
   if (result != GST_FLOW_OK) control_->spoil();
-  control_->finish();
+  if (timed) control_->finish();
   return result;
 }
 
 void Stage::push_event(EventPtr event) {
-  if (GST_EVENT_TYPE(event.get()) == GST_EVENT_CAPS) control_->spoil();
-  if (GST_EVENT_TYPE(event.get()) == GST_EVENT_EOS && hooks_.before_eos) hooks_.before_eos();
+  const GstEventType type = GST_EVENT_TYPE(event.get());
+  if (type == GST_EVENT_CAPS) control_->spoil();
+  if (type == GST_EVENT_EOS && hooks_.before_eos) hooks_.before_eos();
+  // Sinks preroll on these, and wait for their time.
+  std::optional<Blocked> blocked;
+  if (type == GST_EVENT_EOS || type == GST_EVENT_GAP) blocked.emplace();
   if (hooks_.push_event) {
     hooks_.push_event(std::move(event));
   } else {
@@ -295,7 +353,9 @@ void Stage::push_event(EventPtr event) {
 }
 
 void Stage::run_query(GstQuery* query) {
+  std::optional<Blocked> blocked(std::in_place);  // It waits behind the frames in any stock queue.
   const bool answered = gst_pad_peer_query(output_, query);
+  blocked.reset();
   if (answered && GST_QUERY_TYPE(query) == GST_QUERY_ALLOCATION) reserve_held_buffers(query);
   const std::scoped_lock lock(mutex_);
   state_.query_running = false;
@@ -315,10 +375,12 @@ void Stage::take_result(GstFlowReturn result) {
       return !resumed && is_data(item);
     });
     state_.downstream_ended = !resumed;
+    publish();
     control_->keep_waiting(state_.fifo.data_items());
     return;
   }
   state_.flow = result;
+  publish();
   if (!state_.eos_received || !is_fatal(result)) return;
   lock.unlock();
   post_flow_error(result);

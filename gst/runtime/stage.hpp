@@ -3,6 +3,7 @@
 
 #include <gst/gst.h>
 
+#include <atomic>
 #include <condition_variable>
 #include <functional>
 #include <memory>
@@ -10,8 +11,9 @@
 #include <optional>
 
 #include "gst/runtime/control.hpp"
-#include "gst/runtime/executor.hpp"
 #include "gst/runtime/fifo.hpp"
+#include "gst/runtime/pool/pool_choice.hpp"
+#include "gst/runtime/pool/pooled_executor.hpp"
 
 namespace jit {
 
@@ -22,22 +24,26 @@ constexpr bool is_fatal(GstFlowReturn flow) {
 /// A queue whose output is a stage: it hands items on in order, one for each step of its executor,
 /// and keeps its control unit informed. It never drops, and treats flow returns as `queue` does.
 ///
-/// Lock order: its head's lock, this one, then the control's. None is held while pushing or
-/// posting.
+/// Lock order: its head's lock, this one, then the control's or the pool's. None is held while
+/// pushing or posting.
 class Stage {
  public:
   struct Hooks {
     Control::Upstream head;            ///< Set if this is a gate's or a join's own stage.
     std::function<void()> stepped;     ///< After each item, on the stage's thread.
-    std::function<void()> before_eos;  ///< Likewise, if set.
+    std::function<void()> turn;        ///< A worker has come for the frame on offer.
+    std::function<void()> before_eos;  ///< On the stage's thread, if set.
     /// If set, it takes each buffer in place of the output pad, and is timed as a push is.
     std::function<GstFlowReturn(BufferPtr)> push;
     std::function<void(EventPtr)> push_event;  ///< Likewise for serialized events.
   };
 
   /// Errors are posted in the name of `owner`. A join has no single `input`, and gives null.
-  Stage(GstElement* owner, GstPad* input, GstPad* output, Hooks hooks);
+  Stage(GstElement* owner, const PoolChoice& pool, GstPad* input, GstPad* output, Hooks hooks);
 
+  /// With several lanes it only deals the items out, and the replicas tell its control of the work.
+  /// Call while it is not active.
+  void set_lanes(std::size_t lanes) { lanes_ = lanes; }
   bool activate();
   bool deactivate();
   /// Wakes whoever waits at the input, and refuses more.
@@ -49,6 +55,8 @@ class Stage {
   GstFlowReturn chain(Item data);
   /// Takes any item but a query at once, and posts nothing. The head may hold its lock.
   void admit(Item item);
+  /// For a pooled stage: its gate has a frame captured then, which goes in when a worker comes.
+  void offer(std::optional<Time> captured);
   bool sink_event(EventPtr event);
   bool sink_query(GstQuery* query);
   bool src_event(EventPtr event);
@@ -57,6 +65,7 @@ class Stage {
   /// What a buffer would be answered with now.
   [[nodiscard]] GstFlowReturn flow() const;
   [[nodiscard]] bool has_room() const;
+  [[nodiscard]] bool pooled() const { return pooled_; }
   [[nodiscard]] std::size_t items() const;
   [[nodiscard]] std::size_t data_items() const;
   [[nodiscard]] Control& control() const { return *control_; }
@@ -72,10 +81,18 @@ class Stage {
     bool one_slot = false;
     bool query_running = false;
     std::optional<bool> query_result;
+    std::optional<Time> offer;
 
     [[nodiscard]] GstFlowReturn input_flow() const;
     [[nodiscard]] bool has_room() const;
   };
+
+  using Lock = std::unique_lock<std::mutex>;
+
+  /// Call one of these whenever the state has changed. The second releases the lock.
+  void publish();
+  void publish_and_wake(Lock& lock);
+  [[nodiscard]] std::shared_ptr<Executor> executor() const;
 
   bool step();
   GstFlowReturn push_data(Fifo::Entry entry);
@@ -90,15 +107,19 @@ class Stage {
   void post_flow_error(GstFlowReturn flow) const;
 
   GstElement* owner_;
+  const PoolChoice& pool_;
   GstPad* input_;
   GstPad* output_;
   Hooks hooks_;
   std::shared_ptr<Control> control_;
-  Executor executor_;
+  std::size_t lanes_ = 1;
+  std::atomic<bool> pooled_ = false;
 
   mutable std::mutex mutex_;
   std::condition_variable changed_;
   State state_;
+  PooledExecutor::Feedback feedback_;
+  std::shared_ptr<Executor> executor_;  ///< Null until it has been active.
 };
 
 }  // namespace jit

@@ -3,6 +3,7 @@
 #include "gst/runtime/stage_bin.hpp"
 
 #include "gst/runtime/reach.hpp"
+#include "gst/runtime/replicas/replicas.hpp"
 
 namespace jit {
 namespace {
@@ -11,13 +12,18 @@ ObjectPtr<GstPad> pad_of(GstElement* element, const char* name) {
   return ObjectPtr<GstPad>(gst_element_get_static_pad(element, name));
 }
 
+template <class Impl>
+ObjectPtr<GstElement> make(const char* name) {
+  return adopt(GST_ELEMENT(g_object_new(ElementType<Impl>::get(), "name", name, nullptr)));
+}
+
 }  // namespace
 
 StageBin::StageBin(GstElement* self, bool with_gate)
     : self_(self),
-      stage_(adopt(GST_ELEMENT(
-          g_object_new(ElementType<StageElement>::get(), "name", "jit-stage", nullptr)))) {
-  parts().assemble(self, with_gate);
+      pool_(std::make_shared<PoolChoice>(self)),
+      stage_(make<StageElement>("jit-stage")) {
+  parts().assemble(self, pool_, with_gate);
   gst_bin_add(GST_BIN(self), stage_.get());
   for (const char* name : {"sink", "src"}) {
     gst_element_add_pad(self,
@@ -31,7 +37,34 @@ StageElement& StageBin::parts() const { return ElementType<StageElement>::impl(s
 
 void StageBin::set_feeder(GstElement* element) { attach("sink", feeder_, element); }
 
-void StageBin::set_follower(GstElement* element) { attach("src", follower_, element); }
+void StageBin::set_follower(GstElement* element) {
+  parts().stage().set_lanes(1);
+  parts().set_sequel({});
+  attach("src", follower_, element);
+  if (element != nullptr) gst_element_sync_state_with_parent(element);
+}
+
+// What follows the replicas is a stage of its own, since it takes one item at a time.
+void StageBin::set_replicas(const std::vector<ObjectPtr<GstElement>>& copies) {
+  const ObjectPtr<GstElement> replicas = make<Replicas>("jit-replicas");
+  const ObjectPtr<GstElement> rest = make<StageElement>("jit-rest");
+  Replicas& lanes = ElementType<Replicas>::impl(replicas.get());
+  StageElement& last = ElementType<StageElement>::impl(rest.get());
+  lanes.assemble(self_, pool_, parts().stage().control().shared_from_this(), copies);
+  last.assemble(self_, pool_, false);
+  last.stats().silence();
+
+  const std::shared_ptr<GstElement> bin = adopt(gst_bin_new("element"));
+  gst_bin_add_many(GST_BIN(bin.get()), replicas.get(), rest.get(), nullptr);
+  gst_element_link_pads_full(replicas.get(), "src", rest.get(), "sink", GST_PAD_LINK_CHECK_NOTHING);
+  gst_element_add_pad(bin.get(), gst_ghost_pad_new("sink", pad_of(replicas.get(), "sink").get()));
+  gst_element_add_pad(bin.get(), gst_ghost_pad_new("src", pad_of(rest.get(), "src").get()));
+  set_follower(bin.get());
+  parts().stage().set_lanes(copies.size());
+  parts().set_sequel(
+      {[bin, &lanes] { lanes.await_all(); },
+       [bin, &last](GstStructure* fields) { describe_results(last.stage(), fields); }});
+}
 
 void StageBin::attach(const char* side, ObjectPtr<GstElement>& held, GstElement* element) {
   const auto outer = pad_of(self_, side);

@@ -3,6 +3,9 @@
 
 #include <gst/gst.h>
 
+#include <memory>
+#include <vector>
+
 #include "gst/runtime/element.hpp"
 #include "gst/runtime/stage_element.hpp"
 
@@ -15,10 +18,14 @@ class StageBin {
 
   StageBin(GstElement* self, bool with_gate);
 
+  [[nodiscard]] PoolChoice& pool() const { return *pool_; }
+
  protected:
   [[nodiscard]] GstElement* self() const { return self_; }
   [[nodiscard]] StageElement& parts() const;
 
+  /// Copies of a description, which work on the stage's items side by side, in place of a follower.
+  void set_replicas(const std::vector<ObjectPtr<GstElement>>& copies);
   /// Puts `element` in the bin, to feed the stage in place of the bin's sink pad, or to stand
   /// between the stage and the bin's source pad. Null restores the direct link.
   void set_feeder(GstElement* element);
@@ -28,6 +35,7 @@ class StageBin {
   void attach(const char* side, ObjectPtr<GstElement>& held, GstElement* element);
 
   GstElement* self_;
+  std::shared_ptr<PoolChoice> pool_;
   ObjectPtr<GstElement> stage_;
   ObjectPtr<GstElement> feeder_;
   ObjectPtr<GstElement> follower_;

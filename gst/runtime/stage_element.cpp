@@ -6,16 +6,6 @@
 #include "gst/runtime/reach.hpp"
 
 namespace jit {
-namespace {
-
-GstPad* add_pad(GstElement* element, const char* name) {
-  GstPad* pad = gst_pad_new_from_template(gst_element_get_pad_template(element, name), name);
-  GST_PAD_SET_PROXY_CAPS(pad);
-  gst_element_add_pad(element, pad);
-  return pad;
-}
-
-}  // namespace
 
 void StageElement::describe(GstElementClass* klass) {
   gst_element_class_set_static_metadata(klass, "Stage", "Generic",
@@ -25,9 +15,9 @@ void StageElement::describe(GstElementClass* klass) {
 }
 
 StageElement::StageElement(GstElement* self)
-    : input_(add_pad(self, "sink")), output_(add_pad(self, "src")) {
-  gst_pad_set_element_private(input_, this);
-  gst_pad_set_element_private(output_, this);
+    : input_(add_pad(self, "sink", this)), output_(add_pad(self, "src", this)) {
+  GST_PAD_SET_PROXY_CAPS(input_);
+  GST_PAD_SET_PROXY_CAPS(output_);
   gst_pad_set_chain_function(input_, pad_function<&StageElement::chain>);
   gst_pad_set_chain_list_function(input_, pad_function<&StageElement::chain_list>);
   gst_pad_set_event_function(input_, pad_function<&StageElement::sink_event>);
@@ -39,28 +29,41 @@ StageElement::StageElement(GstElement* self)
   mark_stage_start(self);
 }
 
-void StageElement::assemble(GstElement* owner, bool with_gate) {
+void StageElement::assemble(GstElement* owner, std::shared_ptr<PoolChoice> pool, bool with_gate) {
+  pool_ = std::move(pool);
   Stage::Hooks hooks;
   if (with_gate) hooks.head = [this](const Outbox& messages) { gate_->reconsider(messages); };
   hooks.stepped = [this] {
     if (gate_) gate_->reconsider({});
     stats_->post_if_due();
   };
-  hooks.before_eos = [this] { stats_->post(); };
-  stage_ = std::make_unique<Stage>(owner, input_, output_, std::move(hooks));
+  hooks.turn = [this] { gate_->take_turn(); };
+  hooks.before_eos = [this] {
+    if (const auto await = sequel().await) await();
+    stats_->post();
+  };
+  stage_ = std::make_unique<Stage>(owner, *pool_, input_, output_, std::move(hooks));
   if (with_gate) gate_ = std::make_unique<Gate>(owner, input_, *stage_);
   stats_ = std::make_unique<Stats>(owner, [this](GstStructure* fields) {
     if (gate_) jit::describe(*gate_, fields);
     jit::describe(*stage_, fields);
+    if (const auto amend = sequel().describe) amend(fields);
   });
   if (gate_) stats_->watch(*gate_, *stage_);
 }
 
+void StageElement::set_sequel(Sequel sequel) {
+  const std::scoped_lock lock(mutex_);
+  sequel_ = std::move(sequel);
+}
+
+StageElement::Sequel StageElement::sequel() const {
+  const std::scoped_lock lock(mutex_);
+  return sequel_;
+}
+
 bool StageElement::before_state_change(GstStateChange transition) {
-  if (GST_STATE_TRANSITION_NEXT(transition) == GST_STATE_PLAYING ||
-      transition == GST_STATE_CHANGE_PLAYING_TO_PAUSED) {
-    stage_->control().interrupt();
-  }
+  if (pauses_or_resumes(transition)) stage_->control().interrupt();
   return true;
 }
 

@@ -3,7 +3,9 @@
 
 #include <gst/gst.h>
 
+#include <functional>
 #include <memory>
+#include <mutex>
 
 #include "gst/runtime/gate.hpp"
 #include "gst/runtime/stage.hpp"
@@ -20,7 +22,14 @@ class StageElement {
 
   explicit StageElement(GstElement* self);
   /// Completes a new element. Its messages are posted in the name of `owner`.
-  void assemble(GstElement* owner, bool with_gate);
+  void assemble(GstElement* owner, std::shared_ptr<PoolChoice> pool, bool with_gate);
+  /// What completes this stage's statistics if it only deals its items out to replicas.
+  struct Sequel {
+    std::function<void()> await;
+    std::function<void(GstStructure*)> describe;
+  };
+  /// Call while it is stopped.
+  void set_sequel(Sequel sequel);
 
   bool before_state_change(GstStateChange transition);
 
@@ -29,6 +38,8 @@ class StageElement {
   [[nodiscard]] Stats& stats() { return *stats_; }
 
  private:
+  [[nodiscard]] Sequel sequel() const;
+
   GstFlowReturn chain(GstBuffer* buffer);
   GstFlowReturn chain_list(GstBufferList* list);
   gboolean sink_event(GstEvent* event);
@@ -40,9 +51,12 @@ class StageElement {
 
   GstPad* input_;
   GstPad* output_;
+  std::shared_ptr<PoolChoice> pool_;
   std::unique_ptr<Stage> stage_;
   std::unique_ptr<Gate> gate_;
   std::unique_ptr<Stats> stats_;
+  mutable std::mutex mutex_;
+  Sequel sequel_;
 };
 
 }  // namespace jit

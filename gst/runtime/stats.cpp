@@ -14,6 +14,15 @@ constexpr Duration kCheckInterval = 1s;
 // A stage that has stopped limiting the source is clearly faster than it, not just about as fast.
 constexpr double kReliefShare = 0.8;
 
+void describe_results(const Control::Report& report, GstStructure* fields) {
+  set_field(fields, "age-mean", report.recent.age_mean);
+  set_field(fields, "age-p99", report.recent.age_p99);
+  set_field(fields, "queuing-latency", report.measures.queuing);
+  set_field(fields, "processing-latency", report.measures.processing);
+  set_field(fields, "overall-latency", report.measures.overall);
+  gst_structure_set(fields, "throughput", G_TYPE_DOUBLE, report.measures.throughput, nullptr);
+}
+
 }  // namespace
 
 StructurePtr new_stats() { return StructurePtr(gst_structure_new_empty("jit-stats")); }
@@ -66,13 +75,16 @@ void describe(const Stage& stage, GstStructure* fields) {
   set_field(fields, "processed", report.frames);
   set_field(fields, "in-stage", report.frames_inside);
   gst_structure_set(fields, "rate", G_TYPE_DOUBLE, report.recent.rate, nullptr);
-  set_field(fields, "age-mean", report.recent.age_mean);
-  set_field(fields, "age-p99", report.recent.age_p99);
+  describe_results(report, fields);
   set_field(fields, "waiting-time", report.recent.waiting);
   set_field(fields, "working-time", report.recent.working);
   const Bottleneck bottleneck = report.bottleneck.value_or(Bottleneck{});
   gst_structure_set(fields, "bottleneck", G_TYPE_STRING, bottleneck.name.c_str(), nullptr);
   set_field(fields, "bottleneck-time", bottleneck.time);
+}
+
+void describe_results(const Stage& stage, GstStructure* fields) {
+  describe_results(stage.control().report(), fields);
 }
 
 void Stats::reset() {
@@ -89,6 +101,7 @@ void Stats::post_if_due() {
 }
 
 void Stats::post() const {
+  if (silent_) return;
   gst_element_post_message(owner_,
                            gst_message_new_element(GST_OBJECT(owner_), structure().release()));
 }

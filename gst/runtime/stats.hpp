@@ -18,6 +18,8 @@ void set_field(GstStructure* fields, const char* name, std::uint64_t count);
 void set_field(GstStructure* fields, const char* name, Duration time);
 void describe(const Gate& gate, GstStructure* fields);
 void describe(const Stage& stage, GstStructure* fields);
+/// Only the fields about what comes out at the stage's end.
+void describe_results(const Stage& stage, GstStructure* fields);
 
 /// An element's statistics, as properties and as bus messages.
 class Stats {
@@ -33,6 +35,9 @@ class Stats {
     gate_ = &gate;
     stage_ = &stage;
   }
+
+  /// For a stage that another speaks for.
+  void silence() { silent_ = true; }
 
   [[nodiscard]] StructurePtr structure() const;
 
@@ -55,6 +60,7 @@ class Stats {
   std::function<void(GstStructure*)> describe_;
   const Gate* gate_ = nullptr;
   const Stage* stage_ = nullptr;
+  bool silent_ = false;
   std::atomic<GstClockTime> interval_ = 0;
 
   std::mutex mutex_;

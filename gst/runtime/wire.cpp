@@ -21,7 +21,8 @@ Duration checked(GstClockTime time) { return Duration(static_cast<Duration::rep>
 }  // namespace
 
 EventPtr to_event(const Pacing& pacing) {
-  return EventPtr(gst_jit_event_new_gate(static_cast<GstJitPolicy>(pacing.policy), pacing.skips));
+  return EventPtr(gst_jit_event_new_gate(static_cast<GstJitPolicy>(pacing.policy), pacing.skips,
+                                         pacing.weight));
 }
 
 EventPtr to_event(const Bottleneck& claim) {
@@ -49,8 +50,9 @@ EventPtr to_event(const Instant& instant) {
 std::optional<Pacing> parse_pacing(GstEvent* event) {
   GstJitPolicy policy{};
   gboolean skips = FALSE;
-  if (!gst_jit_event_parse_gate(event, &policy, &skips)) return std::nullopt;
-  return Pacing{static_cast<Policy>(policy), skips != FALSE};
+  gdouble weight = 1;
+  if (!gst_jit_event_parse_gate(event, &policy, &skips, &weight)) return std::nullopt;
+  return Pacing{static_cast<Policy>(policy), skips != FALSE, weight};
 }
 
 std::optional<Bottleneck> parse_bottleneck(GstEvent* event) {

@@ -2,6 +2,9 @@
 
 // jitfilter: a drop-in for `queue` that starts a stage and times it.
 
+#include <atomic>
+#include <vector>
+
 #include "gst/runtime/description.hpp"
 #include "gst/runtime/stage_bin.hpp"
 #include "plugins/jit/elements.hpp"
@@ -10,6 +13,8 @@ namespace jit {
 namespace {
 
 GST_DEBUG_CATEGORY_STATIC(jitfilter_debug);
+
+constexpr unsigned kMostReplicas = 256;
 
 class JitFilter : public StageBin {
  public:
@@ -31,7 +36,17 @@ class JitFilter : public StageBin {
          [](JitFilter& filter, GValue* value) {
            g_value_take_string(value, filter.wrapped_.text().release());
          },
-         [](JitFilter& filter, const GValue* value) { filter.wrap(g_value_get_string(value)); }}};
+         [](JitFilter& filter, const GValue* value) { filter.wrap(g_value_get_string(value)); }},
+        {g_param_spec_uint("replicas", "Replicas",
+                           "Run this many copies of a stateless element on successive frames, and "
+                           "keep their order",
+                           1, kMostReplicas, 1, kMutableReady),
+         [](JitFilter& filter, GValue* value) { g_value_set_uint(value, filter.replicas_); },
+         [](JitFilter& filter, const GValue* value) {
+           filter.replicate(g_value_get_uint(value));
+         }}};
+    append(table, PoolChoice::properties(),
+           [](JitFilter& filter) -> PoolChoice& { return filter.pool(); });
     append(table, Stats::properties(),
            [](JitFilter& filter) -> Stats& { return filter.parts().stats(); });
     return table;
@@ -40,11 +55,11 @@ class JitFilter : public StageBin {
   explicit JitFilter(GstElement* self) : StageBin(self, false) {}
 
   bool before_state_change(GstStateChange transition) {
-    return !is_starting(transition) || wrapped_.check(self());
+    return (!is_starting(transition) || (wrapped_.check(self()) && has_what_to_copy())) &&
+           pool().follow(transition);
   }
   void after_state_change(GstStateChange transition) {
-    if (transition == GST_STATE_CHANGE_PAUSED_TO_READY && wrapped_.single_use())
-      set_follower(wrapped_.build().get());
+    if (transition == GST_STATE_CHANGE_PAUSED_TO_READY && wrapped_.single_use()) rebuild();
   }
 
  private:
@@ -52,12 +67,33 @@ class JitFilter : public StageBin {
     if (!can_rebuild(self(), "element")) return;
     GST_CAT_DEBUG_OBJECT(jitfilter_debug, self(), "wrapping %s", GST_STR_NULL(description));
     wrapped_.set(description);
-    const ObjectPtr<GstElement> element = wrapped_.build();
-    set_follower(element.get());
-    if (element) gst_element_sync_state_with_parent(element.get());
+    rebuild();
+  }
+
+  void replicate(unsigned copies) {
+    if (can_rebuild(self(), "replicas") && replicas_.exchange(copies) != copies) rebuild();
+  }
+
+  void rebuild() {
+    std::vector<ObjectPtr<GstElement>> copies;
+    do {
+      copies.push_back(wrapped_.build());
+    } while (copies.back() && copies.size() < replicas_);
+    copies.back() && copies.size() > 1 ? set_replicas(copies) : set_follower(copies.back().get());
+  }
+
+  [[nodiscard]] bool has_what_to_copy() const {
+    if (replicas_ == 1 || wrapped_.text()) return true;
+    GST_ELEMENT_ERROR(
+        self(), RESOURCE, SETTINGS,
+        ("replicas=%u needs something to copy. Put the stage's elements in the element property.",
+         replicas_.load()),
+        (nullptr));
+    return false;
   }
 
   Description wrapped_{"element", Description::Role::kFilter};
+  std::atomic<unsigned> replicas_ = 1;
 };
 
 }  // namespace

@@ -66,6 +66,8 @@ class JitFuse : public FuseElement {
          },
          [](JitFuse& join, const GValue* value) { join.wrap(g_value_get_string(value)); }}};
     append(table, fuse_properties(), [](JitFuse& join) -> Fuse& { return join.fuse(); });
+    append(table, PoolChoice::properties(),
+           [](JitFuse& join) -> PoolChoice& { return join.pool(); });
     append(table, Stats::properties(), [](JitFuse& join) -> Stats& { return join.stats(); });
     return table;
   }
@@ -73,8 +75,7 @@ class JitFuse : public FuseElement {
   using FuseElement::FuseElement;
 
   bool before_state_change(GstStateChange transition) {
-    prepare_for(transition);
-    return !is_starting(transition) || wrapped_.check(self());
+    return (!is_starting(transition) || wrapped_.check(self())) && prepare_for(transition);
   }
 
  private:

@@ -48,6 +48,7 @@ class JitSrc : public StageBin {
     std::vector<Property<Gate>> of_gate = gate_properties();
     of_gate.push_back(live_property());
     append(table, of_gate, [](JitSrc& src) -> Gate& { return src.parts().gate(); });
+    append(table, PoolChoice::properties(), [](JitSrc& src) -> PoolChoice& { return src.pool(); });
     append(table, Stats::properties(), [](JitSrc& src) -> Stats& { return src.parts().stats(); });
     return table;
   }
@@ -63,7 +64,8 @@ class JitSrc : public StageBin {
   }
 
   bool before_state_change(GstStateChange transition) {
-    return !is_starting(transition) || (source_.check() && has_one_input());
+    return (!is_starting(transition) || (source_.check() && has_one_input())) &&
+           pool().follow(transition);
   }
   void after_state_change(GstStateChange transition) {
     if (transition == GST_STATE_CHANGE_PAUSED_TO_READY) source_.stop();

@@ -48,6 +48,8 @@ class TypeBroker : public BrokerElement {
            g_value_set_string(value, element.broker().plan().c_str());
          },
          nullptr}};
+    append(table, PoolChoice::properties(),
+           [](TypeBroker& element) -> PoolChoice& { return element.pool(); });
     append(table, Stats::properties(),
            [](TypeBroker& element) -> Stats& { return element.stats(); });
     return table;
@@ -56,8 +58,8 @@ class TypeBroker : public BrokerElement {
   using BrokerElement::BrokerElement;
 
   bool before_state_change(GstStateChange transition) {
-    prepare_for(transition);
-    return transition != GST_STATE_CHANGE_READY_TO_PAUSED || load_maps();
+    return (transition != GST_STATE_CHANGE_READY_TO_PAUSED || load_maps()) &&
+           prepare_for(transition);
   }
 
  private:

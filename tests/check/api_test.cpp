@@ -17,7 +17,7 @@ EventPtr new_forecast() {
 }
 
 bool parses(GstEvent* event) {
-  return gst_jit_event_parse_gate(event, nullptr, nullptr) ||
+  return gst_jit_event_parse_gate(event, nullptr, nullptr, nullptr) ||
          gst_jit_event_parse_instant(event, nullptr, nullptr, nullptr) ||
          gst_jit_event_parse_bottleneck(event, nullptr, nullptr, nullptr, nullptr, nullptr) ||
          gst_jit_event_parse_sync(event, nullptr, nullptr, nullptr, nullptr, nullptr);
@@ -51,8 +51,10 @@ TEST_CASE(events_round_trip) {
 
   GstJitPolicy policy{};
   gboolean skips = FALSE;
-  const EventPtr gate(gst_jit_event_new_gate(GST_JIT_POLICY_REACTIVE, TRUE));
-  CHECK(gst_jit_event_parse_gate(gate.get(), &policy, &skips));
+  const EventPtr gate(gst_jit_event_new_gate(GST_JIT_POLICY_REACTIVE, TRUE, 2.5));
+  gdouble weight = 0;
+  CHECK(gst_jit_event_parse_gate(gate.get(), &policy, &skips, &weight));
+  CHECK_EQ(weight, 2.5);
   CHECK(policy == GST_JIT_POLICY_REACTIVE && skips);
 }
 
@@ -71,7 +73,9 @@ TEST_CASE(parsers_refuse_what_is_malformed_and_allow_new_fields) {
   CHECK(!with(new_forecast(), "wanted-in", "(gint64)-9223372036854775808"));
   CHECK(!with(new_claim(), "name", "(int)1"));
   CHECK(!with(new_claim(), "name", std::string(GST_JIT_MAX_NAME_LENGTH + 1, 'x')));
-  CHECK(!with(EventPtr(gst_jit_event_new_gate(GST_JIT_POLICY_OFF, FALSE)), "policy", "(uint)3"));
+  CHECK(!with(EventPtr(gst_jit_event_new_gate(GST_JIT_POLICY_OFF, FALSE, 1)), "policy", "(uint)3"));
+  CHECK(
+      !with(EventPtr(gst_jit_event_new_gate(GST_JIT_POLICY_OFF, FALSE, 1)), "weight", "(double)0"));
   CHECK(!parses(EventPtr(gst_event_new_eos()).get()));
   CHECK(!parses(EventPtr(gst_event_new_custom(GST_EVENT_CUSTOM_UPSTREAM, nullptr)).get()));
 }

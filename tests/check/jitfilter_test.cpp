@@ -42,7 +42,7 @@ TEST_CASE(has_the_limits_of_queue_when_ungated) {
 TEST_CASE(has_one_slot_under_off_and_reactive) {
   for (const GstJitPolicy policy : {GST_JIT_POLICY_OFF, GST_JIT_POLICY_REACTIVE}) {
     Harness harness("jitfilter");
-    harness.push(gst_jit_event_new_gate(policy, FALSE));
+    harness.push(gst_jit_event_new_gate(policy, FALSE, 1));
     CHECK_EQ(capacity(harness, 16, 0), 1);
   }
 }

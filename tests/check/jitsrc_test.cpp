@@ -161,7 +161,7 @@ TEST_CASE(control_messages_end_at_the_gate) {
   gst_harness_push_upstream_event(harness.get(),
                                   gst_jit_event_new_bottleneck(7, 1, 1, GST_SECOND, "in"));
   harness.push(gst_jit_event_new_bottleneck(8, 1, GST_SECOND, GST_SECOND, "outside"));
-  harness.push(gst_jit_event_new_gate(GST_JIT_POLICY_OFF, FALSE));
+  harness.push(gst_jit_event_new_gate(GST_JIT_POLICY_OFF, FALSE, 1));
   CHECK_EQ(gst_harness_upstream_events_received(harness.get()), upstream);
   CHECK_EQ(gst_harness_events_received(harness.get()), downstream);
   CHECK_EQ(std::string(gst_structure_get_string(harness.stats().get(), "bottleneck")), "in");

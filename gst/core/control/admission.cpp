@@ -70,7 +70,7 @@ void Admission::flush() {
 
 Verdict Admission::judge(Time now, const Candidate& frame, const Prospect& prospect) const {
   if (prospect.aligned && frame.replaceable && settings_.policy == Policy::kPredictive)
-    return align(now, frame, prospect);
+    return align(now, frame, prospect.in_turn());
   if (before_turn(frame)) {
     const Time turn = rate_allows();
     const Time when = frame.replaceable ? std::max(turn, successor_overdue(frame)) : turn;

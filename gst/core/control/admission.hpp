@@ -18,6 +18,7 @@ struct Settings {
   Policy policy = Policy::kPredictive;
   Tune tune = Tune::kBalanced;
   double max_rate = 0;  ///< Frames a second. Zero for no limit.
+  double weight = 1;
 };
 
 /// Why a frame has come. Behind a broker, a gate further up may send only what some branch asks

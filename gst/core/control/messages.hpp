@@ -22,6 +22,13 @@ constexpr Duration kLongestDuration = 1h;
 /// Keeps sums of foreign counts of frames from wrapping.
 constexpr std::uint32_t kMostFramesOnTheWay = 1'000'000;
 
+/// Encoders reorder frames by less than this. A larger step back is a gate that has started anew.
+constexpr std::uint64_t kLongestReordering = 64;
+
+/// The range of a stream's weight in a pool.
+constexpr double kLeastWeight = 0.001;
+constexpr double kMostWeight = 1000;
+
 /// `duration` times `factor`, within that bound either way.
 constexpr Duration bounded(Duration duration, double factor) {
   constexpr auto kLimit = static_cast<double>(kLongestDuration.count());
@@ -35,6 +42,7 @@ enum class Policy : std::uint8_t { kPredictive, kReactive, kOff };
 struct Pacing {
   Policy policy = Policy::kPredictive;
   bool skips = false;  ///< The gate sheds load itself, so nothing behind it should.
+  double weight = 1;
 
   bool operator==(const Pacing&) const = default;
 };

@@ -24,8 +24,10 @@ Recent::Summary Recent::summary(Time now) const {
 
   std::vector<Duration> ages;
   ages.reserve(results_.size());
+  std::uint64_t counted = 0;
   for (const Result& result : results_) {
     ages.push_back(result.age);
+    counted += result.count;
     summary.age_mean += result.age / count;
     summary.waiting += result.waiting / count;
     summary.working += result.working / count;
@@ -37,7 +39,8 @@ Recent::Summary Recent::summary(Time now) const {
   if (const Duration span = results_.back().done - results_.front().done; span > 0ns) {
     // Once the next result is overdue, the silence counts, and the rate of a stalled stage decays.
     const Duration overdue = non_negative(now - results_.back().done - 2 * span / (count - 1));
-    summary.rate = static_cast<double>(count - 1) / to_seconds(span + overdue);
+    summary.rate =
+        static_cast<double>(counted - results_.front().count) / to_seconds(span + overdue);
   }
   return summary;
 }

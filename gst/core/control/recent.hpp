@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <deque>
 
 #include "gst/core/time.hpp"
@@ -20,6 +21,7 @@ class Recent {
     Duration age{};
     Duration waiting{};
     Duration working{};
+    std::uint64_t count = 1;  ///< What it adds to the rate.
   };
   struct Summary {
     double rate = 0;
@@ -30,6 +32,8 @@ class Recent {
   };
 
   void add(const Result& result);
+  /// Takes the last result back. There must be one.
+  void retract() { results_.pop_back(); }
   [[nodiscard]] Summary summary(Time now) const;
 
  private:

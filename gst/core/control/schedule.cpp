@@ -14,12 +14,15 @@ constexpr Duration kUnknownCost = 1s;
 constexpr Duration kLongestOverrun = 4s;
 // An item that is only a little late is expected within this share of the cost.
 constexpr double kLateShare = 0.05;
+// Lanes are asked to start at least this share of their period apart, so that results come evenly.
+constexpr double kStaggerShare = 0.75;
 
 }  // namespace
 
 void Schedule::arrive(Time now) { waiting_.push_back(now); }
 
-void Schedule::start(Time now) {
+void Schedule::start(Time now, Duration worked) {
+  now -= worked;
   if (waiting_.empty()) arrive(now);
   Run run;
   run.arrived = std::min(waiting_.front(), now);
@@ -62,6 +65,10 @@ std::optional<Timing> Schedule::finish(Time now) {
   const Duration working = non_negative(now - run.started - run.blocked);
   last_slack_ = run.slack;
   last_done_ = now - run.slack;
+  if (!freed_.empty()) {
+    freed_.erase(freed_.begin());
+    freed_.push_back(last_done_);
+  }
   const Duration rendering = std::min(now - run.kept_appointment.value_or(now), working);
   // Items that a sink drops must not make it look cheap, or it would be sent more to drop.
   if (!run.missed) last_rendering_ = rendering;
@@ -74,6 +81,7 @@ void Schedule::keep_waiting(std::size_t count) {
 }
 
 Plan Schedule::plan(Time now) const {
+  if (!freed_.empty()) return plan_lanes(now);
   Plan plan{waiting_.size(), last_done_, last_done_, cost_.mean()};
   Duration each = expected_cost();
   if (run_) {
@@ -85,9 +93,8 @@ Plan Schedule::plan(Time now) const {
       const bool open_ended = run_->wait && run_->wait->until > now + kUnknownCost;
       if (!cost_.known() && open_ended) each = worked;
       left = non_negative(each - worked);
-    } else if (worked > std::max(each, cost_.ceiling())) {
-      each = std::min(worked, std::max(each, kLongestOverrun));
-      left = each;
+    } else if (const std::optional<Duration> longer = overrun(worked)) {
+      left = each = *longer;
     }
     plan.first_done = now - run.slack + left;
     ++plan.items;
@@ -99,7 +106,37 @@ Plan Schedule::plan(Time now) const {
   plan.each = each;
   plan.last_done = plan.first_done + each * static_cast<std::int64_t>(plan.items - 1);
   if (!waiting_.empty()) plan.last_done = std::max(plan.last_done, waiting_.back() + each);
+  plan.free = plan.last_done;
   return plan;
+}
+
+Plan Schedule::plan_lanes(Time now) const {
+  std::vector<Time> free = freed_;
+  Duration cost = waiting_.empty() ? cost_.mean() : expected_cost();
+  Plan plan{0, last_done_, last_done_};
+  Time started = last_done_ - cost;
+  const auto finish_at = [&](Time done) {
+    plan.last_done = std::max(plan.last_done, done);
+    if (plan.items == 0) plan.first_done = plan.last_done;
+    free[plan.items++ % free.size()] = plan.last_done;
+  };
+  if (run_) finish_at(now);
+  for (const Time arrived : waiting_) {
+    started = std::max(arrived, free[plan.items % free.size()]);
+    const std::optional<Duration> longer = plan.items == 0 ? overrun(now - started) : std::nullopt;
+    cost = longer.value_or(cost);
+    finish_at(longer ? now + cost : std::max(started + cost, now + scale(cost, kLateShare)));
+  }
+  plan.each = cost / lanes();
+  plan.free = std::max(free[plan.items % free.size()], started + scale(plan.each, kStaggerShare));
+  return plan;
+}
+
+// The cost to expect of an item that has worked for longer than jitter explains.
+std::optional<Duration> Schedule::overrun(Duration worked) const {
+  const Duration expected = expected_cost();
+  if (worked <= std::max(expected, cost_.ceiling())) return std::nullopt;
+  return std::min(worked, std::max(expected, kLongestOverrun));
 }
 
 std::optional<Time> Schedule::free_at(Time now) const {

@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
 #include <optional>
+#include <vector>
 
 #include "gst/core/control/estimator.hpp"
 #include "gst/core/time.hpp"
@@ -24,8 +26,9 @@ struct Timing {
 struct Plan {
   std::size_t items = 0;
   Time first_done;
-  Time last_done;   ///< With no items, when the stage became free.
-  Duration each{};  ///< The cost planned with: above the mean if that is in doubt.
+  Time last_done;         ///< With no items, when the stage became free.
+  Duration each{};        ///< The time per item planned with: above the mean if that is in doubt.
+  Time free = last_done;  ///< From when another item would not wait.
 };
 
 /// The items in one stage, its cost, and from those when it will be free.
@@ -36,9 +39,13 @@ struct Plan {
 /// rate.
 class Schedule {
  public:
+  /// With several lanes, that many items are worked on at once. Each counts as waiting until its
+  /// result is handed on, in order, and is started for that.
+  void set_lanes(std::size_t lanes) { freed_.assign(lanes > 1 ? lanes : 0, Time{}); }
+
   void arrive(Time now);
-  /// Starts the oldest item, or one that arrives now if none waits.
-  void start(Time now);
+  /// Starts the oldest item, or one that arrives now if none waits. A lane has `worked` on it.
+  void start(Time now, Duration worked = 0ns);
   /// The running item waits: for an appointment if `until` is given, else for room downstream.
   void begin_wait(Time now, std::optional<Time> until);
   void end_wait(Time now);
@@ -58,6 +65,13 @@ class Schedule {
   [[nodiscard]] std::optional<Time> free_at(Time now) const;
   [[nodiscard]] const Estimator& cost() const { return cost_; }
   [[nodiscard]] std::size_t waiting() const { return waiting_.size(); }
+  /// The least time between items.
+  [[nodiscard]] Duration period() const { return cost_.mean() / lanes(); }
+  /// The waiting items that no lane has taken.
+  [[nodiscard]] std::size_t unstarted() const {
+    return waiting() - std::min(waiting(), freed_.size());
+  }
+  [[nodiscard]] bool occupied() const { return unstarted() > 0; }
   [[nodiscard]] bool running() const { return run_.has_value(); }
 
  private:
@@ -80,8 +94,12 @@ class Schedule {
   static Run settled(Run run, Time now);
   static bool at_appointment(const Run& run, Time now);
   [[nodiscard]] Duration expected_cost() const;
+  [[nodiscard]] std::optional<Duration> overrun(Duration worked) const;
+  [[nodiscard]] Plan plan_lanes(Time now) const;
+  [[nodiscard]] std::int64_t lanes() const { return std::max<std::int64_t>(std::ssize(freed_), 1); }
 
   std::deque<Time> waiting_;
+  std::vector<Time> freed_;  ///< When each of several lanes was last done, the earliest first.
   std::optional<Run> run_;
   Estimator cost_;
   Time last_done_;

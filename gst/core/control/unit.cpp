@@ -7,13 +7,13 @@
 namespace jit {
 namespace {
 
-// Encoders reorder frames by less than this. A larger step back is a gate that has started anew.
-constexpr std::uint64_t kLongestReordering = 64;
+// A pool is named as the bottleneck only if it is this much slower than the stage would be alone.
+constexpr double kCrowdedFactor = 1.05;
 
 }  // namespace
 
 Outbox Unit::arrive(Time now) {
-  const bool occupied = schedule_.waiting() > 0;
+  const bool occupied = schedule_.occupied();
   schedule_.arrive(now);
   forecaster_.count_arrival();
   if (!first_ && under(Policy::kReactive) && occupied) {
@@ -25,8 +25,8 @@ Outbox Unit::arrive(Time now) {
   return {forecast(now, Occasion::kArrival), {}};
 }
 
-void Unit::start(Time now, std::optional<std::uint64_t> frame) {
-  schedule_.start(now);
+void Unit::start(Time now, std::optional<std::uint64_t> frame, Duration worked) {
+  schedule_.start(now, worked);
   demand_.input_started();
   if (!frame) {
     items_per_frame_.reset();
@@ -49,9 +49,10 @@ std::pair<std::optional<Timing>, Outbox> Unit::finish(Time now) {
   forecaster_.count_progress();
 
   Outbox outbox{forecast(now, Occasion::kOwnProgress), {}};
-  const Estimator& cost = schedule_.cost();
-  if (cost.known() &&
-      consensus_.offer(now, bounded(cost.mean(), items_per_frame_.value()), name_)) {
+  const Duration alone = schedule_.period();
+  const bool crowded = turn_.period > scale(alone, kCrowdedFactor);
+  const Duration per_frame = bounded(crowded ? turn_.period : alone, items_per_frame_.value());
+  if (schedule_.cost().known() && consensus_.offer(now, per_frame, crowded ? pool_name_ : name_)) {
     outbox.bottleneck = spread_bottleneck(now);
   }
   return {timing, outbox};
@@ -103,12 +104,16 @@ Prospect Unit::prospect(Time now) const {
   prospect.first_free = schedule_.free_at(now);
   prospect.cost = bounded(schedule_.cost().mean(), 1);
   if (outlook.output_wanted) prospect.due = *outlook.output_wanted - prospect.cost;
-  prospect.wanted = std::max(plan.last_done, prospect.due.value_or(plan.last_done));
+  prospect.wanted = std::max(plan.free, prospect.due.value_or(plan.free));
   prospect.period = bounded(std::max(plan.each, outlook.period), 1);
   prospect.heard = heard_;
   prospect.delay = prospect.cost + outlook.delay;
   prospect.frames = outlook.frames + frames();
   prospect.aligned = outlook.aligned;
+  prospect.turn = turn_;
+  if (const std::size_t ahead = schedule_.unstarted(); ahead > 0 && turn_.period > 0ns)
+    prospect.turn.next =
+        std::max(turn_.next, now) + bounded(turn_.period, static_cast<double>(ahead));
   return prospect;
 }
 
@@ -118,7 +123,7 @@ std::uint32_t Unit::frames() const {
 
 std::optional<Sync> Unit::forecast(Time now, Occasion occasion) {
   if (first_ || !under(Policy::kPredictive)) return std::nullopt;
-  const Prospect next = prospect(now);
+  const Prospect next = prospect(now).in_turn();
   return forecaster_.forecast(
       now, {next.wanted, next.period, next.delay, next.frames, next.aligned}, occasion);
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -24,6 +25,14 @@ struct Outbox {
   std::optional<Instant> instant = {};
 };
 
+/// When a stream is next due in a pool that it shares, and how often. Zero if there is no limit.
+struct Turn {
+  Time next;
+  Duration period{};
+
+  bool operator==(const Turn&) const = default;
+};
+
 /// What a gate or a join needs to know of the stages behind it to time a frame.
 struct Prospect {
   std::optional<Time> first_free;  ///< When the first stage is free. Nothing: when it finishes.
@@ -35,6 +44,15 @@ struct Prospect {
   Duration delay{};                ///< The work on the longest path to a sink.
   std::uint32_t frames = 0;        ///< The most frames on one path.
   bool aligned = false;
+  Turn turn = {};  ///< The first stage's, for a new frame. It is in none of the above.
+
+  /// As it is for whoever must send a frame ahead of time, and cannot wait for a worker to ask.
+  [[nodiscard]] Prospect in_turn() const {
+    Prospect later = *this;
+    later.wanted = std::max(wanted, turn.next);
+    later.period = std::max(period, turn.period);
+    return later;
+  }
 };
 
 /// The control unit of one stage. What happens goes in with its time, and messages come out.
@@ -47,10 +65,14 @@ class Unit {
   /// Nothing if no gate is upstream.
   void set_pacing(std::optional<Pacing> pacing) { pacing_ = pacing; }
   void set_name(std::string name) { name_ = std::move(name); }
+  void set_lanes(std::size_t lanes) { schedule_.set_lanes(lanes); }
+  /// For a stage at which a stream enters a pool. The name is for people.
+  void set_pool_name(std::string name) { pool_name_ = std::move(name); }
+  void set_turn(const Turn& turn) { turn_ = turn; }
 
   Outbox arrive(Time now);
   /// `frame` is the gate's number for the item, if it still bears one.
-  void start(Time now, std::optional<std::uint64_t> frame);
+  void start(Time now, std::optional<std::uint64_t> frame, Duration worked = 0ns);
   /// See Schedule for these five.
   Outbox begin_wait(Time now, std::optional<Time> until);
   void end_wait(Time now) { schedule_.end_wait(now); }
@@ -85,7 +107,9 @@ class Unit {
   UnitId id_;
   bool first_;
   std::string name_;
+  std::string pool_name_;
   std::optional<Pacing> pacing_;
+  Turn turn_;
 
   Schedule schedule_;
   Demand demand_;

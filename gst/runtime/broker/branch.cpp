@@ -58,7 +58,8 @@ void convert_eagerly(SharedFrame& frame, const Route& route) try {
 
 }  // namespace
 
-Branch::Branch(Host& host, GstElement* owner, GstPad* input, GstPad* output, unsigned id)
+Branch::Branch(Host& host, GstElement* owner, const PoolChoice& pool, GstPad* input, GstPad* output,
+               unsigned id)
     : host_(host),
       owner_(owner),
       input_(input),
@@ -66,7 +67,7 @@ Branch::Branch(Host& host, GstElement* owner, GstPad* input, GstPad* output, uns
       name_(GST_PAD_NAME(output)),
       id_(id),
       outlet_(output),
-      stage_(owner, input, output, hooks()),
+      stage_(owner, pool, input, output, hooks()),
       gate_(owner, input, stage_) {}
 
 Stage::Hooks Branch::hooks() {
@@ -76,6 +77,7 @@ Stage::Hooks Branch::hooks() {
     host_.note_progress(*this);
   };
   hooks.stepped = [this] { gate_.reconsider({}); };
+  hooks.turn = [this] { gate_.take_turn(); };
   hooks.push = [this](BufferPtr carrier) { return push(std::move(carrier)); };
   hooks.push_event = [this](EventPtr event) { push_event(std::move(event)); };
   return hooks;

@@ -41,7 +41,8 @@ class Branch {
   };
 
   /// Messages are posted in the name of `owner`.
-  Branch(Host& host, GstElement* owner, GstPad* input, GstPad* output, unsigned id);
+  Branch(Host& host, GstElement* owner, const PoolChoice& pool, GstPad* input, GstPad* output,
+         unsigned id);
 
   [[nodiscard]] GstPad* pad() const { return pad_.get(); }
   [[nodiscard]] unsigned id() const { return id_; }

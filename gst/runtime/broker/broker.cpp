@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "gst/jit/gstjitmeta.h"
+#include "gst/runtime/blocked.hpp"
 #include "gst/runtime/reach.hpp"
 #include "gst/runtime/stats.hpp"
 #include "gst/runtime/wire.hpp"
@@ -65,9 +66,9 @@ void Broker::stop() {
   joined_.notify_all();
 }
 
-Broker::BranchPtr Broker::make_branch(GstPad* output) {
+Broker::BranchPtr Broker::make_branch(GstPad* output, const PoolChoice& pool) {
   const std::scoped_lock lock(mutex_);
-  return std::make_shared<Branch>(*this, owner_, input_, output, next_id_++);
+  return std::make_shared<Branch>(*this, owner_, pool, input_, output, next_id_++);
 }
 
 void Broker::add(const BranchPtr& branch) {
@@ -180,7 +181,7 @@ GstFlowReturn Broker::chain(BufferPtr buffer) {
   const std::size_t allowance =
       prerolling ? std::min(kMostPrerollFrames, kMostPrerollBytes / bytes) : 0;
   for (const BranchPtr& branch : all->branches) {
-    branch->stage().set_allowance(allowance);
+    if (!live) branch->stage().set_allowance(allowance);
     offer.wish = all->wish_of.at(branch.get());
     offer.supply.requested = branch->id() == asked_by;
     branch->offer(offer);
@@ -203,6 +204,7 @@ Gate::Supply Broker::supply_of(GstBuffer* buffer) {
   const GstJitFrameMeta* meta = gst_jit_buffer_get_frame_meta(buffer);
   if (paced_ && meta != nullptr)
     supply.period = bounded(to_duration(meta->period).value_or(0ns), 1);
+  supply.weight = pacing.value_or(Pacing{}).weight;
   supply.on_request = paced_ && pacing && pacing->policy == Policy::kPredictive;
   return supply;
 }

@@ -37,7 +37,7 @@ class Broker : public Branch::Host {
   void stop();
 
   /// A new branch gets frames once it has been added.
-  [[nodiscard]] BranchPtr make_branch(GstPad* output);
+  [[nodiscard]] BranchPtr make_branch(GstPad* output, const PoolChoice& pool);
   void add(const BranchPtr& branch);
   void remove(Branch& branch);
   [[nodiscard]] std::vector<BranchPtr> branches() const;

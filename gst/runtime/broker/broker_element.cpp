@@ -12,12 +12,6 @@
 namespace jit {
 namespace {
 
-GstPad* add_input(GstElement* element) {
-  GstPad* pad = gst_pad_new_from_template(gst_element_get_pad_template(element, "sink"), "sink");
-  gst_element_add_pad(element, pad);
-  return pad;
-}
-
 bool is_recording(Branch& branch) {
   return branch.state() == Branch::State::kServed && gst_pad_is_linked(branch.pad()) &&
          !GST_PAD_IS_FLUSHING(branch.pad()) && !GST_PAD_IS_EOS(branch.pad()) &&
@@ -52,14 +46,14 @@ void BrokerElement::add_interfaces(GType type) {
 
 BrokerElement::BrokerElement(GstElement* self)
     : self_(self),
-      input_(add_input(self)),
+      input_(add_pad(self, "sink", this)),
+      pool_(self),
       broker_(self, input_,
               [self] {
                 g_object_notify(G_OBJECT(self), "lub");
                 g_object_notify(G_OBJECT(self), "plan");
               }),
       stats_(self, [this](GstStructure* fields) { broker_.describe(fields); }) {
-  gst_pad_set_element_private(input_, this);
   gst_pad_set_chain_function(input_, pad_function<&BrokerElement::chain>);
   gst_pad_set_event_function(input_, pad_function<&BrokerElement::sink_event>);
   gst_pad_set_query_function(input_, pad_function<&BrokerElement::sink_query>);
@@ -77,7 +71,7 @@ GstPad* BrokerElement::request_pad(GstPadTemplate* from, const gchar* name) {
   lock.unlock();
 
   const ObjectPtr<GstPad> pad = adopt(gst_pad_new_from_template(from, chosen.c_str()));
-  const Broker::BranchPtr branch = broker_.make_branch(pad.get());
+  const Broker::BranchPtr branch = broker_.make_branch(pad.get(), pool_);
   attach_branch(pad.get(), branch);
   gst_pad_set_element_private(pad.get(), this);
   gst_pad_set_event_function(pad.get(), pad_function<&BrokerElement::src_event>);
@@ -122,14 +116,13 @@ void BrokerElement::remove(const Broker::BranchPtr& branch) {
   });
 }
 
-void BrokerElement::prepare_for(GstStateChange transition) {
-  if (GST_STATE_TRANSITION_NEXT(transition) != GST_STATE_PLAYING &&
-      transition != GST_STATE_CHANGE_PLAYING_TO_PAUSED)
-    return;
+bool BrokerElement::prepare_for(GstStateChange transition) {
+  if (!pauses_or_resumes(transition)) return pool_.follow(transition);
   for (const Broker::BranchPtr& branch : broker_.branches()) {
     branch->stage().control().interrupt();
     if (transition == GST_STATE_CHANGE_PLAYING_TO_PAUSED) branch->pause();
   }
+  return true;
 }
 
 GstFlowReturn BrokerElement::chain(GstBuffer* buffer) {

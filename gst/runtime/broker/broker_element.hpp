@@ -25,10 +25,12 @@ class BrokerElement {
   void release_pad(GstPad* pad);
 
  protected:
-  void prepare_for(GstStateChange transition);
+  /// False if the element cannot make that change.
+  bool prepare_for(GstStateChange transition);
 
   [[nodiscard]] GstElement* self() const { return self_; }
   [[nodiscard]] Broker& broker() { return broker_; }
+  [[nodiscard]] PoolChoice& pool() { return pool_; }
   [[nodiscard]] Stats& stats() { return stats_; }
 
  private:
@@ -43,6 +45,7 @@ class BrokerElement {
 
   GstElement* self_;
   GstPad* input_;
+  PoolChoice pool_;
   Broker broker_;
   Stats stats_;
   SeenEvents seen_upstream_;

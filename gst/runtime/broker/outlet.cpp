@@ -20,9 +20,7 @@ bool are_of_one_kind(GstEvent* a, GstEvent* b) {
 }
 
 void inherit(GstBuffer* result, GstBuffer* carrier, const Delivery& delivery) {
-  if (GstJitFrameMeta* own = gst_jit_buffer_get_frame_meta(result))
-    gst_buffer_remove_meta(result, &own->meta);
-  gst_buffer_copy_into(result, carrier, GST_BUFFER_COPY_META, 0, -1);
+  inherit_frame_meta(result, carrier);
   if (GST_BUFFER_IS_DISCONT(carrier)) GST_BUFFER_FLAG_SET(result, GST_BUFFER_FLAG_DISCONT);
   if (delivery.route->eager) return;
   if (GST_BUFFER_DURATION_IS_VALID(carrier) && result->pts == carrier->pts)

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "gst/runtime/blocked.hpp"
 #include "gst/runtime/debug.hpp"
 #include "gst/runtime/reach.hpp"
 #include "gst/runtime/stats.hpp"
@@ -262,13 +263,17 @@ void Fuse::start_stream(GstEvent* input_start) {
   stage_.admit(std::move(start));
 }
 
-// The stages behind the join are paced as the first input that sheds load is, or else any other.
+// The stages behind the join are paced as the first input that sheds load is, or else any other,
+// and weigh as much as the heaviest.
 void Fuse::announce() {
   std::optional<Pacing> pacing;
+  double weight = kLeastWeight;
   for (const auto& input : inputs_ | std::views::values) {
     const std::optional<Pacing>& own = input->pacing;
     if (own && (!pacing || (own->skips && !pacing->skips))) pacing = own;
+    if (own) weight = std::max(weight, own->weight);
   }
+  if (pacing) pacing->weight = weight;
   if (pacing && std::exchange(state_.announced, pacing) != pacing) stage_.admit(to_event(*pacing));
 }
 
@@ -445,7 +450,7 @@ void Fuse::report(Input& input, const char* reason_of_loss, Errands& errands) co
 
 Outlet Fuse::outlet(Time now) const {
   const Control& control = stage_.control();
-  return {control.prospect(now), control.bottleneck(now).value_or(Bottleneck{}).time,
+  return {control.prospect(now).in_turn(), control.bottleneck(now).value_or(Bottleneck{}).time,
           stage_.has_room() && stage_.data_items() < kMostSetsInStage,
           paused_ && (state_.prerolled || join_.any_live())};
 }

@@ -41,7 +41,8 @@ void FuseElement::add_pad_templates(GstElementClass* klass) {
 FuseElement::FuseElement(GstElement* self)
     : self_(self),
       output_(gst_pad_new_from_template(gst_element_get_pad_template(self, "src"), "src")),
-      stage_(self, nullptr, output_, hooks()),
+      pool_(self),
+      stage_(self, pool_, nullptr, output_, hooks()),
       fuse_(self, stage_),
       flush_(self, fuse_, stage_),
       merger_(self, output_, fuse_, stage_.control()),
@@ -98,12 +99,12 @@ void FuseElement::release_pad(GstPad* pad) {
   }
 }
 
-void FuseElement::prepare_for(GstStateChange transition) {
-  const bool plays = GST_STATE_TRANSITION_NEXT(transition) == GST_STATE_PLAYING;
-  if (plays || transition == GST_STATE_CHANGE_PLAYING_TO_PAUSED) {
+bool FuseElement::prepare_for(GstStateChange transition) {
+  if (pauses_or_resumes(transition)) {
     stage_.control().interrupt();
-    fuse_.set_paused(!plays);
+    fuse_.set_paused(transition == GST_STATE_CHANGE_PLAYING_TO_PAUSED);
   }
+  return pool_.follow(transition);
 }
 
 void FuseElement::set_mixer(GstElement* bin) {

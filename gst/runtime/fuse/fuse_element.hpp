@@ -27,12 +27,14 @@ class FuseElement {
   void release_pad(GstPad* pad);
 
  protected:
-  void prepare_for(GstStateChange transition);
+  /// False if the element cannot make that change.
+  bool prepare_for(GstStateChange transition);
   /// Takes a bin that was built for Role::kMixer, or null.
   void set_mixer(GstElement* bin);
 
   [[nodiscard]] GstElement* self() const { return self_; }
   [[nodiscard]] Fuse& fuse() { return fuse_; }
+  [[nodiscard]] PoolChoice& pool() { return pool_; }
   [[nodiscard]] Stats& stats() { return stats_; }
 
  private:
@@ -47,6 +49,7 @@ class FuseElement {
 
   GstElement* self_;
   GstPad* output_;
+  PoolChoice pool_;
   Stage stage_;
   Fuse fuse_;
   FuseFlush flush_;

@@ -7,6 +7,7 @@
 
 #include "gst/jit/gstjitmeta.h"
 #include "gst/runtime/clock.hpp"
+#include "gst/runtime/media.hpp"
 
 namespace jit {
 namespace {
@@ -84,9 +85,14 @@ BufferPtr pack(Set set, UnitId origin, std::uint64_t sequence, Duration period, 
   Time captured = set.formed;
   Time instant = Time::max();
   Duration path{};
+  GstClockTime queuing = GST_CLOCK_TIME_NONE;
   for (const Member& member : set.members) {
     if (!is_present(member) || member.live != live) continue;
-    captured = std::min(captured, member.captured);
+    if (member.captured <= captured) {
+      const GstJitFrameMeta* oldest = gst_jit_buffer_get_frame_meta(member.buffer.get());
+      queuing = oldest != nullptr ? oldest->queuing_time : GST_CLOCK_TIME_NONE;
+      captured = member.captured;
+    }
     instant = std::min(instant, member.instant);
     path = std::max(path, member.path);
   }
@@ -100,6 +106,7 @@ BufferPtr pack(Set set, UnitId origin, std::uint64_t sequence, Duration period, 
   meta->update_time = to_clock_time(set.formed);
   meta->instant = to_clock_time(instant);
   meta->period = to_clock_time(period);
+  meta->queuing_time = queuing;
   meta->expected_age = to_clock_time(path + to_go);
   gst_mini_object_set_qdata(GST_MINI_OBJECT(carrier.get()), set_key(), new Set(std::move(set)),
                             [](gpointer owned) { delete static_cast<Set*>(owned); });
@@ -112,9 +119,7 @@ const Set& unpack(GstBuffer* carrier) {
 
 void label(GstBuffer* output, GstBuffer* carrier) {
   copy_times(output, carrier);
-  if (GstJitFrameMeta* own = gst_jit_buffer_get_frame_meta(output))
-    gst_buffer_remove_meta(output, &own->meta);
-  gst_buffer_copy_into(output, carrier, GST_BUFFER_COPY_META, 0, -1);
+  inherit_frame_meta(output, carrier);
   add_set_meta(output, unpack(carrier));
 }
 

@@ -1,0 +1,70 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+
+#include "gst/core/sched/contention.hpp"
+
+#include <algorithm>
+
+namespace jit {
+namespace {
+
+// Turns leave this share of the workers' time free, which drains any queue that has formed.
+constexpr double kSpareShare = 0.01;
+// Streams of different periods collide. A frame that waits for up to this share of one like itself
+// keeps its stream's rate. Any longer wait moves its later turns, so that they collide no more.
+constexpr double kForgivenShare = 0.5;
+
+}  // namespace
+
+void Contention::join(Stream& stream, double weight, Time now) {
+  leave(stream, now);
+  stream.weight_ = weight;
+  stream.joined_ = time_;
+  weight_ += weight;
+  ++streams_;
+}
+
+Turn Contention::start(Stream& stream, double weight, Duration work, std::size_t workers,
+                       Time now) {
+  leave(stream, now);
+  const Duration interval = now - stream.started_.value_or(now);
+  const double others =
+      interval > 0ns ? (integral_ - stream.others_before_) / to_seconds(interval) : weight_;
+  const double part = static_cast<double>(workers) * weight / (weight + std::max(others, 0.0));
+  const Duration period = bounded(work, 1 / (part * (1 - kSpareShare)));
+  const Duration forgiven = bounded(work, kForgivenShare / static_cast<double>(workers));
+  stream.turn_ = std::clamp(stream.turn_, now - forgiven, now + period) + period;
+  stream.started_ = now;
+  stream.others_before_ = integral_;
+
+  join(stream, weight, now);
+  stream.leaves_ = leaving_.emplace(std::max(stream.turn_, now + period), &stream);
+  return {stream.turn_, period};
+}
+
+void Contention::leave(Stream& stream, Time now) {
+  advance(now);
+  if (stream.weight_ > 0) drop(stream);
+}
+
+void Contention::advance(Time now) {
+  const auto move_to = [this](Time time) {
+    integral_ += weight_ * to_seconds(non_negative(time - time_));
+    time_ = std::max(time_, time);
+  };
+  while (!leaving_.empty() && leaving_.begin()->first <= now) {
+    move_to(leaving_.begin()->first);
+    drop(*leaving_.begin()->second);
+  }
+  move_to(now);
+}
+
+void Contention::drop(Stream& stream) {
+  if (stream.leaves_) leaving_.erase(*stream.leaves_);
+  stream.leaves_.reset();
+  stream.others_before_ += stream.weight_ * to_seconds(time_ - stream.joined_);
+  // Rounding errors must not outlive the streams that caused them.
+  weight_ = --streams_ > 0 ? weight_ - stream.weight_ : 0;
+  stream.weight_ = 0;
+}
+
+}  // namespace jit

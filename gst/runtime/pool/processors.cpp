@@ -1,0 +1,63 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+
+#include "gst/runtime/pool/processors.hpp"
+
+#include <sched.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cmath>
+#include <fstream>
+#include <string>
+#include <thread>
+
+namespace jit {
+namespace {
+
+namespace fs = std::filesystem;
+
+// No quota reads "max" in version 2, and -1 in version 1.
+std::optional<double> quota_of(const fs::path& group) {
+  long long time = 0;
+  long long period = 0;
+  if (!(std::ifstream(group / "cpu.max") >> time >> period)) {
+    std::ifstream(group / "cpu.cfs_quota_us") >> time;
+    std::ifstream(group / "cpu.cfs_period_us") >> period;
+  }
+  if (time <= 0 || period <= 0) return std::nullopt;
+  return static_cast<double>(time) / static_cast<double>(period);
+}
+
+}  // namespace
+
+std::optional<double> processor_quota(const fs::path& root) {
+  std::optional<double> tightest;
+  std::ifstream groups(root / "proc/self/cgroup");
+  for (std::string id, controllers, path; std::getline(groups, id, ':') &&
+                                          std::getline(groups, controllers, ':') &&
+                                          std::getline(groups, path);) {
+    if (!controllers.empty() && ("," + controllers + ",").find(",cpu,") == std::string::npos)
+      continue;
+    const fs::path mount = root / "sys/fs/cgroup" / (controllers.empty() ? "" : "cpu");
+    // In a container, the path may be the host's while the mount is the group itself.
+    for (fs::path group = fs::path(path).relative_path();; group = group.parent_path()) {
+      if (const std::optional<double> quota = quota_of(mount / group))
+        tightest = std::min(*quota, tightest.value_or(*quota));
+      if (group.empty()) break;
+    }
+  }
+  return tightest;
+}
+
+std::size_t usable_processors() {
+  cpu_set_t allowed;
+  std::size_t count = sched_getaffinity(getpid(), sizeof allowed, &allowed) == 0
+                          ? CPU_COUNT(&allowed)
+                          : std::thread::hardware_concurrency();
+  if (const std::optional<double> quota = processor_quota("/");
+      quota && *quota < static_cast<double>(count))
+    count = static_cast<std::size_t>(std::ceil(*quota));
+  return std::max<std::size_t>(count, 1);
+}
+
+}  // namespace jit
