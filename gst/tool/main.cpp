@@ -10,7 +10,9 @@
 #include <string>
 #include <vector>
 
+#include "gst/tool/sweep_command.hpp"
 #include "gst/tool/types_command.hpp"
+#include "gst/tool/usage.hpp"
 
 int main(int argc, char** argv) {
   using namespace jit::tool;
@@ -20,19 +22,26 @@ int main(int argc, char** argv) {
   // A drawing is UTF-8 in any locale.
   g_set_print_handler([](const gchar* text) { std::cout << text; });
   const std::vector<std::string> words(argv + 1, argv + argc);
+  const std::string command = words.empty() ? "" : words.front();
+  std::string usage =
+      std::string(kSweepUsage) + "\n" + kTypesUsage + "\nusage: gst-jit-1.0 --help | --version\n";
+  if (command == "sweep") usage = kSweepUsage;
+  if (command == "types") usage = kTypesUsage;
   try {
     if (words == std::vector<std::string>{"--version"}) {
       g_print("gst-jit-1.0 " PACKAGE_VERSION "\n");
     } else if (!words.empty() && (words.back() == "--help" || words.back() == "-h")) {
-      g_print("%s", kTypesUsage);
-    } else if (!words.empty() && words.front() == "types") {
+      g_print("%s", usage.c_str());
+    } else if (command == "sweep") {
+      return run_sweep({words.begin() + 1, words.end()});
+    } else if (command == "types") {
       return run_types({words.begin() + 1, words.end()});
     } else {
       throw UsageError("");
     }
     return 0;
   } catch (const UsageError& error) {
-    g_printerr("%s%s", error.what(), kTypesUsage);
+    g_printerr("%s%s", error.what(), usage.c_str());
     return 2;
   } catch (const std::exception& error) {
     g_printerr("%s\n", error.what());

@@ -7,6 +7,7 @@
 #include "gst/runtime/broker/negotiator.hpp"
 #include "gst/runtime/broker/routing.hpp"
 #include "gst/runtime/description.hpp"
+#include "gst/tool/usage.hpp"
 
 namespace jit::tool {
 namespace {

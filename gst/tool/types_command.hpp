@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #pragma once
 
-#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -15,11 +14,6 @@ constexpr const char* kTypesUsage =
     "MAP is a file, or the name of a type map on the search path, such as video. A WISH is the "
     "caps\n"
     "of one consumer, and CAPS are the modes that the source offers.\n";
-
-/// Its text is empty or a whole line.
-class UsageError : public std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
 
 /// Returns the exit code: 1 if a map is bad or a wish cannot be met. May also throw for the former.
 int run_types(const std::vector<std::string>& words);

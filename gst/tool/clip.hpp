@@ -1,0 +1,39 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#pragma once
+
+#include <gst/gst.h>
+
+#include <cstdint>
+#include <vector>
+
+#include "gst/core/time.hpp"
+#include "gst/jit/internal/handles.hpp"
+
+namespace jit::tool {
+
+/// Copies of a stream's first frames, from a keyframe on, that can be played in a loop.
+class Clip {
+ public:
+  /// Ignores what it has no use or no room for.
+  void add(GstBuffer* buffer, CapsPtr caps);
+  /// Takes no more frames.
+  void close();
+
+  [[nodiscard]] bool closed() const { return closed_; }
+  [[nodiscard]] std::size_t size() const { return frames_.size(); }
+  /// Null if the stream has none.
+  [[nodiscard]] GstCaps* caps() const { return caps_.get(); }
+
+  /// That frame of the endless loop. It shares its memory with the clip, which must be closed.
+  [[nodiscard]] BufferPtr frame(std::uint64_t number, Duration running_time, Duration period) const;
+
+ private:
+  CapsPtr caps_;
+  std::vector<BufferPtr> frames_;
+  /// For each frame, the periods from its decoding to its showing. Empty if they are in one order.
+  std::vector<std::int64_t> delays_;
+  std::size_t bytes_ = 0;
+  bool closed_ = false;
+};
+
+}  // namespace jit::tool

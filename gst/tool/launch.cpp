@@ -1,0 +1,193 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+
+#include "gst/tool/launch.hpp"
+
+#include <algorithm>
+#include <stdexcept>
+#include <utility>
+
+#include "gst/runtime/clock.hpp"
+
+namespace jit::tool {
+namespace {
+
+// After a failure or Ctrl-C the user is waiting, and the process is about to end.
+constexpr Duration kLastPatience = 2s;
+constexpr int kChanging = -1;
+
+void tick() {
+  const ObjectPtr<GstClock> clock(gst_system_clock_obtain());
+  const ClockIdPtr id(gst_clock_new_single_shot_id(clock.get(), to_clock_time(now() + kTick)));
+  gst_clock_id_wait(id.get(), nullptr);
+}
+
+bool is_plain_bin(gpointer object) {
+  return G_OBJECT_TYPE(object) == GST_TYPE_BIN || G_OBJECT_TYPE(object) == GST_TYPE_PIPELINE;
+}
+
+void flatten(GstElement* element, std::vector<ObjectPtr<GstElement>>& into) {
+  if (!is_plain_bin(element)) {
+    into.push_back(retain(element));
+    return;
+  }
+  auto children = collect<GstElement>(gst_bin_iterate_elements(GST_BIN(element)));
+  std::ranges::reverse(children);  // A bin lists its newest child first.
+  for (const auto& child : children) flatten(child.get(), into);
+}
+
+// A wait for the clock is not work, and would hide the latency that is to be measured.
+void free_sink(GstElement* element) {
+  if (!GST_OBJECT_FLAG_IS_SET(element, GST_ELEMENT_FLAG_SINK)) return;
+  for (const char* name : {"sync", "async", "qos"}) {
+    if (property_or<gboolean>(element, name, G_TYPE_BOOLEAN, FALSE))
+      g_object_set(element, name, FALSE, nullptr);
+  }
+  // No application is there to pull.
+  if (is_a(element, "appsink")) g_object_set(element, "drop", TRUE, "max-buffers", 1U, nullptr);
+}
+
+ObjectPtr<GstElement> parse_pipeline(const std::string& description) {
+  GError* failure = nullptr;
+  ObjectPtr<GstElement> parsed = adopt(
+      gst_parse_launch_full(description.c_str(), nullptr, GST_PARSE_FLAG_FATAL_ERRORS, &failure));
+  const ErrorPtr error(failure);
+  if (error || !parsed) {
+    throw std::runtime_error(std::string("The pipeline cannot be built: ") +
+                             (error ? error->message : "it is empty") + ".");
+  }
+  if (GST_IS_PIPELINE(parsed.get())) return parsed;
+  ObjectPtr<GstElement> pipeline = adopt(gst_pipeline_new(nullptr));
+  gst_bin_add(GST_BIN(pipeline.get()), parsed.get());
+  return pipeline;
+}
+
+std::string explain_error(GstMessage* message) {
+  GError* failure = nullptr;
+  gchar* debug = nullptr;
+  gst_message_parse_error(message, &failure, &debug);
+  const ErrorPtr error(failure);
+  const StringPtr detail(debug);
+  std::string text = error->message;
+  // The first line of the detail is a place in the source code.
+  const std::string_view lines = detail ? detail.get() : "";
+  if (const auto end = lines.find('\n'); end != std::string_view::npos) text += lines.substr(end);
+  return text;
+}
+
+}  // namespace
+
+Launch::Launch(const std::string& description, const std::atomic<bool>& interrupt,
+               std::vector<std::string> names)
+    : interrupt_(&interrupt), pipeline_(parse_pipeline(description)), names_(std::move(names)) {
+  flatten(pipeline_.get(), elements_);
+  while (names_.size() < elements_.size())
+    names_.emplace_back(GST_OBJECT_NAME(elements_[names_.size()].get()));
+  const ObjectPtr<GstClock> clock(gst_system_clock_obtain());
+  gst_pipeline_use_clock(GST_PIPELINE(pipeline_.get()), clock.get());
+  for (const auto& each : collect<GstElement>(gst_bin_iterate_recurse(GST_BIN(pipeline_.get()))))
+    free_sink(each.get());
+  g_signal_connect(
+      pipeline_.get(), "deep-element-added",
+      G_CALLBACK(+[](GstBin*, GstBin*, GstElement* added, gpointer) { free_sink(added); }),
+      nullptr);
+}
+
+Launch::~Launch() {
+  if (finish_change(kLastPatience) && !stopping_) {
+    change_state(GST_STATE_NULL);
+    finish_change(kLastPatience);
+  }
+  if (changer_.joinable()) changer_.detach();
+}
+
+std::string Launch::name_of(gpointer object) const {
+  for (std::size_t place = 0; object != nullptr && place < elements_.size(); ++place) {
+    if (gst_object_has_as_ancestor(GST_OBJECT(object), GST_OBJECT(elements_[place].get())))
+      return names_[place];
+  }
+  return "The pipeline";
+}
+
+void Launch::play() {
+  change_state(GST_STATE_PLAYING);
+  // Models and devices load here, which may take much longer than a frame.
+  const Time deadline = now() + 3 * kPatience;
+  wait_until([&] { return *change_result_ != kChanging || now() > deadline; });
+  if (!finish_change(0s)) throw std::runtime_error("The pipeline hangs as it starts.");
+  serve_bus();
+  if (*change_result_ == GST_STATE_CHANGE_FAILURE)
+    throw std::runtime_error("The pipeline does not start.");
+}
+
+void Launch::wait_until(const std::function<bool()>& done) {
+  for (;; tick()) {
+    if (*interrupt_) throw Interrupted();
+    if (!stopping_) serve_bus();
+    if (done()) return;
+  }
+}
+
+void Launch::stop() {
+  stopping_ = true;
+  change_state(GST_STATE_NULL);
+  const Time deadline = now() + kPatience;
+  wait_until([&] { return *change_result_ != kChanging || now() > deadline; });
+  if (!finish_change(0s)) throw std::runtime_error("The pipeline hangs as it stops.");
+}
+
+// In a thread of its own, since a hung element blocks the call.
+void Launch::change_state(GstState state) {
+  change_result_ = std::make_shared<std::atomic<int>>(kChanging);
+  changer_ = std::thread([pipeline = retain(pipeline_.get()), result = change_result_, state] {
+    *result = gst_element_set_state(pipeline.get(), state);
+  });
+}
+
+bool Launch::finish_change(Duration patience) {
+  if (!changer_.joinable()) return true;
+  const Time deadline = now() + patience;
+  while (*change_result_ == kChanging && now() < deadline) tick();
+  if (*change_result_ == kChanging) return false;
+  changer_.join();
+  return true;
+}
+
+void Launch::serve_bus() {
+  const ObjectPtr<GstBus> bus(gst_element_get_bus(pipeline_.get()));
+  while (const MessagePtr message{gst_bus_pop(bus.get())}) {
+    if (message->type == GST_MESSAGE_ERROR)
+      throw std::runtime_error(name_of(message->src) +
+                               " has failed: " + explain_error(message.get()));
+    if (message->type == GST_MESSAGE_EOS)
+      throw std::runtime_error("The pipeline has ended its stream while it still had input.");
+    if (message->type == GST_MESSAGE_LATENCY) gst_bin_recalculate_latency(GST_BIN(pipeline_.get()));
+  }
+}
+
+bool is_a(GstElement* element, std::string_view factory) {
+  GstElementFactory* own = gst_element_get_factory(element);
+  return own != nullptr && GST_OBJECT_NAME(own) == factory;
+}
+
+ObjectPtr<GstPad> input_behind(GstPad* output) {
+  ObjectPtr<GstPad> peer(gst_pad_get_peer(output));
+  if (!peer || !GST_IS_PROXY_PAD(peer.get())) return peer;
+  if (GST_IS_GHOST_PAD(peer.get()) && !is_plain_bin(GST_OBJECT_PARENT(peer.get()))) return peer;
+  const ObjectPtr<GstPad> other_side(
+      GST_PAD(gst_proxy_pad_get_internal(GST_PROXY_PAD(peer.get()))));
+  return input_behind(other_side.get());
+}
+
+void watch(GstPad* pad, unsigned types,
+           std::function<GstPadProbeReturn(GstPad*, GstPadProbeInfo*)> callback) {
+  using Callback = decltype(callback);
+  gst_pad_add_probe(
+      pad, static_cast<GstPadProbeType>(types),
+      [](GstPad* probed, GstPadProbeInfo* info, gpointer call) {
+        return (*static_cast<Callback*>(call))(probed, info);
+      },
+      new Callback(std::move(callback)),
+      [](gpointer call) { delete static_cast<Callback*>(call); });
+}
+
+}  // namespace jit::tool

@@ -1,0 +1,70 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#pragma once
+
+#include <gst/gst.h>
+
+#include <atomic>
+#include <exception>
+#include <functional>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "gst/core/time.hpp"
+#include "gst/jit/internal/handles.hpp"
+
+namespace jit::tool {
+
+/// How long a pipeline may show no sign of life before it counts as hung.
+constexpr Duration kPatience = 10s;
+/// How often a waiting thread looks up.
+constexpr Duration kTick = 10ms;
+
+class Interrupted : public std::exception {};
+
+/// One run of a user's pipeline, on the system clock and with sinks that do not wait for it. No
+/// call blocks for good, whatever the pipeline does. Failures throw a sentence for the user.
+class Launch {
+ public:
+  /// The parser numbers unnamed elements on from launch to launch. `names` are those that the
+  /// elements had in the first, and that the user knows.
+  Launch(const std::string& description, const std::atomic<bool>& interrupt,
+         std::vector<std::string> names = {});
+  /// Abandons a pipeline that does not stop, so its probes must own all that they use.
+  ~Launch();
+  Launch(const Launch&) = delete;
+  Launch& operator=(const Launch&) = delete;
+
+  /// Those that the description names, in an order that is the same for each launch of it.
+  [[nodiscard]] const std::vector<ObjectPtr<GstElement>>& elements() const { return elements_; }
+  /// What the user calls this element, or the one that it is part of.
+  [[nodiscard]] std::string name_of(gpointer object) const;
+
+  void play();
+  /// Serves the bus until `done`. Throws Interrupted when asked to, or the pipeline's error.
+  void wait_until(const std::function<bool()>& done);
+  void stop();
+
+ private:
+  void change_state(GstState state);
+  bool finish_change(Duration patience);
+  void serve_bus();
+
+  const std::atomic<bool>* interrupt_;
+  ObjectPtr<GstElement> pipeline_;
+  std::vector<ObjectPtr<GstElement>> elements_;
+  std::vector<std::string> names_;
+  std::thread changer_;
+  std::shared_ptr<std::atomic<int>> change_result_;
+  bool stopping_ = false;
+};
+
+/// Whether the element was made under that name.
+bool is_a(GstElement* element, std::string_view factory);
+/// The input pad that `output` feeds, seen through plain bins. Null if there is none.
+ObjectPtr<GstPad> input_behind(GstPad* output);
+/// Adds a probe that lasts as long as the pad.
+void watch(GstPad* pad, unsigned types,
+           std::function<GstPadProbeReturn(GstPad*, GstPadProbeInfo*)> callback);
+
+}  // namespace jit::tool

@@ -1,0 +1,129 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+
+#include "gst/tool/replay_source.hpp"
+
+#include <gst/base/gstbasesrc.h>
+
+#include <mutex>
+#include <utility>
+
+#include "gst/runtime/clock.hpp"
+#include "gst/tool/launch.hpp"
+
+namespace jit::tool {
+namespace {
+
+class Replay {
+ public:
+  Replay(std::shared_ptr<const Clip> clip, std::shared_ptr<Ledger> ledger, bool restate_rate)
+      : clip_(std::move(clip)), ledger_(std::move(ledger)), restate_rate_(restate_rate) {}
+
+  // Once only: a clip has one format, whatever downstream would like later.
+  bool negotiate(GstBaseSrc* source) {
+    GstPad* pad = GST_BASE_SRC_PAD(source);
+    if (clip_->caps() == nullptr || gst_pad_has_current_caps(pad)) return true;
+    const CapsPtr caps(gst_caps_copy(clip_->caps()));
+    GstStructure* fields = gst_caps_get_structure(caps.get(), 0);
+    if (restate_rate_ && gst_structure_has_field(fields, "framerate")) {
+      gint frames = 0;
+      gint seconds = 1;
+      gst_util_double_to_fraction(ledger_->rate(), &frames, &seconds);
+      gst_structure_set(fields, "framerate", GST_TYPE_FRACTION, frames, seconds, nullptr);
+    }
+    const CapsPtr accepted(gst_pad_peer_query_caps(pad, caps.get()));
+    return gst_base_src_set_caps(source,
+                                 gst_caps_is_empty(accepted.get()) ? clip_->caps() : caps.get());
+  }
+
+  GstFlowReturn create(GstBaseSrc* source, GstBuffer** made) {
+    std::optional<Time> due = ledger_->due(next_);
+    for (; !due; due = ledger_->due(next_)) {
+      if (!sleep_until(now() + kTick)) return GST_FLOW_FLUSHING;
+    }
+    if (!sleep_until(*due)) return GST_FLOW_FLUSHING;
+    const Time base(to_duration(gst_element_get_base_time(GST_ELEMENT(source))).value_or(0ns));
+    BufferPtr frame = clip_->frame(next_, *due - base, scale(1s, 1 / ledger_->rate()));
+    ledger_->label(frame.get(), next_++);
+    *made = frame.release();
+    return GST_FLOW_OK;
+  }
+
+  bool set_flushing(bool flushing) {
+    const std::scoped_lock lock(mutex_);
+    flushing_ = flushing;
+    if (flushing && wait_) gst_clock_id_unschedule(wait_.get());
+    return true;
+  }
+
+ private:
+  bool sleep_until(Time time) {
+    std::unique_lock lock(mutex_);
+    if (flushing_ || time <= now()) return !flushing_;
+    const ObjectPtr<GstClock> clock(gst_system_clock_obtain());
+    wait_.reset(gst_clock_new_single_shot_id(clock.get(), to_clock_time(time)));
+    lock.unlock();
+    return gst_clock_id_wait(wait_.get(), nullptr) != GST_CLOCK_UNSCHEDULED;
+  }
+
+  std::shared_ptr<const Clip> clip_;
+  std::shared_ptr<Ledger> ledger_;
+  bool restate_rate_;
+  std::uint64_t next_ = 0;
+
+  std::mutex mutex_;
+  bool flushing_ = false;
+  ClockIdPtr wait_;
+};
+
+struct ReplaySource {
+  GstBaseSrc parent;
+  Replay* replay;
+};
+
+Replay& replay_of(GstBaseSrc* source) { return *reinterpret_cast<ReplaySource*>(source)->replay; }
+
+void init_replay_class(gpointer klass, gpointer /*data*/) {
+  auto* element = GST_ELEMENT_CLASS(klass);
+  gst_element_class_set_static_metadata(element, "Replay", "Source", "Replays a clip at any rate",
+                                        "The gst-jit contributors");
+  gst_element_class_add_pad_template(
+      element, gst_pad_template_new("src", GST_PAD_SRC, GST_PAD_ALWAYS, GST_CAPS_ANY));
+  auto* base = GST_BASE_SRC_CLASS(klass);
+  base->negotiate = [](GstBaseSrc* self) -> gboolean { return replay_of(self).negotiate(self); };
+  base->get_caps = [](GstBaseSrc* self, GstCaps* filter) {
+    CapsPtr caps(gst_pad_get_current_caps(GST_BASE_SRC_PAD(self)));
+    if (!caps) caps.reset(gst_caps_new_any());
+    return filter != nullptr ? gst_caps_intersect(filter, caps.get()) : caps.release();
+  };
+  // The clip has its own memory.
+  base->decide_allocation = [](GstBaseSrc*, GstQuery* query) -> gboolean {
+    while (gst_query_get_n_allocation_pools(query) > 0)
+      gst_query_remove_nth_allocation_pool(query, 0);
+    return TRUE;
+  };
+  base->create = [](GstBaseSrc* self, guint64, guint, GstBuffer** made) {
+    return replay_of(self).create(self, made);
+  };
+  base->unlock = [](GstBaseSrc* self) -> gboolean { return replay_of(self).set_flushing(true); };
+  base->unlock_stop = [](GstBaseSrc* self) -> gboolean {
+    return replay_of(self).set_flushing(false);
+  };
+}
+
+}  // namespace
+
+ObjectPtr<GstElement> make_replay_source(std::shared_ptr<const Clip> clip,
+                                         std::shared_ptr<Ledger> ledger, bool restate_rate) {
+  static const GType type =
+      g_type_register_static_simple(GST_TYPE_BASE_SRC, "GstJitReplay", sizeof(GstBaseSrcClass),
+                                    init_replay_class, sizeof(ReplaySource), nullptr, {});
+  auto* source = static_cast<ReplaySource*>(g_object_new(type, nullptr));
+  source->replay = new Replay(std::move(clip), std::move(ledger), restate_rate);
+  g_object_set_data_full(G_OBJECT(source), "replay", source->replay,
+                         [](gpointer replay) { delete static_cast<Replay*>(replay); });
+  gst_base_src_set_live(&source->parent, TRUE);
+  gst_base_src_set_format(&source->parent, GST_FORMAT_TIME);
+  return adopt(GST_ELEMENT(source));
+}
+
+}  // namespace jit::tool
