@@ -137,7 +137,7 @@ bench_dep = declare_dependency(
   link_with: static_library('gstjitbench',
     'tool/bench.cpp',
     'tool/clip.cpp',
-    'tool/input_point.cpp',
+    'tool/extent.cpp',
     'tool/launch.cpp',
     'tool/ledger.cpp',
     'tool/replay_source.cpp',

@@ -33,6 +33,7 @@ test('core',
     'core/parts_test.cpp',
     'core/simulation.cpp',
     'core/slot_test.cpp',
+    'core/sweep_test.cpp',
     'core/types_test.cpp',
     dependencies: [core_dep, gtest_dep],
   ),
@@ -75,9 +76,11 @@ foreach name : [
   'pipelines/negotiation',
   'pipelines/neighbours',
   'pipelines/stats',
+  'pipelines/sweep',
   'pipelines/wrapping',
 ]
-  program = executable(name.underscorify(), name + '_test.cpp', dependencies: check_dep)
+  program = executable(name.underscorify(), name + '_test.cpp',
+    dependencies: [check_dep, name == 'pipelines/sweep' ? bench_dep : []])
   test(name, program, env: check_env, depends: jit_plugin, protocol: 'tap', timeout: 900)
 endforeach
 

@@ -1,11 +1,14 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """gst-jit-1.0, as a user runs it."""
 
+import json
 import os
+import signal
 import subprocess
 import tempfile
 import unittest
 from pathlib import Path
+from xml.etree import ElementTree
 
 MAP = '''version = 1
 type = [{ name = 'a"&', caps = "test/x-a" }, { name = "b", caps = "test/x-b" }]
@@ -49,6 +52,101 @@ class Types(unittest.TestCase):
         self.assertIn("src_1 is refused", output)
         for words in ([], ["types"], ["types", "explain", "a,,="], ["types", "explain", "--map"]):
             self.assertEqual(tool(*words)[0], 2, words)
+
+
+FRAMES = "videotestsrc ! video/x-raw,width=64,height=48"
+ONE_STEP = ["--step-time", "0.1", "--min-rate", "50", "--max-rate=50"]
+
+
+def sweep(*words):
+    return subprocess.run([os.environ["JIT_TOOL"], "sweep", *words], encoding="utf-8",
+                          capture_output=True, check=False)
+
+
+def strict_json(text):
+    def refuse(constant):
+        raise ValueError(constant)
+    return json.loads(text, parse_constant=refuse)
+
+
+class Sweep(unittest.TestCase):
+    def setUp(self):
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+
+    def test_json_and_plot_keep_the_users_text(self):
+        name = "<a>&'\u00e9\x01"
+        pipeline = f'{FRAMES} ! identity sleep-time=40000 ! fakesink name="{name}"'
+        plot = self.folder / "plot.svg"
+        done = sweep("--json", "--plot", plot, *ONE_STEP, pipeline)
+        self.assertEqual(done.returncode, 0, done.stderr)
+        self.assertRegex(done.stderr, r"Step +1: +50.0 fps in")
+        report = strict_json(done.stdout)
+        self.assertEqual([report[key] for key in ("version", "pipeline", "complete", "sinks")],
+                         [1, pipeline, True, [name]])
+        # No machine makes a sleep shorter.
+        [step] = report["steps"]
+        self.assertEqual((step["input_fps"], step["range"]), (50, "overload"))
+        self.assertGreaterEqual(step["processing_ms"], 40)
+        self.assertAlmostEqual(step["latency_ms"] / (step["queuing_ms"] + step["processing_ms"]),
+                               1, 4)
+        self.assertEqual(report["peak_throughput_fps"], step["throughput_fps"])
+        self.assertIsNone(report["trough_latency_ms"])
+        self.assertIn("<a>&'\u00e9", "".join(ElementTree.parse(plot).getroot().itertext()))
+
+    def test_file_is_replayed_from_behind_its_decoder(self):
+        path = self.folder / "clip.avi"
+        subprocess.run(["gst-launch-1.0", "-q", "videotestsrc", "num-buffers=5", "!", "jpegenc",
+                        "!", "avimux", "!", "filesink", f"location={path}"], check=True)
+        for rest in ("videoconvert name=first", "videoconvert ! jitsrc name=first"):
+            done = sweep("--json", *ONE_STEP,
+                         f'filesrc location="{path}" ! decodebin ! {rest} ! fakesink')
+            self.assertEqual(done.returncode, 0, done.stderr)
+            [source] = strict_json(done.stdout)["inputs"]
+            self.assertEqual(source["element"], "first")
+            self.assertIn(source["frames"], range(1, 6))
+            self.assertRegex(source["caps"], "^video/x-raw")
+
+    def test_interrupt_reports_the_steps_so_far(self):
+        with subprocess.Popen([os.environ["JIT_TOOL"], "sweep", f"{FRAMES} ! fakesink"], text=True,
+                              stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+            next(line for line in process.stderr if "fps out" in line)
+            process.send_signal(signal.SIGINT)
+            table, _ = process.communicate()
+        self.assertEqual(process.returncode, 130)
+        self.assertRegex(table, r"(?m)^ +10.0( +[0-9.]+){4}  (idling|working|overload)$")
+        for label in ("cut short", "Peak throughput", "Trough latency", "Overload"):
+            self.assertIn(label, table)
+
+    def test_failures_are_explained(self):
+        plot = self.folder / "plot.svg"
+        for pipeline, message in {
+            "nosuch ! fakesink": "nosuch",
+            "identity ! fakesink": "no source",
+            "videotestsrc": "no sink",
+            "videotestsrc fakesink": "videotestsrc0 is linked to nothing",
+            "videotestsrc num-buffers=0 ! fakesink": "no frame",
+            'jitsrc source="nosuch" ! fakesink': "nosuch",
+            f'filesrc location="{self.folder}/none" ! decodebin ! fakesink': "filesrc0 has failed",
+            f"{FRAMES} ! identity error-after=3 ! fakesink": "identity0 has failed",
+            f"{FRAMES} ! fakesink num-buffers=3": "ended",
+        }.items():
+            done = sweep("--plot", plot, *ONE_STEP, pipeline)
+            self.assertEqual((done.returncode, done.stdout), (1, ""), pipeline)
+            self.assertFalse(plot.exists())
+            self.assertIn(message, done.stderr)
+
+    def test_unwritable_plot_fails_before_the_sweep(self):
+        done = sweep("--plot", self.folder / "none" / "plot.svg", f"{FRAMES} ! fakesink")
+        self.assertEqual(done.returncode, 1)
+        self.assertRegex(done.stderr, "^The plot cannot be written to .*plot.svg")
+
+    def test_usage(self):
+        for words in ([], ["--json"], ["--fast", "a"], ["a", "--plot"], ["--max-rate", "nan", "a"],
+                      ["--step-time=0", "a"], ["--min-rate", "9", "--max-rate", "3", "a"]):
+            self.assertEqual(sweep(*words).returncode, 2, words)
+        code, output = tool("--help")
+        self.assertEqual(code, 0)
+        self.assertRegex(output, "(?s)gst-jit-1.0 sweep .*gst-jit-1.0 types ")
 
 
 if __name__ == "__main__":

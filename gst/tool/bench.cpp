@@ -3,13 +3,14 @@
 #include "gst/tool/bench.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <stdexcept>
 #include <utility>
 
 #include "gst/runtime/clock.hpp"
 #include "gst/runtime/probe.hpp"
 #include "gst/runtime/reach.hpp"
-#include "gst/tool/input_point.hpp"
+#include "gst/tool/extent.hpp"
 #include "gst/tool/launch.hpp"
 #include "gst/tool/ledger.hpp"
 #include "gst/tool/replay_source.hpp"
@@ -108,11 +109,9 @@ std::vector<std::string> wire_up(const Launch& launch, const Sample& sample,
   for (GstElement* element : measured) {
     if (!GST_OBJECT_FLAG_IS_SET(element, GST_ELEMENT_FLAG_SINK) || element->numsrcpads > 0)
       continue;
-    for (const auto& pad : collect<GstPad>(gst_element_iterate_sink_pads(element))) {
+    for (const auto& pad : end_points(element)) {
       time_completions(pad.get(), ledger);
-      sinks.push_back(launch.name_of(element) + (element->numsinkpads > 1
-                                                     ? std::string(".") + GST_OBJECT_NAME(pad.get())
-                                                     : ""));
+      sinks.push_back(launch.name_of(pad.get()));
     }
   }
   if (sinks.empty()) throw std::runtime_error("The pipeline has no sink with an input.");
@@ -160,9 +159,12 @@ sweep::Trial Bench::measure(double rate, Duration length) {
     }
     return true;
   });
-  // The sources need a tick to hear of it.
-  ledger->start(now() + 2 * kTick);
-  observe(launch, *ledger, sinks_, now(), scale(length, kSettlingShare), kSettlingFrames);
+  // The sources need a tick to hear of it. Mixers put their frames on whole periods of running
+  // time, and so must the input be for their timestamps to tell which frame they show.
+  const double periods = std::ceil(to_seconds(now() + 2 * kTick - launch.base_time()) * rate);
+  const Time start = launch.base_time() + scale(1s, periods / rate);
+  ledger->start(start);
+  observe(launch, *ledger, sinks_, start - 1ns, scale(length, kSettlingShare), kSettlingFrames);
   const Time since = now();
   observe(launch, *ledger, sinks_, since, length, kLeastFrames);
   sweep::Trial trial = ledger->trial(since);

@@ -102,8 +102,10 @@ Launch::~Launch() {
 
 std::string Launch::name_of(gpointer object) const {
   for (std::size_t place = 0; object != nullptr && place < elements_.size(); ++place) {
-    if (gst_object_has_as_ancestor(GST_OBJECT(object), GST_OBJECT(elements_[place].get())))
-      return names_[place];
+    GstElement* element = elements_[place].get();
+    if (!gst_object_has_as_ancestor(GST_OBJECT(object), GST_OBJECT(element))) continue;
+    const bool one_of_several = GST_IS_PAD(object) && element->numsinkpads > 1;
+    return one_of_several ? names_[place] + "." + GST_OBJECT_NAME(object) : names_[place];
   }
   return "The pipeline";
 }
@@ -117,6 +119,10 @@ void Launch::play() {
   serve_bus();
   if (*change_result_ == GST_STATE_CHANGE_FAILURE)
     throw std::runtime_error("The pipeline does not start.");
+}
+
+Time Launch::base_time() const {
+  return Time(to_duration(gst_element_get_base_time(pipeline_.get())).value_or(0ns));
 }
 
 void Launch::wait_until(const std::function<bool()>& done) {

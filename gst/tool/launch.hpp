@@ -37,10 +37,13 @@ class Launch {
 
   /// Those that the description names, in an order that is the same for each launch of it.
   [[nodiscard]] const std::vector<ObjectPtr<GstElement>>& elements() const { return elements_; }
-  /// What the user calls this element, or the one that it is part of.
+  /// What the user calls this element, or the one that it is part of. One of several inputs is
+  /// named as "element.pad".
   [[nodiscard]] std::string name_of(gpointer object) const;
 
   void play();
+  /// When the running time was 0.
+  [[nodiscard]] Time base_time() const;
   /// Serves the bus until `done`. Throws Interrupted when asked to, or the pipeline's error.
   void wait_until(const std::function<bool()>& done);
   void stop();

@@ -130,7 +130,8 @@ class Drawing {
     text(kLeft, top - kLine / 2, title);
     double legend = kRight;
     for (const Curve& curve : curves) {
-      trace(curve, axis);
+      // The main curve often lies on another, which then shows around it.
+      trace(curve, axis, &curve == &curves.back() ? 2 : 4);
       if (curves.size() > 1)
         text(legend, top - kLine / 2, std::string("● ") + curve.name, "end", curve.colour);
       legend -= kLegendEntry;
@@ -179,16 +180,17 @@ class Drawing {
     }
   }
 
-  void trace(const Curve& curve, const Axis& axis) {
+  void trace(const Curve& curve, const Axis& axis, int width) {
     std::ostringstream points;
     for (const Step& step : findings_->steps) {
       const double x = rates_.pixel(step.rate);
       const double y = axis.pixel(curve.value(step));
       points << x << ',' << y << ' ';
-      svg_ << "<circle cx='" << x << "' cy='" << y << "' r='3' fill='" << curve.colour << "'/>\n";
+      svg_ << "<circle cx='" << x << "' cy='" << y << "' r='" << width + 1 << "' fill='"
+           << curve.colour << "'/>\n";
     }
-    svg_ << "<polyline points='" << points.str() << "' fill='none' stroke-width='1.5' stroke='"
-         << curve.colour << "'/>\n";
+    svg_ << "<polyline points='" << points.str() << "' fill='none' stroke-width='" << width
+         << "' stroke='" << curve.colour << "'/>\n";
   }
 
   const sweep::Findings* findings_;

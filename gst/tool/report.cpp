@@ -87,7 +87,10 @@ std::string json_input(const Report::Input& input) {
 }  // namespace
 
 std::string figure(double value) {
-  const int whole_digits = value > 0 ? static_cast<int>(std::floor(std::log10(value))) + 1 : 3;
+  // 9.999 has two whole digits once it is rounded.
+  constexpr double kRoundsUp = 1.0005;
+  const int whole_digits =
+      value > 0 ? static_cast<int>(std::floor(std::log10(value * kRoundsUp))) + 1 : 3;
   std::ostringstream text;
   text << std::fixed << std::setprecision(std::clamp(3 - whole_digits, 0, 3)) << value;
   return text.str();

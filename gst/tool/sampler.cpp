@@ -11,7 +11,7 @@
 
 #include "gst/runtime/clock.hpp"
 #include "gst/runtime/probe.hpp"
-#include "gst/tool/input_point.hpp"
+#include "gst/tool/extent.hpp"
 #include "gst/tool/launch.hpp"
 
 namespace jit::tool {
@@ -38,30 +38,34 @@ class Recorder : public std::enable_shared_from_this<Recorder> {
   }
 
   /// Whether every clip is complete. Throws if one never will be.
-  bool finished(bool overdue) {
+  bool finished(const Launch& launch, bool overdue) {
     const std::scoped_lock lock(mutex_);
     if (overdue && !awaited_.empty()) {
-      throw std::runtime_error(std::string(GST_OBJECT_NAME(*awaited_.begin())) +
+      throw std::runtime_error(launch.name_of(*awaited_.begin()) +
                                " has found no stream for the rest of the pipeline.");
     }
     for (Track& track : tracks_) {
       if (track.began && now() - *track.began >= kLongestRecording) track.clip->close();
-      if (!track.began && (overdue || track.clip->closed()))
-        throw std::runtime_error("The source has delivered no frame to " + track.name + ".");
+      if (!track.began && (overdue || track.clip->closed())) {
+        throw std::runtime_error("The source has delivered no frame to " +
+                                 launch.name_of(track.input_point) + ".");
+      }
     }
     return awaited_.empty() &&
            std::ranges::all_of(tracks_, [](const Track& track) { return track.clip->closed(); });
   }
 
-  Sample result(const std::vector<ObjectPtr<GstElement>>& elements) {
+  Sample result(const Launch& launch) {
+    const auto& elements = launch.elements();
     const std::scoped_lock lock(mutex_);
     Sample sample;
     for (std::size_t place = 0; place < elements.size(); ++place) {
       sample.names.emplace_back(GST_OBJECT_NAME(elements[place].get()));
       if (supply_.contains(elements[place].get())) sample.supply.push_back(place);
       for (const Track& track : tracks_) {
-        if (track.element == elements[place].get())
-          sample.inputs.push_back({place, track.pad, track.name, track.clip});
+        GstPad* pad = track.input_point;
+        if (GST_PAD_PARENT(pad) == elements[place].get())
+          sample.inputs.push_back({place, GST_OBJECT_NAME(pad), launch.name_of(pad), track.clip});
       }
     }
     return sample;
@@ -69,8 +73,7 @@ class Recorder : public std::enable_shared_from_this<Recorder> {
 
  private:
   struct Track {
-    GstElement* element;
-    std::string pad, name;
+    GstPad* input_point;
     std::shared_ptr<Clip> clip = std::make_shared<Clip>();
     std::optional<Time> began{};
   };
@@ -106,9 +109,7 @@ class Recorder : public std::enable_shared_from_this<Recorder> {
   }
 
   void record(GstPad* feeder, GstPad* input_point) {
-    GstElement* element = GST_PAD_PARENT(input_point);
-    Track& track = tracks_.emplace_back(
-        Track{element, GST_OBJECT_NAME(input_point), GST_OBJECT_NAME(element)});
+    Track& track = tracks_.emplace_back(Track{input_point});
     watch(feeder, kProbeData | GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM,
           [self = shared_from_this(), &track](GstPad* pad, GstPadProbeInfo* info) {
             return self->take(track, pad, info);
@@ -165,8 +166,8 @@ Sample take_sample(const std::string& description, const std::atomic<bool>& inte
   }
   launch.play();
   const Time deadline = now() + kPatience;
-  launch.wait_until([&] { return recorder->finished(now() > deadline); });
-  Sample sample = recorder->result(launch.elements());
+  launch.wait_until([&] { return recorder->finished(launch, now() > deadline); });
+  Sample sample = recorder->result(launch);
   launch.stop();
   return sample;
 }

@@ -15,7 +15,7 @@ struct Sample {
   struct Input {
     std::size_t element;
     std::string pad;
-    std::string name;  ///< The element's, for people to read.
+    std::string name;  ///< For people to read.
     std::shared_ptr<const Clip> clip;
   };
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 
-#include "gst/tool/input_point.hpp"
+#include "gst/tool/extent.hpp"
 
 #include <algorithm>
 #include <initializer_list>
@@ -84,6 +84,14 @@ ObjectPtr<GstPad> end_of_waiting(GstPad* output) {
   const ObjectPtr<GstPad> next =
       element != nullptr && only_holds(element) ? only_output(element) : nullptr;
   return next ? end_of_waiting(next.get()) : retain(output);
+}
+
+std::vector<ObjectPtr<GstPad>> end_points(GstElement* sink) {
+  auto inputs = collect<GstPad>(gst_element_iterate_sink_pads(sink));
+  const ObjectPtr<GstPad> peer(inputs.size() == 1 ? gst_pad_get_peer(inputs[0].get()) : nullptr);
+  const ObjectPtr<GstElement> feeder(peer ? gst_pad_get_parent_element(peer.get()) : nullptr);
+  if (!feeder || feeder->numsinkpads == 0 || !has_class(feeder.get(), {"Muxer"})) return inputs;
+  return collect<GstPad>(gst_element_iterate_sink_pads(feeder.get()));
 }
 
 }  // namespace jit::tool

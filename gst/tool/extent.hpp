@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #pragma once
 
-// Where the part of a pipeline that supplies frames ends, and the part that is measured begins.
+// Where the measured part of a pipeline begins and ends.
 
 #include <gst/gst.h>
 
@@ -29,5 +29,9 @@ bool gives_packed_stream(GstElement* source);
 /// The output pad past the queues and gates that directly follow `output`. Until a frame gets
 /// there, it has only waited.
 ObjectPtr<GstPad> end_of_waiting(GstPad* output);
+
+/// The pads at which frames count as complete: the sink's inputs, or those of a muxer that feeds
+/// it. A muxer's buffers are pages and clusters, which say little about frames.
+std::vector<ObjectPtr<GstPad>> end_points(GstElement* sink);
 
 }  // namespace jit::tool
