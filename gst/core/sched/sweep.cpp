@@ -64,7 +64,7 @@ std::vector<Step> to_steps(std::span<const Trial> trials) {
     step.overall = std::ranges::max(step.sinks, {}, &Reading::latency);
     step.overall.throughput = slowest->throughput;
   }
-  std::ranges::stable_sort(steps, {}, &Step::rate);
+  std::ranges::sort(steps, {}, &Step::rate);
   return steps;
 }
 
