@@ -236,7 +236,8 @@ void Gate::count_thinned() {
 Wish Gate::appetite(Time now) const {
   const std::scoped_lock lock(mutex_);
   if (state_.skip != Skip::kAny) return {};
-  const bool one_waits = state_.slot.frames() > 0 && state_.limit == Limit::kFirstStage;
+  const bool one_waits =
+      state_.slot.frames() > 0 && state_.limit == Limit::kFirstStage && !state_.stopgap;
   return state_.admission.appetite(stage_.control().prospect(now).in_turn(), one_waits);
 }
 
@@ -287,6 +288,7 @@ void Gate::add_passenger(Item item) {
 std::optional<Instant> Gate::pump(Time now, Occasion occasion) {
   std::optional<Instant> instant;
   std::optional<Time> offer;
+  state_.stopgap = false;
   while (auto* head = state_.slot.head()) {
     if (!head->frame) {
       if (stage_.items() >= kMostItemsInStage) break;
@@ -307,6 +309,7 @@ std::optional<Instant> Gate::pump(Time now, Occasion occasion) {
     if (stage_.pooled() && candidate.replaceable && !prospect.aligned &&
         occasion != Occasion::kTurn) {
       state_.limit = Limit::kFirstStage;
+      state_.stopgap = frame.origin == Origin::kOthersRequest;
       offer = frame.captured;
       break;
     }

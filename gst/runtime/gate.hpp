@@ -105,6 +105,7 @@ class Gate {
     Verdict::Limit limit = Verdict::Limit::kNone;  ///< What last kept the slot's frame out.
     std::optional<Pacing> announced;
     std::size_t passengers_after_shedding = 0;
+    bool stopgap = false;  ///< The frame on offer was asked for by another gate.
     bool live = false;
     bool flushing = true;
   };

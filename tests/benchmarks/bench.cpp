@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <array>
+#include <ctime>
 #include <exception>
 #include <string_view>
 #include <vector>
@@ -28,7 +29,9 @@ constexpr std::array kBenchmarks{
     Benchmark{"recipes", compare_recipes},       Benchmark{"hops", compare_hops},
     Benchmark{"memory", compare_memory},         Benchmark{"joins", compare_joins},
     Benchmark{"paper", compare_with_paper},      Benchmark{"fanout", compare_fanout},
-    Benchmark{"adaptation", compare_adaptation}, Benchmark{"scaling", compare_scaling}};
+    Benchmark{"adaptation", compare_adaptation}, Benchmark{"scaling", compare_scaling},
+    Benchmark{"crowds", compare_crowds},         Benchmark{"scheduling", compare_scheduling},
+    Benchmark{"replicas", compare_replicas}};
 
 int run(const std::vector<std::string_view>& names) {
   for (const std::string_view name : names) {
@@ -56,6 +59,16 @@ double median(std::vector<double> values) {
 double heap_kib() {
   const struct mallinfo2 heap = mallinfo2();
   return static_cast<double>(heap.uordblks + heap.hblkhd) / 1024;
+}
+
+void burn(double ms) {
+  const auto used_ms = [] {
+    timespec time{};
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return 1e3 * static_cast<double>(time.tv_sec) + 1e-6 * static_cast<double>(time.tv_nsec);
+  };
+  for (const double until = used_ms() + ms; used_ms() < until;) {
+  }
 }
 
 bool at_most(const std::string& what, double value, double limit) {

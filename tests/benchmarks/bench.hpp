@@ -17,9 +17,14 @@ bool compare_with_paper();
 bool compare_fanout();
 bool compare_adaptation();
 bool compare_scaling();
+bool compare_crowds();
+bool compare_scheduling();
+bool compare_replicas();
 
 double median(std::vector<double> values);
 double heap_kib();
+/// Uses that much of the thread's processor time.
+void burn(double ms);
 
 /// Prints the claim and whether it holds.
 bool at_most(const std::string& what, double value, double limit);

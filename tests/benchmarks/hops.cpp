@@ -17,7 +17,10 @@ constexpr int kBuffers = 20'000;
 constexpr double kLiveSeconds = 2;
 
 constexpr std::array kRecipes{kBlocking, Recipe{"jitfilter, no gate", "jitfilter", "jitfilter"},
-                              Recipe{"jitfilter behind jitsrc", "jitsrc", "jitfilter"}};
+                              Recipe{"jitfilter behind jitsrc", "jitsrc", "jitfilter"},
+                              Recipe{"pooled, no gate", kPooled.later, kPooled.later},
+                              Recipe{"pooled behind jitsrc", kPooled.first, kPooled.later}};
+constexpr std::size_t kFirstPooled = 3;
 
 struct Cost {
   double wall_us;
@@ -52,8 +55,13 @@ Cost sparse(const Recipe& recipe) {
   return {1e3 * median(ages) / kHops, 1e6 * used / static_cast<double>(ages.size()) / kHops};
 }
 
+struct Ratios {
+  double own_thread = 0;
+  double pooled = 0;
+};
+
 // Returns the worst of our ratios to the queue.
-double compare(const char* title, Cost (*measure)(const Recipe&)) {
+Ratios compare(const char* title, Cost (*measure)(const Recipe&)) {
   g_print("\n%s: microseconds a hop, over %d hops, median of %d rounds\n", title, kHops, kRounds);
   std::array<std::vector<double>, kRecipes.size()> wall;
   std::array<std::vector<double>, kRecipes.size()> cpu;
@@ -66,13 +74,14 @@ double compare(const char* title, Cost (*measure)(const Recipe&)) {
   }
 
   g_print("  %-24s %8s %8s %11s %10s\n", "", "time", "CPU", "time ratio", "CPU ratio");
-  double worst = 0;
+  Ratios worst;
   for (std::size_t i = 0; i < kRecipes.size(); ++i) {
     const double wall_ratio = median(wall.at(i)) / median(wall[0]);
     const double cpu_ratio = median(cpu.at(i)) / median(cpu[0]);
     g_print("  %-24s %8.2f %8.2f %11.2f %10.2f\n", kRecipes.at(i).name, median(wall.at(i)),
             median(cpu.at(i)), wall_ratio, cpu_ratio);
-    if (i > 0) worst = std::max({worst, wall_ratio, cpu_ratio});
+    double& of_kind = i < kFirstPooled ? worst.own_thread : worst.pooled;
+    if (i > 0) of_kind = std::max({of_kind, wall_ratio, cpu_ratio});
   }
   return worst;
 }
@@ -80,9 +89,11 @@ double compare(const char* title, Cost (*measure)(const Recipe&)) {
 }  // namespace
 
 bool compare_hops() {
-  const bool holds = at_most("worst cost over a one-slot queue's",
-                             compare("Buffers as fast as they go", saturated), 1);
-  compare("A 200 fps camera", sparse);
+  const Ratios busy = compare("Buffers as fast as they go", saturated);
+  bool holds = at_most("worst cost over a one-slot queue's", busy.own_thread, 1);
+  holds &= at_most("likewise in a pool", busy.pooled, 0.2);
+  holds &= at_most("worst pooled cost over a one-slot queue's",
+                   compare("A 200 fps camera", sparse).pooled, 0.2);
   return holds;
 }
 

@@ -11,7 +11,7 @@ namespace {
 constexpr double kSpareShare = 0.01;
 // Streams of different periods collide. A frame that waits for up to this share of one like itself
 // keeps its stream's rate. Any longer wait moves its later turns, so that they collide no more.
-constexpr double kForgivenShare = 0.5;
+constexpr double kForgivenShare = 0.25;
 
 }  // namespace
 
@@ -23,8 +23,8 @@ void Contention::join(Stream& stream, double weight, Time now) {
   ++streams_;
 }
 
-Turn Contention::start(Stream& stream, double weight, Duration work, std::size_t workers,
-                       Time now) {
+Turn Contention::start(Stream& stream, double weight, Duration work, std::size_t workers, Time now,
+                       bool fetched) {
   leave(stream, now);
   const Duration interval = now - stream.started_.value_or(now);
   const double others =
@@ -32,7 +32,7 @@ Turn Contention::start(Stream& stream, double weight, Duration work, std::size_t
   const double part = static_cast<double>(workers) * weight / (weight + std::max(others, 0.0));
   const Duration period = bounded(work, 1 / (part * (1 - kSpareShare)));
   const Duration forgiven = bounded(work, kForgivenShare / static_cast<double>(workers));
-  stream.turn_ = std::clamp(stream.turn_, now - forgiven, now + period) + period;
+  stream.turn_ = (fetched ? now : std::clamp(stream.turn_, now - forgiven, now + period)) + period;
   stream.started_ = now;
   stream.others_before_ = integral_;
 

@@ -31,8 +31,10 @@ class Contention {
 
   /// The stream has a frame ready.
   void join(Stream& stream, double weight, Time now);
-  /// A worker starts on that frame, which will take `work` in the whole pool.
-  Turn start(Stream& stream, double weight, Duration work, std::size_t workers, Time now);
+  /// A worker starts on that frame, which will take `work` in the whole pool. One that
+  /// the worker has `fetched` itself is neither early nor late.
+  Turn start(Stream& stream, double weight, Duration work, std::size_t workers, Time now,
+             bool fetched);
   void leave(Stream& stream, Time now);
 
  private:

@@ -17,11 +17,11 @@ constexpr double kFreshShare = 0.5;
 }  // namespace
 
 void ReadyQueue::put(Member& member, Time now) {
-  const std::optional<Key> old =
-      member.place_ ? std::optional((*member.place_)->first) : std::nullopt;
+  const Key* old = member.place_ ? &(*member.place_)->first : nullptr;
   Key key{.ticket = old ? old->ticket : ++tickets_};
   if (order_ == Order::kPriority) {
     key.enters = member.enters();
+    key.height = -member.depth;
     const Load& load = member.load;
     const bool urgent = member.overdue_ || load.next == Next::kEvent;
     key.rank = urgent ? -1 : -priority(key.enters ? 0 : load.input, load.output);
@@ -37,7 +37,7 @@ void ReadyQueue::put(Member& member, Time now) {
       member.outranked_since_ = now;
     }
   }
-  if (old == key) return;
+  if (old != nullptr && *old == key) return;
   if (member.place_) members_.erase(*member.place_);
   member.place_ = members_.emplace(key, &member).first;
 }

@@ -20,13 +20,14 @@ enum class Order : std::uint8_t {
 
 /// A pool's central queue of ready tasks. Every operation takes logarithmic time.
 ///
-/// The highest priority goes first. Among equals, work on what is in the pool goes before entries,
-/// and among entries the stream that has had the least for its weight: start-time fair queuing.
+/// The highest priority goes first. Among equals it is the task furthest into the pool, and among
+/// entries the stream that has had the least for its weight: start-time fair queuing.
 class ReadyQueue {
   struct Key {
     double rank = 0;  ///< The negated priority.
     bool enters = false;
     double served = 0;
+    int height = 0;  ///< The negated depth.
     std::uint64_t ticket = 0;
 
     auto operator<=>(const Key&) const = default;
@@ -40,6 +41,7 @@ class ReadyQueue {
     std::shared_ptr<Account> own = std::make_shared<Account>();
     /// That of the task that feeds it, if that one is in the pool too.
     std::shared_ptr<Account> payer = own;
+    int depth = 0;  ///< The tasks between the entry and itself, counting the entry.
 
     [[nodiscard]] bool enters() const { return payer == own && load.next != Next::kEvent; }
     [[nodiscard]] bool queued() const { return place_.has_value(); }

@@ -3,6 +3,7 @@
 #include "gst/core/sched/scheduler.hpp"
 
 #include <algorithm>
+#include <limits>
 #include <utility>
 
 namespace jit {
@@ -43,6 +44,7 @@ Scheduler::Task* Scheduler::take(Time now) {
   auto& task = static_cast<Task&>(ready_.take(now));
   task.worked_ = 0ns;
   task.entered_ = task.enters();
+  task.batch_ = std::numeric_limits<std::size_t>::max();
   seat(task, now);
   if (task.load.next == Next::kEvent) return &task;
 
@@ -57,8 +59,10 @@ Scheduler::Task* Scheduler::take(Time now) {
   account.served += to_seconds(task.advance_) / account.weight;
   account.unsettled += task.advance_;
   if (task.entered_) {
-    task.turn_ =
-        contention_.start(task.stream_, account.weight, account.per_frame.mean(), places_, now);
+    const Duration work = account.per_frame.mean();
+    task.batch_ = account.per_frame.known() ? 1 + kLargestIntake / (work + 1ns) : 1;
+    task.turn_ = contention_.start(task.stream_, account.weight, work, places_, now,
+                                   task.load.next == Next::kOffer);
   } else {
     task.turn_ = {};
     contention_.leave(task.stream_, now);

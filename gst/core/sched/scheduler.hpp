@@ -19,6 +19,9 @@ class Scheduler {
   /// A worker goes on with a task for this long before priorities are looked at again. It spreads
   /// the cost of a switch over many packets, and is nothing beside a frame's work.
   static constexpr Duration kQuantum = 200us;
+  /// Nor does an entry take in more at once than the pool can do in this time, since the others
+  /// wait until all of that is done.
+  static constexpr Duration kLargestIntake = 5ms;
   /// A task has hung once it has worked for this many times its usual cost, though never sooner
   /// than the first time, which is the second if its cost is unknown.
   static constexpr int kHungMultiple = 8;
@@ -30,6 +33,8 @@ class Scheduler {
     [[nodiscard]] bool running() const { return state_ != State::kIdle; }
     /// As of its last start. Nothing unless it is an entry.
     [[nodiscard]] const Turn& turn() const { return turn_; }
+    /// The most items for its present run.
+    [[nodiscard]] std::size_t batch() const { return batch_; }
 
    private:
     friend Scheduler;
@@ -42,6 +47,7 @@ class Scheduler {
     // These describe its present run.
     std::shared_ptr<Account> charged_;  ///< Null if it is not for data.
     bool entered_ = false;
+    std::size_t batch_ = 1;
     Duration advance_{};
     Duration worked_{};
     Time since_;

@@ -52,6 +52,7 @@ void PooledExecutor::note_arrival(bool pushed) {
   fed_by_ = account;
   const std::scoped_lock lock(pool_->mutex_);
   payer = inside ? feeder->paying_ : own;
+  depth = inside ? feeder->depth + 1 : 0;
   if (!running()) pool_->refresh(*this, now());
 }
 
@@ -131,7 +132,7 @@ std::size_t PooledExecutor::run(Time& time) {
     time = now();
     if (const auto since = std::exchange(handed_over_, std::nullopt))
       handover_.observe(time - *since);
-    more = more && time < quantum_ends && can_go_on(first);
+    more = more && time < quantum_ends && items < batch() && can_go_on(first);
     if (std::exchange(deferred_, false) && more) pool_->dispatch();
   }
   GST_PAD_STREAM_UNLOCK(pad_);

@@ -1,0 +1,77 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+
+// Many cameras whose stages burn processor time. The recipes fill the machine, so they take turns.
+
+#include <algorithm>
+
+#include "gst/runtime/pool/processors.hpp"
+#include "tests/benchmarks/bench.hpp"
+#include "tests/benchmarks/recipes.hpp"
+
+namespace jit::test {
+namespace {
+
+constexpr double kWarmUp = 4;
+constexpr double kSeconds = 12;
+constexpr std::array kRecipes{kLeakyOnce, kPooled, kPooledFifo, kThreads};
+
+struct Outcome {
+  Figures all;
+  double evenness;  ///< The slowest camera's rate over the fastest's.
+};
+
+Outcome measure(const Recipe& recipe, int cameras) {
+  std::string description;
+  for (int i = 0; i < cameras; ++i) {
+    const std::string n = std::to_string(i);
+    description += " " + camera(30, "camera" + n) +
+                   recipe.join({"identity name=prepare" + n, "identity name=detector" + n}) +
+                   " ! fakesink async=false name=sink" + n;
+  }
+  const PoolFor pool(recipe);
+  Pipeline pipeline(description);
+  for (int i = 0; i < cameras; ++i) {
+    const std::string n = std::to_string(i);
+    // Real cameras are not in step.
+    g_object_set(pipeline.element("camera" + n).get(), "timestamp-offset",
+                 static_cast<gint64>(GST_SECOND / 30 * i / cameras), nullptr);
+    pipeline.on_buffer("prepare" + n, [](GstBuffer*) { burn(10); });
+    pipeline.on_buffer("detector" + n, [](GstBuffer*) { burn(30); });
+    pipeline.meter("sink" + n);
+  }
+  pipeline.play_until(kSeconds);
+
+  std::vector<double> rates(cameras);
+  for (int i = 0; i < cameras; ++i)
+    rates[i] = pipeline.figures(kWarmUp, kSeconds, "sink" + std::to_string(i)).fps;
+  Figures all = pipeline.figures(kWarmUp, kSeconds);
+  all.fps = static_cast<double>(all.count) / (kSeconds - kWarmUp);
+  return {all, std::ranges::min(rates) / std::ranges::max(rates)};
+}
+
+}  // namespace
+
+bool compare_crowds() {
+  const std::size_t processors = usable_processors();
+  bool holds = true;
+  for (const int cameras : {1, 2, 8, 64}) {
+    g_print("\nCameras: %d, at 30 fps with 10 + 30 ms of work a frame, on %zu processors\n",
+            cameras, processors);
+    g_print("  %-24s %8s %8s %6s %9s %14s %11s\n", "", "mean ms", "p99 ms", "fps", "evenness",
+            "latency ratio", "rate ratio");
+    std::vector<Figures> seen;
+    for (const Recipe& recipe : kRecipes) {
+      const auto [all, evenness] = measure(recipe, cameras);
+      seen.push_back(all);
+      g_print("  %-24s %8.0f %8.0f %6.1f %9.2f %14.2f %11.2f\n", recipe.name, all.mean_ms,
+              all.p99_ms, all.fps, evenness, all.mean_ms / seen[0].mean_ms, all.fps / seen[0].fps);
+    }
+    const bool crowded = static_cast<std::size_t>(cameras) >= 4 * processors;
+    holds &= at_most("latency over one leaky queue's", seen[1].mean_ms / seen[0].mean_ms,
+                     crowded ? 0.35 : 1.05);
+    holds &= at_least("rate over one leaky queue's", seen[1].fps / seen[0].fps, 0.93);
+  }
+  return holds;
+}
+
+}  // namespace jit::test
