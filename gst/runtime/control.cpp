@@ -149,6 +149,11 @@ void Control::arrive(Time now) {
   if (!head_) send(outbox);
 }
 
+void Control::deal() {
+  const std::scoped_lock lock(mutex_);
+  state_.unit.deal();
+}
+
 Time Control::start(GstBuffer* buffer, Duration worked) {
   // Claims go downstream only from here. On any other thread, a pad that the application has
   // blocked for relinking would stop the sender, which may be the stage that it is waiting for.

@@ -67,6 +67,8 @@ class Control : public std::enable_shared_from_this<Control> {
   /// Call with no lock held, unless this stage has a head, since then its arrivals are news to
   /// nobody.
   void arrive(Time now);
+  /// A stage with replicas has handed an item to them.
+  void deal();
   /// On the stage's thread, around each push. `buffer` may be null. Returns the starting time.
   /// A replica has `worked` on it before.
   Time start(GstBuffer* buffer, Duration worked = 0ns);

@@ -17,6 +17,8 @@ class Executor {
     std::function<bool()> step;
     /// If set, a pool calls it before a step whenever it has news of the stage's turns.
     std::function<void(const Turn&)> plan = {};
+    /// If set, it is called after the last step of a batch.
+    std::function<void()> end_batch = {};
   };
 
   /// What waits for the stage.
@@ -40,6 +42,8 @@ class Executor {
   /// Data has come, `pushed` by the calling thread or let in by a gate or a join. Callers take
   /// turns.
   virtual void note_arrival(bool /*pushed*/) {}
+  /// For a step: whether it is one of many cheap ones in a row.
+  [[nodiscard]] virtual bool in_batch() const { return false; }
   virtual void set_weight(double /*weight*/) {}
   /// What the stage feeds may have changed.
   virtual void forget_outputs() {}

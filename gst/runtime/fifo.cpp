@@ -54,6 +54,7 @@ Fifo::Entry Fifo::measure(Item item, Time arrived, GstPad* pad) {
 
 void Fifo::push(Entry entry) {
   data_items_ += is_data(entry.item) ? 1 : 0;
+  timed_items_ += entry.running_time ? 1 : 0;
   buffers_ += entry.buffers;
   bytes_ += entry.bytes;
   entries_.push_back(std::move(entry));
@@ -63,6 +64,7 @@ Fifo::Entry Fifo::pop() {
   Entry entry = std::move(entries_.front());
   entries_.pop_front();
   data_items_ -= is_data(entry.item) ? 1 : 0;
+  timed_items_ -= entry.running_time ? 1 : 0;
   buffers_ -= entry.buffers;
   bytes_ -= entry.bytes;
   return entry;
@@ -73,9 +75,10 @@ bool Fifo::at_limits() const {
 }
 
 Duration Fifo::time() const {
+  if (timed_items_ == 0) return 0ns;
   const auto timed = [](const Entry& entry) { return entry.running_time.has_value(); };
   const auto oldest = std::ranges::find_if(entries_, timed);
-  if (oldest == entries_.end()) return 0ns;
+
   const auto newest = std::ranges::find_if(entries_.rbegin(), entries_.rend(), timed);
   return non_negative(newest->running_time.value_or(0ns) + newest->duration -
                       oldest->running_time.value_or(0ns));

@@ -61,6 +61,7 @@ class Fifo {
  private:
   std::deque<Entry> entries_;
   std::size_t data_items_ = 0;
+  std::size_t timed_items_ = 0;
   std::size_t buffers_ = 0;
   std::size_t bytes_ = 0;
 };

@@ -16,6 +16,9 @@ namespace {
 
 // One waits and one runs. A gate holds the same: one in its slot, and one in its stage.
 constexpr guint kBuffersHeld = 2;
+// Within a batch, the feeder is told of room only after this many items. Woken for each, it would
+// pass each on alone, and so would every stage before it.
+constexpr std::size_t kMostUntold = 64;
 
 bool resumes_stream(const GstEvent* event) {
   return event != nullptr && (GST_EVENT_TYPE(event) == GST_EVENT_SEGMENT ||
@@ -63,7 +66,11 @@ bool Stage::activate() {
   control_->set_workplace(pool, lanes_);
   std::shared_ptr<Executor> executor = pool_.make_executor(
       output_, {[this] { return guarded(owner_, false, [this] { return step(); }); },
-                [this](const Turn& turn) { control_->set_turn(turn); }});
+                [this](const Turn& turn) { control_->set_turn(turn); },
+                [this] {
+                  const std::scoped_lock lock(mutex_);
+                  if (state_.untold > 0) publish();
+                }});
   {
     const std::scoped_lock lock(mutex_);
     state_ = {};
@@ -143,18 +150,21 @@ void Stage::offer(std::optional<Time> captured) {
   if (std::exchange(state_.offer, captured) != captured) publish_and_wake(lock);
 }
 
-void Stage::publish() {
+void Stage::publish_backlog() {
   const Fifo& fifo = state_.fifo;
-  const bool flows = state_.flow == GST_FLOW_OK;
   Next next = state_.offer ? Next::kOffer : Next::kNothing;
   if (fifo.items() > 0) next = fifo.data_is_next() ? Next::kData : Next::kEvent;
-  if (executor_)
-    executor_->publish(
-        {flows ? next : Next::kNothing, fifo.data_items(), state_.offer.value_or(Time{})});
+  if (state_.flow != GST_FLOW_OK) next = Next::kNothing;
+  if (executor_) executor_->publish({next, fifo.data_items(), state_.offer.value_or(Time{})});
+}
+
+void Stage::publish() {
+  publish_backlog();
+  if (std::exchange(state_.untold, 0) > 0) changed_.notify_all();
+  if (!feedback_.has_feeder()) return;
   // A stage that refuses data must not keep its feeder from finding that out.
   const bool takes = state_.input_flow() == GST_FLOW_OK;
-  if (feedback_.has_feeder())
-    feedback_.report(takes ? fifo.data_items() : 0, takes && !state_.has_room());
+  feedback_.report(takes ? state_.fifo.data_items() : 0, takes && !state_.has_room());
 }
 
 void Stage::publish_and_wake(Lock& lock) {
@@ -306,7 +316,8 @@ bool Stage::step() {
   }
   if (state_.flow != GST_FLOW_OK || state_.fifo.items() == 0) return false;
   Fifo::Entry entry = state_.fifo.pop();
-  publish();
+  const bool tells_of_room = !executor_->in_batch() || ++state_.untold >= kMostUntold;
+  tells_of_room ? publish() : publish_backlog();
   state_.query_running = std::holds_alternative<GstQuery*>(entry.item);
   lock.unlock();
 
@@ -315,16 +326,17 @@ bool Stage::step() {
   } else if (auto* const* query = std::get_if<GstQuery*>(&entry.item)) {
     run_query(*query);
   } else {
-    take_result(push_data(std::move(entry)));
+    take_result(push_data(std::move(entry), tells_of_room));
   }
   hooks_.stepped();
   return true;
 }
 
-GstFlowReturn Stage::push_data(Fifo::Entry entry) {
+GstFlowReturn Stage::push_data(Fifo::Entry entry, bool tells_of_room) {
   const bool timed = lanes_ == 1;
+  if (!timed) control_->deal();
   const Time started = timed ? control_->start(first_buffer(entry.item)) : now();
-  changed_.notify_all();
+  if (tells_of_room) changed_.notify_all();
   GstFlowReturn result = GST_FLOW_OK;
   if (auto* buffer = std::get_if<BufferPtr>(&entry.item)) {
     account_for_stage(*buffer, entry.arrived, started);

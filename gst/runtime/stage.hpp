@@ -82,6 +82,7 @@ class Stage {
     bool query_running = false;
     std::optional<bool> query_result;
     std::optional<Time> offer;
+    std::size_t untold = 0;  ///< Items that have left since the feeder was last told.
 
     [[nodiscard]] GstFlowReturn input_flow() const;
     [[nodiscard]] bool has_room() const;
@@ -92,10 +93,12 @@ class Stage {
   /// Call one of these whenever the state has changed. The second releases the lock.
   void publish();
   void publish_and_wake(Lock& lock);
+  /// Leaves the feeder out.
+  void publish_backlog();
   [[nodiscard]] std::shared_ptr<Executor> executor() const;
 
   bool step();
-  GstFlowReturn push_data(Fifo::Entry entry);
+  GstFlowReturn push_data(Fifo::Entry entry, bool tells_of_room);
   void push_event(EventPtr event);
   void run_query(GstQuery* query);
   void take_result(GstFlowReturn result);

@@ -30,7 +30,7 @@ void Schedule::start(Time now, Duration worked) {
   run.slack = std::min(last_slack_, now - run.arrived);
   run.waiting = now - run.arrived - run.slack;
   run_ = run;
-  waiting_.pop_front();
+  keep_waiting(waiting() - 1);
 }
 
 void Schedule::begin_wait(Time now, std::optional<Time> until) {
@@ -77,7 +77,7 @@ std::optional<Timing> Schedule::finish(Time now) {
 }
 
 void Schedule::keep_waiting(std::size_t count) {
-  while (waiting_.size() > count) waiting_.pop_front();
+  for (; waiting_.size() > count; waiting_.pop_front()) dealt_ -= dealt_ > 0 ? 1 : 0;
 }
 
 Plan Schedule::plan(Time now) const {

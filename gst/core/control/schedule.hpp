@@ -44,6 +44,8 @@ class Schedule {
   void set_lanes(std::size_t lanes) { freed_.assign(lanes > 1 ? lanes : 0, Time{}); }
 
   void arrive(Time now);
+  /// Another item has been dealt out to the lanes.
+  void deal() { dealt_ = std::min(dealt_ + 1, waiting()); }
   /// Starts the oldest item, or one that arrives now if none waits. A lane has `worked` on it.
   void start(Time now, Duration worked = 0ns);
   /// The running item waits: for an appointment if `until` is given, else for room downstream.
@@ -67,11 +69,10 @@ class Schedule {
   [[nodiscard]] std::size_t waiting() const { return waiting_.size(); }
   /// The least time between items.
   [[nodiscard]] Duration period() const { return cost_.mean() / lanes(); }
-  /// The waiting items that no lane has taken.
-  [[nodiscard]] std::size_t unstarted() const {
-    return waiting() - std::min(waiting(), freed_.size());
-  }
-  [[nodiscard]] bool occupied() const { return unstarted() > 0; }
+  /// The waiting items that have not been dealt out either.
+  [[nodiscard]] std::size_t untouched() const { return waiting() - dealt_; }
+  /// Whether an item waits that no lane is free for.
+  [[nodiscard]] bool occupied() const { return waiting() > freed_.size(); }
   [[nodiscard]] bool running() const { return run_.has_value(); }
 
  private:
@@ -100,6 +101,7 @@ class Schedule {
 
   std::deque<Time> waiting_;
   std::vector<Time> freed_;  ///< When each of several lanes was last done, the earliest first.
+  std::size_t dealt_ = 0;
   std::optional<Run> run_;
   Estimator cost_;
   Time last_done_;

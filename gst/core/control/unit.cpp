@@ -111,7 +111,7 @@ Prospect Unit::prospect(Time now) const {
   prospect.frames = outlook.frames + frames();
   prospect.aligned = outlook.aligned;
   prospect.turn = turn_;
-  if (const std::size_t ahead = schedule_.unstarted(); ahead > 0 && turn_.period > 0ns)
+  if (const std::size_t ahead = schedule_.untouched(); ahead > 0 && turn_.period > 0ns)
     prospect.turn.next =
         std::max(turn_.next, now) + bounded(turn_.period, static_cast<double>(ahead));
   return prospect;

@@ -73,7 +73,8 @@ class Unit {
   Outbox arrive(Time now);
   /// `frame` is the gate's number for the item, if it still bears one.
   void start(Time now, std::optional<std::uint64_t> frame, Duration worked = 0ns);
-  /// See Schedule for these five.
+  /// See Schedule for these six.
+  void deal() { schedule_.deal(); }
   Outbox begin_wait(Time now, std::optional<Time> until);
   void end_wait(Time now) { schedule_.end_wait(now); }
   void spoil() { schedule_.spoil(); }

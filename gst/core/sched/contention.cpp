@@ -3,15 +3,13 @@
 #include "gst/core/sched/contention.hpp"
 
 #include <algorithm>
+#include <cstdint>
 
 namespace jit {
 namespace {
 
 // Turns leave this share of the workers' time free, which drains any queue that has formed.
 constexpr double kSpareShare = 0.01;
-// Streams of different periods collide. A frame that waits for up to this share of one like itself
-// keeps its stream's rate. Any longer wait moves its later turns, so that they collide no more.
-constexpr double kForgivenShare = 0.25;
 
 }  // namespace
 
@@ -31,8 +29,12 @@ Turn Contention::start(Stream& stream, double weight, Duration work, std::size_t
       interval > 0ns ? (integral_ - stream.others_before_) / to_seconds(interval) : weight_;
   const double part = static_cast<double>(workers) * weight / (weight + std::max(others, 0.0));
   const Duration period = bounded(work, 1 / (part * (1 - kSpareShare)));
-  const Duration forgiven = bounded(work, kForgivenShare / static_cast<double>(workers));
-  stream.turn_ = (fetched ? now : std::clamp(stream.turn_, now - forgiven, now + period)) + period;
+  // Streams of different periods collide now and then, and a short wait must not cost them rate.
+  // One that recurs, or is long, moves the stream's turns, so that it collides no more.
+  const Duration late = fetched ? 0ns : std::max(now - stream.turn_, -period);
+  stream.forgiven_ = std::min(late - std::clamp(stream.forgiven_, 0ns, non_negative(late)),
+                              work / static_cast<std::int64_t>(workers));
+  stream.turn_ = now - stream.forgiven_ + period;
   stream.started_ = now;
   stream.others_before_ = integral_;
 

@@ -26,6 +26,7 @@ class Contention {
     Time joined_;
     std::optional<Time> started_;
     Time turn_;
+    Duration forgiven_{};       ///< Of its last frame's lateness.
     double others_before_ = 0;  ///< The pool's integral at the last start, plus its own part since.
   };
 

@@ -33,6 +33,8 @@ class Scheduler {
     [[nodiscard]] bool running() const { return state_ != State::kIdle; }
     /// As of its last start. Nothing unless it is an entry.
     [[nodiscard]] const Turn& turn() const { return turn_; }
+    /// Whether many of its items fit in a quantum.
+    [[nodiscard]] bool is_cheap() const { return cost_.known() && cost_.mean() < kQuantum / 8; }
     /// The most items for its present run.
     [[nodiscard]] std::size_t batch() const { return batch_; }
 

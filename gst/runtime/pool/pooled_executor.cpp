@@ -122,6 +122,7 @@ std::size_t PooledExecutor::run(Time& time) {
   const Next first = load.next;
   running_here() = this;
   stepped_aside_ = false;
+  in_batch_ = first == Next::kData && load.input > 1 && is_cheap();
   if (first != Next::kEvent && relinked_) relinked_ = false;
   GST_PAD_STREAM_LOCK(pad_);
   if (work_.plan && std::exchange(planned_, turn()) != turn()) work_.plan(planned_);
@@ -135,6 +136,7 @@ std::size_t PooledExecutor::run(Time& time) {
     more = more && time < quantum_ends && items < batch() && can_go_on(first);
     if (std::exchange(deferred_, false) && more) pool_->dispatch();
   }
+  if (in_batch_ && work_.end_batch) work_.end_batch();
   GST_PAD_STREAM_UNLOCK(pad_);
   running_here() = nullptr;
   return items;

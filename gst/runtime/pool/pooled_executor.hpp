@@ -39,6 +39,7 @@ class PooledExecutor : public Executor,
   void publish(const Backlog& backlog) override;
   void wake() override;
   void note_arrival(bool pushed) override;
+  [[nodiscard]] bool in_batch() const override { return in_batch_; }
   void set_weight(double weight) override;
   void forget_outputs() override;
 
@@ -98,6 +99,7 @@ class PooledExecutor : public Executor,
   Turn planned_;
   Handover handover_;
   std::optional<Time> handed_over_;
+  bool in_batch_ = false;
   bool deferred_ = false;
   bool stepped_aside_ = false;
   int waits_ = 0;
