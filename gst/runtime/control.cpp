@@ -185,7 +185,7 @@ void Control::deliver(GstBuffer* buffer) {
   state_.delivered = meta != nullptr ? input_of(*meta, now()) : state_.input;
 }
 
-void Control::finish() {
+void Control::finish(std::size_t items) {
   if (current().get() == this) running().reset();
   std::unique_lock lock(mutex_);
   const std::optional<Passage> passage = std::exchange(state_.passage, std::nullopt);
@@ -197,8 +197,8 @@ void Control::finish() {
   const auto age = element ? time_since(element.get(), passage->running_time) : std::nullopt;
   bool latency_moved = false;
   apply([&](State& state, Time time) {
-    auto [timing, outbox] = state.unit.finish(time);
-    if (timing) latency_moved = record(time, age, *passage, *timing);
+    auto [timing, outbox] = state.unit.finish(time, items);
+    if (timing) latency_moved = record(time, age, *passage, *timing, items);
     return outbox;
   });
   if (latency_moved && element) {
@@ -208,11 +208,11 @@ void Control::finish() {
 
 // Returns true if the declared latency has moved.
 bool Control::record(Time now, std::optional<Duration> age, const Passage& passage,
-                     const Timing& timing) {
+                     const Timing& timing, std::size_t items) {
   const Duration inside = timing.waiting + timing.working + timing.slack;
   const Duration since_capture = passage.captured ? now - *passage.captured : age.value_or(inside);
-  state_.recent.add({now, non_negative(since_capture), timing.waiting, timing.working});
-  ++state_.frames;
+  state_.recent.add({now, non_negative(since_capture), timing.waiting, timing.working, items});
+  state_.frames += items;
   // With no gate upstream, the program begins at this stage.
   const auto or_own = [&](const Measures::Input& input) {
     return input.sequence > 0 ? input

@@ -74,7 +74,8 @@ class Control : public std::enable_shared_from_this<Control> {
   Time start(GstBuffer* buffer, Duration worked = 0ns);
   /// A result of the running item has reached a sink.
   void deliver(GstBuffer* buffer);
-  void finish();
+  /// A batch of cheap `items` is timed as one.
+  void finish(std::size_t items = 1);
   /// The next or running item says nothing about the cost.
   void spoil();
   /// `missed` if the item is so late that it will be dropped there.
@@ -124,7 +125,8 @@ class Control : public std::enable_shared_from_this<Control> {
   void apply(const Change& change);
   void send(const Outbox& outbox);
   void resurvey(Time now);
-  bool record(Time now, std::optional<Duration> age, const Passage& passage, const Timing& timing);
+  bool record(Time now, std::optional<Duration> age, const Passage& passage, const Timing& timing,
+              std::size_t items);
 
   Courier uplink_;
   Courier downlink_;

@@ -151,7 +151,8 @@ GstFlowReturn Gate::hold() {
     const Prospect prospect = stage_.control().prospect(time);
     const Time wanted = state_.admission.next_wanted(prospect);
     const Time release = state_.hold.release_at(wanted, state_.admission.pace());
-    const Time until = std::max(release, state_.admission.rate_allows());
+    const Time until = std::max(release + (blocked ? Hold::gathering(prospect.period) : 0ns),
+                                state_.admission.rate_allows());
     if (until <= time) {
       state_.hold.end(time, wanted);
       return GST_FLOW_OK;

@@ -67,10 +67,7 @@ bool Stage::activate() {
   std::shared_ptr<Executor> executor = pool_.make_executor(
       output_, {[this] { return guarded(owner_, false, [this] { return step(); }); },
                 [this](const Turn& turn) { control_->set_turn(turn); },
-                [this] {
-                  const std::scoped_lock lock(mutex_);
-                  if (state_.untold > 0) publish();
-                }});
+                [this] { guarded(owner_, false, [this] { return end_batch(), true; }); }});
   {
     const std::scoped_lock lock(mutex_);
     state_ = {};
@@ -109,8 +106,10 @@ void Stage::set_allowance(std::size_t items) {
 }
 
 GstFlowReturn Stage::chain(Item data) {
-  if (const GstFlowReturn result = flow(); result != GST_FLOW_OK) return result;
-  Fifo::Entry entry = Fifo::measure(std::move(data), now(), input_);
+  if (refusing_) {
+    if (const GstFlowReturn result = flow(); result != GST_FLOW_OK) return result;
+  }
+  Fifo::Entry entry = Fifo::measure(std::move(data), PooledExecutor::rough_time(), input_);
   control_->arrive(entry.arrived);
 
   Lock lock(mutex_);
@@ -159,11 +158,12 @@ void Stage::publish_backlog() {
 }
 
 void Stage::publish() {
+  const bool takes = state_.input_flow() == GST_FLOW_OK;
+  refusing_.store(!takes, std::memory_order_relaxed);
   publish_backlog();
   if (std::exchange(state_.untold, 0) > 0) changed_.notify_all();
   if (!feedback_.has_feeder()) return;
   // A stage that refuses data must not keep its feeder from finding that out.
-  const bool takes = state_.input_flow() == GST_FLOW_OK;
   feedback_.report(takes ? state_.fifo.data_items() : 0, takes && !state_.has_room());
 }
 
@@ -316,8 +316,8 @@ bool Stage::step() {
   }
   if (state_.flow != GST_FLOW_OK || state_.fifo.items() == 0) return false;
   Fifo::Entry entry = state_.fifo.pop();
-  const bool tells_of_room = !executor_->in_batch() || ++state_.untold >= kMostUntold;
-  tells_of_room ? publish() : publish_backlog();
+  const bool in_batch = executor_->in_batch();
+  in_batch && ++state_.untold < kMostUntold ? publish_backlog() : publish();
   state_.query_running = std::holds_alternative<GstQuery*>(entry.item);
   lock.unlock();
 
@@ -326,28 +326,44 @@ bool Stage::step() {
   } else if (auto* const* query = std::get_if<GstQuery*>(&entry.item)) {
     run_query(*query);
   } else {
-    take_result(push_data(std::move(entry), tells_of_room));
+    take_result(push_data(std::move(entry), in_batch));
   }
-  hooks_.stepped();
+  if (!in_batch) hooks_.stepped();
   return true;
 }
 
-GstFlowReturn Stage::push_data(Fifo::Entry entry, bool tells_of_room) {
-  const bool timed = lanes_ == 1;
-  if (!timed) control_->deal();
-  const Time started = timed ? control_->start(first_buffer(entry.item)) : now();
-  if (tells_of_room) changed_.notify_all();
+GstFlowReturn Stage::push_data(Fifo::Entry entry, bool in_batch) {
+  if (lanes_ > 1) {
+    control_->deal();
+    started_ = now();
+  } else if (unfinished_++ == 0) {
+    started_ = control_->start(first_buffer(entry.item));
+  }
+  if (!in_batch) changed_.notify_all();
   GstFlowReturn result = GST_FLOW_OK;
   if (auto* buffer = std::get_if<BufferPtr>(&entry.item)) {
-    account_for_stage(*buffer, entry.arrived, started);
+    account_for_stage(*buffer, entry.arrived, std::max(started_, entry.arrived));
     result =
         hooks_.push ? hooks_.push(std::move(*buffer)) : gst_pad_push(output_, buffer->release());
   } else {
     result = gst_pad_push_list(output_, std::get<BufferListPtr>(entry.item).release());
   }
   if (result != GST_FLOW_OK) control_->spoil();
-  if (timed) control_->finish();
+  if (!in_batch) finish();
   return result;
+}
+
+void Stage::finish() {
+  if (unfinished_ > 0) control_->finish(std::exchange(unfinished_, 0));
+}
+
+void Stage::end_batch() {
+  {
+    const std::scoped_lock lock(mutex_);
+    if (state_.untold > 0) publish();
+  }
+  finish();
+  hooks_.stepped();
 }
 
 void Stage::push_event(EventPtr event) {

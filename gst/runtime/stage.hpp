@@ -30,7 +30,7 @@ class Stage {
  public:
   struct Hooks {
     Control::Upstream head;            ///< Set if this is a gate's or a join's own stage.
-    std::function<void()> stepped;     ///< After each item, on the stage's thread.
+    std::function<void()> stepped;     ///< After each item or batch, on the stage's thread.
     std::function<void()> turn;        ///< A worker has come for the frame on offer.
     std::function<void()> before_eos;  ///< On the stage's thread, if set.
     /// If set, it takes each buffer in place of the output pad, and is timed as a push is.
@@ -98,7 +98,9 @@ class Stage {
   [[nodiscard]] std::shared_ptr<Executor> executor() const;
 
   bool step();
-  GstFlowReturn push_data(Fifo::Entry entry, bool tells_of_room);
+  GstFlowReturn push_data(Fifo::Entry entry, bool in_batch);
+  void finish();
+  void end_batch();
   void push_event(EventPtr event);
   void run_query(GstQuery* query);
   void take_result(GstFlowReturn result);
@@ -117,6 +119,11 @@ class Stage {
   std::shared_ptr<Control> control_;
   std::size_t lanes_ = 1;
   std::atomic<bool> pooled_ = false;
+  std::atomic<bool> refusing_ = true;  ///< A hint, which spares most buffers a lock.
+
+  // Only its steps use these.
+  Time started_;
+  std::size_t unfinished_ = 0;
 
   mutable std::mutex mutex_;
   std::condition_variable changed_;

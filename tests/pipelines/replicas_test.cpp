@@ -83,8 +83,6 @@ TEST_CASE(camera_is_paced_by_the_real_capacity) {
                      [](GstBuffer*) { return 220; });
       rig.set_cost("prepare", 20);
       rig.run(10);
-      if (g_getenv("SHOW"))
-        g_printerr("rep %.2f/%.0f\n", rig.figures(3).fps, rig.figures(3).mean_ms);
       CHECK_GE(rig.figures(3).fps, 0.95 * replicas * 1000 / 220);
       CHECK_LE(rig.figures(3).worst_ms, 240 + kPeriod + 0.1);
       const StructurePtr stats = rig.stats("gate");
@@ -102,7 +100,6 @@ TEST_CASE(fewer_workers_or_a_slower_sequel_limit_the_capacity) {
         [](GstBuffer*) { return 200; });
     rig.set_cost("sequel", sequel_ms);
     rig.run(10);
-    if (g_getenv("SHOW")) g_printerr("lim %.2f/%.0f\n", rig.figures(4).fps, rig.figures(4).mean_ms);
     CHECK_GE(rig.figures(4).fps, 9.4);
     CHECK_LE(rig.figures(4).mean_ms, 200 + sequel_ms + 1.5 * kPeriod);
   }

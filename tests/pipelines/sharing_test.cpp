@@ -52,11 +52,6 @@ struct Crowd : Rig {
       meter("sink" + n);
     }
     run(kUntil);
-    if (g_getenv("SHOW")) {
-      for (std::size_t i = 0; i < lines.size(); ++i)
-        g_printerr("%.1f/%.0f ", of(i).fps, of(i).mean_ms);
-      g_printerr(" = %.1f/%.0f\n", all().fps, all().mean_ms);
-    }
   }
   ~Crowd() { change_state(GST_STATE_NULL); }
   Crowd(const Crowd&) = delete;
@@ -190,8 +185,6 @@ TEST_CASE(joins_share_a_pool_and_their_sets_stay_fresh) {
         rig.meter(name);
       }
       rig.run(kUntil);
-      if (g_getenv("SHOW"))
-        g_printerr("join %.1f/%.0f\n", rig.figures(kFrom).fps, rig.figures(kFrom).mean_ms);
       CHECK_GE(rig.figures(kFrom).fps, 18.5);
       CHECK_LE(rig.figures(kFrom).mean_ms, 50 + 1.5 * kPeriod);
       CHECK_EQ(number(rig.stats("f0"), "partial-sets"), 0U);
@@ -209,9 +202,6 @@ TEST_CASE(branches_of_a_broker_share_by_their_own_weights) {
       rig.meter(name);
     }
     rig.run(kUntil);
-    if (g_getenv("SHOW"))
-      g_printerr("broker %.1f %.1f/%.0f\n", rig.figures(kFrom, kUntil, "d0").fps,
-                 rig.figures(kFrom).fps, rig.figures(kFrom).mean_ms);
     CHECK_GE(rig.figures(kFrom, kUntil, "d0").fps, 9);
     for (const char* name : {"d1", "d2"}) CHECK_GE(rig.figures(kFrom, kUntil, name).fps, 4.5);
     CHECK_LE(rig.figures(kFrom).mean_ms, 50 + 1.5 * kPeriod);

@@ -35,6 +35,51 @@ std::string two_stages(const std::string& before_gate = "") {
          "identity name=detector ! fakesink name=sink";
 }
 
+double real(const StructurePtr& stats, const char* field) {
+  double value = NAN;
+  gst_structure_get_double(stats.get(), field, &value);
+  return value;
+}
+
+TEST_CASE(latency_is_split_where_the_first_stage_starts) {
+  Rig rig(two_stages(" ! identity name=driver"));
+  rig.set_cost("driver", 12);
+  rig.set_cost("prepare", 5);
+  rig.set_cost("detector", 20);
+  rig.run(7);
+  const StructurePtr last = rig.stats("last");
+  CHECK_LE(std::abs(ms(last, "queuing-latency") - 12), 0.01);
+  CHECK_LE(std::abs(ms(last, "processing-latency") - 25), 0.01);
+  CHECK_LE(std::abs(ms(last, "overall-latency") - 37), 0.01);
+  CHECK_LE(std::abs(real(last, "throughput") - 30), 0.01);
+}
+
+// Inputs of 20 ms each are merged four into one, or split one into four, and each result takes 3
+// ms.
+TEST_CASE(measures_count_inputs_when_a_stage_turns_n_into_m) {
+  struct Case {
+    const char* duration;
+    double rate;
+    double overall_ms;
+  };
+  for (const auto& [duration, rate, overall_ms] :
+       {Case{"2/25", 12.5, 60 + 3}, Case{"1/200", 200, 4 * 3}}) {
+    for (const std::string joint : {"jitfilter name=last", "identity"}) {
+      const bool one_stage = joint == "identity";
+      Rig rig(std::string("audiotestsrc is-live=true samplesperbuffer=160 ! audio/x-raw,rate=8000 "
+                          "! jitsrc name=") +
+              (one_stage ? "last" : "gate") + " ! audiobuffersplit output-buffer-duration=" +
+              duration + " ! " + joint + " ! identity name=work ! fakesink");
+      rig.set_cost("work", 3);
+      rig.run(8);
+      const StructurePtr last = rig.stats("last");
+      CHECK_LE(std::abs(real(last, "rate") - (one_stage ? 50 : rate)), 1);
+      CHECK_LE(std::abs(real(last, "throughput") - 50), 0.5);
+      CHECK_LE(std::abs(ms(last, "processing-latency") - overall_ms), 0.5);
+    }
+  }
+}
+
 TEST_CASE(stats_agree_with_an_outside_meter) {
   Rig rig(two_stages(" ! identity name=driver"));
   rig.set_cost("driver", 12);
@@ -52,9 +97,7 @@ TEST_CASE(stats_agree_with_an_outside_meter) {
 
   const StructurePtr last = rig.stats("last");
   const Figures outside = rig.figures(rig.shown().back().second - 5);
-  double rate = 0;
-  CHECK(gst_structure_get_double(last.get(), "rate", &rate));
-  CHECK_LE(std::abs(rate - outside.fps), 0.05);
+  CHECK_LE(std::abs(real(last, "rate") - outside.fps), 0.05);
   CHECK_LE(std::abs(ms(last, "age-mean") - outside.mean_ms), 0.5);
   CHECK_LE(std::abs(ms(last, "age-p99") - outside.p99_ms), 0.5);
   CHECK_LE(std::abs(ms(last, "working-time") - 110), 0.01);

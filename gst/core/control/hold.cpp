@@ -13,6 +13,10 @@ constexpr Duration kLeastPatience = 1500ms;
 // Grants of 4, 16, 64 and 256 frames reach the limits of any queue within four time-outs.
 constexpr unsigned kGrantGrowth = 4;
 constexpr unsigned kLargestGrant = 256;
+// Setting a timer costs about as much as such a packet. A gate asks for frames a millisecond early,
+// and half of that is left for the timer's error.
+constexpr Duration kPacketPeriod = 50us;
+constexpr Duration kGathering = 500us;
 
 }  // namespace
 
@@ -26,6 +30,8 @@ Time Hold::release_at(Time wanted, Duration period) const {
   const Time patience_ends = began_ + std::max(kPatientPeriods * period, kLeastPatience);
   return std::min(wanted - production_.mean(), patience_ends);
 }
+
+Duration Hold::gathering(Duration period) { return period < kPacketPeriod ? kGathering : 0ns; }
 
 void Hold::end(Time now, Time wanted) {
   released_ = now;

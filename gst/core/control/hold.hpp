@@ -19,6 +19,9 @@ class Hold {
   void begin(Time now);
   /// When to let go, given when the next frame is `wanted`, and the time per frame downstream.
   [[nodiscard]] Time release_at(Time wanted, Duration period) const;
+  /// How much longer a hold lasts once it has begun, given the time per frame downstream. Packets
+  /// then pass in bursts, and not each after a wait of its own.
+  static Duration gathering(Duration period);
   void end(Time now, Time wanted);
   void flush();
 

@@ -58,11 +58,13 @@ void Schedule::interrupt(Time now) {
   last_slack_ = 0ns;
 }
 
-std::optional<Timing> Schedule::finish(Time now) {
+std::optional<Timing> Schedule::finish(Time now, std::size_t items) {
   if (!run_) return std::nullopt;
   const Run run = settled(*run_, now);
   run_.reset();
-  const Duration working = non_negative(now - run.started - run.blocked);
+  keep_waiting(waiting() - std::min(waiting(), items - 1));
+  const Duration working =
+      non_negative(now - run.started - run.blocked) / static_cast<std::int64_t>(items);
   last_slack_ = run.slack;
   last_done_ = now - run.slack;
   if (!freed_.empty()) {

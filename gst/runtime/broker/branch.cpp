@@ -88,6 +88,12 @@ std::string Branch::trouble() const {
   return name_ + ": " + trouble_;
 }
 
+bool Branch::may_take_frames() const {
+  const State state = state_;
+  return state == State::kRefused ? !refusal_stands_
+                                  : state != State::kUnlinked && state != State::kFailed;
+}
+
 StructurePtr Branch::stats() const {
   StructurePtr fields = new_stats();
   describe(gate_, fields.get());
@@ -161,6 +167,7 @@ CapsPtr Branch::caps() const {
 void Branch::reconsider() {
   if (leaving_) return;
   stale_ = true;
+  refusal_stands_ = false;
   // A refusal stands until a frame finds a route, so that it is posted once.
   if (state_ != State::kRefused) state_ = State::kServed;
   host_.note_change(*this);
@@ -226,6 +233,7 @@ void Branch::sink_event(EventPtr event) {
     reconsider();
   if (type == GST_EVENT_CAPS) {
     gate_.forget_caps();
+    refusal_stands_ = false;
   } else if (!leaving_) {
     gate_.sink_event(std::move(event));
   }
@@ -259,7 +267,9 @@ bool Branch::accepts(const Offer& offer, const Route& route) {
       (!intake_.started || gate_.settings().skip != SkipSetting::kNever))
     return false;
   if (refused) {
+    refusal_stands_ = true;
     if (stale_) {
+      refusal_stands_ = false;
       host_.note_change(*this);
       return false;
     }

@@ -49,6 +49,8 @@ class Branch {
   [[nodiscard]] Gate& gate() { return gate_; }
   [[nodiscard]] Stage& stage() { return stage_; }
   [[nodiscard]] State state() const { return state_; }
+  /// Whether a source that can wait should go on for its sake.
+  [[nodiscard]] bool may_take_frames() const;
   [[nodiscard]] bool leaving() const { return leaving_; }
   [[nodiscard]] std::string trouble() const;
   [[nodiscard]] StructurePtr stats() const;
@@ -131,6 +133,8 @@ class Branch {
 
   std::atomic<State> state_ = State::kServed;
   std::atomic<bool> stale_ = true;
+  std::atomic<bool> refusal_stands_ =
+      false;  ///< Neither its wish nor the source has changed since.
   std::atomic<bool> leaving_ = false;
   std::atomic<bool> abandoned_ = false;
   std::atomic<bool> pushing_ = false;

@@ -222,9 +222,7 @@ Duration Broker::elapsed(GstBuffer* buffer, const Routing& routing,
 bool Broker::await_consumer() {
   const auto lets_go = [this] {
     return flushing_ || newly_failed_ ||
-           std::ranges::any_of(branches_ | std::views::values, [](const BranchPtr& branch) {
-             return branch->state() != State::kUnlinked && branch->state() != State::kFailed;
-           });
+           std::ranges::any_of(branches_ | std::views::values, &Branch::may_take_frames);
   };
   for (;;) {
     audience();

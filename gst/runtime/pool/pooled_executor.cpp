@@ -97,12 +97,22 @@ void PooledExecutor::wake() {
   bool at_once = true;
   if (feeder != nullptr && feeder->paying_.get() == fed_by_ && !feeder->stepped_aside_ &&
       next_ == Next::kData) {
-    // The feeder's worker will take this stage sooner than another could wake for it.
-    at_once = feeder->handed_over_ || !feeder->handover_.is_prompt();
-    feeder->deferred_ = !at_once;
-    if (!feeder->handed_over_) feeder->handed_over_ = now();
+    at_once = !feeder->keeps_result();
   }
   pool_->note(*this, at_once);
+}
+
+// True if its worker will get to the stage that it has just fed about as soon as another could.
+bool PooledExecutor::keeps_result() {
+  if (in_batch_) return true;
+  deferred_ = !handed_over_ && handover_.is_prompt();
+  if (!handed_over_) handed_over_ = now();
+  return deferred_;
+}
+
+Time PooledExecutor::rough_time() {
+  const PooledExecutor* own = current();
+  return own != nullptr && own->in_batch_ ? own->step_began_ : now();
 }
 
 Load PooledExecutor::read_load() {
@@ -128,6 +138,7 @@ std::size_t PooledExecutor::run(Time& time) {
   if (work_.plan && std::exchange(planned_, turn()) != turn()) work_.plan(planned_);
   std::size_t items = 0;
   for (bool more = true; more;) {
+    step_began_ = time;
     more = work_.step();
     items += more ? 1 : 0;
     time = now();

@@ -32,6 +32,8 @@ class PooledExecutor : public Executor,
 
   /// The one whose step the calling thread is running, if any.
   static PooledExecutor* current();
+  /// now(), or within a batch the start of the step, which costs less.
+  static Time rough_time();
 
   bool start() override;
   void pause() override;
@@ -72,6 +74,7 @@ class PooledExecutor : public Executor,
   /// True if the pool has to be told of a change.
   bool is_news() { return !touched_ && !touched_.exchange(true); }
   void touch();
+  bool keeps_result();
   // The pool calls these, the first two with its lock.
   Load read_load();
   std::shared_ptr<PooledExecutor> begin_run();
@@ -97,6 +100,7 @@ class PooledExecutor : public Executor,
   // Only the thread that runs it uses these.
   std::shared_ptr<Account> paying_;
   Turn planned_;
+  Time step_began_;
   Handover handover_;
   std::optional<Time> handed_over_;
   bool in_batch_ = false;
