@@ -248,7 +248,7 @@ TEST_CASE(with_no_consumer_that_can_be_served_it_is_an_error) {
 
 TEST_CASE(file_waits_while_only_a_refused_consumer_is_left) {
   Rig rig(
-      "videotestsrc num-buffers=100 ! video/x-raw,width=64,height=48 ! typebroker name=b "
+      "videotestsrc num-buffers=400 ! video/x-raw,width=64,height=48 ! typebroker name=b "
       "b.src_0 ! identity name=slow ! fakesink b.src_1 ! capsfilter name=wish caps=audio/x-raw ! "
       "fakesink name=sink");
   rig.set_cost("slow", 100);
@@ -258,10 +258,11 @@ TEST_CASE(file_waits_while_only_a_refused_consumer_is_left) {
   gst_element_release_request_pad(
       broker.get(), ObjectPtr<GstPad>(gst_element_get_static_pad(broker.get(), "src_0")).get());
   rig.run(1);
-  CHECK_LE(number(rig.stats("b"), "received"), 15U);
+  const guint64 received = number(rig.stats("b"), "received");
+  CHECK_LE(received, 250U);
   gst_util_set_object_arg(G_OBJECT(rig.element("wish").get()), "caps", "video/x-raw");
   rig.run(1);
-  CHECK_GE(rig.shown().size(), 85U);
+  CHECK_EQ(rig.shown().size(), 400 - received);
 }
 
 TEST_CASE(branches_that_rejoin_take_the_same_frames) {

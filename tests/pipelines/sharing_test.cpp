@@ -52,6 +52,11 @@ struct Crowd : Rig {
       meter("sink" + n);
     }
     run(kUntil);
+    if (g_getenv("SHOW")) {
+      for (std::size_t i = 0; i < lines.size(); ++i)
+        g_printerr("%.1f/%.0f ", of(i).fps, of(i).mean_ms);
+      g_printerr(" = %.1f/%.0f\n", all().fps, all().mean_ms);
+    }
   }
   ~Crowd() { change_state(GST_STATE_NULL); }
   Crowd(const Crowd&) = delete;

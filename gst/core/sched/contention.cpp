@@ -10,6 +10,11 @@ namespace {
 
 // Turns leave this share of the workers' time free, which drains any queue that has formed.
 constexpr double kSpareShare = 0.01;
+// Collisions leave gaps too. While the workers do less than this share of what they were meant to,
+// turns come sooner: by the time lost over that which it is made up in, and at most by this share.
+constexpr double kLeastUse = 0.95;
+constexpr double kMakeUpSeconds = 2;
+constexpr double kMostHaste = 0.15;
 
 }  // namespace
 
@@ -28,7 +33,10 @@ Turn Contention::start(Stream& stream, double weight, Duration work, std::size_t
   const double others =
       interval > 0ns ? (integral_ - stream.others_before_) / to_seconds(interval) : weight_;
   const double part = static_cast<double>(workers) * weight / (weight + std::max(others, 0.0));
-  const Duration period = bounded(work, 1 / (part * (1 - kSpareShare)));
+  const double done = to_seconds(work) / static_cast<double>(workers);
+  unused_ = std::clamp(unused_ - done, -done, kMostHaste * kMakeUpSeconds);
+  const double haste = std::max(unused_, 0.0) / kMakeUpSeconds;
+  const Duration period = bounded(work, 1 / (part * (1 - kSpareShare + haste)));
   // Streams of different periods collide now and then, and a short wait must not cost them rate.
   // One that recurs, or is long, moves the stream's turns, so that it collides no more.
   const Duration late = fetched ? 0ns : std::max(now - stream.turn_, -period);
@@ -50,7 +58,9 @@ void Contention::leave(Stream& stream, Time now) {
 
 void Contention::advance(Time now) {
   const auto move_to = [this](Time time) {
-    integral_ += weight_ * to_seconds(non_negative(time - time_));
+    const double passed = to_seconds(non_negative(time - time_));
+    integral_ += weight_ * passed;
+    if (streams_ > 0) unused_ += kLeastUse * passed;
     time_ = std::max(time_, time);
   };
   while (!leaving_.empty() && leaving_.begin()->first <= now) {

@@ -46,6 +46,7 @@ class Contention {
   std::size_t streams_ = 0;
   double weight_ = 0;
   double integral_ = 0;  ///< Of the contending weight, over seconds.
+  double unused_ = 0;    ///< Seconds for which streams have contended and no work was done.
   Time time_;
 };
 
