@@ -6,15 +6,18 @@
 
 namespace jit {
 
-Probe::Probe(GstPad* pad, unsigned types, Callback callback)
-    : pad_(retain(pad)),
-      id_(gst_pad_add_probe(
-          pad, static_cast<GstPadProbeType>(types),
-          [](GstPad* probed, GstPadProbeInfo* info, gpointer function) {
-            return (*static_cast<Callback*>(function))(probed, info);
-          },
-          new Callback(std::move(callback)),
-          [](gpointer function) { delete static_cast<Callback*>(function); })) {}
+gulong add_probe(GstPad* pad, unsigned types, ProbeCallback callback) {
+  return gst_pad_add_probe(
+      pad, static_cast<GstPadProbeType>(types),
+      [](GstPad* probed, GstPadProbeInfo* info, gpointer function) {
+        return (*static_cast<ProbeCallback*>(function))(probed, info);
+      },
+      new ProbeCallback(std::move(callback)),
+      [](gpointer function) { delete static_cast<ProbeCallback*>(function); });
+}
+
+Probe::Probe(GstPad* pad, unsigned types, ProbeCallback callback)
+    : pad_(retain(pad)), id_(add_probe(pad, types, std::move(callback))) {}
 
 Probe::~Probe() {
   if (pad_) gst_pad_remove_probe(pad_.get(), id_);

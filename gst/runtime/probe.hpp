@@ -11,12 +11,15 @@ namespace jit {
 
 constexpr unsigned kProbeData = GST_PAD_PROBE_TYPE_BUFFER | GST_PAD_PROBE_TYPE_BUFFER_LIST;
 
+using ProbeCallback = std::function<GstPadProbeReturn(GstPad*, GstPadProbeInfo*)>;
+
+/// Adds a probe for as long as the pad lasts, and returns its id.
+gulong add_probe(GstPad* pad, unsigned types, ProbeCallback callback);
+
 /// A pad probe that lasts as long as this object. A call in progress may outlast it.
 class Probe {
  public:
-  using Callback = std::function<GstPadProbeReturn(GstPad*, GstPadProbeInfo*)>;
-
-  Probe(GstPad* pad, unsigned types, Callback callback);
+  Probe(GstPad* pad, unsigned types, ProbeCallback callback);
   ~Probe();
   Probe(Probe&&) = default;
   Probe& operator=(Probe&&) = delete;

@@ -14,42 +14,11 @@
 namespace jit {
 namespace {
 
-// One waits and one runs. A gate holds the same: one in its slot, and one in its stage.
-constexpr guint kBuffersHeld = 2;
 // Within a batch, the feeder is told of room only after this many items. Woken for each, it would
 // pass each on alone, and so would every stage before it.
 constexpr std::size_t kMostUntold = 64;
 
-bool resumes_stream(const GstEvent* event) {
-  return event != nullptr && (GST_EVENT_TYPE(event) == GST_EVENT_SEGMENT ||
-                              GST_EVENT_TYPE(event) == GST_EVENT_STREAM_START);
-}
-
-// An answer with no pool gets none: any entry would turn off v4l2src's copying when it runs low,
-// which is its only defence against a consumer that does not say how many buffers it keeps.
-void reserve_held_buffers(GstQuery* query) {
-  for (guint i = 0; i < gst_query_get_n_allocation_pools(query); ++i) {
-    GstBufferPool* pool = nullptr;
-    guint size = 0;
-    guint least = 0;
-    guint most = 0;
-    gst_query_parse_nth_allocation_pool(query, i, &pool, &size, &least, &most);
-    const ObjectPtr<GstBufferPool> owned(pool);
-    const guint wanted = most == 0 ? least + kBuffersHeld : std::min(least + kBuffersHeld, most);
-    gst_query_set_nth_allocation_pool(query, i, pool, size, std::max(least, wanted), most);
-  }
-}
-
 }  // namespace
-
-GstFlowReturn Stage::State::input_flow() const {
-  return flow == GST_FLOW_OK && downstream_ended ? GST_FLOW_EOS : flow;
-}
-
-bool Stage::State::has_room() const {
-  if (fifo.data_items() < allowance) return true;
-  return one_slot ? fifo.data_items() == 0 : !fifo.at_limits();
-}
 
 Stage::Stage(GstElement* owner, const PoolChoice& pool, GstPad* input, GstPad* output, Hooks hooks)
     : owner_(owner),
@@ -64,15 +33,15 @@ bool Stage::activate() {
   pooled_ = !pool.empty();
   control_->reset();
   control_->set_workplace(pool, lanes_);
-  std::shared_ptr<Executor> executor = pool_.make_executor(
+  const std::shared_ptr<Executor> executor = pool_.make_executor(
       output_, {[this] { return guarded(owner_, false, [this] { return step(); }); },
                 [this](const Turn& turn) { control_->set_turn(turn); },
                 [this] { guarded(owner_, false, [this] { return end_batch(), true; }); }});
   {
     const std::scoped_lock lock(mutex_);
-    state_ = {};
-    state_.flow = GST_FLOW_OK;
-    state_.active = true;
+    state_ = {.active = true};
+    inbox_ = {};
+    inbox_.resume();
     executor_ = executor;
   }
   return executor->start();
@@ -88,21 +57,21 @@ bool Stage::deactivate() {
   const bool stopped = !running || running->stop();
   control_->let_go();
   const std::scoped_lock lock(mutex_);
-  state_.fifo = {};
+  inbox_.fifo = {};
   feedback_.reset();
   return stopped;
 }
 
 void Stage::refuse_input() {
   const std::scoped_lock lock(mutex_);
-  state_.flow = GST_FLOW_FLUSHING;
+  inbox_.flow = GST_FLOW_FLUSHING;
   publish();
   changed_.notify_all();
 }
 
 void Stage::set_allowance(std::size_t items) {
   const std::scoped_lock lock(mutex_);
-  if (std::exchange(state_.allowance, items) != items) publish();
+  if (std::exchange(inbox_.allowance, items) != items) publish();
 }
 
 GstFlowReturn Stage::chain(Item data) {
@@ -113,16 +82,16 @@ GstFlowReturn Stage::chain(Item data) {
   control_->arrive(entry.arrived);
 
   Lock lock(mutex_);
-  const auto settled = [this] { return state_.input_flow() != GST_FLOW_OK || state_.has_room(); };
+  const auto settled = [this] { return inbox_.input_flow() != GST_FLOW_OK || inbox_.has_room(); };
   if (!settled()) {
     const Blocked blocked;
     changed_.wait(lock, settled);
   }
-  if (state_.input_flow() != GST_FLOW_OK) {
-    control_->keep_waiting(state_.fifo.data_items());
-    return state_.input_flow();
+  if (inbox_.input_flow() != GST_FLOW_OK) {
+    control_->keep_waiting(inbox_.fifo.data_items());
+    return inbox_.input_flow();
   }
-  state_.fifo.push(std::move(entry));
+  inbox_.fifo.push(std::move(entry));
   executor_->note_arrival(true);
   feedback_.note_feeder();
   publish_and_wake(lock);
@@ -136,9 +105,9 @@ void Stage::admit(Item item) {
   }
   Fifo::Entry entry = Fifo::measure(std::move(item), now(), input_);
   Lock lock(mutex_);
-  if (state_.input_flow() != GST_FLOW_OK) return;
+  if (inbox_.input_flow() != GST_FLOW_OK) return;
   control_->arrive(entry.arrived);
-  state_.fifo.push(std::move(entry));
+  inbox_.fifo.push(std::move(entry));
   executor_->note_arrival(false);
   feedback_.reset();
   publish_and_wake(lock);
@@ -146,25 +115,17 @@ void Stage::admit(Item item) {
 
 void Stage::offer(std::optional<Time> captured) {
   Lock lock(mutex_);
-  if (std::exchange(state_.offer, captured) != captured) publish_and_wake(lock);
-}
-
-void Stage::publish_backlog() {
-  const Fifo& fifo = state_.fifo;
-  Next next = state_.offer ? Next::kOffer : Next::kNothing;
-  if (fifo.items() > 0) next = fifo.data_is_next() ? Next::kData : Next::kEvent;
-  if (state_.flow != GST_FLOW_OK) next = Next::kNothing;
-  if (executor_) executor_->publish({next, fifo.data_items(), state_.offer.value_or(Time{})});
+  if (std::exchange(inbox_.offer, captured) != captured) publish_and_wake(lock);
 }
 
 void Stage::publish() {
-  const bool takes = state_.input_flow() == GST_FLOW_OK;
+  const bool takes = inbox_.input_flow() == GST_FLOW_OK;
   refusing_.store(!takes, std::memory_order_relaxed);
-  publish_backlog();
+  if (executor_) executor_->publish(inbox_.backlog());
   if (std::exchange(state_.untold, 0) > 0) changed_.notify_all();
   if (!feedback_.has_feeder()) return;
   // A stage that refuses data must not keep its feeder from finding that out.
-  feedback_.report(takes ? state_.fifo.data_items() : 0, takes && !state_.has_room());
+  feedback_.report(takes ? inbox_.fifo.data_items() : 0, takes && !inbox_.has_room());
 }
 
 void Stage::publish_and_wake(Lock& lock) {
@@ -194,19 +155,15 @@ bool Stage::sink_event(EventPtr event) {
 }
 
 GstFlowReturn Stage::enqueue_event(EventPtr event) {
-  const bool eos = GST_EVENT_TYPE(event.get()) == GST_EVENT_EOS;
   const std::optional<Pacing> pacing = parse_pacing(event.get());
   Lock lock(mutex_);
-  // Sticky events are kept for when the flow resumes.
-  if (state_.flow != GST_FLOW_OK && (eos || !GST_EVENT_IS_STICKY(event.get()))) return state_.flow;
-  if (eos) state_.eos_received = true;
-  if (resumes_stream(event.get())) state_.downstream_ended = state_.eos_received = false;
+  if (!inbox_.add_event(std::move(event))) return inbox_.flow;
   if (pacing) {
-    state_.one_slot = pacing->policy != Policy::kPredictive;
+    inbox_.one_slot = pacing->policy != Policy::kPredictive;
     control_->set_pacing(pacing);
     if (executor_) executor_->set_weight(pacing->weight);
   }
-  state_.fifo.push(Fifo::measure(std::move(event), {}, input_));
+
   publish_and_wake(lock);
   return GST_FLOW_OK;
 }
@@ -222,22 +179,12 @@ bool Stage::flush_stop(EventPtr event) {
   const bool forwarded = gst_pad_push_event(output_, event.release());
   control_->flush();
   std::unique_lock lock(mutex_);
-  Fifo flushed = std::exchange(state_.fifo, {});
+  Inbox flushed{.fifo = std::exchange(inbox_.fifo, {})};
   lock.unlock();
-  // Upstream does not repeat its caps after a flush, so those that had not left yet must survive.
-  while (flushed.items() > 0) {
-    const Item item = flushed.pop().item;
-    GstEvent* kept = as_event(item);
-    if (kept != nullptr && GST_EVENT_IS_STICKY(kept) && GST_EVENT_TYPE(kept) != GST_EVENT_SEGMENT &&
-        GST_EVENT_TYPE(kept) != GST_EVENT_EOS) {
-      gst_pad_store_sticky_event(output_, kept);
-    }
-  }
+  for (const EventPtr& kept : flushed.flush()) gst_pad_store_sticky_event(output_, kept.get());
   lock.lock();
   if (!state_.active) return forwarded;
-  state_.flow = GST_FLOW_OK;
-  state_.downstream_ended = state_.eos_received = false;
-  state_.offer.reset();
+  inbox_.resume();
   publish();
   executor_->start();
   return forwarded;
@@ -248,16 +195,16 @@ bool Stage::sink_query(GstQuery* query) {
 
   const Blocked blocked;
   std::unique_lock lock(mutex_);
-  if (state_.flow != GST_FLOW_OK) return false;
+  if (inbox_.flow != GST_FLOW_OK) return false;
   state_.query_result.reset();
-  state_.fifo.push(Fifo::measure(query, {}, input_));
+  inbox_.fifo.push(Fifo::measure(query, {}, input_));
   publish_and_wake(lock);
   lock.lock();
   changed_.wait(lock, [this] {
-    return state_.query_result || (state_.flow != GST_FLOW_OK && !state_.query_running);
+    return state_.query_result || (inbox_.flow != GST_FLOW_OK && !state_.query_running);
   });
   if (state_.query_result) return *state_.query_result;
-  state_.fifo.remove_if([](const Item& item) { return std::holds_alternative<GstQuery*>(item); });
+  inbox_.fifo.remove_if([](const Item& item) { return std::holds_alternative<GstQuery*>(item); });
   publish();
   return false;
 }
@@ -267,8 +214,8 @@ bool Stage::src_event(EventPtr event) {
   if (GST_EVENT_TYPE(event.get()) == GST_EVENT_RECONFIGURE) {
     Lock lock(mutex_);
     if (executor_) executor_->forget_outputs();
-    if (state_.flow == GST_FLOW_NOT_LINKED) {
-      state_.flow = GST_FLOW_OK;
+    if (inbox_.flow == GST_FLOW_NOT_LINKED) {
+      inbox_.flow = GST_FLOW_OK;
       publish_and_wake(lock);
     }
   }
@@ -282,42 +229,45 @@ bool Stage::src_query(GstQuery* query) {
   }
   if (!gst_pad_query_default(output_, GST_OBJECT_PARENT(output_), query)) return false;
   if (GST_QUERY_TYPE(query) == GST_QUERY_LATENCY) control_->amend_latency(query);
-  if (GST_QUERY_TYPE(query) == GST_QUERY_POSITION) correct_position(query);
+  if (GST_QUERY_TYPE(query) == GST_QUERY_POSITION) {
+    const std::scoped_lock lock(mutex_);
+    inbox_.correct_position(query);
+  }
   return true;
 }
 
 GstFlowReturn Stage::flow() const {
   const std::scoped_lock lock(mutex_);
-  return state_.input_flow();
+  return inbox_.input_flow();
 }
 
 bool Stage::has_room() const {
   const std::scoped_lock lock(mutex_);
-  return state_.has_room();
+  return inbox_.has_room();
 }
 
 std::size_t Stage::items() const {
   const std::scoped_lock lock(mutex_);
-  return state_.fifo.items();
+  return inbox_.fifo.items();
 }
 
 std::size_t Stage::data_items() const {
   const std::scoped_lock lock(mutex_);
-  return state_.fifo.data_items();
+  return inbox_.fifo.data_items();
 }
 
 bool Stage::step() {
   std::unique_lock lock(mutex_);
-  if (state_.fifo.items() == 0 && std::exchange(state_.offer, std::nullopt)) {
+  if (inbox_.fifo.items() == 0 && std::exchange(inbox_.offer, std::nullopt)) {
     publish();
     lock.unlock();
     hooks_.turn();
     lock.lock();
   }
-  if (state_.flow != GST_FLOW_OK || state_.fifo.items() == 0) return false;
-  Fifo::Entry entry = state_.fifo.pop();
+  if (inbox_.flow != GST_FLOW_OK || inbox_.fifo.items() == 0) return false;
+  Fifo::Entry entry = inbox_.fifo.pop();
   const bool in_batch = executor_->in_batch();
-  in_batch && ++state_.untold < kMostUntold ? publish_backlog() : publish();
+  in_batch && ++state_.untold < kMostUntold ? executor_->publish(inbox_.backlog()) : publish();
   state_.query_running = std::holds_alternative<GstQuery*>(entry.item);
   lock.unlock();
 
@@ -384,7 +334,7 @@ void Stage::run_query(GstQuery* query) {
   std::optional<Blocked> blocked(std::in_place);  // It waits behind the frames in any stock queue.
   const bool answered = gst_pad_peer_query(output_, query);
   blocked.reset();
-  if (answered && GST_QUERY_TYPE(query) == GST_QUERY_ALLOCATION) reserve_held_buffers(query);
+  if (answered && GST_QUERY_TYPE(query) == GST_QUERY_ALLOCATION) Inbox::reserve_buffers(query);
   const std::scoped_lock lock(mutex_);
   state_.query_running = false;
   state_.query_result = answered;
@@ -394,37 +344,20 @@ void Stage::run_query(GstQuery* query) {
 void Stage::take_result(GstFlowReturn result) {
   if (result >= GST_FLOW_OK) return;
   std::unique_lock lock(mutex_);
-  if (state_.flow != GST_FLOW_OK) return;
+  if (inbox_.flow != GST_FLOW_OK) return;
   changed_.notify_all();
   if (result == GST_FLOW_EOS) {
-    bool resumed = false;
-    state_.fifo.remove_if([&](const Item& item) {
-      resumed = resumed || resumes_stream(as_event(item));
-      return !resumed && is_data(item);
-    });
-    state_.downstream_ended = !resumed;
+    inbox_.end_downstream();
     publish();
-    control_->keep_waiting(state_.fifo.data_items());
+    control_->keep_waiting(inbox_.fifo.data_items());
     return;
   }
-  state_.flow = result;
+  inbox_.flow = result;
   publish();
-  if (!state_.eos_received || !is_fatal(result)) return;
+  if (!inbox_.eos_received || !is_fatal(result)) return;
   lock.unlock();
   post_flow_error(result);
   gst_pad_push_event(output_, gst_event_new_eos());
-}
-
-// Upstream is ahead of the output by what waits here.
-void Stage::correct_position(GstQuery* query) const {
-  GstFormat format{};
-  gint64 position = 0;
-  gst_query_parse_position(query, &format, &position);
-  if (position < 0 || (format != GST_FORMAT_TIME && format != GST_FORMAT_BYTES)) return;
-  const std::scoped_lock lock(mutex_);
-  position -= format == GST_FORMAT_TIME ? state_.fifo.time().count()
-                                        : static_cast<gint64>(state_.fifo.bytes());
-  gst_query_set_position(query, format, std::max<gint64>(position, 0));
 }
 
 void Stage::post_flow_error(GstFlowReturn flow) const { GST_ELEMENT_FLOW_ERROR(owner_, flow); }

@@ -11,7 +11,7 @@
 #include <optional>
 
 #include "gst/runtime/control.hpp"
-#include "gst/runtime/fifo.hpp"
+#include "gst/runtime/inbox.hpp"
 #include "gst/runtime/pool/pool_choice.hpp"
 #include "gst/runtime/pool/pooled_executor.hpp"
 
@@ -72,20 +72,10 @@ class Stage {
 
  private:
   struct State {
-    Fifo fifo;
-    GstFlowReturn flow = GST_FLOW_FLUSHING;
     bool active = false;
-    bool downstream_ended = false;  ///< It wants no data until the next segment.
-    bool eos_received = false;
-    std::size_t allowance = 0;
-    bool one_slot = false;
     bool query_running = false;
-    std::optional<bool> query_result;
-    std::optional<Time> offer;
+    std::optional<bool> query_result = {};
     std::size_t untold = 0;  ///< Items that have left since the feeder was last told.
-
-    [[nodiscard]] GstFlowReturn input_flow() const;
-    [[nodiscard]] bool has_room() const;
   };
 
   using Lock = std::unique_lock<std::mutex>;
@@ -93,8 +83,7 @@ class Stage {
   /// Call one of these whenever the state has changed. The second releases the lock.
   void publish();
   void publish_and_wake(Lock& lock);
-  /// Leaves the feeder out.
-  void publish_backlog();
+
   [[nodiscard]] std::shared_ptr<Executor> executor() const;
 
   bool step();
@@ -108,7 +97,7 @@ class Stage {
   GstFlowReturn enqueue_event(EventPtr event);
   bool flush_start(EventPtr event);
   bool flush_stop(EventPtr event);
-  void correct_position(GstQuery* query) const;
+
   void post_flow_error(GstFlowReturn flow) const;
 
   GstElement* owner_;
@@ -127,6 +116,7 @@ class Stage {
 
   mutable std::mutex mutex_;
   std::condition_variable changed_;
+  Inbox inbox_;
   State state_;
   PooledExecutor::Feedback feedback_;
   std::shared_ptr<Executor> executor_;  ///< Null until it has been active.

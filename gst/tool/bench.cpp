@@ -51,42 +51,42 @@ void feed(GstElement* element, const Sample::Input& input, GstElement* source) {
 
 void time_entries(GstElement* source, const LedgerPtr& ledger) {
   const ObjectPtr<GstPad> output(gst_element_get_static_pad(source, "src"));
-  watch(end_of_waiting(output.get()).get(), GST_PAD_PROBE_TYPE_BUFFER,
-        [ledger](GstPad* pad, const GstPadProbeInfo* info) {
-          if (const auto frame = ledger->identify(GST_PAD_PROBE_INFO_BUFFER(info), pad))
-            ledger->enter(*frame, now());
-          return GST_PAD_PROBE_OK;
-        });
+  add_probe(end_of_waiting(output.get()).get(), GST_PAD_PROBE_TYPE_BUFFER,
+            [ledger](GstPad* pad, const GstPadProbeInfo* info) {
+              if (const auto frame = ledger->identify(GST_PAD_PROBE_INFO_BUFFER(info), pad))
+                ledger->enter(*frame, now());
+              return GST_PAD_PROBE_OK;
+            });
 }
 
 // A probe runs before the sink does. To include the sink's work, this one hands the data over
 // itself, and lets it pass when it meets it again.
 void time_completions(GstPad* input, const LedgerPtr& ledger) {
-  watch(input, kProbeData,
-        [ledger, sink = ledger->add_sink(), frames = std::vector<std::uint64_t>(), inside = false](
-            GstPad* pad, GstPadProbeInfo* info) mutable {
-          if (std::exchange(inside, true)) return GST_PAD_PROBE_OK;
-          frames.clear();
-          const auto note = [&](GstBuffer* buffer) {
-            if (const auto frame = ledger->identify(buffer, pad)) frames.push_back(*frame);
-            return buffer;
-          };
-          GstFlowReturn flow = GST_FLOW_OK;
-          if ((info->type & GST_PAD_PROBE_TYPE_BUFFER) != 0) {
-            flow = gst_pad_chain(pad, note(GST_PAD_PROBE_INFO_BUFFER(info)));
-          } else {
-            GstBufferList* list = GST_PAD_PROBE_INFO_BUFFER_LIST(info);
-            for (guint index = 0; index < gst_buffer_list_length(list); ++index)
-              note(gst_buffer_list_get(list, index));
-            flow = gst_pad_chain_list(pad, list);
-          }
-          if (flow == GST_FLOW_OK) {
-            for (const std::uint64_t frame : frames) ledger->complete(sink, frame, now());
-          }
-          inside = false;
-          GST_PAD_PROBE_INFO_FLOW_RETURN(info) = flow;
-          return GST_PAD_PROBE_HANDLED;
-        });
+  add_probe(input, kProbeData,
+            [ledger, sink = ledger->add_sink(), frames = std::vector<std::uint64_t>(),
+             inside = false](GstPad* pad, GstPadProbeInfo* info) mutable {
+              if (std::exchange(inside, true)) return GST_PAD_PROBE_OK;
+              frames.clear();
+              const auto note = [&](GstBuffer* buffer) {
+                if (const auto frame = ledger->identify(buffer, pad)) frames.push_back(*frame);
+                return buffer;
+              };
+              GstFlowReturn flow = GST_FLOW_OK;
+              if ((info->type & GST_PAD_PROBE_TYPE_BUFFER) != 0) {
+                flow = gst_pad_chain(pad, note(GST_PAD_PROBE_INFO_BUFFER(info)));
+              } else {
+                GstBufferList* list = GST_PAD_PROBE_INFO_BUFFER_LIST(info);
+                for (guint index = 0; index < gst_buffer_list_length(list); ++index)
+                  note(gst_buffer_list_get(list, index));
+                flow = gst_pad_chain_list(pad, list);
+              }
+              if (flow == GST_FLOW_OK) {
+                for (const std::uint64_t frame : frames) ledger->complete(sink, frame, now());
+              }
+              inside = false;
+              GST_PAD_PROBE_INFO_FLOW_RETURN(info) = flow;
+              return GST_PAD_PROBE_HANDLED;
+            });
 }
 
 // Puts the sample in place of the sources, and returns the names of the sinks.

@@ -184,16 +184,4 @@ ObjectPtr<GstPad> input_behind(GstPad* output) {
   return input_behind(other_side.get());
 }
 
-void watch(GstPad* pad, unsigned types,
-           std::function<GstPadProbeReturn(GstPad*, GstPadProbeInfo*)> callback) {
-  using Callback = decltype(callback);
-  gst_pad_add_probe(
-      pad, static_cast<GstPadProbeType>(types),
-      [](GstPad* probed, GstPadProbeInfo* info, gpointer call) {
-        return (*static_cast<Callback*>(call))(probed, info);
-      },
-      new Callback(std::move(callback)),
-      [](gpointer call) { delete static_cast<Callback*>(call); });
-}
-
 }  // namespace jit::tool

@@ -66,8 +66,5 @@ class Launch {
 bool is_a(GstElement* element, std::string_view factory);
 /// The input pad that `output` feeds, seen through plain bins. Null if there is none.
 ObjectPtr<GstPad> input_behind(GstPad* output);
-/// Adds a probe that lasts as long as the pad.
-void watch(GstPad* pad, unsigned types,
-           std::function<GstPadProbeReturn(GstPad*, GstPadProbeInfo*)> callback);
 
 }  // namespace jit::tool

@@ -110,10 +110,10 @@ class Recorder : public std::enable_shared_from_this<Recorder> {
 
   void record(GstPad* feeder, GstPad* input_point) {
     Track& track = tracks_.emplace_back(Track{input_point});
-    watch(feeder, kProbeData | GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM,
-          [self = shared_from_this(), &track](GstPad* pad, GstPadProbeInfo* info) {
-            return self->take(track, pad, info);
-          });
+    add_probe(feeder, kProbeData | GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM,
+              [self = shared_from_this(), &track](GstPad* pad, GstPadProbeInfo* info) {
+                return self->take(track, pad, info);
+              });
   }
 
   // No frame goes on, so that a slow or hung stage cannot hold the recording up.

@@ -64,7 +64,7 @@ double heap_kib() {
 void burn(double ms) {
   const auto used_ms = [] {
     timespec time{};
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    if (clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time) != 0) g_error("threads have no clock");
     return 1e3 * static_cast<double>(time.tv_sec) + 1e-6 * static_cast<double>(time.tv_nsec);
   };
   for (const double until = used_ms() + ms; used_ms() < until;) {

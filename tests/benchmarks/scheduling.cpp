@@ -27,13 +27,10 @@ double hop_cost(const Recipe& recipe, int stages) {
   const PoolFor pool(recipe);
   Pipeline pipeline(description + " ! fakesink");
   double began = 0;
-  pipeline.on_buffer("first", [&](GstBuffer* buffer) {
-    if (buffer->offset == 0 && began == 0)
-      began = -1;
-    else if (began < 0) {
-      gst_element_get_state(pipeline.get(), nullptr, nullptr, GST_CLOCK_TIME_NONE);
-      began = cpu_seconds();
-    }
+  pipeline.on_buffer("first", [&, seen = 0](GstBuffer*) mutable {
+    if (++seen != 2) return;
+    gst_element_get_state(pipeline.get(), nullptr, nullptr, GST_CLOCK_TIME_NONE);
+    began = cpu_seconds();
   });
   pipeline.play_until(INFINITY);
   return 1e6 * (cpu_seconds() - began) / buffers / stages;
@@ -79,7 +76,7 @@ bool compare_scheduling() {
   }
   g_print("\n");
   bool holds = at_most("growth from 10 to 1000 stages, over the logarithm's",
-                       pooled[1000] / pooled[10] / (std::log(1000) / std::log(10)), 1);
+                       pooled[1000] / pooled[10] / std::log10(1000), 1);
 
   g_print("\nThe scheduler alone: nanoseconds a decision\n");
   std::map<int, double> decisions;
@@ -88,7 +85,7 @@ bool compare_scheduling() {
     g_print("  %8d ready tasks %8.0f\n", tasks, decisions[tasks]);
   }
   holds &= at_most("growth from 10 to 10,000 tasks, over the logarithm's",
-                   decisions[10'000] / decisions[10] / (std::log(10'000) / std::log(10)), 1);
+                   decisions[10'000] / decisions[10] / std::log10(10'000), 1);
   return holds;
 }
 

@@ -75,8 +75,8 @@ TEST_CASE(one_worker_starts_pauses_and_stops_many_sinks) {
 }
 
 TEST_CASE(one_worker_prerolls_sinks_that_get_only_eos) {
-  Rig rig("fakesrc num-buffers=0 ! tee name=t" +
-          times(5, " t. ! jitfilter pool=p workers=1 ! fakesink"));
+  const Rig rig("fakesrc num-buffers=0 ! tee name=t" +
+                times(5, " t. ! jitfilter pool=p workers=1 ! fakesink"));
   rig.set_state(GST_STATE_PAUSED);
   CHECK_EQ(state_of(rig), GST_STATE_PAUSED);
 }

@@ -24,7 +24,7 @@ struct Line {
   double detector_ms = 30;
   int fps = 30;
 };
-const Line kAccelerated{"jitsrc", "jitfilter pool=p workers=1"};
+Line accelerated() { return {"jitsrc", "jitfilter pool=p workers=1"}; }
 
 std::string describe(const std::vector<Line>& lines) {
   std::ostringstream text;
@@ -89,7 +89,7 @@ TEST_CASE(frames_run_straight_through_and_cameras_take_turns) {
 }
 
 TEST_CASE(gates_outside_the_pool_send_each_frame_for_its_turn) {
-  const Crowd crowd(std::vector(8, kAccelerated), 0.1);
+  const Crowd crowd(std::vector(8, accelerated()), 0.1);
   CHECK_GE(crowd.all().fps, 0.95 * 1000 / 30);
   CHECK_LE(crowd.all().mean_ms, 40 + kPeriod);
   CHECK_EQ(crowd.most_detecting.load(), 1);
@@ -97,25 +97,26 @@ TEST_CASE(gates_outside_the_pool_send_each_frame_for_its_turn) {
 }
 
 TEST_CASE(cameras_pass_through_one_pool_into_another) {
-  const Crowd crowd(std::vector(6, Line{"jitsrc pool=cpu workers=2", kAccelerated.joint}), 0.1);
+  const Crowd crowd(std::vector(6, Line{"jitsrc pool=cpu workers=2", accelerated().joint}), 0.1);
   CHECK_GE(crowd.all().fps, 0.95 * 1000 / 30);
   CHECK_LE(crowd.all().mean_ms, 40 + kPeriod);
   for (std::size_t n = 0; n < 6; ++n) crowd.check_rate(n, 1000.0 / 30 / 6);
 }
 
 TEST_CASE(weights_divide_the_pool) {
-  for (const auto& [line, fps] : {std::pair(Line{}, 50.0), {kAccelerated, 1000.0 / 30}}) {
+  for (const auto& [line, fps] : {std::pair(Line{}, 50.0), {accelerated(), 1000.0 / 30}}) {
     std::vector lines(5, line);
     lines[0].gate += " weight=3";
     lines[1].gate += " weight=2";
     const Crowd crowd(lines);
     CHECK_GE(crowd.all().fps, 0.93 * fps);
-    for (std::size_t n = 0; n < 5; ++n) crowd.check_rate(n, fps / 8 * std::max<int>(3 - n, 1));
+    for (std::size_t n = 0; n < 5; ++n)
+      crowd.check_rate(n, fps / 8 * (n < 2 ? 3.0 - static_cast<double>(n) : 1));
   }
 }
 
 TEST_CASE(shares_are_of_time_and_not_of_frames) {
-  for (const auto& [line, fps] : {std::pair(Line{}, 50.0), {kAccelerated, 1000.0 / 30}}) {
+  for (const auto& [line, fps] : {std::pair(Line{}, 50.0), {accelerated(), 1000.0 / 30}}) {
     std::vector lines(5, line);
     lines[0].prepare_ms *= 2;
     lines[0].detector_ms *= 2;
@@ -126,7 +127,7 @@ TEST_CASE(shares_are_of_time_and_not_of_frames) {
 }
 
 TEST_CASE(camera_that_needs_less_leaves_the_rest_to_the_others) {
-  for (const auto& [line, fps] : {std::pair(Line{}, 50.0), {kAccelerated, 1000.0 / 30}}) {
+  for (const auto& [line, fps] : {std::pair(Line{}, 50.0), {accelerated(), 1000.0 / 30}}) {
     std::vector lines(5, line);
     lines[0].fps = 2;
     lines[1].gate += " max-rate=3";
@@ -138,7 +139,7 @@ TEST_CASE(camera_that_needs_less_leaves_the_rest_to_the_others) {
 }
 
 TEST_CASE(pool_with_time_to_spare_skips_nothing) {
-  for (Line line : {Line{}, kAccelerated}) {
+  for (Line line : {Line{}, accelerated()}) {
     line.prepare_ms = 1;
     line.detector_ms = 2;
     std::vector lines(6, line);
@@ -149,7 +150,7 @@ TEST_CASE(pool_with_time_to_spare_skips_nothing) {
 }
 
 TEST_CASE(gates_inside_and_outside_a_pool_get_equal_shares) {
-  std::vector lines(3, kAccelerated);
+  std::vector lines(3, accelerated());
   lines.resize(6, Line{"jitsrc pool=p", "identity", 0});
   const Crowd crowd(lines, 0.1);
   for (std::size_t n = 0; n < 6; ++n) crowd.check_rate(n, 1000.0 / 30 / 6);

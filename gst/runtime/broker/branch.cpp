@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "gst/jit/gstjitmeta.h"
+#include "gst/runtime/carrier.hpp"
 #include "gst/runtime/debug.hpp"
 #include "gst/runtime/reach.hpp"
 #include "gst/runtime/stats.hpp"
@@ -18,19 +19,6 @@ namespace {
 // skipped.
 constexpr const char* kDrain = "jit-branch-drain";
 constexpr const char* kClose = "jit-branch-close";
-
-GQuark delivery_key() { return g_quark_from_static_string("jit-delivery"); }
-
-void attach(gpointer carrier, Delivery delivery) {
-  gst_mini_object_set_qdata(GST_MINI_OBJECT(carrier), delivery_key(),
-                            new Delivery(std::move(delivery)),
-                            [](gpointer owned) { delete static_cast<Delivery*>(owned); });
-}
-
-Delivery detach(gpointer carrier) {
-  return std::move(
-      *static_cast<Delivery*>(gst_mini_object_get_qdata(GST_MINI_OBJECT(carrier), delivery_key())));
-}
 
 EventPtr own_event(const char* name) {
   return EventPtr(gst_event_new_custom(GST_EVENT_CUSTOM_DOWNSTREAM, gst_structure_new_empty(name)));
@@ -257,7 +245,7 @@ void Branch::offer(Offer offer) {
     gate_.count_thinned();
     return;
   }
-  attach(carrier.get(), std::move(delivery));
+  load(carrier.get(), std::move(delivery));
   gate_.take(std::move(carrier), offer.supply);
 }
 
@@ -327,7 +315,7 @@ void Branch::drain(const std::shared_ptr<SharedFrame>& frame) {
   convert_eagerly(*frame, *delivery.route);
   delivery.frame = frame;
   EventPtr event = own_event(kDrain);
-  attach(event.get(), std::move(delivery));
+  load(event.get(), std::move(delivery));
   gate_.sink_event(std::move(event));
 }
 
@@ -340,14 +328,14 @@ std::optional<Wish> Branch::appetite(Time now) const {
 }
 
 GstFlowReturn Branch::push(BufferPtr carrier) {
-  deliver(detach(carrier.get()), carrier.get());
+  deliver(std::move(cargo_of<Delivery>(carrier.get())), carrier.get());
   return GST_FLOW_OK;
 }
 
 void Branch::push_event(EventPtr event) {
   const GstEventType type = GST_EVENT_TYPE(event.get());
   if (gst_event_has_name(event.get(), kDrain)) {
-    deliver(detach(event.get()), nullptr);
+    deliver(std::move(cargo_of<Delivery>(event.get())), nullptr);
   } else if (gst_event_has_name(event.get(), kClose)) {
     outlet_.close();
   } else {

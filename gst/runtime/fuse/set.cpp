@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "gst/jit/gstjitmeta.h"
+#include "gst/runtime/carrier.hpp"
 #include "gst/runtime/clock.hpp"
 #include "gst/runtime/media.hpp"
 
@@ -15,8 +16,6 @@ namespace {
 constexpr guint kSetMetaVersion = 1;
 
 bool is_present(const Member& member) { return member.buffer != nullptr; }
-
-GQuark set_key() { return g_quark_from_static_string("jit-set"); }
 
 void copy_times(GstBuffer* to, const GstBuffer* from) {
   to->pts = from->pts;
@@ -108,14 +107,11 @@ BufferPtr pack(Set set, UnitId origin, std::uint64_t sequence, Duration period, 
   meta->period = to_clock_time(period);
   meta->queuing_time = queuing;
   meta->expected_age = to_clock_time(path + to_go);
-  gst_mini_object_set_qdata(GST_MINI_OBJECT(carrier.get()), set_key(), new Set(std::move(set)),
-                            [](gpointer owned) { delete static_cast<Set*>(owned); });
+  load(carrier.get(), std::move(set));
   return carrier;
 }
 
-const Set& unpack(GstBuffer* carrier) {
-  return *static_cast<const Set*>(gst_mini_object_get_qdata(GST_MINI_OBJECT(carrier), set_key()));
-}
+const Set& unpack(GstBuffer* carrier) { return cargo_of<Set>(carrier); }
 
 void label(GstBuffer* output, GstBuffer* carrier) {
   copy_times(output, carrier);

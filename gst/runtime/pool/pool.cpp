@@ -206,9 +206,9 @@ void Pool::refresh(PooledExecutor& executor, Time time) {
 void Pool::dispatch(Time time) {
   catch_up(time);
   const std::size_t startable = std::min(scheduler_.ready(), scheduler_.free_places());
-  while (called_ < startable) {
-    if (!call_worker()) return ring_by(time + kThreadRetry);
+  while (called_ < startable && call_worker()) {
   }
+  if (called_ < startable) ring_by(time + kThreadRetry);
   if (scheduler_.ready() > startable) ring_by(scheduler_.next_review());
 }
 

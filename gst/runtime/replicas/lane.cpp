@@ -68,7 +68,10 @@ void Lane::collect_into(Outputs* outputs) {
 
 void Lane::take(Output output) {
   std::unique_lock lock(mutex_);
-  if (outputs_ != nullptr) return outputs_->push_back(std::move(output));
+  if (outputs_ != nullptr) {
+    outputs_->push_back(std::move(output));
+    return;
+  }
   lock.unlock();
   stray_(std::move(output));
 }

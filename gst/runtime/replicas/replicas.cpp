@@ -216,7 +216,7 @@ void Replicas::tell_all(const EventPtr& event) const {
 }
 
 gboolean Replicas::sink_event(GstEvent* sent) {
-  EventPtr event(sent);
+  const EventPtr event(sent);
   const GstEventType type = GST_EVENT_TYPE(sent);
   if (type == GST_EVENT_FLUSH_START || type == GST_EVENT_FLUSH_STOP) {
     refuse();

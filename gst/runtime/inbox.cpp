@@ -1,0 +1,98 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+
+#include "gst/runtime/inbox.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace jit {
+namespace {
+
+// One waits and one runs. A gate holds the same: one in its slot, and one in its stage.
+constexpr guint kBuffersHeld = 2;
+
+bool resumes_stream(const GstEvent* event) {
+  return event != nullptr && (GST_EVENT_TYPE(event) == GST_EVENT_SEGMENT ||
+                              GST_EVENT_TYPE(event) == GST_EVENT_STREAM_START);
+}
+
+}  // namespace
+
+GstFlowReturn Inbox::input_flow() const {
+  return flow == GST_FLOW_OK && downstream_ended ? GST_FLOW_EOS : flow;
+}
+
+bool Inbox::has_room() const {
+  if (fifo.data_items() < allowance) return true;
+  return one_slot ? fifo.data_items() == 0 : !fifo.at_limits();
+}
+
+Executor::Backlog Inbox::backlog() const {
+  Next next = offer ? Next::kOffer : Next::kNothing;
+  if (fifo.items() > 0) next = fifo.data_is_next() ? Next::kData : Next::kEvent;
+  return {flow == GST_FLOW_OK ? next : Next::kNothing, fifo.data_items(), offer.value_or(Time{})};
+}
+
+bool Inbox::add_event(EventPtr event) {
+  const bool eos = GST_EVENT_TYPE(event.get()) == GST_EVENT_EOS;
+  // Sticky events are kept for when the flow resumes.
+  if (flow != GST_FLOW_OK && (eos || !GST_EVENT_IS_STICKY(event.get()))) return false;
+  if (eos) eos_received = true;
+  if (resumes_stream(event.get())) downstream_ended = eos_received = false;
+  fifo.push(Fifo::measure(std::move(event), {}, nullptr));
+  return true;
+}
+
+void Inbox::end_downstream() {
+  bool resumed = false;
+  fifo.remove_if([&](const Item& item) {
+    resumed = resumed || resumes_stream(as_event(item));
+    return !resumed && is_data(item);
+  });
+  downstream_ended = !resumed;
+}
+
+std::vector<EventPtr> Inbox::flush() {
+  std::vector<EventPtr> kept;
+  while (fifo.items() > 0) {
+    Item item = fifo.pop().item;
+    GstEvent* event = as_event(item);
+    if (event != nullptr && GST_EVENT_IS_STICKY(event) &&
+        GST_EVENT_TYPE(event) != GST_EVENT_SEGMENT && GST_EVENT_TYPE(event) != GST_EVENT_EOS) {
+      kept.push_back(std::get<EventPtr>(std::move(item)));
+    }
+  }
+  return kept;
+}
+
+void Inbox::resume() {
+  flow = GST_FLOW_OK;
+  downstream_ended = eos_received = false;
+  offer.reset();
+}
+
+void Inbox::correct_position(GstQuery* query) const {
+  GstFormat format{};
+  gint64 position = 0;
+  gst_query_parse_position(query, &format, &position);
+  if (position < 0 || (format != GST_FORMAT_TIME && format != GST_FORMAT_BYTES)) return;
+  position -= format == GST_FORMAT_TIME ? fifo.time().count() : static_cast<gint64>(fifo.bytes());
+  gst_query_set_position(query, format, std::max<gint64>(position, 0));
+}
+
+// An answer with no pool gets none: any entry would turn off v4l2src's copying when it runs low,
+// which is its only defence against a consumer that does not say how many buffers it keeps.
+void Inbox::reserve_buffers(GstQuery* query) {
+  for (guint i = 0; i < gst_query_get_n_allocation_pools(query); ++i) {
+    GstBufferPool* pool = nullptr;
+    guint size = 0;
+    guint least = 0;
+    guint most = 0;
+    gst_query_parse_nth_allocation_pool(query, i, &pool, &size, &least, &most);
+    const ObjectPtr<GstBufferPool> owned(pool);
+    const guint wanted = most == 0 ? least + kBuffersHeld : std::min(least + kBuffersHeld, most);
+    gst_query_set_nth_allocation_pool(query, i, pool, size, std::max(least, wanted), most);
+  }
+}
+
+}  // namespace jit
