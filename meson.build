@@ -2,7 +2,8 @@ project('gst-jit', 'cpp', 'c',
   version: '0.1.0',
   license: 'LGPL-2.1-or-later',
   meson_version: '>= 1.0',
-  default_options: ['cpp_std=c++20', 'warning_level=2', 'buildtype=debugoptimized'],
+  default_options: ['cpp_std=c++20', 'warning_level=2', 'buildtype=debugoptimized',
+    'pkgconfig.relocatable=true'],
 )
 
 api_version = '1.0'
@@ -26,10 +27,10 @@ add_project_arguments(
   language: 'cpp',
 )
 
+subdir('typemaps')
 subdir('gst')
 subdir('plugins/jit')
-subdir('typemaps')
-if not get_option('tests').disabled()
+if get_option('tests').disable_auto_if(meson.is_subproject()).allowed()
   subdir('tests')
 endif
 

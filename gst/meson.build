@@ -101,7 +101,10 @@ jit_lib = shared_library('gstjit-' + api_version,
   'runtime/visit.cpp',
   'runtime/wire.cpp',
   fast_video,
-  cpp_args: '-DTYPEMAP_DIR="@0@"'.format(get_option('prefix') / typemap_dir),
+  cpp_args: [
+    '-DLIBRARY_DIR="@0@"'.format(get_option('prefix') / get_option('libdir')),
+    '-DTYPEMAP_DIR="@0@"'.format(get_option('prefix') / typemap_dir),
+  ],
   include_directories: root_inc,
   dependencies: [
     dependency('dl'), gst_dep, gst_audio_dep, gst_base_dep, gst_pbutils_dep, gst_video_dep,
@@ -109,7 +112,7 @@ jit_lib = shared_library('gstjit-' + api_version,
   ],
   link_whole: core_lib,
   link_args: '-Wl,--version-script=' + jit_symbols,
-  link_depends: jit_symbols,
+  link_depends: [jit_symbols, typemaps],
   soversion: 0,
   install: true,
 )
@@ -118,6 +121,8 @@ gstjit_dep = declare_dependency(
   include_directories: root_inc,
   dependencies: gst_dep,
 )
+
+meson.override_dependency('gstreamer-jit-' + api_version, gstjit_dep)
 
 install_headers(
   'jit/gstjitevent.h',
@@ -155,5 +160,5 @@ jit_tool = executable('gst-jit-' + api_version,
   'tool/types_command.cpp',
   dependencies: bench_dep,
   install: true,
-  install_rpath: get_option('prefix') / get_option('libdir'),
+  install_rpath: '$ORIGIN/..' / get_option('libdir') + ':' + get_option('prefix') / get_option('libdir'),
 )

@@ -29,6 +29,8 @@ tests    element  x265enc                 gstreamer1.0-plugins-bad
 tests    element  avdec_h264              gstreamer1.0-libav
 tests    python   Gst                     python3-gi
 tests    python   Gst                     gir1.2-gstreamer-1.0
+package  program  dh                      debhelper
+full     program  git                     git
 lint     program  clang-format-19         clang-format-19
 lint     program  clang-tidy-19           clang-tidy-19
 lint     program  shellcheck              shellcheck

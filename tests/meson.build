@@ -102,3 +102,7 @@ foreach name : ['examples', 'tool']
     timeout: 300,
   )
 endforeach
+
+test('install', python, args: files('install_test.py'), suite: 'full', is_parallel: false, timeout: 1800)
+add_test_setup('quick', exclude_suites: 'full', is_default: true)
+add_test_setup('full')

@@ -1,4 +1,4 @@
+typemaps = []
 foreach name : ['audio', 'sensor', 'text', 'video']
-  configure_file(input: name + '.toml', output: name + '.toml', copy: true,
-    install: true, install_dir: typemap_dir)
+  typemaps += import('fs').copyfile(name + '.toml', install: true, install_dir: typemap_dir)
 endforeach

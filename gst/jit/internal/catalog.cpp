@@ -18,15 +18,19 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// In the build tree, the shipped maps are beside the library's folder.
+// The shipped maps are found from the library, in the build tree or in a prefix that has been
+// moved.
 fs::path shipped_maps() {
   static const char kAnchor = 0;
   Dl_info library{};
   std::error_code ignored;
   if (dladdr(&kAnchor, &library) != 0) {
-    fs::path uninstalled =
-        fs::canonical(library.dli_fname, ignored).parent_path().parent_path() / "typemaps";
-    if (fs::exists(uninstalled / "video.toml", ignored)) return uninstalled;
+    const fs::path folder = fs::canonical(library.dli_fname, ignored).parent_path();
+    for (const fs::path& way :
+         {fs::path(TYPEMAP_DIR).lexically_relative(LIBRARY_DIR), fs::path("../typemaps")}) {
+      if (fs::exists(folder / way / "video.toml", ignored))
+        return (folder / way).lexically_normal();
+    }
   }
   return TYPEMAP_DIR;
 }
