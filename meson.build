@@ -18,6 +18,8 @@ toml_dep = dependency('tomlplusplus', include_type: 'system')
 # Debian's libyuv has no pkg-config file.
 yuv_dep = meson.get_compiler('cpp').find_library('yuv', has_headers: 'libyuv.h',
   required: get_option('libyuv'))
+zmq_dep = dependency('libzmq', version: '>= 4.3', required: get_option('zeromq'),
+  include_type: 'system')
 typemap_dir = get_option('datadir') / 'gst-jit' / 'typemaps'
 
 root_inc = include_directories('.')
@@ -30,6 +32,9 @@ add_project_arguments(
 subdir('typemaps')
 subdir('gst')
 subdir('plugins/jit')
+if zmq_dep.found()
+  subdir('plugins/jitnet')
+endif
 if get_option('tests').disable_auto_if(meson.is_subproject()).allowed()
   subdir('tests')
 endif

@@ -12,6 +12,8 @@ build    library  gstreamer-1.0           libgstreamer1.0-dev
 build    library  gstreamer-pbutils-1.0   libgstreamer-plugins-base1.0-dev
 build    library  tomlplusplus            libtomlplusplus-dev
 build    folder   /usr/include/libyuv     libyuv-dev
+build    library  libzmq                  libzmq3-dev
+build    header   /usr/include/zmq.hpp    cppzmq-dev
 build    program  gst-inspect-1.0         gstreamer1.0-tools
 build    element  theoraenc               gstreamer1.0-plugins-base
 camera   element  v4l2src                 gstreamer1.0-plugins-good
@@ -45,6 +47,7 @@ is_present() {
     library) pkg-config --exists "$2" ;;
     element) gst-inspect-1.0 --exists "$2" ;;
     folder) [[ -d $2 ]] ;;
+    header) [[ -f $2 ]] ;;
     python) /usr/bin/python3 -c "from gi.repository import $2" ;;
   esac >/dev/null 2>&1 </dev/null
 }
