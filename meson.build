@@ -30,6 +30,7 @@ add_project_arguments(
 )
 
 subdir('typemaps')
+subdir('plugins/jitnet/directory')
 subdir('gst')
 subdir('plugins/jit')
 if zmq_dep.found()

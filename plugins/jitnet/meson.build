@@ -1,7 +1,7 @@
 net_sources = files(
   'address.cpp',
 )
-net_deps = [gstjit_dep, threads_dep, zmq_dep]
+net_deps = [directory_dep, gstjit_dep, threads_dep, zmq_dep]
 
 # The tests use its parts too.
 net_lib = static_library('gstjitnetparts', net_sources, dependencies: net_deps, pic: true)

@@ -38,11 +38,13 @@ class Directory {
   };
   enum class Change : std::uint8_t { kAdded, kUpdated, kRemoved };
   /// Both are called on a thread of the directory's. A trouble is a sentence for the user.
+  /// They must not throw, or end the registration or watch that calls them.
   using Listener = std::function<void(Change, const Entry&)>;
   using Trouble = std::function<void(const std::string&)>;
 
   /// `where` is empty for the user's runtime directory, or with a `group` for that group's; or the
-  /// absolute path of a folder; or a nats:// URL. It does not wait for a server.
+  /// absolute path of a folder; or a nats:// URL. It does not wait for a server. If it is set,
+  /// GST_JIT_DIRECTORY stands in for an empty `where`. Registrations and watches may outlive it.
   static std::shared_ptr<Directory> open(const std::string& where, const std::string& group = "");
   virtual ~Directory() = default;
 
@@ -52,10 +54,11 @@ class Directory {
   /// These two wait for a server for at most a few seconds.
   [[nodiscard]] virtual std::optional<Entry> look_up(const std::string& name) = 0;
   [[nodiscard]] virtual std::vector<Entry> list() = 0;
-  /// The entries that there are come first, as added.
-  [[nodiscard]] virtual std::unique_ptr<Watch> watch(Listener listener) = 0;
+  /// The entries that there are come first, as added. It outlasts an outage, and tells `trouble`.
+  [[nodiscard]] virtual std::unique_ptr<Watch> watch(Listener listener, Trouble trouble = {}) = 0;
 
   /// Where the holder of that name listens on this host. Nothing in a fleet's directory.
+  /// Throws if the folder's path is too long for a socket.
   [[nodiscard]] virtual std::optional<std::string> socket_path(const std::string& name) const = 0;
 };
 

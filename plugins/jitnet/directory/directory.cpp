@@ -1,0 +1,20 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+
+#include "plugins/jitnet/directory/directory.hpp"
+
+#include <glib.h>
+
+#include "plugins/jitnet/directory/folder_directory.hpp"
+
+namespace jit::net {
+
+std::shared_ptr<Directory> Directory::open(const std::string& where, const std::string& group) {
+  const char* fallback = g_getenv("GST_JIT_DIRECTORY");
+  const std::string place = where.empty() && fallback != nullptr ? fallback : where;
+  if (place.empty() || place.starts_with('/')) return open_folder_directory(place, group);
+  // It is not shown, as it may be a mistyped URL with a password.
+  throw NetError(std::string(where.empty() ? "GST_JIT_DIRECTORY" : "The directory") +
+                 " must be the absolute path of a folder, or a nats:// URL.");
+}
+
+}  // namespace jit::net
