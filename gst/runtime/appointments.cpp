@@ -45,14 +45,25 @@ GstPadProbeReturn reach_crossing(GstPad* pad, GstPadProbeInfo* /*info*/) {
   return GST_PAD_PROBE_OK;
 }
 
+GstPadProbeReturn leave_crossing(GstPad* /*pad*/, GstPadProbeInfo* /*info*/) {
+  if (PooledExecutor* worker = PooledExecutor::current()) worker->end_appointment();
+  return GST_PAD_PROBE_OK;
+}
+
 bool waits_for_clock(GstElement* element) {
   return !GST_IS_BIN(element) && property_or(element, "sync", G_TYPE_BOOLEAN, FALSE) != FALSE;
+}
+
+bool is_of_muxer_class(GstElement* element) {
+  const gchar* kind = gst_element_get_metadata(element, GST_ELEMENT_METADATA_KLASS);
+  return kind != nullptr && std::strstr(kind, "Muxer") != nullptr;
 }
 
 // A muxer holds a frame until its other streams have caught up, which may take the very frames that
 // a gate would hold back if the wait counted as work.
 bool interleaves(GstElement* element) {
-  return is_muxer(element) && collect<GstPad>(gst_element_iterate_sink_pads(element)).size() > 1;
+  return is_of_muxer_class(element) &&
+         collect<GstPad>(gst_element_iterate_sink_pads(element)).size() > 1;
 }
 
 bool will_preroll(GstElement* sink) {
@@ -109,10 +120,9 @@ GstPadProbeReturn reach_open_appointment(GstPad* /*pad*/, GstPadProbeInfo* /*inf
   return GST_PAD_PROBE_OK;
 }
 
-GstPadProbeReturn leave_appointment(GstPad* /*pad*/, GstPadProbeInfo* /*info*/) {
+GstPadProbeReturn leave_appointment(GstPad* pad, GstPadProbeInfo* info) {
   if (const auto control = Control::current()) control->end_wait();
-  if (PooledExecutor* worker = PooledExecutor::current()) worker->end_appointment();
-  return GST_PAD_PROBE_OK;
+  return leave_crossing(pad, info);
 }
 
 GstPadProbeReturn filter_qos(GstPad* /*pad*/, GstPadProbeInfo* info) {
@@ -121,10 +131,7 @@ GstPadProbeReturn filter_qos(GstPad* /*pad*/, GstPadProbeInfo* info) {
 
 }  // namespace
 
-bool is_muxer(GstElement* element) {
-  const gchar* kind = gst_element_get_metadata(element, GST_ELEMENT_METADATA_KLASS);
-  return !GST_IS_BIN(element) && kind != nullptr && std::strstr(kind, "Muxer") != nullptr;
-}
+bool is_muxer(GstElement* element) { return !GST_IS_BIN(element) && is_of_muxer_class(element); }
 
 bool is_mixer(GstElement* element) { return GST_IS_AGGREGATOR(element) && !is_muxer(element); }
 
@@ -155,7 +162,13 @@ std::vector<Probe> watch_appointments(GstPad* input, bool drop_qos) {
   return probes;
 }
 
-Probe watch_crossing(GstPad* input) { return {input, kProbeData, reach_crossing}; }
+std::vector<Probe> watch_crossing(GstPad* input) {
+  std::vector<Probe> probes;
+  probes.emplace_back(input, kProbeData, reach_crossing);
+  for (const auto& output : collect<GstPad>(gst_pad_iterate_internal_links(input)))
+    probes.emplace_back(output.get(), kProbeData, leave_crossing);
+  return probes;
+}
 
 bool asks_to_drop(GstEvent* event) {
   if (GST_EVENT_TYPE(event) != GST_EVENT_QOS) return false;

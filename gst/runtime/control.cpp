@@ -3,6 +3,7 @@
 #include "gst/runtime/control.hpp"
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "gst/jit/gstjitmeta.h"
@@ -28,6 +29,12 @@ std::weak_ptr<Control>& running() {
 
 bool is_paced(const std::optional<Pacing>& pacing) {
   return pacing && pacing->policy != Policy::kOff;
+}
+
+// splitmuxsink holds even an out-of-band event until the frames behind it have come.
+GstPadProbeReturn drop_messages(GstPad* /*pad*/, GstPadProbeInfo* info) {
+  GstEvent* event = GST_PAD_PROBE_INFO_EVENT(info);
+  return parse_bottleneck(event) || parse_instant(event) ? GST_PAD_PROBE_DROP : GST_PAD_PROBE_OK;
 }
 
 Measures::Input input_of(const GstJitFrameMeta& meta, Time now) {
@@ -95,7 +102,7 @@ void Control::let_go() {
     state_.unit.keep_waiting(0);
   }
   appointments_.clear();
-  crossings_.clear();
+  probes_.clear();
   uplink_.forget_way();
   downlink_.forget_way();
   relinked_ = true;
@@ -360,10 +367,14 @@ void Control::resurvey(Time now) {
         key, known ? std::move(known.mapped()) : watch_appointments(key.first, key.second));
   }
   appointments_ = std::move(appointments);
-  crossings_.clear();
+  std::vector<Probe> probes;
   if (pooled) {
-    for (const auto& input : reach.crossings) crossings_.push_back(watch_crossing(input.get()));
+    for (const auto& input : reach.crossings)
+      std::ranges::move(watch_crossing(input.get()), std::back_inserter(probes));
   }
+  for (const auto& input : reach.sink_bins)
+    probes.emplace_back(input.get(), GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM, drop_messages);
+  probes_.swap(probes);
 
   std::vector<std::shared_ptr<QueueWatch>> queues;
   for (const auto& queue : reach.queues) {

@@ -142,7 +142,7 @@ class Control : public std::enable_shared_from_this<Control> {
   Time surveyed_;
   std::map<std::pair<GstPad*, bool>, std::vector<Probe>>
       appointments_;  ///< By pad, and by whether QoS ends there.
-  std::vector<Probe> crossings_;
+  std::vector<Probe> probes_;
 };
 
 }  // namespace jit

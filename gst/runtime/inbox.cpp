@@ -11,12 +11,17 @@ namespace {
 // One waits and one runs. A gate holds the same: one in its slot, and one in its stage.
 constexpr guint kBuffersHeld = 2;
 
+}  // namespace
+
 bool resumes_stream(const GstEvent* event) {
   return event != nullptr && (GST_EVENT_TYPE(event) == GST_EVENT_SEGMENT ||
                               GST_EVENT_TYPE(event) == GST_EVENT_STREAM_START);
 }
 
-}  // namespace
+bool survives_flush(const GstEvent* event) {
+  return event != nullptr && GST_EVENT_IS_STICKY(event) &&
+         GST_EVENT_TYPE(event) != GST_EVENT_SEGMENT && GST_EVENT_TYPE(event) != GST_EVENT_EOS;
+}
 
 GstFlowReturn Inbox::input_flow() const {
   return flow == GST_FLOW_OK && downstream_ended ? GST_FLOW_EOS : flow;
@@ -56,11 +61,7 @@ std::vector<EventPtr> Inbox::flush() {
   std::vector<EventPtr> kept;
   while (fifo.items() > 0) {
     Item item = fifo.pop().item;
-    GstEvent* event = as_event(item);
-    if (event != nullptr && GST_EVENT_IS_STICKY(event) &&
-        GST_EVENT_TYPE(event) != GST_EVENT_SEGMENT && GST_EVENT_TYPE(event) != GST_EVENT_EOS) {
-      kept.push_back(std::get<EventPtr>(std::move(item)));
-    }
+    if (survives_flush(as_event(item))) kept.push_back(std::get<EventPtr>(std::move(item)));
   }
   return kept;
 }

@@ -12,6 +12,10 @@
 
 namespace jit {
 
+/// These two take null.
+bool resumes_stream(const GstEvent* event);
+bool survives_flush(const GstEvent* event);
+
 /// What waits for a stage, and whether the stage takes more, by the rules of `queue`. Its owner's
 /// lock guards it.
 struct Inbox {

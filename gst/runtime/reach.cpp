@@ -54,6 +54,16 @@ bool decouples(GstElement* element) {
          factory == "multiqueue";
 }
 
+// It may hold one input's thread until another's comes, as `adder` and `concat` do.
+bool gathers(GstElement* element) {
+  return !GST_IS_BIN(element) && !is_muxer(element) && element->numsinkpads > 1;
+}
+
+bool is_sink_bin(GstElement* element) {
+  return GST_IS_BIN(element) && !is_grouping(element) && element->numsrcpads == 0 &&
+         GST_OBJECT_FLAG_IS_SET(element, GST_ELEMENT_FLAG_SINK);
+}
+
 class Surveyor {
  public:
   Reach run(GstPad* source_pad, bool follow_queues) {
@@ -81,7 +91,9 @@ class Surveyor {
     ObjectPtr<GstElement> element(gst_pad_get_parent_element(input.get()));
     if (element) {
       if (marked(element.get(), kStageStart)) return;
-      if (own_thread && decouples(element.get())) reach_.crossings.push_back(retain(input.get()));
+      if (own_thread && (decouples(element.get()) || gathers(element.get())))
+        reach_.crossings.push_back(retain(input.get()));
+      if (is_sink_bin(element.get())) reach_.sink_bins.push_back(retain(input.get()));
       if (marked(element.get(), kReplicated))
         name_children(
             collect<GstElement>(gst_bin_iterate_elements(GST_BIN(element.get()))).back().get());

@@ -20,8 +20,10 @@ struct Reach {
   std::vector<ObjectPtr<GstElement>> queues;
   /// Whether anything here may act on the pipeline's latency.
   bool uses_latency = false;
-  /// Input pads of the stock elements at which another thread takes over.
+  /// Input pads of the stock elements at which it may have to wait for another thread.
   std::vector<ObjectPtr<GstPad>> crossings;
+  /// Input pads of the sinks that are bins.
+  std::vector<ObjectPtr<GstPad>> sink_bins;
   /// Whether its own thread reaches a sink.
   bool has_sink = false;
 };

@@ -320,9 +320,10 @@ void Stage::push_event(EventPtr event) {
   const GstEventType type = GST_EVENT_TYPE(event.get());
   if (type == GST_EVENT_CAPS) control_->spoil();
   if (type == GST_EVENT_EOS && hooks_.before_eos) hooks_.before_eos();
-  // Sinks preroll on these, and wait for their time.
+  // Sinks preroll on EOS and gaps, and wait for their time. `concat` holds a stream's start.
   std::optional<Blocked> blocked;
-  if (type == GST_EVENT_EOS || type == GST_EVENT_GAP) blocked.emplace();
+  if (type == GST_EVENT_EOS || type == GST_EVENT_GAP || type == GST_EVENT_STREAM_START)
+    blocked.emplace();
   if (hooks_.push_event) {
     hooks_.push_event(std::move(event));
   } else {

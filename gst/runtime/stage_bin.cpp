@@ -61,9 +61,10 @@ void StageBin::set_replicas(const std::vector<ObjectPtr<GstElement>>& copies) {
   gst_element_add_pad(bin.get(), gst_ghost_pad_new("src", pad_of(rest.get(), "src").get()));
   set_follower(bin.get());
   parts().stage().set_lanes(copies.size());
-  parts().set_sequel(
-      {[bin, &lanes] { lanes.await_all(); },
-       [bin, &last](GstStructure* fields) { describe_results(last.stage(), fields); }});
+  parts().set_sequel({[bin, &lanes] { lanes.await_all(); },
+                      [bin, &first = parts(), &last](GstStructure* fields) {
+                        describe_results(first.stage(), last.stage(), fields);
+                      }});
 }
 
 void StageBin::attach(const char* side, ObjectPtr<GstElement>& held, GstElement* element) {

@@ -83,8 +83,17 @@ void describe(const Stage& stage, GstStructure* fields) {
   set_field(fields, "bottleneck-time", bottleneck.time);
 }
 
-void describe_results(const Stage& stage, GstStructure* fields) {
-  describe_results(stage.control().report(), fields);
+void describe_results(const Stage& first, const Stage& last, GstStructure* fields) {
+  Control::Report report = last.control().report();
+  if (!first.control().pacing()) {
+    // With no gate, each stage counts from its own input.
+    const Measures::Summary before = first.control().report().measures;
+    Measures::Summary& both = report.measures;
+    both.queuing = before.queuing;
+    both.processing = before.processing + both.overall;
+    both.overall += before.overall;
+  }
+  describe_results(report, fields);
 }
 
 void Stats::reset() {

@@ -18,8 +18,8 @@ void set_field(GstStructure* fields, const char* name, std::uint64_t count);
 void set_field(GstStructure* fields, const char* name, Duration time);
 void describe(const Gate& gate, GstStructure* fields);
 void describe(const Stage& stage, GstStructure* fields);
-/// Only the fields about what comes out at the stage's end.
-void describe_results(const Stage& stage, GstStructure* fields);
+/// Only the fields about what comes out at the end of `last`, which `first` feeds.
+void describe_results(const Stage& first, const Stage& last, GstStructure* fields);
 
 /// An element's statistics, as properties and as bus messages.
 class Stats {

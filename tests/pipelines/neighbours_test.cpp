@@ -46,6 +46,15 @@ TEST_CASE(splitmuxsink_that_gathers_a_gop) {
   std::filesystem::remove_all(folder.get());
 }
 
+TEST_CASE(splitmuxsink_with_a_stage_before_its_sound) {
+  const StringPtr folder(g_dir_make_tmp(nullptr, nullptr));
+  check_skips_nothing(
+      gated_camera() +
+      " ! x264enc tune=zerolatency threads=1 key-int-max=30 ! splitmuxsink name=mux location=" +
+      folder.get() + "/%d.mp4 audiotestsrc is-live=true ! jitfilter ! lamemp3enc ! mux.audio_0");
+  std::filesystem::remove_all(folder.get());
+}
+
 TEST_CASE(mixer_that_waits_out_the_pipelines_latency) {
   check_skips_nothing(
       gated_camera() +

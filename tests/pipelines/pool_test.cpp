@@ -108,6 +108,17 @@ TEST_CASE(file_passes_whole_and_in_order_through_one_worker) {
   }
 }
 
+TEST_CASE(one_worker_feeds_elements_that_wait_for_their_other_inputs) {
+  for (const char* gatherer : {"adder", "interleave", "concat"}) {
+    Rig rig(gatherer + std::string(" name=m ! fakesink") +
+            times(2,
+                  " audiotestsrc num-buffers=50 ! audio/x-raw,channels=1 ! jitfilter pool=p "
+                  "workers=1 ! m."));
+    CHECK(rig.run_to_end(0.2));
+    CHECK(rig.messages(GST_MESSAGE_ERROR).empty());
+  }
+}
+
 TEST_CASE(stage_whose_output_is_full_takes_no_thread) {
   Rig rig(times(
       6, "fakesrc ! jitfilter pool=p workers=1 ! jitfilter ! identity sync=true ! fakesink "));

@@ -7,6 +7,7 @@
 #include <mutex>
 #include <random>
 
+#include "gst/runtime/probe.hpp"
 #include "tests/support/check.hpp"
 #include "tests/support/virtual_time.hpp"
 
@@ -159,10 +160,49 @@ TEST_CASE(seek_and_restart_leave_no_old_frame) {
   }
 }
 
+TEST_CASE(refusal_downstream_ends_with_its_cause) {
+  for (const GstFlowReturn refusal : {GST_FLOW_EOS, GST_FLOW_NOT_LINKED}) {
+    const VirtualTime time;
+    const HarnessPtr harness(gst_harness_new_parse("jitfilter element=identity replicas=2"));
+    gst_harness_set_src_caps_str(harness.get(), "test/x-a");
+    {
+      const Probe refuse(harness->sinkpad, kProbeData, [&](GstPad*, GstPadProbeInfo* info) {
+        gst_buffer_unref(first_buffer(info));
+        GST_PAD_PROBE_INFO_FLOW_RETURN(info) = refusal;
+        return GST_PAD_PROBE_HANDLED;
+      });
+      for (int i = 0; i < 2; ++i, settle()) gst_harness_push(harness.get(), gst_buffer_new());
+    }
+    if (refusal == GST_FLOW_EOS) {
+      GstSegment segment;
+      gst_segment_init(&segment, GST_FORMAT_TIME);
+      gst_harness_push_event(harness.get(), gst_event_new_segment(&segment));
+    } else {
+      gst_harness_push_upstream_event(harness.get(), gst_event_new_reconfigure());
+    }
+    for (int i = 0; i < 3; ++i) {
+      settle();
+      CHECK_EQ(gst_harness_push(harness.get(), gst_buffer_new()), GST_FLOW_OK);
+    }
+    settle();
+    CHECK_GE(gst_harness_buffers_received(harness.get()), 3U);
+  }
+}
+
+TEST_CASE(latency_covers_the_copies_with_no_gate_upstream) {
+  Replicated rig(camera() + filter(2) + " ! fakesink name=sink", [](GstBuffer*) { return 50; });
+  rig.run(2);
+  CHECK_GE(number(rig.stats("f"), "processing-latency"), 49 * GST_MSECOND);
+  CHECK_LE(number(rig.stats("f"), "overall-latency"), 51 * GST_MSECOND);
+}
+
 TEST_CASE(failures_are_errors) {
   for (const auto& [middle, cause] :
        {std::pair("jitfilter replicas=2", "needs something to copy"),
         {"jitfilter replicas=2 element=nosuch", "nosuch"},
+        {"jitfilter replicas=2 element=queue", "out of order"},
+        {"jitfilter replicas=2 element=\"x264enc threads=1 bframes=0 rc-lookahead=5\"",
+         "out of order"},
         {"jitfilter replicas=2 element=\"identity error-after=5\"", "Failed after iterations"}}) {
     Rig rig(std::string(kFile) + " ! " + middle + " ! fakesink");
     CHECK(rig.run_to_end(1));

@@ -52,11 +52,6 @@ struct Crowd : Rig {
       meter("sink" + n);
     }
     run(kUntil);
-    if (g_getenv("SHOW")) {
-      for (std::size_t i = 0; i < lines.size(); ++i)
-        g_printerr("%.1f/%.0f ", of(i).fps, of(i).mean_ms);
-      g_printerr(" = %.1f/%.0f\n", all().fps, all().mean_ms);
-    }
   }
   ~Crowd() { change_state(GST_STATE_NULL); }
   Crowd(const Crowd&) = delete;
@@ -136,6 +131,30 @@ TEST_CASE(camera_that_needs_less_leaves_the_rest_to_the_others) {
     crowd.check_rate(1, 3);
     for (std::size_t n = 2; n < 5; ++n) crowd.check_rate(n, (fps - 5) / 3);
   }
+}
+
+TEST_CASE(heavy_camera_takes_no_more_than_it_can_use) {
+  for (const char* gate : {"jitsrc weight=4", "jitsrc weight=100"}) {
+    const Crowd crowd(
+        {{gate, accelerated().joint, 0, 60, 5}, {"jitsrc", "jitfilter pool=p", 0, 60}});
+    crowd.check_rate(0, 5);
+    CHECK_GE(crowd.of(1).fps, 0.85 * 700 / 60);
+  }
+  const Crowd crowd({{"jitsrc weight=4", "jitfilter pool=p workers=2", 0, 60},
+                     {"jitsrc", "jitfilter pool=p", 0, 60}});
+  for (const std::size_t n : {0, 1}) crowd.check_rate(n, 1000.0 / 60);
+}
+
+TEST_CASE(raised_weight_ends_starvation) {
+  Rig rig(camera(30, "a") +
+          " ! jitsrc name=gate pool=p workers=1 weight=0.001 ! identity name=light ! fakesink " +
+          camera(30, "b") + " ! jitsrc pool=p ! identity name=heavy ! fakesink");
+  for (const char* name : {"light", "heavy"}) rig.set_cost(name, 50);
+  rig.meter("light");
+  rig.run(2);
+  g_object_set(rig.element("gate").get(), "weight", 1.0, nullptr);
+  rig.run(3);
+  CHECK_GE(rig.figures(2.5).fps, 9.5);
 }
 
 TEST_CASE(pool_with_time_to_spare_skips_nothing) {

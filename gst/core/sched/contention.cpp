@@ -15,14 +15,21 @@ constexpr double kSpareShare = 0.01;
 constexpr double kLeastUse = 0.95;
 constexpr double kMakeUpSeconds = 2;
 constexpr double kMostHaste = 0.15;
+// Keeps a contending stream's weight above zero.
+constexpr double kLeastPressure = 1e-6;
 
 }  // namespace
 
 void Contention::join(Stream& stream, double weight, Time now) {
+  stream.ready_ = now;
+  contend(stream, weight, now);
+}
+
+void Contention::contend(Stream& stream, double weight, Time now) {
   leave(stream, now);
-  stream.weight_ = weight;
+  stream.weight_ = weight * stream.pressure_;
   stream.joined_ = time_;
-  weight_ += weight;
+  weight_ += stream.weight_;
   ++streams_;
 }
 
@@ -30,9 +37,15 @@ Turn Contention::start(Stream& stream, double weight, Duration work, std::size_t
                        bool fetched) {
   leave(stream, now);
   const Duration interval = now - stream.started_.value_or(now);
-  const double others =
-      interval > 0ns ? (integral_ - stream.others_before_) / to_seconds(interval) : weight_;
-  const double part = static_cast<double>(workers) * weight / (weight + std::max(others, 0.0));
+  const double own = interval > 0ns ? stream.own_ / to_seconds(interval) : weight;
+  const double others = std::max(
+      interval > 0ns ? (integral_ - stream.integral_) / to_seconds(interval) - own : weight_, 0.0);
+  const double part = static_cast<double>(workers) * weight / (weight + others);
+  // A stream that uses little of a large part must not take more from the others than it uses.
+  stream.pressure_ = std::clamp((own + others) / (weight + others), kLeastPressure, 1.0);
+  // Nor is the wait of one that has let its turn pass a sign that it wants more.
+  const Duration head_start =
+      non_negative(std::min(stream.ready_ - stream.turn_, now - stream.ready_));
   const double done = to_seconds(work) / static_cast<double>(workers);
   unused_ = std::clamp(unused_ - done, -done, kMostHaste * kMakeUpSeconds);
   const double haste = std::max(unused_, 0.0) / kMakeUpSeconds;
@@ -44,10 +57,13 @@ Turn Contention::start(Stream& stream, double weight, Duration work, std::size_t
                               work / static_cast<std::int64_t>(workers));
   stream.turn_ = now - stream.forgiven_ + period;
   stream.started_ = now;
-  stream.others_before_ = integral_;
+  stream.integral_ = integral_;
+  stream.own_ = 0;
 
-  join(stream, weight, now);
-  stream.leaves_ = leaving_.emplace(std::max(stream.turn_, now + period), &stream);
+  contend(stream, weight, now);
+  stream.leaves_ = leaving_.emplace(head_start > 0ns ? now + non_negative(period - head_start)
+                                                     : std::max(stream.turn_, now + period),
+                                    &stream);
   return {stream.turn_, period};
 }
 
@@ -73,7 +89,7 @@ void Contention::advance(Time now) {
 void Contention::drop(Stream& stream) {
   if (stream.leaves_) leaving_.erase(*stream.leaves_);
   stream.leaves_.reset();
-  stream.others_before_ += stream.weight_ * to_seconds(time_ - stream.joined_);
+  stream.own_ += stream.weight_ * to_seconds(time_ - stream.joined_);
   // Rounding errors must not outlive the streams that caused them.
   weight_ = --streams_ > 0 ? weight_ - stream.weight_ : 0;
   stream.weight_ = 0;

@@ -23,11 +23,14 @@ class Contention {
 
     double weight_ = 0;  ///< Zero unless it contends.
     std::optional<std::multimap<Time, Stream*>::iterator> leaves_;
+    double pressure_ = 1;  ///< The share of its weight that it contends with.
+    Time ready_;
     Time joined_;
     std::optional<Time> started_;
     Time turn_;
-    Duration forgiven_{};       ///< Of its last frame's lateness.
-    double others_before_ = 0;  ///< The pool's integral at the last start, plus its own part since.
+    Duration forgiven_{};  ///< Of its last frame's lateness.
+    double integral_ = 0;  ///< The pool's at the last start.
+    double own_ = 0;       ///< What it has added to that since.
   };
 
   /// The stream has a frame ready.
@@ -39,6 +42,7 @@ class Contention {
   void leave(Stream& stream, Time now);
 
  private:
+  void contend(Stream& stream, double weight, Time now);
   void advance(Time now);
   void drop(Stream& stream);
 

@@ -50,6 +50,14 @@ void ReadyQueue::remove(Member& member) {
   member.overdue_ = false;
 }
 
+void ReadyQueue::set_weight(Member& member, double weight, Time now) {
+  Account& account = *member.own;
+  if (account.served > served_)
+    account.served = served_ + (account.served - served_) * account.weight / weight;
+  account.weight = weight;
+  if (member.queued()) put(member, now);
+}
+
 ReadyQueue::Member& ReadyQueue::take(Time now) {
   while (!outranked_.empty() && now - outranked_.front()->outranked_since_ >= kLongestOutranked) {
     Member& overdue = *outranked_.front();

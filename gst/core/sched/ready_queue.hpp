@@ -65,6 +65,8 @@ class ReadyQueue {
   /// Adds it, or moves it to where its load now puts it.
   void put(Member& member, Time now);
   void remove(Member& member);
+  /// What its stream has had in advance is reckoned anew.
+  void set_weight(Member& member, double weight, Time now);
   /// It must not be empty.
   Member& take(Time now);
 

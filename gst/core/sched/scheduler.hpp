@@ -61,6 +61,8 @@ class Scheduler {
   void set_places(std::size_t places) { places_ = places; }
   void set_order(Order order) { ready_.set_order(order); }
 
+  void set_weight(Task& task, double weight, Time now) { ready_.set_weight(task, weight, now); }
+
   /// For a task that is not running. One that is to go away must be left with an empty load.
   void update(Task& task, const Load& load, Time now);
   /// After that, and before it goes away.

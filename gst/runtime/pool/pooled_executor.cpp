@@ -58,7 +58,7 @@ void PooledExecutor::note_arrival(bool pushed) {
 
 void PooledExecutor::set_weight(double weight) {
   const std::scoped_lock lock(pool_->mutex_);
-  own->weight = weight;
+  pool_->scheduler_.set_weight(*this, weight, now());
 }
 
 void PooledExecutor::forget_outputs() {

@@ -49,16 +49,26 @@ void Lane::set_active(bool active) const {
 }
 
 GstFlowReturn Lane::process(BufferPtr buffer, Outputs& outputs) {
+  const GstClockTime pts = buffer->pts;
   collect_into(&outputs);
   const GstFlowReturn flow = gst_pad_push(head(), buffer.release());
   collect_into(nullptr);
+  // A copy may drop a frame, but not bring it later.
+  if (!unanswered_) unanswered_ = pts;
+  for (Output& output : outputs) {
+    if (!output.buffer) continue;
+    output.held_back = output.buffer->pts != pts && output.buffer->pts == unanswered_;
+    unanswered_.reset();
+  }
   return flow;
 }
 
 void Lane::process(EventPtr event, Outputs& outputs) {
+  const bool drains = GST_EVENT_TYPE(event.get()) == GST_EVENT_EOS;
   collect_into(&outputs);
   gst_pad_push_event(head(), event.release());
   collect_into(nullptr);
+  for (Output& output : outputs) output.held_back = drains;
 }
 
 void Lane::collect_into(Outputs* outputs) {
@@ -73,6 +83,7 @@ void Lane::take(Output output) {
     return;
   }
   lock.unlock();
+  output.held_back = true;
   stray_(std::move(output));
 }
 

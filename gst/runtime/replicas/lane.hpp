@@ -5,6 +5,7 @@
 
 #include <functional>
 #include <mutex>
+#include <optional>
 #include <vector>
 
 #include "gst/jit/internal/handles.hpp"
@@ -20,6 +21,7 @@ class Lane {
     BufferPtr buffer;
     CapsPtr caps;
     EventPtr event;
+    bool held_back = false;  ///< The buffer belongs to an earlier call.
   };
   using Outputs = std::vector<Output>;
 
@@ -57,6 +59,7 @@ class Lane {
 
   std::mutex mutex_;
   Outputs* outputs_ = nullptr;
+  std::optional<GstClockTime> unanswered_;  ///< The PTS of the oldest frame since the last result.
 };
 
 }  // namespace jit

@@ -19,15 +19,20 @@ namespace {
 // With a second job each, copies go on while a slower one holds their results up.
 constexpr std::size_t kJobsEach = 2;
 
+const GstSegment* segment_of(GstEvent* event) {
+  const GstSegment* segment = nullptr;
+  gst_event_parse_segment(event, &segment);
+  return segment;
+}
+
 // Every copy announces the same things, each when it sees fit.
 bool is_announced(GstPad* pad, GstEvent* event) {
   const GstEventType type = GST_EVENT_TYPE(event);
   const GstStructure* fields = gst_event_get_structure(event);
   if (!GST_EVENT_IS_STICKY(event) || fields == nullptr) return false;
   for (guint i = 0; const EventPtr known{gst_pad_get_sticky_event(pad, type, i)}; ++i) {
-    // Segments cannot be compared, and an equal one may well begin a new pass.
     if (type == GST_EVENT_SEGMENT
-            ? known.get() == event
+            ? gst_segment_is_equal(segment_of(known.get()), segment_of(event))
             : gst_structure_is_equal(gst_event_get_structure(known.get()), fields))
       return true;
   }
@@ -91,7 +96,14 @@ gboolean Replicas::activate_sink(GstPadMode mode, gboolean active) {
 
 void Replicas::start() {
   const std::scoped_lock lock(mutex_);
-  jobs_.clear();
+  // The copies will not announce these again.
+  for (const Job& job : std::exchange(jobs_, {})) {
+    for (const Lane::Output& output : job.outputs) {
+      if (survives_flush(output.event.get()))
+        gst_pad_store_sticky_event(output_, output.event.get());
+    }
+  }
+  refused_ = false;
   dealt_ = 0;
   flow_ = GST_FLOW_OK;
   flushing_ = false;
@@ -124,6 +136,11 @@ GstFlowReturn Replicas::chain(GstBuffer* buffer) {
   feedback_.note_feeder();
   deal();
   return GST_FLOW_OK;
+}
+
+void Replicas::forgive(GstFlowReturn flow) {
+  const std::scoped_lock lock(mutex_);
+  if (flow_ == flow) flow_ = GST_FLOW_OK;
 }
 
 bool Replicas::has_room() const { return jobs_.size() < kJobsEach * workers_.size(); }
@@ -189,9 +206,22 @@ GstFlowReturn Replicas::hand_on(Job& job) {
 
 GstFlowReturn Replicas::push(Lane::Output output) {
   if (output.event) {
-    if (!is_announced(output_, output.event.get()))
+    // An equal segment may well begin a new pass.
+    const bool owed =
+        GST_EVENT_TYPE(output.event.get()) == GST_EVENT_SEGMENT && segment_owed_.exchange(false);
+    if (owed || !is_announced(output_, output.event.get()))
       gst_pad_push_event(output_, output.event.release());
     return GST_FLOW_OK;
+  }
+  if (output.held_back) {
+    if (!refused_.exchange(true)) {
+      GST_ELEMENT_ERROR(
+          owner_, STREAM, FAILED,
+          ("The element cannot have replicas: it holds frames back or has a thread, "
+           "so its results would be out of order."),
+          ("Remove any queue from it, limit a codec to one thread, or set replicas=1."));
+    }
+    return GST_FLOW_ERROR;
   }
   // Another copy may have changed the caps since this one announced its own.
   if (output.caps &&
@@ -231,9 +261,12 @@ gboolean Replicas::sink_event(GstEvent* sent) {
   return TRUE;
 }
 
-// The first copy speaks for all, and comes last, so that EOS follows whatever the others drain.
+// The first copy speaks for all, and comes last, so that the event follows what it makes of the
+// others.
 bool Replicas::pass_serialized(const EventPtr& event) {
   if (!await_all()) return false;
+  if (resumes_stream(event.get())) forgive(GST_FLOW_EOS);
+  if (GST_EVENT_TYPE(event.get()) == GST_EVENT_SEGMENT) segment_owed_ = true;
   if (GST_EVENT_TYPE(event.get()) == GST_EVENT_EOS) {
     // No buffer follows EOS, so upstream will never learn of a failure and report it.
     Lock lock(mutex_);
@@ -263,6 +296,7 @@ gboolean Replicas::sink_query(GstQuery* query) {
 
 gboolean Replicas::src_event(GstEvent* sent) {
   EventPtr event(sent);
+  if (GST_EVENT_TYPE(sent) == GST_EVENT_RECONFIGURE) forgive(GST_FLOW_NOT_LINKED);
   if (GST_EVENT_TYPE(sent) != GST_EVENT_SEEK) {
     for (const Worker& worker : workers_ | std::views::drop(1))
       gst_pad_push_event(worker.lane->tail(), share(event).release());

@@ -3,6 +3,7 @@
 
 #include <gst/gst.h>
 
+#include <atomic>
 #include <condition_variable>
 #include <cstddef>
 #include <deque>
@@ -63,6 +64,8 @@ class Replicas {
 
   void start();
   void refuse();
+  /// That result of an earlier push no longer holds.
+  void forgive(GstFlowReturn flow);
   void tell_all(const EventPtr& event) const;
   bool pass_serialized(const EventPtr& event);
   bool step(Worker& worker);
@@ -81,6 +84,8 @@ class Replicas {
   std::shared_ptr<PoolChoice> pool_;
   std::shared_ptr<Control> control_;
   std::deque<Worker> workers_;
+  std::atomic<bool> segment_owed_ = false;
+  std::atomic<bool> refused_ = false;
 
   std::mutex mutex_;
   std::condition_variable changed_;
