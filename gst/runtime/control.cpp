@@ -78,15 +78,7 @@ void Control::apply(const Change& change) {
   send(outbox);
 }
 
-void Control::send(const Outbox& outbox) {
-  if (head_) {
-    head_(outbox);
-    return;
-  }
-  if (outbox.instant) uplink_.send(to_event(*outbox.instant));
-  if (outbox.bottleneck) uplink_.send(to_event(*outbox.bottleneck));
-  if (outbox.sync) uplink_.send(to_event(*outbox.sync));
-}
+void Control::send(const Outbox& outbox) { head_ ? head_(outbox) : uplink_.send(outbox); }
 
 void Control::reset() {
   let_go();

@@ -5,11 +5,18 @@
 #include <algorithm>
 
 #include "gst/runtime/reach.hpp"
+#include "gst/runtime/wire.hpp"
 
 namespace jit {
 
 void Courier::send(EventPtr message) {
   if (way_is_clear()) gst_pad_push_event(pad_.get(), message.release());
+}
+
+void Courier::send(const Outbox& messages) {
+  if (messages.instant) send(to_event(*messages.instant));
+  if (messages.bottleneck) send(to_event(*messages.bottleneck));
+  if (messages.sync) send(to_event(*messages.sync));
 }
 
 void Courier::forget_way() {

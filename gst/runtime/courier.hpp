@@ -6,6 +6,7 @@
 #include <mutex>
 #include <vector>
 
+#include "gst/core/control/unit.hpp"
 #include "gst/jit/internal/handles.hpp"
 
 namespace jit {
@@ -21,6 +22,7 @@ class Courier {
 
   /// Hold no lock.
   void send(EventPtr message);
+  void send(const Outbox& messages);
   /// The links may have changed, or the stream has stopped.
   void forget_way();
 

@@ -127,10 +127,10 @@ inline GstPad* add_pad(GstElement* element, const char* name, void* handler) {
 /// - `Parent`: GstElement or GstBin,
 /// - `kTypeName`, `static describe(GstElementClass*)`, and a constructor from its GstElement,
 /// - `before_state_change(transition)`, which may refuse,
-/// - optionally `after_state_change(transition)`, `static properties()`, `static
-/// add_interfaces(GType)`,
-///   `request_pad(template, name)` with `release_pad(pad)`, and for a bin
-///   `filter_message(MessagePtr)` and `send_event(EventPtr&)`, which has no result if it declines.
+/// - optionally `kLive`, `after_state_change(transition)`, `static properties()`,
+///   `static add_interfaces(GType)`, `request_pad(template, name)` with `release_pad(pad)`,
+///   `send_event(EventPtr&)`, which has no result if it declines, and for a bin
+///   `filter_message(MessagePtr)`.
 template <class Impl>
 class ElementType {
  public:
@@ -224,6 +224,11 @@ class ElementType {
       const auto result = GST_ELEMENT_CLASS(parent_class())->change_state(element, transition);
       if constexpr (requires { &Impl::after_state_change; }) {
         if (result != GST_STATE_CHANGE_FAILURE) impl(element).after_state_change(transition);
+      }
+      if constexpr (requires { Impl::kLive; }) {
+        if (result == GST_STATE_CHANGE_SUCCESS &&
+            GST_STATE_TRANSITION_NEXT(transition) == GST_STATE_PAUSED)
+          return GST_STATE_CHANGE_NO_PREROLL;
       }
       return result;
     });

@@ -47,6 +47,7 @@ void Gate::configure(const std::function<void(GateSettings&)>& change) {
 
 void Gate::start() {
   input_ = {};
+  relays_ = false;
   const std::scoped_lock lock(mutex_);
   state_ = {};
   state_.origin = new_unit_id();
@@ -77,7 +78,10 @@ GstFlowReturn Gate::take(BufferPtr buffer, const Supply& supply) {
     const std::scoped_lock lock(mutex_);
     if (state_.flushing) return GST_FLOW_FLUSHING;
     state_.live = live;
-    announce({settings.policy, drains,
+    relays_ = supply.sole && settings.policy == Policy::kPredictive &&
+              settings.tune == Tune::kBalanced && settings.skip == SkipSetting::kAuto &&
+              settings.max_rate == 0;
+    announce({relays_ ? supply.sole->policy : settings.policy, drains,
               std::clamp(settings.weight * supply.weight, kLeastWeight, kMostWeight)});
   }
   const Time captured = input_.capture.time_of(buffer.get(), pad_, traits.arrived, drains);
@@ -236,6 +240,10 @@ void Gate::count_thinned() {
 
 Wish Gate::appetite(Time now) const {
   const std::scoped_lock lock(mutex_);
+  if (relays_) {
+    const Prospect next = stage_.control().prospect(now).in_turn();
+    return {next.wanted, next.period, next.delay, next.frames, next.aligned};
+  }
   if (state_.skip != Skip::kAny) return {};
   const bool one_waits =
       state_.slot.frames() > 0 && state_.limit == Limit::kFirstStage && !state_.stopgap;
@@ -307,7 +315,7 @@ std::optional<Instant> Gate::pump(Time now, Occasion occasion) {
       break;
     }
     // Until a worker comes for it, a frame is better off in the slot. An aligned one cannot wait.
-    if (stage_.pooled() && candidate.replaceable && !prospect.aligned &&
+    if (stage_.pooled() && candidate.replaceable && !prospect.aligned && !relays_ &&
         occasion != Occasion::kTurn) {
       state_.limit = Limit::kFirstStage;
       state_.stopgap = frame.origin == Origin::kOthersRequest;
@@ -325,7 +333,7 @@ std::optional<Instant> Gate::pump(Time now, Occasion occasion) {
 }
 
 Verdict Gate::judge(Time now, const Candidate& frame, const Prospect& prospect) const {
-  const Verdict verdict = state_.admission.judge(now, frame, prospect);
+  const Verdict verdict = relays_ ? Verdict{} : state_.admission.judge(now, frame, prospect);
   if (verdict.limit == Limit::kNone && !stage_.has_room()) return {Limit::kFirstStage, {}};
   return verdict;
 }
@@ -354,7 +362,7 @@ BufferPtr Gate::stamp(Frame frame, const FrameTraits& traits, Time now) {
     frame.buffer.reset(gst_buffer_make_writable(frame.buffer.release()));
     GST_BUFFER_FLAG_SET(frame.buffer.get(), GST_BUFFER_FLAG_DISCONT);
   }
-  if (!make_editable(frame.buffer)) return std::move(frame.buffer);
+  if (relays_ || !make_editable(frame.buffer)) return std::move(frame.buffer);
   GstBuffer* buffer = frame.buffer.get();
 
   const GstJitFrameMeta* earlier = gst_jit_buffer_get_frame_meta(buffer);

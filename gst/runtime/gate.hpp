@@ -3,6 +3,7 @@
 
 #include <gst/gst.h>
 
+#include <atomic>
 #include <condition_variable>
 #include <cstdint>
 #include <functional>
@@ -14,23 +15,16 @@
 #include "gst/core/control/slot.hpp"
 #include "gst/runtime/capture.hpp"
 #include "gst/runtime/clock.hpp"
+#include "gst/runtime/gate_settings.hpp"
 #include "gst/runtime/media.hpp"
 #include "gst/runtime/stage.hpp"
 
 namespace jit {
 
-enum class SkipSetting : std::uint8_t { kAuto, kAny, kKeyframe, kNever };
-enum class LiveSetting : std::uint8_t { kAuto, kTrue, kFalse };
-
-struct GateSettings : Settings {
-  SkipSetting skip = SkipSetting::kAuto;
-  LiveSetting live = LiveSetting::kAuto;
-};
-
 /// Where a domain begins: stands before a stage, and lets frames in when the control law says so.
 ///
 /// A live source is drained into a slot and never waits. Any other is held back and loses nothing.
-class Gate {
+class Gate : public Configurable {
  public:
   struct Counts {
     std::uint64_t admitted = 0;
@@ -43,8 +37,8 @@ class Gate {
   /// Warnings are posted in the name of `owner`.
   Gate(GstElement* owner, GstPad* input, Stage& stage);
 
-  [[nodiscard]] GateSettings settings() const;
-  void configure(const std::function<void(GateSettings&)>& change);
+  [[nodiscard]] GateSettings settings() const override;
+  void configure(const std::function<void(GateSettings&)>& change) override;
 
   /// Forgets the stream and the counts.
   void start();
@@ -55,10 +49,11 @@ class Gate {
   struct Supply {
     GstBuffer* content = nullptr;
     std::optional<bool> live;
-    Duration period{};        ///< The camera's, if not all of its frames come here.
-    bool on_request = false;  ///< A gate upstream lets through what the broker asks for...
-    bool requested = false;   ///< ...and the broker has asked for this frame for this gate.
-    double weight = 1;        ///< That gate's.
+    Duration period{};                ///< The camera's, if not all of its frames come here.
+    bool on_request = false;          ///< A gate upstream lets through what the broker asks for...
+    bool requested = false;           ///< ...and the broker has asked for this frame for this gate.
+    double weight = 1;                ///< That gate's.
+    std::optional<Pacing> sole = {};  ///< That gate's pacing, if all its frames are for this one.
   };
 
   /// Call hold() after take(). It keeps a source that is not live waiting.
@@ -76,6 +71,9 @@ class Gate {
 
   /// When a frame should arrive to go in without waiting.
   [[nodiscard]] Wish appetite(Time now) const;
+  /// Whether it leaves the choice of frames to the gate upstream, and so is part of that domain. It
+  /// does if it is that gate's sole consumer, and has no settings of its own.
+  [[nodiscard]] bool relays() const { return relays_; }
   /// Whether a frame waits that the next would replace.
   [[nodiscard]] bool holds_skippable() const;
   [[nodiscard]] Counts counts() const;
@@ -142,6 +140,7 @@ class Gate {
   GstPad* pad_;
   Stage& stage_;
   Input input_;
+  std::atomic<bool> relays_ = false;
 
   mutable std::mutex mutex_;
   std::condition_variable changed_;

@@ -35,32 +35,35 @@ constexpr std::array kLives{
 
 }  // namespace
 
-Property<Gate> live_property() {
-  return choice<Gate>("live", "Live", "Whether the source runs on by itself, as a camera does",
-                      enum_type("GstJitLive", kLives), &GateSettings::live);
+Property<Configurable> live_property() {
+  return choice<Configurable>("live", "Live",
+                              "Whether the source runs on by itself, as a camera does",
+                              enum_type("GstJitLive", kLives), &GateSettings::live);
 }
 
-std::vector<Property<Gate>> gate_properties() {
+std::vector<Property<Configurable>> gate_properties() {
   return {
-      choice<Gate>("policy", "Policy", "How frames are admitted",
-                   enum_type("GstJitPolicy", kPolicies), &Settings::policy),
-      choice<Gate>("tune", "Tune", "How the predictive policy trades latency against rate",
-                   enum_type("GstJitTune", kTunes), &Settings::tune),
-      choice<Gate>("skip", "Skip", "Which frames of a live source may be skipped",
-                   enum_type("GstJitSkip", kSkips), &GateSettings::skip),
+      choice<Configurable>("policy", "Policy", "How frames are admitted",
+                           enum_type("GstJitPolicy", kPolicies), &Settings::policy),
+      choice<Configurable>("tune", "Tune", "How the predictive policy trades latency against rate",
+                           enum_type("GstJitTune", kTunes), &Settings::tune),
+      choice<Configurable>("skip", "Skip", "Which frames of a live source may be skipped",
+                           enum_type("GstJitSkip", kSkips), &GateSettings::skip),
 
       {g_param_spec_double("max-rate", "Maximum rate",
                            "Admit at most this many frames a second (0 = no limit)", 0,
                            kHighestRate, 0, kMutablePlaying),
-       [](Gate& gate, GValue* value) { g_value_set_double(value, gate.settings().max_rate); },
-       [](Gate& gate, const GValue* value) {
+       [](Configurable& gate, GValue* value) {
+         g_value_set_double(value, gate.settings().max_rate);
+       },
+       [](Configurable& gate, const GValue* value) {
          change(gate, &Settings::max_rate, g_value_get_double(value));
        }},
       {g_param_spec_double("weight", "Weight",
                            "This stream's share of a busy pool's time, against the others' weights",
                            kLeastWeight, kMostWeight, 1, kMutablePlaying),
-       [](Gate& gate, GValue* value) { g_value_set_double(value, gate.settings().weight); },
-       [](Gate& gate, const GValue* value) {
+       [](Configurable& gate, GValue* value) { g_value_set_double(value, gate.settings().weight); },
+       [](Configurable& gate, const GValue* value) {
          change(gate, &Settings::weight, g_value_get_double(value));
        }},
   };

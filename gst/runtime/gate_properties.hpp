@@ -5,13 +5,13 @@
 #include <vector>
 
 #include "gst/runtime/element.hpp"
-#include "gst/runtime/gate.hpp"
+#include "gst/runtime/gate_settings.hpp"
 
 namespace jit {
 
 /// The properties that every gate has.
-std::vector<Property<Gate>> gate_properties();
+std::vector<Property<Configurable>> gate_properties();
 /// Only for a gate that stands right behind a source.
-Property<Gate> live_property();
+Property<Configurable> live_property();
 
 }  // namespace jit

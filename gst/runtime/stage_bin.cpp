@@ -26,9 +26,9 @@ StageBin::StageBin(GstElement* self, bool with_gate)
   parts().assemble(self, pool_, with_gate);
   gst_bin_add(GST_BIN(self), stage_.get());
   for (const char* name : {"sink", "src"}) {
-    gst_element_add_pad(self,
-                        gst_ghost_pad_new_from_template(name, pad_of(stage_.get(), name).get(),
-                                                        gst_element_get_pad_template(self, name)));
+    if (GstPadTemplate* from = gst_element_get_pad_template(self, name))
+      gst_element_add_pad(
+          self, gst_ghost_pad_new_from_template(name, pad_of(stage_.get(), name).get(), from));
   }
   mark_unnamed(self);
 }
@@ -71,7 +71,7 @@ void StageBin::attach(const char* side, ObjectPtr<GstElement>& held, GstElement*
   const auto outer = pad_of(self_, side);
   const auto inner = pad_of(stage_.get(), side);
   GstGhostPad* ghost = GST_GHOST_PAD(outer.get());
-  gst_ghost_pad_set_target(ghost, nullptr);
+  if (outer) gst_ghost_pad_set_target(ghost, nullptr);
   if (held) {
     gst_element_set_state(held.get(), GST_STATE_NULL);
     gst_bin_remove(GST_BIN(self_), held.get());

@@ -16,6 +16,7 @@ class StageBin {
  public:
   using Parent = GstBin;
 
+  /// A class with no "sink" template needs a feeder.
   StageBin(GstElement* self, bool with_gate);
 
   [[nodiscard]] PoolChoice& pool() const { return *pool_; }

@@ -23,7 +23,7 @@ class StageElement {
   explicit StageElement(GstElement* self);
   /// Completes a new element. Its messages are posted in the name of `owner`.
   void assemble(GstElement* owner, std::shared_ptr<PoolChoice> pool, bool with_gate);
-  /// What completes this stage's statistics if it only deals its items out to replicas.
+  /// What completes this stage's statistics, such as the replicas that it deals its items out to.
   struct Sequel {
     std::function<void()> await;
     std::function<void(GstStructure*)> describe;

@@ -45,7 +45,7 @@ class JitSrc : public StageBin {
            g_value_take_string(value, src.source_.description().release());
          },
          [](JitSrc& src, const GValue* value) { src.set_source(g_value_get_string(value)); }}};
-    std::vector<Property<Gate>> of_gate = gate_properties();
+    std::vector<Property<Configurable>> of_gate = gate_properties();
     of_gate.push_back(live_property());
     append(table, of_gate, [](JitSrc& src) -> Gate& { return src.parts().gate(); });
     append(table, PoolChoice::properties(), [](JitSrc& src) -> PoolChoice& { return src.pool(); });

@@ -24,11 +24,11 @@ std::optional<BrokerControl::BranchId> BrokerControl::quickest() const {
   return wishes_.empty() ? std::nullopt : std::optional(by_period_.begin()->second);
 }
 
-Outbox BrokerControl::arrive(Time now, Duration period, const std::string& name) {
+Outbox BrokerControl::arrive(Time now, Duration period, const std::optional<std::string>& name) {
   source_period_ = period;
   forecaster_.count_arrival();
   Outbox outbox{forecast(now, Forecaster::Occasion::kArrival), {}};
-  if (!wishes_.empty() && consensus_.offer(now, by_period_.begin()->first, name)) {
+  if (name && !wishes_.empty() && consensus_.offer(now, by_period_.begin()->first, *name)) {
     if (const Bottleneck* claim = consensus_.current(now)) outbox.bottleneck = *claim;
   }
   return outbox;

@@ -29,8 +29,8 @@ class BrokerControl {
   [[nodiscard]] std::optional<BranchId> quickest() const;
 
   /// A frame has been offered to the branches. `period` is its camera's, and `name` that of the
-  /// quickest branch's bottleneck.
-  Outbox arrive(Time now, Duration period, const std::string& name);
+  /// quickest branch's bottleneck, unless that branch's own claims go upstream.
+  Outbox arrive(Time now, Duration period, const std::optional<std::string>& name);
   std::optional<Sync> progress(Time now) {
     return forecast(now, Forecaster::Occasion::kOwnProgress);
   }

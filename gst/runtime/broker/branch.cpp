@@ -11,6 +11,7 @@
 #include "gst/runtime/debug.hpp"
 #include "gst/runtime/reach.hpp"
 #include "gst/runtime/stats.hpp"
+#include "gst/runtime/wire.hpp"
 
 namespace jit {
 namespace {
@@ -62,6 +63,7 @@ Stage::Hooks Branch::hooks() {
   Stage::Hooks hooks;
   hooks.head = [this](const Outbox& messages) {
     gate_.reconsider(messages);
+    if (gate_.relays()) host_.relay(messages);
     host_.note_progress(*this);
   };
   hooks.stepped = [this] { gate_.reconsider({}); };
@@ -219,6 +221,10 @@ void Branch::sink_event(EventPtr event) {
   }
   if ((type == GST_EVENT_FLUSH_STOP || type == GST_EVENT_SEGMENT) && state_ == State::kEnded)
     reconsider();
+  if (gate_.relays()) {
+    if (const auto claim = parse_bottleneck(event.get())) stage_.control().receive(*claim);
+    if (const auto instant = parse_instant(event.get())) stage_.control().pass_down(*instant);
+  }
   if (type == GST_EVENT_CAPS) {
     gate_.forget_caps();
     refusal_stands_ = false;
@@ -293,6 +299,7 @@ bool Branch::is_due(Offer& offer, GstBuffer* carrier) {
   // A gate upstream lets through the last frame before the time that is asked for.
   turn_ = offer.arrived + intake_.cadence.wait() + period / 2;
   offer.supply.period = std::max(offer.supply.period, period);
+  offer.supply.sole.reset();
   interval_ = bounded(1s, 1 / rate);
   carrier->duration = to_clock_time(interval_);
   // A frame that is still waiting for its turn's place gives way to a fresher one.

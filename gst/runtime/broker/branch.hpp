@@ -36,6 +36,8 @@ class Branch {
     virtual void note_change(Branch& branch) = 0;
     /// So may the time at which it wants a frame.
     virtual void note_progress(Branch& branch) = 0;
+    /// A branch whose gate relays has these for the stages upstream.
+    virtual void relay(const Outbox& messages) = 0;
     /// All wishes and this branch's own, once every branch has asked its consumer if need be.
     virtual std::pair<Wishes, WishPtr> current_wishes(const Branch& branch) = 0;
   };

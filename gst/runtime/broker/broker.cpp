@@ -153,7 +153,7 @@ void Broker::note_progress(Branch& branch) {
 GstFlowReturn Broker::chain(BufferPtr buffer) {
   Branch::Offer offer;
   offer.supply = supply_of(buffer.get());
-  const bool live = offer.supply.live.value_or(false);
+  const bool live = live_ = offer.supply.live.value_or(false);
   if (!live && !await_consumer()) return GST_FLOW_FLUSHING;
   if (!routing()) begin(nullptr);
   const std::shared_ptr<const Audience> all = audience();
@@ -161,6 +161,7 @@ GstFlowReturn Broker::chain(BufferPtr buffer) {
   offer.arrived = now();
   offer.late = received_++ > 0;
   offer.wishes = all->wishes;
+  if (paced_ && all->wishes->size() == 1) offer.supply.sole = stream_.pacing;
   Delivery& delivery = offer.delivery;
   delivery.live = live;
   delivery.routing = routing();
@@ -241,14 +242,15 @@ void Broker::report_arrival(const Audience& audience, Duration period) {
   offering_ = false;
   if (!paced_) return;
   const Time time = now();
-  std::string name;
+  std::optional<std::string> name;
   if (const std::optional<unsigned> quickest = control_.quickest()) {
-    name = branches_.at(*quickest)->stage().control().bottleneck(time).value_or(Bottleneck{}).name;
+    Branch& branch = *branches_.at(*quickest);
+    if (!branch.gate().relays())
+      name = branch.stage().control().bottleneck(time).value_or(Bottleneck{}).name;
   }
   const Outbox outbox = control_.arrive(time, period, name);
   lock.unlock();
-  if (outbox.bottleneck) uplink_.send(to_event(*outbox.bottleneck));
-  if (outbox.sync) uplink_.send(to_event(*outbox.sync));
+  uplink_.send(outbox);
 }
 
 GstFlowReturn Broker::flow(const Audience& audience, bool live) {
@@ -263,7 +265,7 @@ GstFlowReturn Broker::flow(const Audience& audience, bool live) {
   if (any_in(State::kEnded)) return live ? GST_FLOW_OK : GST_FLOW_EOS;
   const auto failed = std::ranges::find_if(
       audience.branches, [](const BranchPtr& branch) { return is_in_trouble(*branch); });
-  if (!newly_failed || failed == audience.branches.end()) return GST_FLOW_OK;
+  if (outlasts_ || !newly_failed || failed == audience.branches.end()) return GST_FLOW_OK;
   const StringPtr cause(g_utf8_make_valid((*failed)->trouble().c_str(), -1));
   GST_ELEMENT_ERROR(owner_, STREAM, FORMAT, ("No consumer can be served. %s.", cause.get()),
                     (nullptr));
@@ -275,7 +277,6 @@ void Broker::sink_event(EventPtr event) {
   if (const std::optional<Bottleneck> claim = parse_bottleneck(event.get())) {
     const std::scoped_lock lock(mutex_);
     control_.receive(now(), *claim);
-    return;
   }
   if (const std::optional<Pacing> pacing = parse_pacing(event.get())) {
     stream_.pacing = pacing;

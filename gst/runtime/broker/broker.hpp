@@ -30,6 +30,8 @@ class Broker : public Branch::Host {
   /// `changed` is called, with no lock held, when the wishes or the source's caps have.
   Broker(GstElement* owner, GstPad* input, std::function<void()> changed);
 
+  /// It will not fail the stream when no consumer can be served, since others may come.
+  void outlast_consumers() { outlasts_ = true; }
   /// Only while no data flows.
   void set_maps(BrokerMaps maps);
   void start();
@@ -48,6 +50,8 @@ class Broker : public Branch::Host {
   [[nodiscard]] CapsPtr input_caps(GstCaps* filter);
   [[nodiscard]] CapsPtr output_caps() const;
 
+  /// Whether the last frame was a live source's.
+  [[nodiscard]] bool live() const { return live_; }
   /// Null if there is none.
   [[nodiscard]] CapsPtr least_upper_bound();
   [[nodiscard]] std::string plan();
@@ -56,6 +60,7 @@ class Broker : public Branch::Host {
 
   void note_change(Branch& branch) override;
   void note_progress(Branch& branch) override;
+  void relay(const Outbox& messages) override { uplink_.send(messages); }
   std::pair<Wishes, WishPtr> current_wishes(const Branch& branch) override;
 
  private:
@@ -92,12 +97,14 @@ class Broker : public Branch::Host {
   std::function<void()> changed_;
   Courier uplink_;
   Stream stream_;
+  bool outlasts_ = false;
   std::atomic<std::uint64_t> received_ = 0;
   Counter conversions_;
 
   std::recursive_mutex wishes_mutex_;
   std::shared_ptr<const Audience> audience_;
   std::atomic<bool> stale_ = true;
+  std::atomic<bool> live_ = false;
   std::atomic<bool> newly_failed_ = false;
   std::atomic<bool> paced_ = false;  ///< A gate upstream skips by what it is told.
 

@@ -61,6 +61,21 @@ BrokerElement::BrokerElement(GstElement* self)
   mark_stage_start(self);
 }
 
+Broker::BranchPtr BrokerElement::make_branch(GstPad* pad) {
+  Broker::BranchPtr branch = broker_.make_branch(pad, pool_);
+  attach_branch(pad, branch);
+  gst_pad_set_element_private(pad, this);
+  gst_pad_set_event_function(pad, pad_function<&BrokerElement::src_event>);
+  gst_pad_set_query_function(pad, pad_function<&BrokerElement::src_query>);
+  gst_pad_set_activatemode_function(
+      pad, [](GstPad* at, GstObject*, GstPadMode mode, gboolean active) -> gboolean {
+        const Broker::BranchPtr own = branch_of(at);
+        return mode == GST_PAD_MODE_PUSH &&
+               (!own || (active ? own->activate() : own->deactivate()));
+      });
+  return branch;
+}
+
 GstPad* BrokerElement::request_pad(GstPadTemplate* from, const gchar* name) {
   std::unique_lock lock(mutex_);
   const std::optional<unsigned> number = requested_number(from, name, next_number_);
@@ -71,17 +86,7 @@ GstPad* BrokerElement::request_pad(GstPadTemplate* from, const gchar* name) {
   lock.unlock();
 
   const ObjectPtr<GstPad> pad = adopt(gst_pad_new_from_template(from, chosen.c_str()));
-  const Broker::BranchPtr branch = broker_.make_branch(pad.get(), pool_);
-  attach_branch(pad.get(), branch);
-  gst_pad_set_element_private(pad.get(), this);
-  gst_pad_set_event_function(pad.get(), pad_function<&BrokerElement::src_event>);
-  gst_pad_set_query_function(pad.get(), pad_function<&BrokerElement::src_query>);
-  gst_pad_set_activatemode_function(
-      pad.get(), [](GstPad* at, GstObject*, GstPadMode mode, gboolean active) -> gboolean {
-        const Broker::BranchPtr own = branch_of(at);
-        return mode == GST_PAD_MODE_PUSH &&
-               (!own || (active ? own->activate() : own->deactivate()));
-      });
+  const Broker::BranchPtr branch = make_branch(pad.get());
   if (!gst_element_add_pad(self_, pad.get())) return nullptr;
   gst_child_proxy_child_added(GST_CHILD_PROXY(self_), G_OBJECT(pad.get()), chosen.c_str());
   broker_.add(branch);
@@ -117,6 +122,7 @@ void BrokerElement::remove(const Broker::BranchPtr& branch) {
 }
 
 bool BrokerElement::prepare_for(GstStateChange transition) {
+  if (transition == GST_STATE_CHANGE_READY_TO_PAUSED && !load_maps()) return false;
   if (!pauses_or_resumes(transition)) return pool_.follow(transition);
   for (const Broker::BranchPtr& branch : broker_.branches()) {
     branch->stage().control().interrupt();

@@ -4,6 +4,8 @@
 #include <gst/gst.h>
 
 #include <mutex>
+#include <string>
+#include <vector>
 
 #include "gst/runtime/broker/broker.hpp"
 #include "gst/runtime/seen_events.hpp"
@@ -19,6 +21,7 @@ class BrokerElement {
   static void add_pad_templates(GstElementClass* klass);
   /// Makes the source pads the element's children, so that launch lines can set their properties.
   static void add_interfaces(GType type);
+  static std::vector<Property<BrokerElement>> properties();
   explicit BrokerElement(GstElement* self);
 
   GstPad* request_pad(GstPadTemplate* from, const gchar* name);
@@ -30,10 +33,13 @@ class BrokerElement {
 
   [[nodiscard]] GstElement* self() const { return self_; }
   [[nodiscard]] Broker& broker() { return broker_; }
-  [[nodiscard]] PoolChoice& pool() { return pool_; }
-  [[nodiscard]] Stats& stats() { return stats_; }
+  /// A branch with a pad that has no parent yet. It gets frames once it is added to the broker.
+  Broker::BranchPtr make_branch(GstPad* pad);
 
  private:
+  static Property<BrokerElement> map_property(const char* name, const char* nick, const char* blurb,
+                                              std::string BrokerElement::* text);
+  bool load_maps();
   void remove(const Broker::BranchPtr& branch);
 
   GstFlowReturn chain(GstBuffer* buffer);
@@ -53,6 +59,8 @@ class BrokerElement {
 
   std::mutex mutex_;
   unsigned next_number_ = 0;
+  std::string typemap_;
+  std::string source_typemap_;
 };
 
 }  // namespace jit

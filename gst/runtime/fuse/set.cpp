@@ -2,18 +2,16 @@
 #include "gst/runtime/fuse/set.hpp"
 
 #include <algorithm>
-#include <array>
 #include <utility>
 
 #include "gst/jit/gstjitmeta.h"
 #include "gst/runtime/carrier.hpp"
 #include "gst/runtime/clock.hpp"
+#include "gst/runtime/fuse/set_meta.hpp"
 #include "gst/runtime/media.hpp"
 
 namespace jit {
 namespace {
-
-constexpr guint kSetMetaVersion = 1;
 
 bool is_present(const Member& member) { return member.buffer != nullptr; }
 
@@ -23,41 +21,18 @@ void copy_times(GstBuffer* to, const GstBuffer* from) {
   to->duration = from->duration;
 }
 
-SamplePtr to_sample(const Member& member, Time formed) {
-  const GstSegment* segment = nullptr;
-  gst_event_parse_segment(member.segment.get(), &segment);
-  GstStructure* info = gst_structure_new("jit-member", "age", G_TYPE_UINT64,
-                                         to_clock_time(formed - member.captured), nullptr);
-  return SamplePtr(gst_sample_new(member.buffer.get(), member.caps.get(), segment, info));
-}
-
-void add_set_meta(GstBuffer* buffer, const Set& set) {
-  static std::array<const gchar*, 1> no_tags{};
-  static const GstMetaInfo* const info =
-      gst_meta_register_custom(GST_JIT_SET_META_NAME, no_tags.data(), nullptr, nullptr, nullptr);
-  // That of an earlier join can still be reached through its member.
-  if (GstMeta* earlier = gst_buffer_get_meta(buffer, info->api))
-    gst_buffer_remove_meta(buffer, earlier);
-  GstStructure* fields =
-      gst_custom_meta_get_structure(gst_buffer_add_custom_meta(buffer, GST_JIT_SET_META_NAME));
-
-  std::vector<const gchar*> inputs;
-  std::vector<const gchar*> missing;
+SetMeta describe(const Set& set) {
+  SetMeta meta{{}, set.skew()};
   for (const Member& member : set.members) {
-    inputs.push_back(member.pad.c_str());
-    if (is_present(member)) {
-      gst_structure_set(fields, member.pad.c_str(), GST_TYPE_SAMPLE,
-                        to_sample(member, set.formed).get(), nullptr);
-    } else {
-      missing.push_back(member.pad.c_str());
-    }
+    SetMeta::Input& input = meta.inputs.emplace_back();
+    input.pad = member.pad;
+    if (!is_present(member)) continue;
+    input.buffer = share(member.buffer);
+    input.caps = share(member.caps);
+    gst_event_copy_segment(member.segment.get(), &input.segment);
+    input.age = set.formed - member.captured;
   }
-  inputs.push_back(nullptr);
-  missing.push_back(nullptr);
-  gst_structure_set(fields, "version", G_TYPE_UINT, kSetMetaVersion, "complete", G_TYPE_BOOLEAN,
-                    static_cast<gboolean>(set.complete()), "skew", G_TYPE_UINT64,
-                    to_clock_time(set.skew()), "inputs", G_TYPE_STRV, inputs.data(), "missing",
-                    G_TYPE_STRV, missing.data(), nullptr);
+  return meta;
 }
 
 }  // namespace
@@ -116,7 +91,7 @@ const Set& unpack(GstBuffer* carrier) { return cargo_of<Set>(carrier); }
 void label(GstBuffer* output, GstBuffer* carrier) {
   copy_times(output, carrier);
   inherit_frame_meta(output, carrier);
-  add_set_meta(output, unpack(carrier));
+  add_set_meta(output, describe(unpack(carrier)));
 }
 
 }  // namespace jit
