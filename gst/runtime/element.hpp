@@ -106,13 +106,16 @@ inline std::optional<unsigned> requested_number(GstPadTemplate* from, const gcha
   return valid ? std::optional<unsigned>(number) : std::nullopt;
 }
 
-/// Gives an element class always-present "sink" and "src" pads for any caps.
-inline void add_any_pad_templates(GstElementClass* klass) {
+/// Gives an element class an always-present "sink" or "src" pad for any caps.
+inline void add_any_pad_template(GstElementClass* klass, GstPadDirection direction) {
   const CapsPtr any(gst_caps_new_any());
-  for (const auto& [name, direction] : {std::pair("sink", GST_PAD_SINK), {"src", GST_PAD_SRC}}) {
-    gst_element_class_add_pad_template(
-        klass, gst_pad_template_new(name, direction, GST_PAD_ALWAYS, any.get()));
-  }
+  gst_element_class_add_pad_template(
+      klass, gst_pad_template_new(direction == GST_PAD_SRC ? "src" : "sink", direction,
+                                  GST_PAD_ALWAYS, any.get()));
+}
+
+inline void add_any_pad_templates(GstElementClass* klass) {
+  for (const GstPadDirection each : {GST_PAD_SINK, GST_PAD_SRC}) add_any_pad_template(klass, each);
 }
 
 /// Adds the pad of the template of that name. Its functions can be methods of `handler`.

@@ -33,6 +33,7 @@ class StageElement {
 
   bool before_state_change(GstStateChange transition);
 
+  [[nodiscard]] GstPad* output() const { return output_; }
   [[nodiscard]] Stage& stage() { return *stage_; }
   [[nodiscard]] Gate& gate() { return *gate_; }
   [[nodiscard]] Stats& stats() { return *stats_; }

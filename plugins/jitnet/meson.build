@@ -1,8 +1,34 @@
 net_sources = files(
-  'address.cpp',
+  'keys.cpp',
+  'link/publication.cpp',
+  'link/publisher.cpp',
+  'link/receiver.cpp',
+  'link/replay.cpp',
+  'link/sender.cpp',
+  'link/server.cpp',
+  'link/session.cpp',
+  'link/socket.cpp',
+  'link/subscription.cpp',
+  'link_settings.cpp',
+  'wire/caps_codec.cpp',
+  'wire/labels.cpp',
+  'wire/protocol.cpp',
+  'wire/wishes.cpp',
 )
-net_deps = [directory_dep, gstjit_dep, threads_dep, zmq_dep]
+net_deps = [directory_dep, gstjit_dep, gst_video_dep, threads_dep, zmq_dep]
 
 # The tests use its parts too.
 net_lib = static_library('gstjitnetparts', net_sources, dependencies: net_deps, pic: true)
 net_dep = declare_dependency(link_with: net_lib, dependencies: net_deps)
+
+net_plugin = shared_library('gstjitnet',
+  'brokersink.cpp',
+  'brokersrc.cpp',
+  'plugin.cpp',
+  dependencies: net_dep,
+  link_args: '-Wl,--version-script=' + plugin_symbols,
+  link_depends: plugin_symbols,
+  install: true,
+  install_dir: get_option('libdir') / 'gstreamer-1.0',
+  install_rpath: '$ORIGIN/..',
+)

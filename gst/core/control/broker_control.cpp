@@ -28,7 +28,12 @@ Outbox BrokerControl::arrive(Time now, Duration period, const std::optional<std:
   source_period_ = period;
   forecaster_.count_arrival();
   Outbox outbox{forecast(now, Forecaster::Occasion::kArrival), {}};
-  if (name && !wishes_.empty() && consensus_.offer(now, by_period_.begin()->first, *name)) {
+  // A claim of its own must not stand in the way of a branch's.
+  const Bottleneck* best = consensus_.current(now);
+  const bool retracts = !name && best != nullptr && best->owner == id_ && best->time > 0ns;
+  if (retracts
+          ? consensus_.offer(now, 0ns, "")
+          : name && !wishes_.empty() && consensus_.offer(now, by_period_.begin()->first, *name)) {
     if (const Bottleneck* claim = consensus_.current(now)) outbox.bottleneck = *claim;
   }
   return outbox;

@@ -20,7 +20,7 @@ class BrokerControl {
  public:
   using BranchId = unsigned;
 
-  explicit BrokerControl(UnitId id) : forecaster_(id), consensus_(id) {}
+  explicit BrokerControl(UnitId id) : id_(id), forecaster_(id), consensus_(id) {}
 
   /// Nothing if the branch takes no frames.
   void update(BranchId branch, const std::optional<Wish>& wish);
@@ -39,6 +39,7 @@ class BrokerControl {
  private:
   std::optional<Sync> forecast(Time now, Forecaster::Occasion occasion);
 
+  UnitId id_;
   std::map<BranchId, Wish> wishes_;
   std::set<std::pair<Time, BranchId>> by_time_;
   std::set<std::pair<Duration, BranchId>> by_period_;

@@ -73,9 +73,14 @@ Stage::Hooks Branch::hooks() {
   return hooks;
 }
 
-std::string Branch::trouble() const {
+bool Branch::in_trouble() const {
+  const State state = state_;
+  return state == State::kFailed || state == State::kRefused;
+}
+
+std::string Branch::cause() const {
   const std::scoped_lock lock(mutex_);
-  return name_ + ": " + trouble_;
+  return trouble_;
 }
 
 bool Branch::may_take_frames() const {

@@ -54,7 +54,8 @@ class Branch {
   /// Whether a source that can wait should go on for its sake.
   [[nodiscard]] bool may_take_frames() const;
   [[nodiscard]] bool leaving() const { return leaving_; }
-  [[nodiscard]] std::string trouble() const;
+  [[nodiscard]] bool in_trouble() const;
+  [[nodiscard]] std::string cause() const;
   [[nodiscard]] StructurePtr stats() const;
 
   bool activate();

@@ -28,10 +28,6 @@ bool is_prerolling(GstElement* element) {
   return prerolling;
 }
 
-bool is_in_trouble(const Branch& branch) {
-  return branch.state() == State::kFailed || branch.state() == State::kRefused;
-}
-
 }  // namespace
 
 Broker::Broker(GstElement* owner, GstPad* input, std::function<void()> changed)
@@ -131,7 +127,7 @@ std::pair<Wishes, WishPtr> Broker::current_wishes(const Branch& branch) {
 
 void Broker::note_change(Branch& branch) {
   stale_ = true;
-  if (is_in_trouble(branch)) newly_failed_ = true;
+  if (branch.in_trouble()) newly_failed_ = true;
   {
     const std::scoped_lock lock(mutex_);
     joined_.notify_all();
@@ -263,12 +259,13 @@ GstFlowReturn Broker::flow(const Audience& audience, bool live) {
   if (any_in(State::kServed)) return GST_FLOW_OK;
   // A camera stays on for the next consumer.
   if (any_in(State::kEnded)) return live ? GST_FLOW_OK : GST_FLOW_EOS;
-  const auto failed = std::ranges::find_if(
-      audience.branches, [](const BranchPtr& branch) { return is_in_trouble(*branch); });
+  const auto failed = std::ranges::find_if(audience.branches, &Branch::in_trouble);
   if (outlasts_ || !newly_failed || failed == audience.branches.end()) return GST_FLOW_OK;
-  const StringPtr cause(g_utf8_make_valid((*failed)->trouble().c_str(), -1));
-  GST_ELEMENT_ERROR(owner_, STREAM, FORMAT, ("No consumer can be served. %s.", cause.get()),
-                    (nullptr));
+  const StringPtr cause(g_utf8_make_valid((*failed)->cause().c_str(), -1));
+  GST_ELEMENT_ERROR(
+      owner_, STREAM, FORMAT,
+      ("No consumer can be served. %s: %s.", GST_PAD_NAME((*failed)->pad()), cause.get()),
+      (nullptr));
   return GST_FLOW_ERROR;
 }
 
@@ -326,9 +323,9 @@ CapsPtr Broker::input_caps(GstCaps* filter) {
   return maps()->preferences(input_, filter, audience()->wishes);
 }
 
-CapsPtr Broker::output_caps() const {
-  CapsPtr current(gst_pad_get_current_caps(input_));
-  if (!current) return CapsPtr(gst_caps_new_any());
+CapsPtr Broker::output_caps(GstCaps* source) const {
+  if (source == nullptr) return CapsPtr(gst_caps_new_any());
+  CapsPtr current(gst_caps_ref(source));
   // The source may have other modes to give.
   CapsPtr offers(gst_pad_peer_query_caps(input_, nullptr));
   if (!gst_caps_is_any(offers.get()))

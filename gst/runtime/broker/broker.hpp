@@ -46,9 +46,10 @@ class Broker : public Branch::Host {
 
   GstFlowReturn chain(BufferPtr buffer);
   void sink_event(EventPtr event);
-  /// What the source is asked for, given its `filter`, and what consumers are offered.
+  /// What the source is asked for, given its `filter`, and what consumers are offered, given
+  /// the source's caps, which may be null.
   [[nodiscard]] CapsPtr input_caps(GstCaps* filter);
-  [[nodiscard]] CapsPtr output_caps() const;
+  [[nodiscard]] CapsPtr output_caps(GstCaps* source) const;
 
   /// Whether the last frame was a live source's.
   [[nodiscard]] bool live() const { return live_; }

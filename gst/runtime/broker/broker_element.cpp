@@ -21,9 +21,8 @@ bool is_recording(Branch& branch) {
 }  // namespace
 
 void BrokerElement::add_pad_templates(GstElementClass* klass) {
+  add_any_pad_template(klass, GST_PAD_SINK);
   const CapsPtr any(gst_caps_new_any());
-  gst_element_class_add_pad_template(
-      klass, gst_pad_template_new("sink", GST_PAD_SINK, GST_PAD_ALWAYS, any.get()));
   gst_element_class_add_pad_template(
       klass, gst_pad_template_new_with_gtype("src_%u", GST_PAD_SRC, GST_PAD_REQUEST, any.get(),
                                              branch_pad_type()));
@@ -139,7 +138,9 @@ GstFlowReturn BrokerElement::chain(GstBuffer* buffer) {
 
 gboolean BrokerElement::sink_event(GstEvent* event) {
   if (GST_EVENT_TYPE(event) == GST_EVENT_EOS) stats_.post();
-  broker_.sink_event(EventPtr(event));
+  const EventPtr owned(event);
+  broker_.sink_event(share(owned));
+  see_event(event);
   return TRUE;
 }
 
@@ -197,7 +198,7 @@ gboolean BrokerElement::src_event(GstPad* pad, GstEvent* sent) {
 
 gboolean BrokerElement::src_query(GstPad* pad, GstQuery* query) {
   if (GST_QUERY_TYPE(query) == GST_QUERY_CAPS || GST_QUERY_TYPE(query) == GST_QUERY_ACCEPT_CAPS) {
-    answer_caps_query(query, broker_.output_caps());
+    answer_caps_query(query, broker_.output_caps(CapsPtr(gst_pad_get_current_caps(input_)).get()));
     return TRUE;
   }
   const Broker::BranchPtr branch = branch_of(pad);

@@ -23,6 +23,7 @@ class BrokerElement {
   static void add_interfaces(GType type);
   static std::vector<Property<BrokerElement>> properties();
   explicit BrokerElement(GstElement* self);
+  virtual ~BrokerElement() = default;
 
   GstPad* request_pad(GstPadTemplate* from, const gchar* name);
   void release_pad(GstPad* pad);
@@ -32,9 +33,12 @@ class BrokerElement {
   bool prepare_for(GstStateChange transition);
 
   [[nodiscard]] GstElement* self() const { return self_; }
+  [[nodiscard]] GstPad* input() const { return input_; }
   [[nodiscard]] Broker& broker() { return broker_; }
   /// A branch with a pad that has no parent yet. It gets frames once it is added to the broker.
   Broker::BranchPtr make_branch(GstPad* pad);
+  /// After the branches have had it.
+  virtual void see_event(GstEvent* /*event*/) {}
 
  private:
   static Property<BrokerElement> map_property(const char* name, const char* nick, const char* blurb,

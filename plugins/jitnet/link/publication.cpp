@@ -1,0 +1,111 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+
+#include "plugins/jitnet/link/publication.hpp"
+
+#include <arpa/inet.h>
+#include <netdb.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <filesystem>
+#include <utility>
+
+#include "gst/jit/internal/caps_types.hpp"
+#include "plugins/jitnet/wire/caps_codec.hpp"
+
+namespace jit::net {
+namespace {
+
+constexpr const char* kEverywhere = "0.0.0.0";
+
+// ZeroMQ binds only to numbers, and only they tell whether an address is loopback's.
+std::string resolve(const std::string& host) {
+  addrinfo hints{};
+  hints.ai_family = host.find(':') != std::string::npos ? AF_INET6 : AF_INET;
+  hints.ai_socktype = SOCK_STREAM;
+  addrinfo* found = nullptr;
+  int result = getaddrinfo(host.c_str(), nullptr, &hints, &found);
+  const std::unique_ptr<addrinfo, Releaser<freeaddrinfo>> owned(found);
+  std::array<char, NI_MAXHOST> number{};
+  if (result == 0) {
+    result = getnameinfo(found->ai_addr, found->ai_addrlen, number.data(), number.size(), nullptr,
+                         0, NI_NUMERICHOST);
+  }
+  if (result != 0) throw NetError("Cannot listen at " + host + ": " + gai_strerror(result) + ".");
+  return number.data();
+}
+
+}  // namespace
+
+Publication::Publication(const Place& place, bool insecure, Server::Stream& stream)
+    : entry_{Address::parse(place.uri), "", ""} {
+  std::optional<Server::Security> security;
+  if (!place.key_file.empty()) {
+    const std::vector<std::string> trusted = read_public_keys(place.trusted_keys);
+    security = {read_secret_key(place.key_file), {trusted.begin(), trusted.end()}};
+    entry_.key = security->keys.public_key;
+  }
+  const bool direct = !entry_.address.host.empty();
+  if (!direct || !place.directory.empty())
+    directory_ = Directory::open(place.directory, place.group);
+  if (!direct) socket_path_ = directory_->socket_path(entry_.address.name);
+  if (socket_path_) {
+    listen_locally(place.group, std::move(security), stream);
+  } else {
+    listen_on_port(insecure, std::move(security), stream);
+  }
+}
+
+Publication::~Publication() {
+  listing_.reset();
+  if (socket_path_) unlink(socket_path_->c_str());
+}
+
+// The name comes first, since a second bind to a path would take it from its holder.
+void Publication::listen_locally(const std::string& group, std::optional<Server::Security> security,
+                                 Server::Stream& stream) {
+  enlist(stream);
+  const std::string path = socket_path_.value_or("");
+  listing_.emplace("ipc://" + path, entry_.address.name, std::move(security), stream);
+  struct stat folder{};
+  const bool shared =
+      group.empty() || (stat(std::filesystem::path(path).parent_path().c_str(), &folder) == 0 &&
+                        lchown(path.c_str(), -1, folder.st_gid) == 0);
+  if (!shared || chmod(path.c_str(), group.empty() ? 0600 : 0660) != 0)
+    throw NetError("Cannot set who may use " + path + ": " + g_strerror(errno) + ".");
+}
+
+void Publication::listen_on_port(bool insecure, std::optional<Server::Security> security,
+                                 Server::Stream& stream) {
+  Address& address = entry_.address;
+  const std::string number = resolve(address.host.empty() ? kEverywhere : address.host);
+  if (!security && !insecure && !number.starts_with("127.") && number != "::1") {
+    throw NetError(
+        "Listening beyond loopback needs key-file and trusted-keys (see gst-jit-1.0 keygen), or "
+        "insecure=true to let anyone in.");
+  }
+  const std::string host = number.find(':') != std::string::npos ? "[" + number + "]" : number;
+  listing_.emplace("tcp://" + host + ":" + (address.port > 0 ? std::to_string(address.port) : "*"),
+                   address.name, std::move(security), stream);
+  const std::string& endpoint = listing_->endpoint();
+  address.port = static_cast<std::uint16_t>(std::stoi(endpoint.substr(endpoint.rfind(':') + 1)));
+  if (number == kEverywhere || number == "::") address.host = g_get_host_name();
+  if (directory_) enlist(stream);
+}
+
+void Publication::enlist(Server::Stream& stream) {
+  registration_ =
+      directory_->add(entry_, [&stream](const std::string& text) { stream.warn(text); });
+}
+
+void Publication::offer(const GstCaps* caps) {
+  if (!registration_) return;
+  const CapsPtr listed(gst_caps_copy(caps));
+  std::string text;
+  while ((text = to_text(listed.get())).size() > kLargestCaps)
+    gst_caps_remove_structure(listed.get(), gst_caps_get_size(listed.get()) - 1);
+  if (std::exchange(entry_.caps, text) != text) registration_->update(entry_);
+}
+
+}  // namespace jit::net

@@ -1,0 +1,40 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "plugins/jitnet/directory/directory.hpp"
+#include "plugins/jitnet/link/server.hpp"
+#include "plugins/jitnet/link_settings.hpp"
+
+namespace jit::net {
+
+/// Makes a stream reachable for as long as it lasts: takes its name, and listens.
+class Publication {
+ public:
+  /// Throws NetError.
+  Publication(const Place& place, bool insecure, Server::Stream& stream);
+  ~Publication();
+  Publication(const Publication&) = delete;
+  Publication& operator=(const Publication&) = delete;
+
+  /// Tells the directory what is on offer.
+  void offer(const GstCaps* caps);
+
+ private:
+  void listen_locally(const std::string& group, std::optional<Server::Security> security,
+                      Server::Stream& stream);
+  void listen_on_port(bool insecure, std::optional<Server::Security> security,
+                      Server::Stream& stream);
+  void enlist(Server::Stream& stream);
+
+  Entry entry_;
+  std::shared_ptr<Directory> directory_;
+  std::unique_ptr<Directory::Registration> registration_;
+  std::optional<std::string> socket_path_;
+  std::optional<Server::Listing> listing_;
+};
+
+}  // namespace jit::net

@@ -1,0 +1,152 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+
+#include "plugins/jitnet/link/publisher.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "gst/runtime/debug.hpp"
+
+namespace jit::net {
+namespace {
+
+// Peers must not be able to fill the bus of an application that never reads it.
+constexpr int kMostWarnings = 10;
+constexpr Duration kWarningInterval = 60s;
+
+}  // namespace
+
+Publisher::Publisher(GstElement* self)
+    : BrokerElement(self), alarm_([this] {
+        {
+          const std::scoped_lock lock(mutex_);
+          eos_overdue_ = true;
+        }
+        post_eos_if_due();
+      }) {
+  GST_OBJECT_FLAG_SET(self, GST_ELEMENT_FLAG_SINK);
+  broker().outlast_consumers();
+}
+
+void Publisher::publish(const Place& place, bool insecure) {
+  {
+    const std::scoped_lock lock(mutex_);
+    eos_.reset();
+  }
+  const std::scoped_lock lock(publication_mutex_);
+  publication_.emplace(place, insecure, static_cast<Server::Stream&>(*this));
+}
+
+void Publisher::withdraw() {
+  const std::scoped_lock lock(publication_mutex_);
+  publication_.reset();
+}
+
+void Publisher::set_playing(bool playing) {
+  {
+    const std::scoped_lock lock(mutex_);
+    playing_ = playing;
+    eos_posted_ = false;  // A bin forgets it when it plays again.
+    for (const auto& sender : senders_) sender->set_playing(playing);
+  }
+  post_eos_if_due();
+}
+
+std::optional<bool> Publisher::send_event(EventPtr& event) {
+  if (!GST_EVENT_IS_UPSTREAM(event.get())) return std::nullopt;
+  return gst_pad_push_event(input(), event.release()) != FALSE;
+}
+
+std::shared_ptr<Server::Subscriber> Publisher::serve(Line line, Request request) {
+  const std::string name = "peer_" + std::to_string(next_number_++);
+  const ObjectPtr<GstPad> pad = adopt(gst_pad_new(name.c_str(), GST_PAD_SRC));
+  gst_object_set_parent(GST_OBJECT(pad.get()), GST_OBJECT(self()));
+  const auto sender = std::make_shared<Sender>(
+      self(), std::move(line), make_branch(pad.get()),
+      Sender::Hooks{[this] { return broker().live(); }, [this] { post_eos_if_due(); },
+                    [this](Sender& gone, const std::string& cause) { remove(gone, cause); }});
+  sender->connect(std::move(request));
+  gst_pad_set_active(pad.get(), TRUE);
+  {
+    const std::scoped_lock lock(mutex_);
+    sender->set_playing(playing_);
+    senders_.push_back(sender);
+  }
+  broker().add(sender->branch());
+  if (GST_PAD_IS_EOS(input())) sender->branch()->join();
+  post_connected(self(), sender->peer());
+  return sender;
+}
+
+// Its branch may be in the middle of a long conversion, so the server's thread does not wait for
+// it.
+void Publisher::remove(Sender& sender, const std::string& cause) {
+  const std::shared_ptr<Sender> kept = sender.shared_from_this();
+  broker().remove(*sender.branch());
+  sender.branch()->abandon();
+  {
+    const std::scoped_lock lock(mutex_);
+    std::erase(senders_, kept);
+  }
+  call_later(self(), [kept] {
+    gst_pad_set_active(kept->branch()->pad(), FALSE);
+    gst_object_unparent(GST_OBJECT(kept->branch()->pad()));
+  });
+  post_lost(self(), sender.peer(), cause);
+  if (!cause.empty()) warn("Dropped the subscriber " + sender.peer() + ". " + cause);
+  post_eos_if_due();
+}
+
+void Publisher::warn(const std::string& text) {
+  std::unique_lock lock(mutex_);
+  if (RealClock::now() - warnings_since_ > kWarningInterval) {
+    warnings_since_ = RealClock::now();
+    warnings_ = 0;
+  }
+  const bool posts = warnings_ < kMostWarnings;
+  warnings_ += posts ? 1 : 0;
+  lock.unlock();
+  if (posts) {
+    GST_ELEMENT_WARNING(self(), RESOURCE, WRITE, ("%s", text.c_str()), (nullptr));
+  } else {
+    GST_CAT_WARNING_OBJECT(debug_category(), self(), "%s", text.c_str());
+  }
+}
+
+void Publisher::see_event(GstEvent* event) {
+  const GstEventType type = GST_EVENT_TYPE(event);
+  if (type == GST_EVENT_CAPS) {
+    GstCaps* caps = nullptr;
+    gst_event_parse_caps(event, &caps);
+    const CapsPtr offers = broker().output_caps(caps);
+    const std::scoped_lock lock(publication_mutex_);
+    if (publication_) publication_->offer(offers.get());
+  } else if (type == GST_EVENT_STREAM_START) {
+    GstMessage* message = gst_message_new_stream_start(GST_OBJECT(self()));
+    if (guint group = 0; gst_event_parse_group_id(event, &group))
+      gst_message_set_group_id(message, group);
+    gst_element_post_message(self(), message);
+  } else if (type == GST_EVENT_EOS || type == GST_EVENT_FLUSH_STOP) {
+    std::unique_lock lock(mutex_);
+    eos_ = type == GST_EVENT_EOS ? std::optional(gst_event_get_seqnum(event)) : std::nullopt;
+    eos_posted_ = eos_overdue_ = false;
+    alarm_.cancel();
+    // A file waits for a subscriber that stalls, and a camera does not.
+    if (eos_ && broker().live()) alarm_.set(now() + kLongestSilence);
+    lock.unlock();
+    post_eos_if_due();
+  }
+}
+
+void Publisher::post_eos_if_due() {
+  std::unique_lock lock(mutex_);
+  if (!eos_ || !playing_ || (!eos_overdue_ && !std::ranges::all_of(senders_, &Sender::finished)) ||
+      std::exchange(eos_posted_, true))
+    return;
+  GstMessage* message = gst_message_new_eos(GST_OBJECT(self()));
+  gst_message_set_seqnum(message, *eos_);
+  lock.unlock();
+  gst_element_post_message(self(), message);
+}
+
+}  // namespace jit::net

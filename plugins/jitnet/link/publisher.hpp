@@ -1,0 +1,57 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#pragma once
+
+#include <gst/gst.h>
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "gst/runtime/broker/broker_element.hpp"
+#include "plugins/jitnet/link/publication.hpp"
+#include "plugins/jitnet/link/sender.hpp"
+
+namespace jit::net {
+
+/// A broker whose consumers are subscribers, and that is a sink to its pipeline. The pads of its
+/// branches are not among the element's.
+///
+/// Lock order: the server's, then the broker's. This one's own is a leaf.
+class Publisher : public BrokerElement, private Server::Stream {
+ public:
+  explicit Publisher(GstElement* self);
+
+  std::optional<bool> send_event(EventPtr& event);
+
+ protected:
+  /// Throws NetError.
+  void publish(const Place& place, bool insecure);
+  void withdraw();
+  void set_playing(bool playing);
+
+ private:
+  std::shared_ptr<Server::Subscriber> serve(Line line, Request request) override;
+  void warn(const std::string& text) override;
+  void remove(Sender& sender, const std::string& cause);
+
+  void see_event(GstEvent* event) override;
+  void post_eos_if_due();
+
+  std::mutex publication_mutex_;  ///< It comes before all the others.
+  std::optional<Publication> publication_;
+  unsigned next_number_ = 0;  ///< For the server's thread.
+
+  std::mutex mutex_;
+  std::vector<std::shared_ptr<Sender>> senders_;
+  bool playing_ = false;
+  std::optional<guint32> eos_;  ///< Its sequence number.
+  bool eos_posted_ = false;
+  bool eos_overdue_ = false;
+  RealClock::time_point warnings_since_;
+  int warnings_ = 0;
+  Alarm alarm_;  // Last, so that it has stopped ringing before the rest goes.
+};
+
+}  // namespace jit::net

@@ -1,0 +1,77 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#pragma once
+
+#include <gst/gst.h>
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "gst/runtime/courier.hpp"
+#include "gst/runtime/element.hpp"
+#include "plugins/jitnet/link/replay.hpp"
+#include "plugins/jitnet/link/subscription.hpp"
+
+namespace jit::net {
+
+/// The element inside brokersrc that feeds its stage. It is a live source, and stands for the gate
+/// of its branch at the publisher.
+///
+/// Its lock is a leaf.
+class Receiver : public Configurable, private Session::Listener {
+ public:
+  using Parent = GstElement;
+  static constexpr const char* kTypeName = "GstJitReceiver";
+  static constexpr bool kLive = true;
+  static void describe(GstElementClass* klass);
+
+  explicit Receiver(GstElement* self);
+  /// Completes a new element. Its messages are posted in the name of `owner`, and `output` is the
+  /// pad of the stage that it feeds.
+  void assemble(GstElement* owner, GstPad* output);
+  /// Before it starts. Throws NetError.
+  void prepare(const Place& place);
+
+  bool before_state_change(GstStateChange transition);
+  void after_state_change(GstStateChange transition);
+  std::optional<bool> send_event(EventPtr& event);
+
+  [[nodiscard]] GateSettings settings() const override;
+  void configure(const std::function<void(GateSettings&)>& change) override;
+  /// Nothing if there is no link.
+  [[nodiscard]] std::optional<Duration> round_trip() const;
+
+ private:
+  Request request() override;
+  void connected() override;
+  void hear(const Message& message) override;
+  void deliver(Message message, zmq::message_t data, Duration ahead) override;
+
+  gboolean src_event(GstEvent* sent);
+  gboolean src_query(GstQuery* query);
+  GstPadProbeReturn keep_out_old_types(GstPadProbeInfo* info);
+  void ask_consumer();
+  void send_request();
+  void tell(const Message& message) const;
+  void end_stream();
+  [[nodiscard]] std::shared_ptr<Subscription> subscription() const;
+
+  GstElement* self_;
+  GstElement* owner_ = nullptr;
+  GstPad* pad_;
+  GstPad* output_ = nullptr;
+  Courier downlink_;
+  std::atomic<bool> stale_ = true;  ///< The consumer may wish for something else.
+  std::atomic<bool> ended_ = false;
+  std::mutex asking_;  ///< Keeps wishes in order. It is held while the consumer is asked.
+
+  mutable std::mutex mutex_;
+  GateSettings settings_;
+  CapsPtr wish_;
+  bool wish_has_changed_ = false;
+  std::shared_ptr<Replay> replay_;
+  std::shared_ptr<Subscription> subscription_;
+};
+
+}  // namespace jit::net

@@ -1,0 +1,114 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+
+#include "plugins/jitnet/link/replay.hpp"
+
+#include <gst/video/video-event.h>
+
+#include <cmath>
+#include <utility>
+
+#include "gst/runtime/clock.hpp"
+#include "gst/runtime/wire.hpp"
+#include "plugins/jitnet/wire/codec.hpp"
+#include "plugins/jitnet/wire/labels.hpp"
+
+namespace jit::net {
+namespace {
+
+// ZeroMQ puts smaller messages anywhere in a block that others share.
+constexpr std::size_t kLeastUncopied = 16 << 10;
+
+BufferPtr to_buffer(zmq::message_t data) {
+  if (data.empty()) return BufferPtr(gst_buffer_new());
+  const bool aligned = (reinterpret_cast<std::uintptr_t>(data.data()) & gst_memory_alignment) == 0;
+  if (data.size() < kLeastUncopied || !aligned)
+    return BufferPtr(gst_buffer_new_memdup(data.data(), data.size()));
+  auto* kept = new zmq::message_t(std::move(data));
+  return BufferPtr(gst_buffer_new_wrapped_full(
+      GstMemoryFlags{}, kept->data(), kept->size(), 0, kept->size(), kept,
+      [](gpointer message) { delete static_cast<zmq::message_t*>(message); }));
+}
+
+GstSegment shifted(GstSegment segment, Duration shift) {
+  if (segment.format != GST_FORMAT_TIME) return segment;
+  const std::int64_t base = static_cast<std::int64_t>(segment.base) + shift.count();
+  segment.base = std::max<std::int64_t>(base, 0);
+  if (base < 0) {
+    const double skipped = -static_cast<double>(base) * std::abs(segment.rate);
+    segment.offset += static_cast<guint64>(std::min(skipped, 1e18));
+  }
+  return segment;
+}
+
+}  // namespace
+
+void Replay::resume() {
+  discont_ = true;
+  segment_.reset();
+  shift_.reset();
+}
+
+GstFlowReturn Replay::push(Message message, zmq::message_t data, Duration ahead) {
+  start();
+  GstFlowReturn flow = GST_FLOW_OK;
+  std::visit(
+      Overloaded{[&](Frame& frame) {
+                   BufferPtr buffer = to_buffer(std::move(data));
+                   apply_label(frame.label, buffer.get(), ahead);
+                   if (std::exchange(discont_, false))
+                     GST_BUFFER_FLAG_SET(buffer.get(), GST_BUFFER_FLAG_DISCONT);
+                   announce(frame.epoch, GST_BUFFER_DTS_OR_PTS(buffer.get()), ahead);
+                   flow = gst_pad_push(pad_, buffer.release());
+                 },
+                 [&](Gap& gap) {
+                   announce(gap.epoch, gap.timestamp, ahead);
+                   GstEvent* event = gst_event_new_gap(gap.timestamp, gap.duration);
+                   if (gap.missing) gst_event_set_gap_flags(event, GST_GAP_FLAG_MISSING_DATA);
+                   push(event);
+                 },
+                 [this](Format& format) { push(gst_event_new_caps(format.caps.get())); },
+                 [this](Span& span) {
+                   segment_ = span.segment;
+                   segment_is_news_ = true;
+                 },
+                 [this](Pacing& pacing) { pacing_ = pacing; },
+                 [this](Still& still) { push(gst_video_event_new_still_frame(still.begins)); },
+                 [this](End&) { push(gst_event_new_eos()); }, [](Unknown&) {},
+                 [](auto&) { throw Nonsense("a message that is out of place"); }},
+      message);
+  return flow;
+}
+
+void Replay::start() {
+  if (std::exchange(started_, true)) return;
+  GstEvent* event = gst_event_new_stream_start(StringPtr(g_uuid_string_random()).get());
+  gst_event_set_group_id(event, gst_util_group_id_next());
+  push(event);
+}
+
+void Replay::announce(std::optional<Time> epoch, GstClockTime timestamp, Duration ahead) {
+  if (!segment_) throw Nonsense("a frame before any segment");
+  if (live_.exchange(epoch.has_value()) != epoch.has_value())
+    gst_element_post_message(owner_, gst_message_new_latency(GST_OBJECT(owner_)));
+  const Duration running = to_duration(gst_element_get_current_running_time(owner_)).value_or(0ns);
+  const auto theirs =
+      to_duration(gst_segment_to_running_time(&*segment_, segment_->format, timestamp));
+
+  std::optional<Duration> shift;
+  if (epoch) {
+    shift = *epoch - ahead - (now() - running);
+    if (shift_ && abs(*shift - *shift_) < kLargestDrift) shift.reset();
+  } else if (!shift_ || (segment_is_news_ && theirs && theirs < last_running_time_)) {
+    // A file plays from now on, and so does what follows a seek in it.
+    shift = running - theirs.value_or(0ns);
+  }
+  last_running_time_ = theirs;
+  if (shift) shift_ = shift;
+  if (std::exchange(segment_is_news_, false) || shift) {
+    const GstSegment own = shifted(*segment_, shift_.value_or(0ns));
+    push(gst_event_new_segment(&own));
+  }
+  if (const auto pacing = std::exchange(pacing_, std::nullopt)) push(to_event(*pacing).release());
+}
+
+}  // namespace jit::net

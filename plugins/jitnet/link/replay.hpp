@@ -1,0 +1,49 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#pragma once
+
+#include <gst/gst.h>
+
+#include <atomic>
+#include <optional>
+#include <zmq.hpp>
+
+#include "plugins/jitnet/wire/protocol.hpp"
+
+namespace jit::net {
+
+/// Pushes what comes over a link out of a pad. Timestamps stay as they are, and the segment is
+/// moved so that running times are this pipeline's. For the link's data thread.
+class Replay {
+ public:
+  /// The running times of a live stream are put right when the clocks have drifted this far.
+  static constexpr Duration kLargestDrift = 20ms;
+
+  /// `owner` has the pipeline's clock.
+  Replay(GstElement* owner, GstPad* pad) : owner_(owner), pad_(pad) {}
+
+  /// A new link follows on from a lost one.
+  void resume();
+  /// The publisher's clock is `ahead` of ours. Throws Nonsense.
+  GstFlowReturn push(Message message, zmq::message_t data, Duration ahead);
+
+  /// Any thread may ask.
+  [[nodiscard]] bool live() const { return live_; }
+
+ private:
+  void start();
+  void announce(std::optional<Time> epoch, GstClockTime timestamp, Duration ahead);
+  void push(GstEvent* event) const { gst_pad_push_event(pad_, event); }
+
+  GstElement* owner_;
+  GstPad* pad_;
+  std::atomic<bool> live_ = true;
+  bool started_ = false;
+  bool discont_ = true;
+  std::optional<GstSegment> segment_;
+  bool segment_is_news_ = false;
+  std::optional<Pacing> pacing_;   ///< It waits for the segment.
+  std::optional<Duration> shift_;  ///< From the publisher's running time to ours.
+  std::optional<Duration> last_running_time_;
+};
+
+}  // namespace jit::net

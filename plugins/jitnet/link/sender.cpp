@@ -1,0 +1,276 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+
+#include "plugins/jitnet/link/sender.hpp"
+
+#include <gst/video/video-event.h>
+
+#include <utility>
+
+#include "gst/runtime/blocked.hpp"
+#include "gst/runtime/loose_pads.hpp"
+#include "gst/runtime/wire.hpp"
+#include "plugins/jitnet/wire/codec.hpp"
+#include "plugins/jitnet/wire/labels.hpp"
+
+namespace jit::net {
+namespace {
+
+using Share = std::weak_ptr<Sender>;
+
+// ZeroMQ lets go of a frame a little after it has been written, and so perhaps acknowledged.
+constexpr std::size_t kMostHeldLate = 8;
+// The encoder is shared, so one subscriber must not be able to make all its frames keyframes.
+constexpr Duration kLeastKeyframeInterval = 500ms;
+
+GQuark sender_key() { return g_quark_from_static_string("jit-sender"); }
+
+// Another thread may be in a call on the pad when the subscriber goes.
+template <auto kMethod, auto kFailure, class Argument>
+decltype(kFailure) pad_method(GstPad* pad, GstObject* /*parent*/, Argument* argument) {
+  const auto* share = static_cast<Share*>(g_object_get_qdata(G_OBJECT(pad), sender_key()));
+  if (const std::shared_ptr<Sender> sender = share->lock()) return ((*sender).*kMethod)(argument);
+  if constexpr (!std::is_same_v<Argument, GstQuery>)
+    gst_mini_object_unref(GST_MINI_OBJECT_CAST(argument));
+  return kFailure;
+}
+
+// The data is not copied.
+zmq::message_t lend(BufferPtr buffer, std::shared_ptr<std::atomic<std::size_t>> count) {
+  struct Loan {
+    BufferPtr buffer;
+    std::shared_ptr<std::atomic<std::size_t>> count;
+    GstMapInfo map{};
+  };
+  auto loan = std::make_unique<Loan>(Loan{std::move(buffer), std::move(count)});
+  if (gst_buffer_get_size(loan->buffer.get()) == 0) return {};
+  if (!gst_buffer_map(loan->buffer.get(), &loan->map, GST_MAP_READ))
+    throw NetError("The stream's memory cannot be read.");
+  ++*loan->count;
+  const GstMapInfo map = loan->map;
+  const auto give_back = [](void*, void* hint) {
+    const std::unique_ptr<Loan> over(static_cast<Loan*>(hint));
+    gst_buffer_unmap(over->buffer.get(), &over->map);
+    --*over->count;
+  };
+  return {map.data, map.size, give_back, loan.release()};
+}
+
+}  // namespace
+
+Sender::Sender(GstElement* owner, Line line, std::shared_ptr<Branch> branch, Hooks hooks)
+    : owner_(owner),
+      line_(std::move(line)),
+      branch_(std::move(branch)),
+      hooks_(std::move(hooks)),
+      pad_(adopt(gst_pad_new("link", GST_PAD_SINK))),
+      uplink_(pad_.get()),
+      held_(std::make_shared<std::atomic<std::size_t>>()),
+      transit_(new_unit_id(), "link to " + line_.peer) {}
+
+void Sender::connect(Request request) {
+  g_object_set_qdata_full(G_OBJECT(pad_.get()), sender_key(), new Share(weak_from_this()),
+                          [](gpointer share) { delete static_cast<Share*>(share); });
+  gst_pad_set_chain_function(pad_.get(),
+                             (pad_method<&Sender::chain, GST_FLOW_FLUSHING, GstBuffer>));
+  gst_pad_set_event_function(pad_.get(), (pad_method<&Sender::event, gboolean{FALSE}, GstEvent>));
+  gst_pad_set_query_function(pad_.get(), (pad_method<&Sender::query, gboolean{FALSE}, GstQuery>));
+  gst_pad_set_active(pad_.get(), TRUE);
+  follow(std::move(request));
+  gst_pad_link_full(branch_->pad(), pad_.get(), GST_PAD_LINK_CHECK_NOTHING);
+}
+
+void Sender::set_playing(bool playing) {
+  const std::scoped_lock lock(mutex_);
+  playing_ = playing;
+  changed_.notify_all();
+}
+
+void Sender::receive(Message message) {
+  std::visit(
+      Overloaded{[this](Request& request) {
+                   follow(std::move(request));
+                   branch_->reconsider();
+                 },
+                 [this](Ping& ping) {
+                   const std::scoped_lock lock(mutex_);
+                   transit_.set_round_trip(ping.round_trip);
+                 },
+                 [this](Ack& ack) { acknowledge(ack); },
+                 [this](Sync& sync) {
+                   std::unique_lock lock(mutex_);
+                   const Outbox outbox = transit_.receive(now(), sync);
+                   lock.unlock();
+                   uplink_.send(outbox);
+                 },
+                 [this](Bottleneck& claim) { hear(claim, true); },
+                 [this](Instant& instant) { uplink_.send(to_event(instant)); },
+                 [this](KeyframeRequest&) {
+                   if (RealClock::now() - keyframe_asked_ < kLeastKeyframeInterval) return;
+                   keyframe_asked_ = RealClock::now();
+                   uplink_.send(EventPtr(
+                       gst_video_event_new_upstream_force_key_unit(GST_CLOCK_TIME_NONE, TRUE, 0)));
+                 },
+                 [](Unknown&) {}, [](auto&) { throw Nonsense("a message that is out of place"); }},
+      message);
+}
+
+void Sender::follow(Request request) {
+  branch_->gate().configure([&](GateSettings& settings) { settings = request.settings; });
+  const std::scoped_lock lock(mutex_);
+  wish_ = std::move(request.wish);
+}
+
+void Sender::acknowledge(const Ack& ack) {
+  std::unique_lock lock(mutex_);
+  Reader::require(!window_.empty() && *held_ <= window_.size() + kMostHeldLate,
+                  "an acknowledgement of something that it has not had");
+  const Item item = window_.front();
+  window_.pop_front();
+  window_bytes_ -= item.bytes;
+  const Outbox outbox = item.is_frame ? transit_.arrived(now(), ack.typical) : Outbox{};
+  changed_.notify_all();
+  lock.unlock();
+  uplink_.send(outbox);
+  if (outbox.bottleneck) line_.tell(*outbox.bottleneck);
+  if (!item.is_end) return;
+  finished_ = true;
+  hooks_.finished();
+}
+
+void Sender::hear(const Bottleneck& claim, bool from_subscriber) {
+  std::unique_lock lock(mutex_);
+  if (!transit_.receive(now(), claim)) return;
+  lock.unlock();
+  from_subscriber ? uplink_.send(to_event(claim)) : line_.tell(claim);
+}
+
+std::optional<Bye> Sender::trouble() const {
+  if (branch_->in_trouble()) return Bye{true, "The wish cannot be met: " + branch_->cause() + "."};
+  const std::scoped_lock lock(mutex_);
+  return trouble_;
+}
+
+void Sender::fail(Bye bye) {
+  const std::scoped_lock lock(mutex_);
+  if (!trouble_) trouble_ = std::move(bye);
+}
+
+void Sender::end(const std::string& cause) {
+  {
+    const std::scoped_lock lock(mutex_);
+    ended_ = true;
+    changed_.notify_all();
+  }
+  hooks_.ended(*this, cause);
+  gst_pad_unlink(branch_->pad(), pad_.get());
+}
+
+std::optional<Time> Sender::epoch() const {
+  const auto running = to_duration(gst_element_get_current_running_time(owner_));
+  return running && hooks_.live() ? std::optional(now() - *running) : std::nullopt;
+}
+
+GstFlowReturn Sender::chain(GstBuffer* buffer) {
+  BufferPtr owned(buffer);
+  if (gst_buffer_get_size(buffer) > kLargestFrame) {
+    fail({true, "A frame is larger than " + std::to_string(kLargestFrame >> 20U) + " MiB."});
+    return GST_FLOW_FLUSHING;
+  }
+  const Message frame = Frame{epoch(), label_of(buffer)};
+  return send(frame, std::move(owned));
+}
+
+bool Sender::may_send(const Item& item) const {
+  return playing_ && (window_.size() < 2 || (window_.size() < kWindowItems &&
+                                             window_bytes_ + item.bytes <= kWindowBytes));
+}
+
+GstFlowReturn Sender::send(const Message& message, BufferPtr buffer) try {
+  Parts parts = parts_of({line_.data_id, encode(message)});
+  const Frame* frame = std::get_if<Frame>(&message);
+  if (frame != nullptr) parts.push_back(lend(std::move(buffer), held_));
+  const Item item{parts[1].size() + (frame != nullptr ? parts[2].size() : 0), frame != nullptr,
+                  std::holds_alternative<End>(message)};
+
+  std::unique_lock lock(mutex_);
+  const auto stopped = [this] { return flushing_ || ended_ || trouble_; };
+  if (!stopped() && !may_send(item)) {
+    const Blocked blocked;
+    changed_.wait(lock, [&] { return stopped() || may_send(item); });
+  }
+  if (stopped()) return GST_FLOW_FLUSHING;
+  window_.push_back(item);
+  window_bytes_ += item.bytes;
+  Outbox outbox;
+  if (frame != nullptr) {
+    const auto& meta = frame->label.meta;
+    outbox = transit_.send(now(), meta ? std::optional(meta->sequence) : std::nullopt);
+  }
+  lock.unlock();
+  if (!line_.socket->send(std::move(parts))) fail({false, "The connection has broken."});
+  uplink_.send(outbox);
+  return GST_FLOW_OK;
+} catch (const std::exception& error) {
+  fail({true, error.what()});
+  return GST_FLOW_FLUSHING;
+}
+
+gboolean Sender::event(GstEvent* sent) {
+  const EventPtr event(sent);
+  gboolean still = FALSE;
+  if (const auto claim = parse_bottleneck(sent)) hear(*claim, false);
+  if (const auto instant = parse_instant(sent)) line_.tell(*instant);
+  if (const auto pacing = parse_pacing(sent)) {
+    std::unique_lock lock(mutex_);
+    transit_.set_pacing(pacing);
+    lock.unlock();
+    return send(*pacing) == GST_FLOW_OK;
+  }
+  if (gst_video_event_parse_still_frame(sent, &still)) send(Still{still != FALSE});
+
+  switch (GST_EVENT_TYPE(sent)) {
+    case GST_EVENT_FLUSH_START:
+    case GST_EVENT_FLUSH_STOP: {
+      const std::scoped_lock lock(mutex_);
+      flushing_ = GST_EVENT_TYPE(sent) == GST_EVENT_FLUSH_START;
+      changed_.notify_all();
+      return TRUE;
+    }
+    case GST_EVENT_CAPS: {
+      GstCaps* caps = nullptr;
+      gst_event_parse_caps(sent, &caps);
+      return send(Format{CapsPtr(gst_caps_ref(caps))}) == GST_FLOW_OK;
+    }
+    case GST_EVENT_SEGMENT: {
+      Span span;
+      gst_event_copy_segment(sent, &span.segment);
+      return send(span) == GST_FLOW_OK;
+    }
+    case GST_EVENT_GAP: {
+      Gap gap{epoch()};
+      GstGapFlags flags{};
+      gst_event_parse_gap(sent, &gap.timestamp, &gap.duration);
+      gst_event_parse_gap_flags(sent, &flags);
+      gap.missing = (flags & GST_GAP_FLAG_MISSING_DATA) != 0;
+      return send(gap) == GST_FLOW_OK;
+    }
+    case GST_EVENT_EOS:
+      // A branch that cannot be served sends one too. Its subscriber is told the cause instead.
+      return branch_->in_trouble() || send(End{}) == GST_FLOW_OK;
+    default:
+      return TRUE;
+  }
+}
+
+gboolean Sender::query(GstQuery* query) {
+  if (GST_QUERY_TYPE(query) == GST_QUERY_ACCEPT_CAPS) {
+    gst_query_set_accept_caps_result(query, TRUE);
+    return TRUE;
+  }
+  if (GST_QUERY_TYPE(query) != GST_QUERY_CAPS) return FALSE;
+  const std::scoped_lock lock(mutex_);
+  answer_caps_query(query, share(wish_));
+  return TRUE;
+}
+
+}  // namespace jit::net

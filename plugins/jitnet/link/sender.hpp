@@ -1,0 +1,92 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <mutex>
+
+#include "gst/core/control/transit.hpp"
+#include "gst/runtime/broker/branch.hpp"
+#include "gst/runtime/courier.hpp"
+#include "plugins/jitnet/link/server.hpp"
+
+namespace jit::net {
+
+/// The consumer of one branch of a publisher's broker: it puts the branch's stream on the wire, and
+/// speaks for the subscriber.
+///
+/// Its lock is a leaf.
+class Sender : public Server::Subscriber, public std::enable_shared_from_this<Sender> {
+ public:
+  /// No more than this is unacknowledged, but that two frames may always be.
+  static constexpr std::size_t kWindowBytes = 4 << 20;
+  static constexpr std::size_t kWindowItems = 256;
+
+  struct Hooks {
+    std::function<bool()> live;
+    /// The subscriber has had the end of the stream.
+    std::function<void()> finished;
+    /// See Subscriber::end.
+    std::function<void(Sender&, const std::string& cause)> ended;
+  };
+
+  Sender(GstElement* owner, Line line, std::shared_ptr<Branch> branch, Hooks hooks);
+  /// Links itself to the branch.
+  void connect(Request request);
+  /// Frames wait while the publisher is not playing.
+  void set_playing(bool playing);
+
+  void receive(Message message) override;
+  [[nodiscard]] std::optional<Bye> trouble() const override;
+  void end(const std::string& cause) override;
+
+  [[nodiscard]] const std::shared_ptr<Branch>& branch() const { return branch_; }
+  [[nodiscard]] const std::string& peer() const { return line_.peer; }
+  [[nodiscard]] bool finished() const { return finished_; }
+
+ private:
+  struct Item {
+    std::size_t bytes;
+    bool is_frame;
+    bool is_end;
+  };
+
+  GstFlowReturn chain(GstBuffer* buffer);
+  gboolean event(GstEvent* sent);
+  gboolean query(GstQuery* query);
+
+  /// `buffer` is a frame's, and else null.
+  GstFlowReturn send(const Message& message, BufferPtr buffer = {});
+  [[nodiscard]] std::optional<Time> epoch() const;
+  void follow(Request request);
+  void acknowledge(const Ack& ack);
+  void hear(const Bottleneck& claim, bool from_subscriber);
+  void fail(Bye bye);
+  [[nodiscard]] bool may_send(const Item& item) const;
+
+  GstElement* owner_;
+  Line line_;
+  std::shared_ptr<Branch> branch_;
+  Hooks hooks_;
+  ObjectPtr<GstPad> pad_;
+  Courier uplink_;
+  std::shared_ptr<std::atomic<std::size_t>> held_;  ///< Frames that ZeroMQ has not let go of.
+  std::atomic<bool> finished_ = false;
+  RealClock::time_point keyframe_asked_;  ///< For the server's thread.
+
+  mutable std::mutex mutex_;
+  std::condition_variable changed_;
+  CapsPtr wish_;
+  Transit transit_;
+  std::deque<Item> window_;
+  std::size_t window_bytes_ = 0;
+  std::optional<Bye> trouble_;
+  bool playing_ = false;
+  bool flushing_ = false;
+  bool ended_ = false;
+};
+
+}  // namespace jit::net

@@ -1,0 +1,116 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <string>
+#include <thread>
+
+#include "plugins/jitnet/keys.hpp"
+#include "plugins/jitnet/link/line.hpp"
+
+namespace jit::net {
+
+/// Listens at one endpoint for all streams of the process that name it. It admits subscribers,
+/// watches that they live, and hands their messages to their streams.
+///
+/// Its lock is held in each call to a stream or a subscriber, which is on its own thread.
+class Server {
+ public:
+  static constexpr std::size_t kMostPeers = 256;
+
+  /// The publisher's end of one subscription.
+  class Subscriber {
+   public:
+    virtual ~Subscriber() = default;
+    /// Throws NetError to drop it.
+    virtual void receive(Message message) = 0;
+    /// Why it must go, if it must.
+    [[nodiscard]] virtual std::optional<Bye> trouble() const = 0;
+    /// The last call. `cause` is empty if it has left of its own accord.
+    virtual void end(const std::string& cause) = 0;
+  };
+
+  class Stream {
+   public:
+    virtual ~Stream() = default;
+    virtual std::shared_ptr<Subscriber> serve(Line line, Request request) = 0;
+    /// A peer has been turned away before it became a subscriber.
+    virtual void warn(const std::string& text) = 0;
+  };
+
+  struct Security {
+    KeyPair keys;
+    std::set<std::string> trusted;
+  };
+
+  /// Serves a stream for as long as it lasts.
+  class Listing {
+   public:
+    /// `endpoint` is ZeroMQ's. Throws NetError.
+    Listing(const std::string& endpoint, std::string name, std::optional<Security> security,
+            Stream& stream);
+    ~Listing();
+    Listing(const Listing&) = delete;
+    Listing& operator=(const Listing&) = delete;
+
+    /// With the port that the system has chosen, if it was left open.
+    [[nodiscard]] const std::string& endpoint() const { return server_->endpoint_; }
+
+   private:
+    Server* server_;
+    std::string name_;
+  };
+
+  Server(const std::string& endpoint, std::optional<KeyPair> keys);
+  ~Server();
+  Server(const Server&) = delete;
+  Server& operator=(const Server&) = delete;
+
+ private:
+  struct Entry {
+    Stream* stream;
+    std::set<std::string> trusted;
+  };
+  struct Session {
+    Line line;
+    std::string name;
+    std::string key;
+    std::uint64_t token = 0;
+    Request request;
+    RealClock::time_point heard;
+    std::shared_ptr<Subscriber> subscriber = {};  ///< Null until it has attached.
+  };
+  using Sessions = std::map<std::string, Session>;
+
+  void add(const std::string& name, Entry entry);
+  /// True if it was the last.
+  bool remove(const std::string& name);
+
+  void run(const std::stop_token& stop);
+  // These need the lock.
+  void authenticate(const Parts& request);
+  void dispatch(Parts parts);
+  void greet(const Line& line, const std::string& key, Message message);
+  void subscribe(const Line& line, const std::string& key, Subscribe asked);
+  void converse(Sessions::iterator session, Message message);
+  void review();
+  Sessions::iterator drop(Sessions::iterator session, const Bye& bye);
+  void turn_away(const std::string& peer, const std::string& cause);
+
+  std::optional<KeyPair> keys_;
+  std::string endpoint_;
+  std::unique_ptr<Socket> doorman_;  ///< Where ZeroMQ asks whether a key may connect.
+  std::shared_ptr<Socket> socket_;
+
+  std::mutex mutex_;
+  std::map<std::string, Entry> streams_;
+  Sessions sessions_;  ///< By their control connections.
+  std::jthread thread_;
+};
+
+}  // namespace jit::net

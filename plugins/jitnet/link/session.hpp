@@ -1,0 +1,95 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <thread>
+
+#include "gst/core/control/clock_offset.hpp"
+#include "plugins/jitnet/keys.hpp"
+#include "plugins/jitnet/link/socket.hpp"
+#include "plugins/jitnet/wire/protocol.hpp"
+
+namespace jit::net {
+
+/// One try of a subscriber to have a stream, from connecting until the link is lost.
+///
+/// The caller's thread serves the control connection. The data connection has a thread of its own,
+/// so a pipeline that stalls is still heard from.
+class Session {
+ public:
+  struct Target {
+    std::string endpoint;  ///< ZeroMQ's.
+    std::string name;
+    std::optional<KeyPair> keys;
+    std::string publisher_key;
+  };
+
+  class Listener {
+   public:
+    virtual ~Listener() = default;
+    /// These three are called on the caller's thread.
+    virtual Request request() = 0;
+    virtual void connected() = 0;
+    /// A claim or an instant.
+    virtual void hear(const Message& message) = 0;
+    /// All of the data connection, on its thread. The publisher's clock is `ahead` of ours. It may
+    /// block, and throws NetError to end the session.
+    virtual void deliver(Message message, zmq::message_t data, Duration ahead) = 0;
+  };
+
+  /// Throws zmq::error_t.
+  Session(const Context& context, Target target, Listener& listener);
+  ~Session();
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+
+  /// Returns why the link is lost, or nothing if the stream has ended or it was told to stop.
+  std::optional<Bye> run(const std::stop_token& stop);
+  /// After that. It waits for a delivery in progress.
+  void close();
+
+  /// Any thread may call these.
+  void tell(const Message& message);
+  [[nodiscard]] Duration round_trip() const;
+  /// Whether it has got so far.
+  [[nodiscard]] bool connected() const { return connected_; }
+
+ private:
+  void connect(Socket& connection, Socket& watcher);
+  [[nodiscard]] bool is_over() const;
+  void serve_control();
+  void handle(const Message& message);
+  void check_connections();
+  void ping();
+  void serve_data(const std::stop_token& stop);
+  void finish(std::optional<Bye> outcome);
+
+  Target target_;
+  Listener& listener_;
+  Socket control_;
+  Socket data_;
+  Socket control_events_;
+  Socket data_events_;
+
+  // For the caller's thread.
+  RealClock::time_point heard_;
+  std::optional<std::uint64_t> token_;
+  bool greeted_ = false;
+  bool closed_ = false;
+
+  std::atomic<bool> connected_ = false;
+
+  mutable std::mutex mutex_;
+  ClockOffset offset_;
+  bool over_ = false;
+  std::optional<Bye> outcome_;
+  std::jthread data_thread_;
+};
+
+}  // namespace jit::net

@@ -1,0 +1,108 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+
+#include "plugins/jitnet/link/socket.hpp"
+
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include <utility>
+
+namespace jit::net {
+namespace {
+
+// The kernel then ends the connection of a host that has gone, and frees what waits for it.
+constexpr int kKeepAliveSeconds = 10;
+
+int milliseconds(Duration time) {
+  return static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(non_negative(time)).count());
+}
+
+}  // namespace
+
+Socket::Socket(Context context, zmq::socket_type type)
+    : context_(std::move(context)),
+      socket_(*context_, type),
+      signal_(socket_.get(zmq::sockopt::fd)),
+      nudge_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
+  if (nudge_ < 0) throw zmq::error_t();
+  socket_.set(zmq::sockopt::linger, 0);
+  socket_.set(zmq::sockopt::tcp_keepalive, 1);
+  socket_.set(zmq::sockopt::tcp_keepalive_idle, kKeepAliveSeconds);
+  socket_.set(zmq::sockopt::tcp_keepalive_intvl, kKeepAliveSeconds);
+}
+
+Socket::~Socket() { ::close(nudge_); }
+
+void Socket::stop_monitor() {
+  const std::scoped_lock lock(mutex_);
+  if (socket_) zmq_socket_monitor(socket_.handle(), nullptr, 0);
+}
+
+void Socket::close(Duration linger) {
+  Context last;  // Its end waits, so that is after the lock's.
+  const std::scoped_lock lock(mutex_);
+  if (!socket_) return;
+  socket_.set(zmq::sockopt::linger, milliseconds(linger));
+  socket_.close();
+  last.swap(context_);
+}
+
+bool Socket::send(Parts parts) {
+  const std::scoped_lock lock(mutex_);
+  if (!socket_) return false;
+  bool sent = true;
+  for (std::size_t i = 0; sent && i < parts.size(); ++i) {
+    const int flags = ZMQ_DONTWAIT | (i + 1 < parts.size() ? ZMQ_SNDMORE : 0);
+    int result = 0;
+    while ((result = zmq_msg_send(parts[i].handle(), socket_.handle(), flags)) < 0 &&
+           errno == EINTR) {
+    }
+    sent = result >= 0;
+  }
+  // Sending may have used up the signal that the receiver waits for.
+  int events = 0;
+  std::size_t size = sizeof events;
+  if (zmq_getsockopt(socket_.handle(), ZMQ_EVENTS, &events, &size) != 0 ||
+      (events & ZMQ_POLLIN) != 0)
+    wake();
+  return sent;
+}
+
+Parts Socket::receive() {
+  const std::scoped_lock lock(mutex_);
+  Parts parts;
+  while (socket_ && (parts.empty() || parts.back().more())) {
+    zmq::message_t part;
+    if (zmq_msg_recv(part.handle(), socket_.handle(), ZMQ_DONTWAIT) >= 0) {
+      parts.push_back(std::move(part));
+    } else if (errno != EINTR) {
+      return {};
+    }
+  }
+  return parts;
+}
+
+void Socket::await(std::initializer_list<Socket*> sockets, std::optional<Duration> longest) {
+  std::vector<pollfd> files;
+  for (const Socket* socket : sockets) {
+    files.push_back({socket->signal_, POLLIN, 0});
+    files.push_back({socket->nudge_, POLLIN, 0});
+  }
+  poll(files.data(), files.size(), longest ? milliseconds(*longest) : -1);
+  for (std::size_t i = 1; i < files.size(); i += 2) {
+    eventfd_t count = 0;
+    if (files[i].revents != 0) eventfd_read(files[i].fd, &count);
+  }
+}
+
+void Socket::wake() const { eventfd_write(nudge_, 1); }
+
+Parts parts_of(std::initializer_list<std::string_view> texts) {
+  Parts parts;
+  parts.reserve(texts.size() + 1);
+  for (const std::string_view text : texts) parts.emplace_back(text.data(), text.size());
+  return parts;
+}
+
+}  // namespace jit::net

@@ -1,0 +1,133 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+
+#include "plugins/jitnet/link/subscription.hpp"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <condition_variable>
+#include <utility>
+
+#include "gst/runtime/debug.hpp"
+
+namespace jit::net {
+namespace {
+
+constexpr Duration kRetry = 200ms;
+// A publisher that has turned us away is likely to do so again.
+constexpr Duration kSlowRetry = 1s;
+// Programs that are started together should not warn of one another.
+constexpr Duration kPatience = 2s;
+
+}  // namespace
+
+Subscription::Subscription(GstElement* owner, const Place& place, Session::Listener& listener)
+    : owner_(owner), listener_(listener), address_(Address::parse(place.uri)) {
+  if (!place.key_file.empty()) {
+    keys_ = read_secret_key(place.key_file);
+    trusted_ = read_public_keys(place.trusted_keys);
+  }
+  if (address_.host.empty()) directory_ = Directory::open(place.directory, place.group);
+}
+
+void Subscription::start() {
+  if (!thread_.joinable()) thread_ = std::thread([this] { run(stop_.get_token()); });
+}
+
+void Subscription::stop() {
+  give_up();
+  if (thread_.joinable()) thread_.join();
+}
+
+std::shared_ptr<Session> Subscription::session() const {
+  const std::scoped_lock lock(mutex_);
+  return session_;
+}
+
+void Subscription::tell(const Message& message) const {
+  if (const auto current = session(); current && current->connected()) current->tell(message);
+}
+
+std::optional<Duration> Subscription::round_trip() const {
+  const auto current = session();
+  return current && current->connected() ? std::optional(current->round_trip()) : std::nullopt;
+}
+
+void Subscription::run(const std::stop_token& stop) try {
+  pthread_setname_np(pthread_self(), "link:control");
+  const auto context = std::make_shared<zmq::context_t>();
+  std::mutex mutex;
+  std::condition_variable_any never;
+  waiting_since_ = RealClock::now();
+  for (;;) {
+    const std::optional<Bye> bye = attempt(context, stop);
+    if (!bye || bye->final) return;
+    std::unique_lock lock(mutex);
+    const bool slow = RealClock::now() - waiting_since_ > 2 * kLongestSilence;
+    never.wait_for(lock, stop, slow ? kSlowRetry : kRetry, [] { return false; });
+    if (stop.stop_requested()) return;
+  }
+} catch (const std::exception& error) {
+  report({true, error.what()}, false);
+}
+
+std::optional<Bye> Subscription::attempt(const Context& context, const std::stop_token& stop) {
+  std::shared_ptr<Session> current;
+  std::optional<Bye> bye;
+  try {
+    current = std::make_shared<Session>(context, find(), listener_);
+  } catch (const std::exception& error) {
+    bye = {false, error.what()};
+  }
+  if (current) {
+    std::unique_lock lock(mutex_);
+    session_ = current;
+    lock.unlock();
+    bye = current->run(stop);
+    if (!current->connected()) ++next_key_;
+    lock.lock();
+    session_.reset();
+  }
+  if (bye) report(*bye, current && current->connected());
+  if (current) current->close();
+  return bye;
+}
+
+Session::Target Subscription::find() {
+  // With no directory to say which key the publisher has, each is tried in turn.
+  Entry entry{address_, "", trusted_.empty() ? "" : trusted_[next_key_ % trusted_.size()]};
+  if (directory_) {
+    const std::optional<Entry> found = directory_->look_up(address_.name);
+    if (!found) throw NetError("Nobody publishes it.");
+    entry = *found;
+  }
+  if (keys_ && std::ranges::count(trusted_, entry.key) == 0)
+    throw NetError("It does not have a key that is trusted here.");
+  const std::string& host = entry.address.host;
+  std::string endpoint = "tcp://" +
+                         (host.find(':') != std::string::npos ? "[" + host + "]" : host) + ":" +
+                         std::to_string(entry.address.port);
+  if (host.empty()) endpoint = "ipc://" + directory_->socket_path(address_.name).value_or("");
+  return {endpoint, address_.name, keys_, entry.key};
+}
+
+void Subscription::report(const Bye& bye, bool was_connected) {
+  const std::string uri = address_.uri();
+  GST_CAT_INFO_OBJECT(debug_category(), owner_, "no link: %s", bye.reason.c_str());
+  if (was_connected) {
+    post_lost(owner_, uri, bye.reason);
+    waiting_since_ = RealClock::now();
+  }
+  if (bye.final) {
+    GST_ELEMENT_ERROR(owner_, RESOURCE, OPEN_READ,
+                      ("Cannot have %s. %s", uri.c_str(), bye.reason.c_str()), (nullptr));
+  } else if (was_connected || (!warned_ && RealClock::now() - waiting_since_ > kPatience)) {
+    warned_ = true;
+    GST_ELEMENT_WARNING(owner_, RESOURCE, READ,
+                        ("%s %s. %s", was_connected ? "Lost the publisher of" : "Waiting for",
+                         uri.c_str(), bye.reason.c_str()),
+                        ("It is tried again until it answers."));
+  }
+}
+
+}  // namespace jit::net

@@ -1,0 +1,17 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+
+#include <gst/gst.h>
+
+#include "plugins/jitnet/elements.hpp"
+
+namespace {
+
+gboolean register_elements(GstPlugin* plugin) {
+  return jit::net::register_brokersink(plugin) && jit::net::register_brokersrc(plugin);
+}
+
+}  // namespace
+
+GST_PLUGIN_DEFINE(GST_VERSION_MAJOR, GST_VERSION_MINOR, jitnet,
+                  "Sharing and pacing of streams between processes and hosts", register_elements,
+                  PACKAGE_VERSION, "LGPL", PACKAGE, "Unknown package origin")

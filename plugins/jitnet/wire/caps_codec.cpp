@@ -1,0 +1,291 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+
+#include "plugins/jitnet/wire/caps_codec.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <optional>
+#include <vector>
+
+#include "plugins/jitnet/wire/codec.hpp"
+
+namespace jit::net {
+namespace {
+
+constexpr std::size_t kMostStructures = 256;
+constexpr std::size_t kMostFields = 256;
+constexpr std::size_t kMostValues = 1024;
+constexpr int kDeepest = 2;
+constexpr std::size_t kMostNewNames = 20'000;
+
+enum class Tag : std::uint8_t {
+  kInt = 1,
+  kIntRange,
+  kDouble,
+  kDoubleRange,
+  kFraction,
+  kFractionRange,
+  kUint,
+  kInt64,
+  kUint64,
+  kBoolean,
+  kString,
+  kBitmask,
+  kFlagSet,
+  kBuffer,
+  kList,
+  kArray,
+};
+
+struct Value : GValue {
+  Value() : GValue() {}
+  ~Value() {
+    if (G_IS_VALUE(this)) g_value_unset(this);
+  }
+  Value(const Value&) = delete;
+  Value& operator=(const Value&) = delete;
+};
+
+void put(Writer& out, Tag tag, const auto&... values) {
+  out.take(static_cast<std::uint8_t>(tag));
+  (out.take(values), ...);
+}
+
+bool write_value(Writer& out, const GValue* value, int depth);
+
+bool write_values(Writer& out, const GValue* values, int depth) {
+  const bool list = GST_VALUE_HOLDS_LIST(values);
+  const guint count = list ? gst_value_list_get_size(values) : gst_value_array_get_size(values);
+  if (depth == kDeepest || count > kMostValues) return false;
+  put(out, list ? Tag::kList : Tag::kArray, static_cast<std::uint16_t>(count));
+  for (guint i = 0; i < count; ++i) {
+    const GValue* each =
+        list ? gst_value_list_get_value(values, i) : gst_value_array_get_value(values, i);
+    if (!write_value(out, each, depth + 1)) return false;
+  }
+  return true;
+}
+
+bool write_value(Writer& out, const GValue* value, int depth) {
+  const GType type = G_VALUE_TYPE(value);
+  if (type == GST_TYPE_LIST || type == GST_TYPE_ARRAY) return write_values(out, value, depth);
+  if (type == G_TYPE_INT) {
+    put(out, Tag::kInt, g_value_get_int(value));
+  } else if (type == GST_TYPE_INT_RANGE) {
+    put(out, Tag::kIntRange, gst_value_get_int_range_min(value), gst_value_get_int_range_max(value),
+        gst_value_get_int_range_step(value));
+  } else if (type == G_TYPE_DOUBLE) {
+    put(out, Tag::kDouble, g_value_get_double(value));
+  } else if (type == GST_TYPE_DOUBLE_RANGE) {
+    put(out, Tag::kDoubleRange, gst_value_get_double_range_min(value),
+        gst_value_get_double_range_max(value));
+  } else if (type == GST_TYPE_FRACTION) {
+    put(out, Tag::kFraction, gst_value_get_fraction_numerator(value),
+        gst_value_get_fraction_denominator(value));
+  } else if (type == GST_TYPE_FRACTION_RANGE) {
+    const GValue* least = gst_value_get_fraction_range_min(value);
+    const GValue* most = gst_value_get_fraction_range_max(value);
+    put(out, Tag::kFractionRange, gst_value_get_fraction_numerator(least),
+        gst_value_get_fraction_denominator(least), gst_value_get_fraction_numerator(most),
+        gst_value_get_fraction_denominator(most));
+  } else if (type == G_TYPE_UINT) {
+    put(out, Tag::kUint, g_value_get_uint(value));
+  } else if (type == G_TYPE_INT64) {
+    put(out, Tag::kInt64, g_value_get_int64(value));
+  } else if (type == G_TYPE_UINT64) {
+    put(out, Tag::kUint64, g_value_get_uint64(value));
+  } else if (type == G_TYPE_BOOLEAN) {
+    put(out, Tag::kBoolean, g_value_get_boolean(value) != FALSE);
+  } else if (type == G_TYPE_STRING && g_value_get_string(value) != nullptr) {
+    put(out, Tag::kString, std::string_view(g_value_get_string(value)));
+  } else if (type == GST_TYPE_BITMASK) {
+    put(out, Tag::kBitmask, gst_value_get_bitmask(value));
+  } else if (GST_VALUE_HOLDS_FLAG_SET(value)) {
+    put(out, Tag::kFlagSet, gst_value_get_flagset_flags(value), gst_value_get_flagset_mask(value));
+  } else if (type == GST_TYPE_BUFFER && gst_value_get_buffer(value) != nullptr) {
+    std::string bytes(gst_buffer_get_size(gst_value_get_buffer(value)), '\0');
+    gst_buffer_extract(gst_value_get_buffer(value), 0, bytes.data(), bytes.size());
+    put(out, Tag::kBuffer, std::string_view(bytes));
+  } else {
+    return false;
+  }
+  return true;
+}
+
+std::string encode_structure(const GstStructure* structure) {
+  std::string fields;
+  std::uint16_t count = 0;
+  for (gint i = 0; i < gst_structure_n_fields(structure) && count < kMostFields; ++i) {
+    const gchar* name = gst_structure_nth_field_name(structure, i);
+    Writer field;
+    field.take(std::string_view(name));
+    if (!write_value(field, gst_structure_get_value(structure, name), 0)) continue;
+    fields += field.bytes();
+    ++count;
+  }
+  Writer head;
+  head.take(std::string_view(gst_structure_get_name(structure)));
+  head.take(count);
+  return head.bytes() + fields;
+}
+
+std::pair<gint, gint> read_fraction(Reader& in) {
+  const auto numerator = in.get<gint>();
+  const auto denominator = in.get<gint>();
+  Reader::require(numerator > G_MININT && denominator > 0, "a bad fraction");
+  return {numerator, denominator};
+}
+
+void read_range(Reader& in, Tag tag, GValue* value) {
+  constexpr const char* kBadRange = "a bad range";
+  if (tag == Tag::kIntRange) {
+    const auto least = in.get<gint>();
+    const auto most = in.get<gint>();
+    const auto step = in.get<gint>();
+    Reader::require(least < most && step > 0 && least % step == 0 && most % step == 0, kBadRange);
+    gst_value_set_int_range_step(g_value_init(value, GST_TYPE_INT_RANGE), least, most, step);
+  } else if (tag == Tag::kDoubleRange) {
+    const auto least = in.get<double>();
+    const auto most = in.get<double>();
+    Reader::require(least < most, kBadRange);
+    gst_value_set_double_range(g_value_init(value, GST_TYPE_DOUBLE_RANGE), least, most);
+  } else {
+    const auto [a, b] = read_fraction(in);
+    const auto [c, d] = read_fraction(in);
+    Reader::require(gint64{a} * d < gint64{c} * b, kBadRange);
+    gst_value_set_fraction_range_full(g_value_init(value, GST_TYPE_FRACTION_RANGE), a, b, c, d);
+  }
+}
+
+void read_scalar(Reader& in, Tag tag, GValue* value) {
+  switch (tag) {
+    case Tag::kInt:
+      return g_value_set_int(g_value_init(value, G_TYPE_INT), in.get<gint>());
+    case Tag::kDouble:
+      return g_value_set_double(g_value_init(value, G_TYPE_DOUBLE), in.get<double>());
+    case Tag::kFraction: {
+      const auto [numerator, denominator] = read_fraction(in);
+      return gst_value_set_fraction(g_value_init(value, GST_TYPE_FRACTION), numerator, denominator);
+    }
+    case Tag::kUint:
+      return g_value_set_uint(g_value_init(value, G_TYPE_UINT), in.get<guint>());
+    case Tag::kInt64:
+      return g_value_set_int64(g_value_init(value, G_TYPE_INT64), in.get<gint64>());
+    case Tag::kUint64:
+      return g_value_set_uint64(g_value_init(value, G_TYPE_UINT64), in.get<guint64>());
+    case Tag::kBoolean:
+      return g_value_set_boolean(g_value_init(value, G_TYPE_BOOLEAN), in.get<bool>());
+    case Tag::kString: {
+      const auto text = in.get<std::string>();
+      Reader::require(g_utf8_validate_len(text.data(), text.size(), nullptr), "bad UTF-8");
+      return g_value_set_string(g_value_init(value, G_TYPE_STRING), text.c_str());
+    }
+    case Tag::kBitmask:
+      return gst_value_set_bitmask(g_value_init(value, GST_TYPE_BITMASK), in.get<guint64>());
+    case Tag::kFlagSet: {
+      const auto flags = in.get<guint>();
+      return gst_value_set_flagset(g_value_init(value, GST_TYPE_FLAG_SET), flags, in.get<guint>());
+    }
+    case Tag::kBuffer: {
+      const auto bytes = in.get<std::string_view>();
+      GstBuffer* buffer =
+          bytes.empty() ? gst_buffer_new() : gst_buffer_new_memdup(bytes.data(), bytes.size());
+      return g_value_take_boxed(g_value_init(value, GST_TYPE_BUFFER), buffer);
+    }
+    default:
+      throw Nonsense("a value of an unknown type");
+  }
+}
+
+// Returns the type of the plain values in it, of which a list may have only one.
+std::optional<Tag> read_value(Reader& in, GValue* value, int depth) {
+  const auto tag = static_cast<Tag>(in.get<std::uint8_t>());
+  if (tag == Tag::kIntRange || tag == Tag::kDoubleRange || tag == Tag::kFractionRange) {
+    read_range(in, tag, value);
+    return static_cast<Tag>(static_cast<int>(tag) - 1);
+  }
+  if (tag != Tag::kList && tag != Tag::kArray) {
+    read_scalar(in, tag, value);
+    return tag;
+  }
+  const auto count = in.get<std::uint16_t>();
+  Reader::require(depth < kDeepest && count <= kMostValues, "a list that is too long or too deep");
+  Reader::require(count > 0 || tag == Tag::kArray, "an empty list");
+  g_value_init(value, tag == Tag::kList ? GST_TYPE_LIST : GST_TYPE_ARRAY);
+  std::optional<Tag> common;
+  for (unsigned i = 0; i < count; ++i) {
+    Value each;
+    const std::optional<Tag> own = read_value(in, &each, depth + 1);
+    Reader::require(own && (!common || common == own), "a list of mixed types");
+    common = own;
+    (tag == Tag::kList ? gst_value_list_append_value : gst_value_array_append_value)(value, &each);
+  }
+  return common;
+}
+
+StructurePtr read_structure(Reader& in) {
+  const auto name = in.get<std::string_view>();
+  Reader::require(!name.empty() && g_ascii_isalpha(name[0]) &&
+                      std::ranges::all_of(name,
+                                          [](char each) {
+                                            return g_ascii_isalnum(each) ||
+                                                   std::string_view("/-_.:+").find(each) !=
+                                                       std::string_view::npos;
+                                          }),
+                  "a bad media type");
+  StructurePtr structure(gst_structure_new_empty(intern_name(name)));
+  const auto count = in.get<std::uint16_t>();
+  Reader::require(count <= kMostFields, "caps with too many fields");
+  for (unsigned i = 0; i < count; ++i) {
+    const char* field = intern_name(in.get<std::string_view>());
+    Value value;
+    read_value(in, &value, 0);
+    gst_structure_set_value(structure.get(), field, &value);
+  }
+  return structure;
+}
+
+}  // namespace
+
+const char* intern_name(std::string_view name) {
+  static std::atomic<std::size_t> new_names = 0;
+  const std::string text(name);
+  Reader::require(is_valid_name(text), "a bad name");
+  Reader::require(g_quark_try_string(text.c_str()) != 0 || ++new_names <= kMostNewNames,
+                  "one new name too many");
+  return g_intern_string(text.c_str());
+}
+
+std::string encode_caps(const GstCaps* caps) {
+  Writer head;
+  head.take(gst_caps_is_any(caps) != FALSE);
+  const std::size_t room = kLargestCaps - head.bytes().size() - sizeof(std::uint16_t);
+  std::string structures;
+  std::uint16_t count = 0;
+  for (; count < std::min<std::size_t>(gst_caps_get_size(caps), kMostStructures); ++count) {
+    const std::string next = encode_structure(gst_caps_get_structure(caps, count));
+    if (structures.size() + next.size() <= room) {
+      structures += next;
+    } else if (count > 0) {
+      break;
+    } else {
+      throw NetError("Caps of over " + std::to_string(kLargestCaps) + " bytes cannot be sent.");
+    }
+  }
+  head.take(count);
+  return head.bytes() + structures;
+}
+
+CapsPtr decode_caps(std::string_view bytes) {
+  Reader::require(bytes.size() <= kLargestCaps, "caps that are too large");
+  Reader in(bytes);
+  if (in.get<bool>()) return CapsPtr(gst_caps_new_any());
+  const auto count = in.get<std::uint16_t>();
+  Reader::require(count <= kMostStructures, "caps with too many structures");
+  CapsPtr caps(gst_caps_new_empty());
+  for (unsigned i = 0; i < count; ++i)
+    gst_caps_append_structure(caps.get(), read_structure(in).release());
+  return caps;
+}
+
+}  // namespace jit::net

@@ -1,0 +1,16 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#pragma once
+
+// What a buffer says of itself, to the wire and back.
+
+#include "plugins/jitnet/wire/protocol.hpp"
+
+namespace jit::net {
+
+/// A set's members keep only such data as is also in the set's own.
+Label label_of(GstBuffer* buffer);
+
+/// Labels a writable buffer. The publisher's clock is `ahead` of ours. Throws Nonsense.
+void apply_label(const Label& label, GstBuffer* buffer, Duration ahead);
+
+}  // namespace jit::net

@@ -1,0 +1,278 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+
+#include "plugins/jitnet/wire/protocol.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "gst/jit/gstjitevent.h"
+#include "plugins/jitnet/wire/caps_codec.hpp"
+#include "plugins/jitnet/wire/codec.hpp"
+
+namespace jit::net {
+namespace {
+
+constexpr std::string_view kMagic = "JIT";
+// Fields and kinds may be added within a version. It changes only if one changes its meaning.
+constexpr std::uint8_t kVersion = 1;
+// Sums of a few of these cannot overflow. It is 36 years.
+constexpr std::int64_t kLatestReading = std::int64_t{1} << 60;
+constexpr double kHighestRate = 1e6;
+
+template <class Value, class Plain>
+concept Is = std::same_as<std::remove_const_t<Value>, Plain>;
+
+// Text that is safe to show on a terminal, and within the limit.
+std::string printable(const std::string& text) {
+  const StringPtr valid(g_utf8_make_valid(text.data(), static_cast<gssize>(text.size())));
+  std::string shown;
+  for (const gchar* at = valid.get(); *at != '\0'; at = g_utf8_next_char(at)) {
+    const std::string each =
+        g_unichar_iscntrl(g_utf8_get_char(at)) ? " " : std::string(at, g_utf8_next_char(at) - at);
+    if (shown.size() + each.size() > GST_JIT_MAX_NAME_LENGTH) break;
+    shown += each;
+  }
+  return shown;
+}
+
+/// Lists the fields of each type, for a Writer or a Reader.
+template <class Io>
+class Fields {
+ public:
+  explicit Fields(Io& io) : io_(io) {}
+
+  void operator()(auto&... values) { (take(values), ...); }
+
+ private:
+  static constexpr bool kReads = std::is_same_v<Io, Reader>;
+
+  template <class Value>
+    requires std::is_arithmetic_v<Value>
+  void take(Value& value) {
+    io_.take(value);
+  }
+
+  template <class Enum>
+  void take_choice(Enum& value, std::remove_const_t<Enum> last) {
+    auto number = static_cast<std::uint8_t>(value);
+    io_.take(number);
+    Io::require(number <= static_cast<std::uint8_t>(last), "an unknown choice");
+    if constexpr (kReads) value = static_cast<Enum>(number);
+  }
+
+  void take(Is<Duration> auto& value) {
+    std::int64_t count = bounded(value, 1).count();
+    io_.take(count);
+    Io::require(count >= -kLongestDuration.count() && count <= kLongestDuration.count(),
+                "a duration of over an hour");
+    if constexpr (kReads) value = Duration(count);
+  }
+
+  void take_lengths(Is<Duration> auto&... values) {
+    (*this)(values...);
+    Io::require(((values >= 0ns) && ...), "a negative duration");
+  }
+
+  void take(Is<Time> auto& value) {
+    std::int64_t count = value.time_since_epoch().count();
+    io_.take(count);
+    Io::require(count > -kLatestReading && count < kLatestReading, "a bad clock reading");
+    if constexpr (kReads) value = Time(Duration(count));
+  }
+
+  void take(Is<std::string> auto& text) {
+    if constexpr (kReads) {
+      text = printable(io_.template get<std::string>());
+    } else {
+      io_.take(std::string_view(printable(text)));
+    }
+  }
+
+  void take(Is<CapsPtr> auto& caps) {
+    if constexpr (kReads) {
+      caps = decode_caps(io_.template get<std::string_view>());
+    } else {
+      io_.take(std::string_view(encode_caps(caps.get())));
+    }
+  }
+
+  void take_optional(auto& value) {
+    bool present = value.has_value();
+    io_.take(present);
+    if constexpr (kReads) {
+      if (present) value.emplace();
+    }
+    if (value) take(*value);
+  }
+
+  void take_weight(auto& weight) {
+    take(weight);
+    Io::require(weight >= kLeastWeight && weight <= kMostWeight, "a bad weight");
+  }
+
+  void take(Is<Unknown> auto& /*message*/) {}
+  void take(Is<KeyframeRequest> auto& /*message*/) {}
+  void take(Is<End> auto& /*message*/) {}
+  void take(Is<Bye> auto& bye) { (*this)(bye.final, bye.reason); }
+  void take(Is<Attach> auto& attach) { take(attach.token); }
+  void take(Is<Accept> auto& accept) { take(accept.token); }
+  void take(Is<Ack> auto& ack) { take(ack.typical); }
+  void take(Is<Pong> auto& pong) { (*this)(pong.asked, pong.answered); }
+  void take(Is<Still> auto& still) { take(still.begins); }
+
+  void take(Is<Ping> auto& ping) {
+    take(ping.asked);
+    take_lengths(ping.round_trip);
+  }
+
+  void take(Is<Request> auto& request) {
+    auto& settings = request.settings;
+    take(request.wish);
+    take_choice(settings.policy, Policy::kOff);
+    take_choice(settings.tune, Tune::kThroughput);
+    take_choice(settings.skip, SkipSetting::kNever);
+    take(settings.max_rate);
+    Io::require(settings.max_rate >= 0 && settings.max_rate <= kHighestRate, "a bad rate");
+    take_weight(settings.weight);
+  }
+
+  void take(Is<Subscribe> auto& subscribe) {
+    io_.take(subscribe.name);
+    Io::require(is_valid_name(subscribe.name), "a bad stream name");
+    take(subscribe.request);
+  }
+
+  void take(Is<Forecast> auto& forecast) {
+    (*this)(forecast.wanted_in, forecast.received, forecast.aligned);
+  }
+
+  void take(Is<Sync> auto& sync) {
+    (*this)(sync.origin, sync.sequence);
+    take_lengths(sync.bottleneck_time, sync.delay);
+    take(sync.frames);
+    take_optional(sync.forecast);
+  }
+
+  void take(Is<Bottleneck> auto& claim) {
+    (*this)(claim.owner, claim.sequence);
+    take_lengths(claim.time, claim.lifetime);
+    take(claim.name);
+  }
+
+  void take(Is<Instant> auto& instant) {
+    (*this)(instant.origin, instant.sequence);
+    take_lengths(instant.age);
+  }
+
+  void take(Is<Pacing> auto& pacing) {
+    take_choice(pacing.policy, Policy::kOff);
+    take(pacing.skips);
+    take_weight(pacing.weight);
+  }
+
+  void take(Is<Format> auto& format) {
+    take(format.caps);
+    Io::require(gst_caps_is_fixed(format.caps.get()), "caps that are not fixed");
+  }
+
+  void take(Is<Span> auto& span) {
+    auto& segment = span.segment;
+    auto flags = static_cast<std::uint32_t>(segment.flags);
+    take_choice(segment.format, GST_FORMAT_PERCENT);
+    (*this)(flags, segment.rate, segment.applied_rate, segment.base, segment.offset, segment.start,
+            segment.stop, segment.time, segment.position, segment.duration);
+    if constexpr (kReads) segment.flags = static_cast<GstSegmentFlags>(flags & 0x3ffU);
+    constexpr std::uint64_t kLatest = G_MAXINT64 / 2;
+    const auto is_rate = [](double rate) {
+      return std::abs(rate) >= 1e-6 && std::abs(rate) <= 1e6;
+    };
+    Io::require(segment.format != GST_FORMAT_UNDEFINED && is_rate(segment.rate) &&
+                    is_rate(segment.applied_rate) && segment.start <= segment.stop &&
+                    std::max({segment.base, segment.offset, segment.start}) <= kLatest &&
+                    (segment.rate > 0 || segment.stop <= kLatest),
+                "a bad segment");
+  }
+
+  void take(Is<GstJitFrameMeta> auto& meta) {
+    (*this)(meta.origin, meta.sequence, meta.capture_time, meta.waiting_time, meta.working_time,
+            meta.update_time, meta.instant, meta.period, meta.expected_age, meta.queuing_time);
+  }
+
+  void take(Is<Member> auto& member) {
+    (*this)(member.pad, member.present);
+    Io::require(member.pad.starts_with("sink_"), "a set's member with a bad name");
+    if constexpr (kReads) intern_name(member.pad);
+    if (!member.present) return;
+    take(member.label);
+    take_optional(member.format);
+    take(member.span);
+    take_lengths(member.age);
+    (*this)(member.start, member.size);
+  }
+
+  void take(Is<Label> auto& label) {
+    (*this)(label.flags, label.pts, label.dts, label.duration, label.offset, label.offset_end);
+    take_optional(label.meta);
+    auto count = static_cast<std::uint16_t>(label.members.size());
+    take(count);
+    if (count == 0) return;
+    members_ += count;
+    Io::require(members_ <= kMostMembers && depth_ < kDeepestSet, "a set that is too large");
+    take_lengths(label.skew);
+    if constexpr (kReads) label.members.resize(count);
+    ++depth_;
+    for (auto& member : label.members) take(member);
+    --depth_;
+  }
+
+  void take(Is<Frame> auto& frame) {
+    take_optional(frame.epoch);
+    take(frame.label);
+  }
+
+  void take(Is<Gap> auto& gap) {
+    take_optional(gap.epoch);
+    (*this)(gap.timestamp, gap.duration, gap.missing);
+    Io::require(GST_CLOCK_TIME_IS_VALID(gap.timestamp), "a gap with no time");
+  }
+
+  Io& io_;
+  int depth_ = 0;
+  std::size_t members_ = 0;
+};
+
+template <std::size_t... kKinds>
+Message of_kind(std::size_t kind, std::index_sequence<kKinds...> /*all*/) {
+  Message message;
+  ((kind == kKinds ? void(message.emplace<kKinds>()) : void()), ...);
+  return message;
+}
+
+}  // namespace
+
+std::string encode(const Message& message) {
+  Writer out;
+  for (const char letter : kMagic) out.take(letter);
+  out.take(kVersion);
+  out.take(static_cast<std::uint8_t>(message.index()));
+  std::visit(Fields(out), message);
+  if (out.bytes().size() > kLargestHeader) throw NetError("A frame's meta is too large to send.");
+  return out.bytes();
+}
+
+Message decode(std::string_view bytes) {
+  Reader::require(bytes.starts_with(kMagic), "something that is not gst-jit's protocol");
+  Reader::require(bytes.size() <= kLargestHeader, "a message that is too large");
+  Reader in(bytes.substr(kMagic.size()));
+  const auto version = in.get<std::uint8_t>();
+  Message message =
+      of_kind(in.get<std::uint8_t>(), std::make_index_sequence<std::variant_size_v<Message>>());
+  if (version != kVersion && !std::holds_alternative<Bye>(message)) {
+    throw NetError("Version " + std::to_string(version) + " of the protocol is not known, only " +
+                   std::to_string(kVersion) + ".");
+  }
+  std::visit(Fields(in), message);
+  return message;
+}
+
+}  // namespace jit::net

@@ -1,0 +1,138 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#pragma once
+
+// The messages of a link. docs/protocol.md has their bytes.
+
+#include <gst/gst.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "gst/core/control/messages.hpp"
+#include "gst/jit/gstjitmeta.h"
+#include "gst/jit/internal/handles.hpp"
+#include "gst/runtime/gate_settings.hpp"
+
+namespace jit::net {
+
+constexpr std::size_t kLargestHeader = 256 << 10;
+constexpr std::size_t kLargestFrame = 256 << 20;
+constexpr std::size_t kMostMembers = 256;
+constexpr int kDeepestSet = 8;
+/// A subscriber asks this often, and either side gives up after that much silence. Both are real
+/// time.
+constexpr Duration kPingInterval = 250ms;
+constexpr Duration kLongestSilence = 5s;
+
+/// From either side. No version will change it.
+struct Bye {
+  bool final = false;  ///< It is no use to ask again.
+  std::string reason;  ///< Empty if nothing is wrong.
+};
+
+// From the subscriber.
+struct Request {
+  CapsPtr wish;
+  GateSettings settings;
+};
+struct Subscribe {
+  std::string name;
+  Request request;
+};
+/// The only message that it sends on the data connection.
+struct Attach {
+  std::uint64_t token = 0;
+};
+struct Ping {
+  Time asked;
+  Duration round_trip{};
+};
+/// For each message on the data connection.
+struct Ack {
+  bool typical = true;  ///< It has not had to wait for the subscriber.
+};
+struct KeyframeRequest {};
+
+// From the publisher, on the control connection.
+struct Accept {
+  std::uint64_t token = 0;
+};
+struct Pong {
+  Time asked;
+  Time answered;
+};
+
+// From the publisher, on the data connection, as is Pacing.
+struct Format {
+  CapsPtr caps;
+};
+struct Span {
+  GstSegment segment{};
+};
+
+struct Member;
+/// All of a buffer but its data. Clock readings are the publisher's.
+struct Label {
+  std::uint32_t flags = 0;
+  GstClockTime pts = GST_CLOCK_TIME_NONE;
+  GstClockTime dts = GST_CLOCK_TIME_NONE;
+  GstClockTime duration = GST_CLOCK_TIME_NONE;
+  std::uint64_t offset = GST_BUFFER_OFFSET_NONE;
+  std::uint64_t offset_end = GST_BUFFER_OFFSET_NONE;
+  std::optional<GstJitFrameMeta> meta;
+  Duration skew{};
+  std::vector<Member> members;  ///< Empty unless it is a set.
+};
+struct Member {
+  std::string pad;
+  bool present = false;
+  Label label;
+  std::optional<Format> format;
+  Span span;
+  Duration age{};
+  std::uint32_t start = 0;  ///< Of its data in the set's.
+  std::uint32_t size = 0;   ///< Zero if that is not in there.
+};
+
+/// Its data is the message's second part.
+struct Frame {
+  std::optional<Time> epoch;  ///< When the running time was zero. Nothing unless it is live.
+  Label label;
+};
+struct Gap {
+  std::optional<Time> epoch;
+  GstClockTime timestamp = 0;
+  GstClockTime duration = GST_CLOCK_TIME_NONE;
+  bool missing = false;
+};
+struct Still {
+  bool begins = false;
+};
+struct End {};
+
+/// One that a later release may add, and that can be ignored.
+struct Unknown {};
+
+/// A message's kind is its place here, so add only at the end.
+using Message =
+    std::variant<Unknown, Bye, Subscribe, Request, Attach, Ping, Ack, KeyframeRequest, Accept, Pong,
+                 Sync, Bottleneck, Instant, Pacing, Format, Span, Frame, Gap, Still, End>;
+
+/// Throws NetError if it is beyond a limit.
+std::string encode(const Message& message);
+/// Throws NetError.
+Message decode(std::string_view bytes);
+
+/// For std::visit.
+template <class... Cases>
+struct Overloaded : Cases... {
+  using Cases::operator()...;
+};
+template <class... Cases>
+Overloaded(Cases...) -> Overloaded<Cases...>;
+
+}  // namespace jit::net
