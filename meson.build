@@ -13,6 +13,8 @@ gst_audio_dep = dependency('gstreamer-audio-1.0', kwargs: gst_requirement)
 gst_base_dep = dependency('gstreamer-base-1.0', kwargs: gst_requirement)
 gst_pbutils_dep = dependency('gstreamer-pbutils-1.0', kwargs: gst_requirement)
 gst_video_dep = dependency('gstreamer-video-1.0', kwargs: gst_requirement)
+nats_dep = dependency('libnats', version: '>= 3.4', required: get_option('nats'),
+  include_type: 'system')
 threads_dep = dependency('threads')
 toml_dep = dependency('tomlplusplus', include_type: 'system')
 # Debian's libyuv has no pkg-config file.

@@ -10,6 +10,7 @@ build    program  ninja                   ninja-build
 build    program  pkg-config              pkg-config
 build    library  gstreamer-1.0           libgstreamer1.0-dev
 build    library  gstreamer-pbutils-1.0   libgstreamer-plugins-base1.0-dev
+build    library  libnats                 libnats-dev
 build    library  tomlplusplus            libtomlplusplus-dev
 build    folder   /usr/include/libyuv     libyuv-dev
 build    library  libzmq                  libzmq3-dev
@@ -23,12 +24,15 @@ display  element  autovideosink           gstreamer1.0-plugins-good
 display  element  ximagesink              gstreamer1.0-x
 detector element  facedetect              gstreamer1.0-opencv
 detector folder   /usr/share/opencv4/haarcascades opencv-data
+nats     program  /usr/sbin/nats-server   nats-server
 plots    program  gnuplot                 gnuplot-nox
 tests    library  gtest_main              libgtest-dev
 tests    element  matroskamux             gstreamer1.0-plugins-good
 tests    element  x264enc                 gstreamer1.0-plugins-ugly
 tests    element  x265enc                 gstreamer1.0-plugins-bad
 tests    element  avdec_h264              gstreamer1.0-libav
+tests    program  /usr/sbin/nats-server   nats-server
+tests    program  openssl                 openssl
 tests    python   Gst                     python3-gi
 tests    python   Gst                     gir1.2-gstreamer-1.0
 package  program  dh                      debhelper

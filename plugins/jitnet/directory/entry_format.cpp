@@ -97,6 +97,11 @@ std::optional<Entry> decode_entry(std::string_view text, const std::string& id) 
   }
 }
 
+std::optional<Entry> decode_fleet_entry(std::string_view text, const std::string& id) {
+  std::optional<Entry> entry = decode_entry(text, id);
+  return entry && !entry->address.host.empty() ? entry : std::nullopt;
+}
+
 Revision revise_entry(const std::string& name, Entry entry, bool needs_host) {
   entry.address.name = name;
   if (needs_host && entry.address.host.empty()) return {std::nullopt, needs_a_host(name).what()};

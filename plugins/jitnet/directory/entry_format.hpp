@@ -25,6 +25,8 @@ bool is_entry_id(std::string_view text);
 std::string encode_entry(const Entry& entry);
 /// Nothing if the text is malformed, of another version, or filed under another name's id.
 std::optional<Entry> decode_entry(std::string_view text, const std::string& id);
+/// Nothing for an entry with no host, too.
+std::optional<Entry> decode_fleet_entry(std::string_view text, const std::string& id);
 
 /// Registration::update() cannot throw, so it lists what it can and reports the rest.
 struct Revision {

@@ -1,5 +1,17 @@
 # The tool lists streams too, so this part needs no ZeroMQ.
-directory_deps = [gst_dep, threads_dep]
+directory_deps = [gst_dep, nats_dep, threads_dep]
+nats_sources = ['no_nats_directory.cpp']
+if nats_dep.found()
+  nats_sources = [
+    'nats/bucket.cpp',
+    'nats/client.cpp',
+    'nats/connection.cpp',
+    'nats/registration.cpp',
+    'nats/url.cpp',
+    'nats/watch.cpp',
+    'nats_directory.cpp',
+  ]
+endif
 directory_dep = declare_dependency(
   link_with: static_library('gstjitdirectory',
     '../address.cpp',
@@ -8,7 +20,9 @@ directory_dep = declare_dependency(
     'entry_format.cpp',
     'folder_directory.cpp',
     'folder_watch.cpp',
+    'printable.cpp',
     'private_folder.cpp',
+    nats_sources,
     include_directories: root_inc,
     dependencies: directory_deps,
     pic: true,

@@ -17,6 +17,7 @@ class Reporter {
 
   /// An empty text says that all is well again.
   void report(const std::string& text) {
+    is_in_outage_ = false;
     if (std::exchange(last_, text) == text || text.empty() || !trouble_) return;
     teller_ = std::jthread([this, text, earlier = std::move(teller_)]() mutable {
       if (earlier.joinable()) earlier.join();
@@ -24,9 +25,16 @@ class Reporter {
     });
   }
 
+  /// An outage is told of once, though its symptoms change.
+  void report_outage(const std::string& text) {
+    if (!is_in_outage_) report(text);
+    is_in_outage_ = true;
+  }
+
  private:
   Directory::Trouble trouble_;
   std::string last_;
+  bool is_in_outage_ = false;
   std::jthread teller_;
 };
 
