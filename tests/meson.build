@@ -4,11 +4,19 @@ pipeline_dep = declare_dependency(
   dependencies: gstjit_dep,
 )
 
+directory_support_dep = declare_dependency(
+  link_with: static_library('directorysupport', 'directory/child.cpp',
+    nats_dep.found() ? 'directory/nats_server.cpp' : [], dependencies: directory_dep),
+  compile_args: nats_dep.found() ? '-DHAVE_NATS' : [],
+  dependencies: directory_dep,
+)
+
 executable('demo', 'benchmarks/demo.cpp', dependencies: pipeline_dep)
 executable('bench',
   'benchmarks/adaptation.cpp',
   'benchmarks/bench.cpp',
   'benchmarks/crowds.cpp',
+  'benchmarks/directory.cpp',
   'benchmarks/fanout.cpp',
   'benchmarks/hops.cpp',
   'benchmarks/joins.cpp',
@@ -18,7 +26,7 @@ executable('bench',
   'benchmarks/replicas.cpp',
   'benchmarks/scaling.cpp',
   'benchmarks/scheduling.cpp',
-  dependencies: pipeline_dep,
+  dependencies: [directory_support_dep, pipeline_dep],
 )
 
 wanted = get_option('tests')
@@ -90,6 +98,8 @@ foreach name : [
     dependencies: [check_dep, name == 'pipelines/sweep' ? bench_dep : []])
   test(name, program, env: check_env, depends: jit_plugin, protocol: 'tap', timeout: 900)
 endforeach
+
+subdir('directory')
 
 # Debian's Python bindings belong to Debian's interpreter.
 python = find_program('/usr/bin/python3', 'python3')

@@ -11,6 +11,7 @@ namespace jit::test {
 
 bool compare_recipes();
 bool compare_hops();
+bool compare_directory();
 bool compare_memory();
 bool compare_joins();
 bool compare_with_paper();
