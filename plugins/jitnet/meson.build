@@ -24,6 +24,7 @@ net_dep = declare_dependency(link_with: net_lib, dependencies: net_deps)
 net_plugin = shared_library('gstjitnet',
   'brokersink.cpp',
   'brokersrc.cpp',
+  'device_provider.cpp',
   'plugin.cpp',
   dependencies: net_dep,
   link_args: '-Wl,--version-script=' + plugin_symbols,

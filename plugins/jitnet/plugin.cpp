@@ -2,12 +2,14 @@
 
 #include <gst/gst.h>
 
+#include "plugins/jitnet/device_provider.hpp"
 #include "plugins/jitnet/elements.hpp"
 
 namespace {
 
 gboolean register_elements(GstPlugin* plugin) {
-  return jit::net::register_brokersink(plugin) && jit::net::register_brokersrc(plugin);
+  return jit::net::register_brokersink(plugin) && jit::net::register_brokersrc(plugin) &&
+         jit::net::register_device_provider(plugin);
 }
 
 }  // namespace

@@ -1,0 +1,253 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+
+#include "plugins/jitnet/device_provider.hpp"
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <condition_variable>
+#include <map>
+#include <mutex>
+
+#include "gst/jit/internal/handles.hpp"
+#include "gst/runtime/element.hpp"
+#include "plugins/jitnet/directory/directory.hpp"
+#include "plugins/jitnet/directory/printable.hpp"
+
+GST_DEBUG_CATEGORY_STATIC(provider_debug);
+#define GST_CAT_DEFAULT provider_debug
+
+namespace jit::net {
+namespace {
+
+constexpr const char* kClass = "Source/Network";
+// The parser of caps recurses at each bracket.
+constexpr std::ptrdiff_t kMostBrackets = 2048;
+// It also loads plugins for types that it does not know. This finds a parenthesis that starts
+// neither a usual type nor a caps feature.
+constexpr const char* kOddType =
+    R"(\((?!(?:string|boolean|g?u?int(?:64)?|float|double|fraction|bitmask|buffer|)"
+    R"(GstVideoMultiviewFlagsSet)\)|[^()]*:))";
+// A stream that is listed but does not reach the watch in this time has just ended.
+constexpr std::chrono::seconds kStartTime{2};
+
+// Empty for the defaults. They stay empty on the element, where gst-device-monitor-1.0 would
+// print the password in GST_JIT_DIRECTORY.
+struct Place {
+  std::string directory;
+  std::string group;
+};
+
+struct Device {
+  GstDevice parent;
+  Place* place;
+  std::string* uri;
+};
+
+GstElement* create_element(GstDevice* instance, const gchar* name) {
+  const Device& device = *reinterpret_cast<Device*>(instance);
+  GstElement* element = gst_element_factory_make("brokersrc", name);
+  if (element == nullptr) return nullptr;
+  g_object_set(element, "uri", device.uri->c_str(), nullptr);
+  if (!device.place->directory.empty())
+    g_object_set(element, "directory", device.place->directory.c_str(), nullptr);
+  if (!device.place->group.empty())
+    g_object_set(element, "group", device.place->group.c_str(), nullptr);
+  return element;
+}
+
+void init_device_class(gpointer klass, gpointer /*data*/) {
+  GST_DEVICE_CLASS(klass)->create_element = create_element;
+  G_OBJECT_CLASS(klass)->finalize = [](GObject* object) {
+    delete reinterpret_cast<Device*>(object)->place;
+    delete reinterpret_cast<Device*>(object)->uri;
+    G_OBJECT_CLASS(g_type_class_peek(GST_TYPE_DEVICE))->finalize(object);
+  };
+}
+
+GType device_type() {
+  static const GType type =
+      g_type_register_static_simple(GST_TYPE_DEVICE, "GstJitDevice", sizeof(GstDeviceClass),
+                                    init_device_class, sizeof(Device), nullptr, GTypeFlags{});
+  return type;
+}
+
+// A stream whose types are not known may turn out to match any filter.
+CapsPtr caps_of(const Entry& entry) {
+  const auto opens = [](char each) { return each == '[' || each == '{' || each == '<'; };
+  CapsPtr caps;
+  if (!entry.caps.empty() && std::ranges::count_if(entry.caps, opens) <= kMostBrackets &&
+      !g_regex_match_simple(kOddType, entry.caps.c_str(), GRegexCompileFlags{}, GRegexMatchFlags{}))
+    caps.reset(gst_caps_from_string(entry.caps.c_str()));
+  return caps ? std::move(caps) : CapsPtr(gst_caps_new_any());
+}
+
+// The reference is floating.
+GstDevice* make_device(const Entry& entry, const Place& place) {
+  const StructurePtr properties(gst_structure_new("jit-stream", "device.api", G_TYPE_STRING, "jit",
+                                                  "jit.uri", G_TYPE_STRING,
+                                                  printable(entry.address.uri()).c_str(), nullptr));
+  if (!entry.key.empty())
+    gst_structure_set(properties.get(), "jit.key", G_TYPE_STRING, entry.key.c_str(), nullptr);
+  auto* device = static_cast<Device*>(g_object_new(
+      device_type(), "display-name", printable(entry.address.name).c_str(), "device-class", kClass,
+      "caps", caps_of(entry).get(), "properties", properties.get(), nullptr));
+  device->place = new Place(place);
+  // By name, so that the element finds a publisher that has moved.
+  device->uri = new std::string(printable(Address{"", 0, entry.address.name}.uri()));
+  return &device->parent;
+}
+
+// Keeps a started provider's devices up to date.
+class Follower {
+ public:
+  Follower(GstDeviceProvider* provider, Place place)
+      : provider_(provider), place_(std::move(place)) {
+    const std::shared_ptr<Directory> directory = Directory::open(place_.directory, place_.group);
+    watch_ = directory->watch(
+        [this](Directory::Change change, const Entry& entry) { apply(change, entry); },
+        [provider](const std::string& trouble) {
+          GST_WARNING_OBJECT(provider, "%s", printable(trouble).c_str());
+        });
+    await_first_devices(*directory);
+  }
+
+ private:
+  // Applications ask for the devices as soon as the provider has started.
+  void await_first_devices(Directory& directory) try {
+    const std::vector<Entry> entries = directory.list();
+    std::unique_lock lock(mutex_);
+    changed_.wait_for(lock, kStartTime, [&] {
+      return std::ranges::all_of(
+          entries, [&](const Entry& entry) { return devices_.contains(entry.address.name); });
+    });
+  } catch (const NetError& error) {
+    GST_INFO_OBJECT(provider_, "starting with no devices: %s", printable(error.what()).c_str());
+  }
+
+  // Only the watch's thread changes the map, so it reads without the lock.
+  void apply(Directory::Change change, const Entry& entry) {
+    const std::string& name = entry.address.name;
+    ObjectPtr<GstDevice> device;
+    if (change != Directory::Change::kRemoved) device = adopt(make_device(entry, place_));
+    if (change == Directory::Change::kAdded) {
+      gst_device_provider_device_add(provider_, device.get());
+    } else if (change == Directory::Change::kUpdated) {
+      gst_device_provider_device_changed(provider_, device.get(), devices_.at(name).get());
+    } else {
+      gst_device_provider_device_remove(provider_, devices_.at(name).get());
+    }
+    const std::lock_guard lock(mutex_);
+    devices_.erase(name);
+    if (device) devices_.emplace(name, std::move(device));
+    changed_.notify_all();
+  }
+
+  GstDeviceProvider* provider_;
+  Place place_;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::map<std::string, ObjectPtr<GstDevice>> devices_;
+  std::unique_ptr<Directory::Watch> watch_;
+};
+
+struct State {
+  std::mutex mutex;
+  Place place;
+  std::unique_ptr<Follower> follower;  ///< GstDeviceProvider orders its starts and stops.
+
+  Place current_place() {
+    const std::lock_guard lock(mutex);
+    return place;
+  }
+};
+
+struct Provider {
+  GstDeviceProvider parent;
+  State* state;
+};
+
+State& state_of(gpointer provider) { return *static_cast<Provider*>(provider)->state; }
+
+GList* probe(GstDeviceProvider* provider) try {
+  const Place place = state_of(provider).current_place();
+  GList* devices = nullptr;
+  for (const Entry& entry : Directory::open(place.directory, place.group)->list())
+    devices = g_list_prepend(devices, make_device(entry, place));
+  return g_list_reverse(devices);
+} catch (const std::exception& error) {
+  GST_WARNING_OBJECT(provider, "%s", printable(error.what()).c_str());
+  return nullptr;
+}
+
+gboolean start(GstDeviceProvider* provider) try {
+  State& state = state_of(provider);
+  state.follower = std::make_unique<Follower>(provider, state.current_place());
+  return TRUE;
+} catch (const std::exception& error) {
+  GST_WARNING_OBJECT(provider, "%s", printable(error.what()).c_str());
+  return FALSE;
+}
+
+struct Setting {
+  const char* name;
+  const char* nick;
+  const char* blurb;
+  std::string Place::* field;
+};
+constexpr std::array kSettings{
+    Setting{"directory", "Directory",
+            "A folder or a nats:// URL, from the next start on. If unset, GST_JIT_DIRECTORY or "
+            "the default folder",
+            &Place::directory},
+    Setting{"group", "Group", "The Unix group whose streams are shown, from the next start on",
+            &Place::group}};
+
+void install_settings(GObjectClass* klass) {
+  klass->get_property = [](GObject* object, guint id, GValue* value, GParamSpec* /*spec*/) {
+    const std::string text = state_of(object).current_place().*kSettings.at(id - 1).field;
+    g_value_set_string(value, text.empty() ? nullptr : text.c_str());
+  };
+  klass->set_property = [](GObject* object, guint id, const GValue* value, GParamSpec* /*spec*/) {
+    const char* text = g_value_get_string(value);
+    const std::lock_guard lock(state_of(object).mutex);
+    state_of(object).place.*kSettings.at(id - 1).field = text != nullptr ? text : "";
+  };
+  guint id = 0;
+  for (const auto& [name, nick, blurb, field] : kSettings) {
+    g_object_class_install_property(
+        klass, ++id,
+        g_param_spec_string(name, nick, blurb, nullptr, param_flags(G_PARAM_READWRITE)));
+  }
+}
+
+void init_provider_class(gpointer klass, gpointer /*data*/) {
+  GstDeviceProviderClass* provider_class = GST_DEVICE_PROVIDER_CLASS(klass);
+  gst_device_provider_class_set_static_metadata(provider_class, "gst-jit stream provider", kClass,
+                                                "Lists the streams that brokersink publishes",
+                                                "The gst-jit contributors");
+  provider_class->probe = probe;
+  provider_class->start = start;
+  provider_class->stop = [](GstDeviceProvider* provider) { state_of(provider).follower.reset(); };
+  G_OBJECT_CLASS(klass)->finalize = [](GObject* object) {
+    delete &state_of(object);
+    G_OBJECT_CLASS(g_type_class_peek(GST_TYPE_DEVICE_PROVIDER))->finalize(object);
+  };
+  install_settings(G_OBJECT_CLASS(klass));
+}
+
+void init_provider(GTypeInstance* instance, gpointer /*klass*/) {
+  reinterpret_cast<Provider*>(instance)->state = new State;
+}
+
+}  // namespace
+
+bool register_device_provider(GstPlugin* plugin) {
+  GST_DEBUG_CATEGORY_INIT(provider_debug, "jitdeviceprovider", 0, "gst-jit streams as devices");
+  static const GType type = g_type_register_static_simple(
+      GST_TYPE_DEVICE_PROVIDER, "GstJitDeviceProvider", sizeof(GstDeviceProviderClass),
+      init_provider_class, sizeof(Provider), init_provider, GTypeFlags{});
+  return gst_device_provider_register(plugin, "jitdeviceprovider", GST_RANK_PRIMARY, type);
+}
+
+}  // namespace jit::net

@@ -1,0 +1,11 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#pragma once
+
+#include <gst/gst.h>
+
+namespace jit::net {
+
+/// Registers `jitdeviceprovider`, which shows a directory's streams as devices.
+bool register_device_provider(GstPlugin* plugin);
+
+}  // namespace jit::net
