@@ -61,6 +61,7 @@ void Gate::stop() {
   empty_slot();
   alarm_.cancel();
   changed_.notify_all();
+  if (listener_) listener_();
 }
 
 GstFlowReturn Gate::take(BufferPtr buffer, const Supply& supply) {
@@ -74,6 +75,9 @@ GstFlowReturn Gate::take(BufferPtr buffer, const Supply& supply) {
     live = supply.live ? *supply.live : input_.capture.live(pad_);
   const bool drains = live && settings.policy != Policy::kOff;
   const Skip skip = drains ? choose_skip(settings.skip, traits) : Skip::kNever;
+  // A live source that is asked for each frame sheds load too, by those that it never makes.
+  const bool sheds =
+      drains || (fed_ && settings.policy != Policy::kOff && input_.capture.live(pad_));
   {
     const std::scoped_lock lock(mutex_);
     if (state_.flushing) return GST_FLOW_FLUSHING;
@@ -81,7 +85,7 @@ GstFlowReturn Gate::take(BufferPtr buffer, const Supply& supply) {
     relays_ = supply.sole && settings.policy == Policy::kPredictive &&
               settings.tune == Tune::kBalanced && settings.skip == SkipSetting::kAuto &&
               settings.max_rate == 0;
-    announce({relays_ ? supply.sole->policy : settings.policy, drains,
+    announce({relays_ ? supply.sole->policy : settings.policy, sheds,
               std::clamp(settings.weight * supply.weight, kLeastWeight, kMostWeight)});
   }
   const Time captured = input_.capture.time_of(buffer.get(), pad_, traits.arrived, drains);
@@ -156,7 +160,7 @@ GstFlowReturn Gate::hold() {
     const Time wanted = state_.admission.next_wanted(prospect);
     const Time release = state_.hold.release_at(wanted, state_.admission.pace());
     const Time until = std::max(release + (blocked ? Hold::gathering(prospect.period) : 0ns),
-                                state_.admission.rate_allows());
+                                state_.admission.rate_allows() - state_.hold.production());
     if (until <= time) {
       state_.hold.end(time, wanted);
       return GST_FLOW_OK;
@@ -226,6 +230,7 @@ void Gate::reconsider(const Outbox& messages) {
   state_.admission.receive(time, messages);
   pump(time);
   changed_.notify_all();
+  if (listener_) listener_();
 }
 
 void Gate::take_turn() {
@@ -248,6 +253,19 @@ Wish Gate::appetite(Time now) const {
   const bool one_waits =
       state_.slot.frames() > 0 && state_.limit == Limit::kFirstStage && !state_.stopgap;
   return state_.admission.appetite(stage_.control().prospect(now).in_turn(), one_waits);
+}
+
+std::optional<Time> Gate::next_wanted(Time now) const {
+  const std::scoped_lock lock(mutex_);
+  if (state_.flushing || stage_.flow() != GST_FLOW_OK) return std::nullopt;
+  return std::max(state_.admission.next_wanted(stage_.control().prospect(now).in_turn()),
+                  state_.admission.rate_allows());
+}
+
+void Gate::set_listener(std::function<void()> listener) {
+  const std::scoped_lock lock(mutex_);
+  listener_ = std::move(listener);
+  fed_ = listener_ != nullptr;
 }
 
 bool Gate::holds_skippable() const {

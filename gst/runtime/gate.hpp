@@ -74,6 +74,10 @@ class Gate : public Configurable {
   /// Whether it leaves the choice of frames to the gate upstream, and so is part of that domain. It
   /// does if it is that gate's sole consumer, and has no settings of its own.
   [[nodiscard]] bool relays() const { return relays_; }
+  /// When a source that is held back should deliver its next frame. Nothing if none is taken.
+  [[nodiscard]] std::optional<Time> next_wanted(Time now) const;
+  /// For a source that goes by that. `listener` is called under the lock when it may have moved.
+  void set_listener(std::function<void()> listener);
   /// Whether a frame waits that the next would replace.
   [[nodiscard]] bool holds_skippable() const;
   [[nodiscard]] Counts counts() const;
@@ -144,6 +148,8 @@ class Gate : public Configurable {
 
   mutable std::mutex mutex_;
   std::condition_variable changed_;
+  std::function<void()> listener_;
+  std::atomic<bool> fed_ = false;
   GateSettings settings_;
   State state_;
   Alarm alarm_;  // Last, so that it has stopped ringing before the rest goes.

@@ -35,6 +35,7 @@ class StageElement {
 
   [[nodiscard]] GstPad* output() const { return output_; }
   [[nodiscard]] Stage& stage() { return *stage_; }
+  [[nodiscard]] bool has_gate() const { return gate_ != nullptr; }
   [[nodiscard]] Gate& gate() { return *gate_; }
   [[nodiscard]] Stats& stats() { return *stats_; }
 

@@ -70,8 +70,10 @@ void describe(const Gate& gate, GstStructure* fields) {
   set_field(fields, "skipped-undecodable", counts.skipped_undecodable);
 }
 
-void describe(const Stage& stage, GstStructure* fields) {
-  const Control::Report report = stage.control().report();
+void describe(const Stage& stage, GstStructure* fields) { describe(stage.control(), fields); }
+
+void describe(const Control& control, GstStructure* fields) {
+  const Control::Report report = control.report();
   set_field(fields, "processed", report.frames);
   set_field(fields, "in-stage", report.frames_inside);
   gst_structure_set(fields, "rate", G_TYPE_DOUBLE, report.recent.rate, nullptr);

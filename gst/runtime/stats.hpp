@@ -17,6 +17,7 @@ StructurePtr new_stats();
 void set_field(GstStructure* fields, const char* name, std::uint64_t count);
 void set_field(GstStructure* fields, const char* name, Duration time);
 void describe(const Gate& gate, GstStructure* fields);
+void describe(const Control& control, GstStructure* fields);
 void describe(const Stage& stage, GstStructure* fields);
 /// Only the fields about what comes out at the end of `last`, which `first` feeds.
 void describe_results(const Stage& first, const Stage& last, GstStructure* fields);

@@ -22,6 +22,8 @@ class Hold {
   /// How much longer a hold lasts once it has begun, given the time per frame downstream. Packets
   /// then pass in bursts, and not each after a wait of its own.
   static Duration gathering(Duration period);
+  /// How long the source takes to deliver a frame once it is let go.
+  [[nodiscard]] Duration production() const { return production_.mean(); }
   void end(Time now, Time wanted);
   void flush();
 
