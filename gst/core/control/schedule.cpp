@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "gst/core/control/messages.hpp"
+
 namespace jit {
 namespace {
 
@@ -60,6 +62,9 @@ void Schedule::interrupt(Time now) {
 
 std::optional<Timing> Schedule::finish(Time now, std::size_t items) {
   if (!run_) return std::nullopt;
+  // A preroll does not recur, so the frames that have gathered behind it are late, not early.
+  if (!run_->typical && run_->wait && run_->wait->until >= run_->wait->since + kLongestDuration)
+    interrupt(now);
   const Run run = settled(*run_, now);
   run_.reset();
   keep_waiting(waiting() - std::min(waiting(), items - 1));
