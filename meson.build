@@ -9,6 +9,7 @@ project('gst-jit', 'cpp', 'c',
 api_version = '1.0'
 gst_requirement = {'version': '>= 1.22', 'include_type': 'system'}
 gst_dep = dependency('gstreamer-1.0', kwargs: gst_requirement)
+gst_app_dep = dependency('gstreamer-app-1.0', kwargs: gst_requirement)
 gst_audio_dep = dependency('gstreamer-audio-1.0', kwargs: gst_requirement)
 gst_base_dep = dependency('gstreamer-base-1.0', kwargs: gst_requirement)
 gst_pbutils_dep = dependency('gstreamer-pbutils-1.0', kwargs: gst_requirement)

@@ -15,6 +15,8 @@ build    library  tomlplusplus            libtomlplusplus-dev
 build    folder   /usr/include/libyuv     libyuv-dev
 build    library  libzmq                  libzmq3-dev
 build    header   /usr/include/zmq.hpp    cppzmq-dev
+build    program  g-ir-scanner            gobject-introspection
+build    library  gobject-introspection-1.0 libgirepository1.0-dev
 build    program  gst-inspect-1.0         gstreamer1.0-tools
 build    element  theoraenc               gstreamer1.0-plugins-base
 camera   element  v4l2src                 gstreamer1.0-plugins-good
@@ -35,6 +37,7 @@ tests    program  /usr/sbin/nats-server   nats-server
 tests    program  openssl                 openssl
 tests    python   Gst                     python3-gi
 tests    python   Gst                     gir1.2-gstreamer-1.0
+tests    python   GstRtspServer           gir1.2-gst-rtsp-server-1.0
 package  program  dh                      debhelper
 full     program  git                     git
 lint     program  clang-format-19         clang-format-19

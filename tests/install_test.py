@@ -6,6 +6,7 @@ import re
 import shlex
 import shutil
 import subprocess
+import sys
 import tempfile
 import unittest
 from pathlib import Path
@@ -13,10 +14,12 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 # Nothing may lead to the build tree.
 CLEAN = {name: value for name, value in os.environ.items()
-         if not re.match("GST_|LD_LIBRARY_PATH|PKG_CONFIG|MALLOC_|GIT_", name)}
+         if not re.match("GST_|GI_|LD_LIBRARY_PATH|PKG_CONFIG|MALLOC_|GIT_", name)}
 PACED = ("-m videotestsrc is-live=true num-buffers=30 ! video/x-raw,width=64,height=48 ! jitsrc ! "
          "typebroker ! video/x-raw,format=GRAY8 ! jitfilter ! identity sleep-time=200000 ! "
          "fakesink")
+PYTHON = ("from gi.repository import Gst, GstJit; Gst.init(None); "
+          "print(GstJit.TypeMap.load('sensor').get_lowest().to_string())")
 
 
 class Install(unittest.TestCase):
@@ -52,12 +55,19 @@ class Install(unittest.TestCase):
         run("cc", "-o", "sensor", self.example, *flags, *libraries)
         self.assertIn("alarm -5", run("./sensor"))
 
+    def check_python(self, run):
+        self.assertIn("x-frost-alarm", run(sys.executable, "-c", PYTHON))
+
     def check_prefix(self, prefix):
         plugins = next(prefix.rglob("libgstjit.so")).parent
         self.check_use(lambda *words: self.run_program(*words, GST_PLUGIN_PATH=plugins),
                        prefix / "bin/gst-jit-1.0")
         self.check_example(lambda *words: self.run_program(
             *words, GST_PLUGIN_PATH=plugins, PKG_CONFIG_PATH=plugins.parent / "pkgconfig"))
+        self.check_python(lambda *words: self.run_program(
+            *words, GST_PLUGIN_PATH=plugins, LD_LIBRARY_PATH=plugins.parent,
+            GI_TYPELIB_PATH=plugins.parent / "girepository-1.0"))
+        self.assertTrue((prefix / "share/gir-1.0/GstJit-1.0.gir").exists())
 
     def test_meson_install_under_another_prefix_and_without_libyuv(self):
         sources, prefix = self.copy_sources(), self.folder / "my prefix"
@@ -97,6 +107,7 @@ class Install(unittest.TestCase):
         self.assertIn("alarm -5", run("build/own"))
         self.check_use(run, "gst-jit-1.0")
         self.check_example(run)
+        self.check_python(run)
 
 
 if __name__ == "__main__":

@@ -32,8 +32,7 @@ executable('bench',
 wanted = get_option('tests')
 gtest_dep = dependency('gtest_main', required: wanted, include_type: 'system')
 gst_check_dep = dependency('gstreamer-check-1.0', required: wanted, kwargs: gst_requirement)
-gst_app_dep = dependency('gstreamer-app-1.0', required: wanted, kwargs: gst_requirement)
-if not (gtest_dep.found() and gst_check_dep.found() and gst_app_dep.found())
+if not (gtest_dep.found() and gst_check_dep.found())
   subdir_done()
 endif
 
@@ -82,6 +81,7 @@ foreach name : [
   'pipelines/coded',
   'pipelines/display',
   'pipelines/file',
+  'pipelines/feeder',
   'pipelines/graph',
   'pipelines/join',
   'pipelines/mixer',
@@ -92,6 +92,7 @@ foreach name : [
   'pipelines/sharing',
   'pipelines/stats',
   'pipelines/sweep',
+  'pipelines/worker',
   'pipelines/wrapping',
 ]
   program = executable(name.underscorify(), name + '_test.cpp',
@@ -112,6 +113,24 @@ foreach name : ['examples', 'tool']
     timeout: 300,
   )
 endforeach
+
+python_env = check_env + {
+  'GI_TYPELIB_PATH': meson.project_build_root() / 'gst',
+  'LD_LIBRARY_PATH': meson.project_build_root() / 'gst',
+}
+smart_camera = executable('smart_camera', '../examples/smart_camera.cpp', dependencies: gstjit_dep)
+test('cookbook', python, args: files('cookbook_test.py'), env: python_env, depends: jit_plugin,
+  timeout: 300)
+if jit_gir.length() > 0
+  foreach name : ['bindings', 'smart_camera']
+    test(name, python,
+      args: files(name + '_test.py'),
+      env: python_env + {'SMART_CAMERA_EXAMPLE': smart_camera.full_path()},
+      depends: [jit_plugin, jit_gir, smart_camera],
+      timeout: 300,
+    )
+  endforeach
+endif
 
 test('install', python, args: files('install_test.py'), suite: 'full', is_parallel: false, timeout: 1800)
 add_test_setup('quick', exclude_suites: 'full', is_default: true)

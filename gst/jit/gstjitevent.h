@@ -14,11 +14,11 @@ G_BEGIN_DECLS
  */
 
 /**
- * GST_JIT_MAX_DURATION:
+ * GST_JIT_MAX_DURATION: (value 3600000000000)
  *
  * No duration in an event may be longer.
  */
-#define GST_JIT_MAX_DURATION (3600 * GST_SECOND)
+#define GST_JIT_MAX_DURATION ((GstClockTimeDiff)(3600 * GST_SECOND))
 
 /**
  * GST_JIT_MAX_NAME_LENGTH:

@@ -50,7 +50,7 @@ typedef enum {
  * @rows: (array length=n_rows): structures named `type`, `scale`, `edge` or `adjust`, with the keys
  *   of those tables as fields. A list is a #GstValueArray
  * @n_rows: how many
- * @error: (optional):
+ * @error: where to put the cause of a failure, or %NULL
  *
  * Returns: (transfer full) (nullable): a map
  */
@@ -59,7 +59,7 @@ GstJitTypeMap* gst_jit_type_map_new(const GstStructure* const* rows, gsize n_row
 /**
  * gst_jit_type_map_new_from_string:
  * @text: a map in TOML
- * @error: (optional):
+ * @error: where to put the cause of a failure, or %NULL
  *
  * Returns: (transfer full) (nullable): a map
  */
@@ -68,7 +68,7 @@ GstJitTypeMap* gst_jit_type_map_new_from_string(const gchar* text, GError** erro
 /**
  * gst_jit_type_map_load:
  * @name_or_path: (type filename): a file, or the name of a map on the search path, such as "video"
- * @error: (optional):
+ * @error: where to put the cause of a failure, or %NULL
  *
  * Returns: (transfer full) (nullable): a map
  */
