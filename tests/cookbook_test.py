@@ -1,0 +1,93 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+"""Runs the cookbook's lines, with stand-ins for cameras, screens and other hosts."""
+
+import itertools
+import re
+import sys
+import unittest
+from pathlib import Path
+
+from support.processes import EXAMPLES, ProcessTest
+
+CAMERA = "videotestsrc is-live=true pattern=ball"
+SINK = "multifilesink name=end{0} location=end{0}-%d max-files=1 post-messages=true"
+FRAME = r'"end(\d)" \(element\): GstMultiFileSink'
+
+
+def read_recipes():
+    """The commands under each heading."""
+    sections = re.split(r"^#+ (.*)\n", (EXAMPLES / "cookbook.md").read_text(), flags=re.M)[1:]
+    return {title: re.findall(r"^    (\S.*)", text.replace("\\\n", ""), re.M)
+            for title, text in zip(sections[::2], sections[1::2])}
+
+
+RECIPES = read_recipes()
+SETTINGS, = RECIPES.pop("A gst-launch cookbook")
+
+
+def count(output, element, field):
+    """From the element's last statistics."""
+    return int(re.findall(rf'"{element}".*jit-stats.*? {field}=\(guint64\)(\d+)', output)[-1])
+
+
+class Cookbook(ProcessTest):
+    def cook(self, command):
+        numbers = itertools.count()
+        for hardware, stand_in in (
+                (r"v4l2src device=\S+ ! image/jpeg", f"{CAMERA} ! jpegenc ! image/jpeg"),
+                (r"v4l2src device=\S+", CAMERA),
+                (r"autovideosink|fakesink", lambda _: SINK.format(next(numbers))),
+                (r"^gst-launch-1.0", "exec gst-launch-1.0 -v -m")):
+            command = re.sub(hardware, stand_in, command)
+        return self.start("sh", "-c", f"{SETTINGS}\n{command}")
+
+    def await_frames(self, process, sinks=1):
+        frames = [0] * sinks
+        while min(frames) < 10:
+            frames[int(process.expect(FRAME)[1])] += 1
+        return frames
+
+    def run_recipe(self, command, sinks=1):
+        process = self.cook(command)
+        self.await_frames(process, sinks)
+        return process.interrupt()
+
+    def check_paced(self, output, gate="jitsrc0", sink=0):
+        self.assertGreater(count(output, gate, "skipped"), 0)
+        self.assertEqual(re.findall(FRAME, output).count(str(sink)), count(output, gate, "admitted"))
+
+    def test_every_recipe_has_a_test(self):
+        for title in RECIPES:
+            self.assertTrue(hasattr(self, "test_" + title.lower().replace(" ", "_")), title)
+
+    def test_a_usb_camera(self):
+        self.check_paced(self.run_recipe(*RECIPES["A USB camera"]))
+
+    def test_a_display_beside_the_detector(self):
+        process = self.cook(*RECIPES["A display beside the detector"])
+        display, detector = self.await_frames(process, 2)
+        self.assertGreater(display, detector)
+        self.assertRegex(process.interrupt(), r"end1.GstPad:sink: caps = .*width=\(int\)320")
+
+    def test_rtsp(self):
+        server = self.start(sys.executable, Path(__file__).parent / "support/rtsp_camera.py")
+        host = server.expect(r"127\.0\.0\.1:\d+")[0]
+        command, = RECIPES["RTSP"]
+        self.assertIn("camera.example", command)
+        self.check_paced(self.run_recipe(command.replace("camera.example", host)))
+
+    def test_a_stereo_pair(self):
+        output = self.run_recipe(*RECIPES["A stereo pair"])
+        self.assertRegex(output, r"end0.GstPad:sink: caps = .*width=\(int\)1280")
+        self.assertGreaterEqual(count(output, "join", "complete-sets"), 8)
+        for gate in ("jitsrc0", "jitsrc1"):
+            self.assertGreater(count(output, gate, "skipped"), 0)
+
+    def test_many_cameras(self):
+        output = self.run_recipe(*RECIPES["Many cameras"], sinks=4)
+        for n in range(4):
+            self.check_paced(output, f"jitsrc{n}", n)
+
+
+if __name__ == "__main__":
+    unittest.main()
