@@ -54,7 +54,8 @@ class Cookbook(ProcessTest):
 
     def check_paced(self, output, gate="jitsrc0", sink=0):
         self.assertGreater(count(output, gate, "skipped"), 0)
-        self.assertEqual(re.findall(FRAME, output).count(str(sink)), count(output, gate, "admitted"))
+        shown = re.findall(FRAME, output).count(str(sink))
+        self.assertEqual(shown, count(output, gate, "admitted"))
 
     def test_every_recipe_has_a_test(self):
         for title in RECIPES:

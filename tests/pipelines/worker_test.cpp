@@ -167,7 +167,7 @@ TEST_CASE(a_file_loses_nothing_across_a_hang_a_seek_and_a_restart) {
     const auto check_frames = [&](unsigned from, unsigned until) {
       for (unsigned frame = from; frame < until; ++frame) {
         rig.complete([&] { CHECK(rig.pull()); });
-        CHECK_EQ(rig.pulls.back().pts, frame * 40 * GST_MSECOND);
+        CHECK_EQ(rig.pulls.back().pts, 40 * GST_MSECOND * frame);
         rig.run(frame == 5 ? 10 : 0.02);
       }
     };

@@ -17,6 +17,15 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 PATIENCE = 60
 
 
+def eventually(look, expected):
+    """For what no line announces."""
+    deadline = time.monotonic() + PATIENCE
+    while (seen := look()) != expected:
+        if time.monotonic() > deadline:
+            raise AssertionError(f"still {seen!r}, not {expected!r}")
+        time.sleep(0.1)
+
+
 class Process:
     def __init__(self, command, **options):
         self.popen = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
@@ -78,6 +87,7 @@ class ProcessTest(unittest.TestCase):
     def start(self, *command, **variables):
         env = {**os.environ, "XDG_RUNTIME_DIR": str(self.folder), "PYTHONDONTWRITEBYTECODE": "1",
                "G_DEBUG": "fatal-criticals", **variables}
+        env.pop("GST_JIT_DIRECTORY", None)
         process = Process(command, cwd=self.folder, env=env)
         self.addCleanup(process.kill)
         return process
