@@ -96,36 +96,37 @@ NatsAdmin::NatsAdmin(const std::string& url) {
   jetstream_.reset(jetstream);
 }
 
-void NatsAdmin::make_bucket(std::chrono::nanoseconds lifetime) {
+void NatsAdmin::make_bucket(std::chrono::nanoseconds lifetime, int replicas) const {
   kvConfig config;
   kvConfig_Init(&config);
   config.Bucket = kBucket;
+  config.Replicas = replicas;
   config.TTL = lifetime.count();
   kvStore* made = nullptr;
   require(js_CreateKeyValue(&made, jetstream(), &config));
   kvStore_Destroy(made);
 }
 
-void NatsAdmin::remove_bucket() { require(js_DeleteKeyValue(jetstream(), kBucket)); }
+void NatsAdmin::remove_bucket() const { require(js_DeleteKeyValue(jetstream(), kBucket)); }
 
-NatsAdmin::StorePtr NatsAdmin::store() {
+NatsAdmin::StorePtr NatsAdmin::store() const {
   kvStore* found = nullptr;
   require(js_KeyValue(&found, jetstream(), kBucket));
   return StorePtr(found);
 }
 
-void NatsAdmin::put(const std::string& key, const std::string& value) {
+void NatsAdmin::put(const std::string& key, const std::string& value) const {
   require(kvStore_PutString(nullptr, store().get(), key.c_str(), value.c_str()));
 }
 
-std::optional<std::string> NatsAdmin::get(const std::string& key) {
+std::optional<std::string> NatsAdmin::get(const std::string& key) const {
   kvEntry* entry = nullptr;
   if (kvStore_Get(&entry, store().get(), key.c_str()) != NATS_OK) return std::nullopt;
   const std::unique_ptr<kvEntry, Releaser<kvEntry_Destroy>> owned(entry);
   return kvEntry_ValueString(entry);
 }
 
-std::pair<int, std::string> NatsAdmin::replicas() {
+std::pair<int, std::string> NatsAdmin::replicas() const {
   jsStreamInfo* info = nullptr;
   js_GetStreamInfo(&info, jetstream(), "KV_gst-jit", nullptr, nullptr);
   const std::unique_ptr<jsStreamInfo, Releaser<jsStreamInfo_Destroy>> owned(info);

@@ -66,20 +66,20 @@ class NatsAdmin {
   explicit NatsAdmin(const std::string& url);
 
   /// Makes the directory's bucket before any publisher does.
-  void make_bucket(std::chrono::nanoseconds lifetime);
-  void remove_bucket();
-  void put(const std::string& key, const std::string& value);
+  void make_bucket(std::chrono::nanoseconds lifetime, int replicas = 1) const;
+  void remove_bucket() const;
+  void put(const std::string& key, const std::string& value) const;
   /// Nothing if the key has no value.
-  std::optional<std::string> get(const std::string& key);
+  [[nodiscard]] std::optional<std::string> get(const std::string& key) const;
   /// How many servers have all of the bucket, and which of them leads. Zero if none does.
-  std::pair<int, std::string> replicas();
+  [[nodiscard]] std::pair<int, std::string> replicas() const;
 
   [[nodiscard]] natsConnection* connection() const { return connection_.get(); }
   [[nodiscard]] jsCtx* jetstream() const { return jetstream_.get(); }
 
  private:
   using StorePtr = std::unique_ptr<kvStore, Releaser<kvStore_Destroy>>;
-  StorePtr store();
+  [[nodiscard]] StorePtr store() const;
 
   std::unique_ptr<natsConnection, Releaser<natsConnection_Destroy>> connection_;
   std::unique_ptr<jsCtx, Releaser<jsCtx_Destroy>> jetstream_;

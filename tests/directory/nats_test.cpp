@@ -27,8 +27,12 @@ Site one_server(bool expires_soon) {
 
 // It is slow to form, and each test leaves it empty.
 Site shared_cluster(bool /*expires_soon*/) {
-  static const NatsCluster cluster;
-  return {cluster.url(), "", nullptr};
+  static const std::shared_ptr<NatsCluster> cluster = [] {
+    auto made = std::make_shared<NatsCluster>();
+    NatsAdmin(made->at(0).url()).make_bucket(8s, 3);
+    return made;
+  }();
+  return {cluster->url(), "", cluster};
 }
 
 INSTANTIATE_TEST_SUITE_P(Nats, Contract, testing::Values(Kind{"server", one_server}),

@@ -60,8 +60,9 @@ std::optional<std::string> id_of_file(std::string_view file, std::string_view su
 }
 
 std::vector<std::string> ids_in(const Descriptor& folder, std::string_view suffix) {
-  const std::unique_ptr<DIR, Releaser<closedir>> files(
-      fdopendir(openat(folder.get(), ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC)));
+  // The stream takes its descriptor, and moves its offset.
+  const int own = openat(folder.get(), ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  const std::unique_ptr<DIR, Releaser<closedir>> files(own >= 0 ? fdopendir(own) : nullptr);
   if (!files) throw NetError("The folder of streams cannot be read.");
   std::vector<std::string> ids;
   // NOLINTNEXTLINE(concurrency-mt-unsafe): no other thread has this stream.

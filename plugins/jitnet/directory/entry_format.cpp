@@ -77,10 +77,10 @@ std::optional<Entry> decode_entry(std::string_view text, const std::string& id) 
   if (!g_key_file_load_from_data(file.get(), text.data(), text.size(), G_KEY_FILE_NONE, nullptr))
     return std::nullopt;
   bool is_whole = true;
-  const auto field = [&](const char* name) -> std::string {
+  const auto field = [&](const char* key) -> std::string {
     // Some versions of GLib return a value as well as an error for a bad escape.
     GError* error = nullptr;
-    const StringPtr value(g_key_file_get_string(file.get(), kSection, name, &error));
+    const StringPtr value(g_key_file_get_string(file.get(), kSection, key, &error));
     if (ErrorPtr(error) == nullptr && value) return value.get();
     is_whole = false;
     return "";

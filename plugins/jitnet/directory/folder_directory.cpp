@@ -73,7 +73,7 @@ class FolderDirectory : public Directory {
     // A file that is replaced while the folder is read may be seen twice.
     std::vector<std::string> ids = ids_in(folder, kEntrySuffix);
     std::ranges::sort(ids);
-    ids.erase(std::unique(ids.begin(), ids.end()), ids.end());
+    ids.erase(std::ranges::unique(ids).begin(), ids.end());
     std::vector<Entry> entries;
     for (const std::string& id : ids) {
       if (std::optional<Entry> entry = read_live_entry(folder, id))

@@ -19,6 +19,8 @@ constexpr const char* kPresencePrefix = "gst-jit.publisher.";
 constexpr const char* kPublisherHeader = "Jit-Publisher";
 constexpr std::size_t kRoomForHeaders = 1024;
 constexpr int kClusterReplicas = 3;
+// A cluster can take 15 s to replace a frozen leader, and nobody can renew an entry meanwhile.
+constexpr auto kClusterLifetime = 30s;
 constexpr auto kShortestLifetime = 1s;
 // The server answers at once for a publisher that is absent. One that is there says nothing.
 constexpr auto kPresenceTime = 500ms;
@@ -62,12 +64,11 @@ std::optional<BucketState> Bucket::state() {
 std::chrono::nanoseconds Bucket::prepare() {
   if (const std::chrono::nanoseconds known = lifetime_; known != 0ns) return known;
   const std::optional<BucketState> found = state();
-  if (!found) make();
-  return lifetime_ = found ? found->lifetime : kDefaultLifetime;
+  return lifetime_ = found ? found->lifetime : make();
 }
 
 // What js_CreateKeyValue() makes, but that does not tell why it failed.
-void Bucket::make() {
+std::chrono::nanoseconds Bucket::make() {
   const std::string keys = std::string(kKeyPrefix) + ">";
   const char* subject = keys.c_str();
   jsStreamConfig config;
@@ -76,7 +77,7 @@ void Bucket::make() {
   config.Subjects = &subject;
   config.SubjectsLen = 1;
   config.MaxMsgsPerSubject = 1;
-  config.MaxAge = std::chrono::nanoseconds(kDefaultLifetime).count();
+  config.MaxAge = std::chrono::nanoseconds(kClusterLifetime).count();
   config.MaxMsgSize = kLongestEntry + kRoomForHeaders;
   config.Discard = js_DiscardNew;
   config.AllowRollup = true;
@@ -89,6 +90,7 @@ void Bucket::make() {
   natsStatus status = js_AddStream(nullptr, jetstream_.get(), &config, nullptr, &code);
   if (code == JSStreamReplicasNotSupportedErr) {
     config.Replicas = 1;
+    config.MaxAge = std::chrono::nanoseconds(kDefaultLifetime).count();
     status = js_AddStream(nullptr, jetstream_.get(), &config, nullptr, &code);
   }
   if (status == NATS_ERR && config.Replicas > 1) {
@@ -96,6 +98,7 @@ void Bucket::make() {
                  " on three servers: " + cause_of(status) + ".");
   }
   if (status != NATS_OK) fail(status, code);
+  return std::chrono::nanoseconds(config.MaxAge);
 }
 
 std::optional<Record> Bucket::get(const std::string& id) {

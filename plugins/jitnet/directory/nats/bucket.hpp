@@ -12,7 +12,7 @@
 
 namespace jit::net::nats {
 
-/// How long an entry lasts unless it is renewed, in a bucket that we make.
+/// How long an entry lasts unless it is renewed, in a bucket that we make on one server.
 constexpr std::chrono::seconds kDefaultLifetime{10};
 
 /// The latest value of a key. Revisions count up through the whole bucket.
@@ -69,7 +69,7 @@ class Bucket {
   bool is_absent(const std::string& publisher);
 
  private:
-  void make();
+  std::chrono::nanoseconds make();
   [[noreturn]] void fail(natsStatus status, jsErrCode code = {});
 
   ConnectionPtr connection_;

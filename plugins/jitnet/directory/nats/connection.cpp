@@ -118,7 +118,7 @@ std::vector<Server> peers_of(const Server& server, natsConnection* connection) {
   char** texts = nullptr;
   int count = 0;
   if (natsConnection_GetDiscoveredServers(connection, &texts, &count) != NATS_OK) return {};
-  const std::unique_ptr<char*, Releaser<free>> owned(texts);
+  const std::unique_ptr<void, Releaser<free>> owned(static_cast<void*>(texts));
   std::vector<Server> peers;
   for (char* each : std::span(texts, count)) {
     const std::unique_ptr<char, Releaser<free>> text(each);
