@@ -95,7 +95,7 @@ TEST_F(Nats, BucketIsAnOrdinaryOneAndItsBadValuesAreSkipped) {
   const NatsServer server;
   const auto directory = Directory::open(server.url());
   auto door = directory->add(stream("door", "a/a"), {});
-  NatsAdmin admin(server.url());
+  const NatsAdmin admin(server.url());
   EXPECT_EQ(admin.get(net::entry_id("door")),
             "[jit-stream]\nversion=1\nuri=jit://127.0.0.1:1/door\ncaps=a/a\nkey=\n");
 
@@ -185,7 +185,7 @@ TEST_F(Nats, PublisherThatLostItsNameLeavesTheRivalAloneAndWaits) {
   const auto door = directory->add(stream("door"), troubles.trouble());
   auto yard = directory->add(stream("yard"), {});
   // As if they had expired, and others had taken the names.
-  NatsAdmin admin(server.url());
+  const NatsAdmin admin(server.url());
   for (const char* name : {"door", "yard"})
     admin.put(net::entry_id(name), net::encode_entry(stream(name, "", 2)));
 
