@@ -40,6 +40,7 @@ test('core',
   executable('core_test',
     'core/graph_test.cpp',
     'core/law_test.cpp',
+    'core/link_test.cpp',
     'core/parts_test.cpp',
     'core/scheduler_test.cpp',
     'core/simulation.cpp',
@@ -130,6 +131,25 @@ if jit_gir.length() > 0
       timeout: 300,
     )
   endforeach
+endif
+
+if zmq_dep.found()
+  foreach name : ['check/wire', 'pipelines/link', 'pipelines/peers']
+    program = executable(name.underscorify(), name + '_test.cpp', dependencies: [check_dep, net_dep])
+    test(name, program, env: check_env, depends: [jit_plugin, net_plugin], protocol: 'tap',
+      timeout: 900)
+  endforeach
+  nats_server = find_program('nats-server', dirs: '/usr/sbin', required: false)
+  test('network', python,
+    args: files('network_test.py'),
+    env: check_env + {
+      'JIT_TOOL': jit_tool.full_path(),
+      'JIT_HAS_NATS': nats_dep.found().to_string(),
+      'NATS_SERVER': nats_server.found() ? nats_server.full_path() : 'nats-server',
+    },
+    depends: [jit_plugin, net_plugin, jit_tool],
+    timeout: 600,
+  )
 endif
 
 test('install', python, args: files('install_test.py'), suite: 'full', is_parallel: false, timeout: 1800)

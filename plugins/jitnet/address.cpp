@@ -5,6 +5,8 @@
 #include <glib.h>
 
 #include <algorithm>
+#include <array>
+#include <vector>
 
 #include "gst/jit/internal/handles.hpp"
 
@@ -34,17 +36,22 @@ Address Address::parse(const std::string& uri) {
     return NetError("\"" + std::string(shown.get()) + "\" " + cause +
                     ". Write jit:///NAME or jit://HOST:PORT/NAME.");
   };
-  const std::unique_ptr<GUri, Releaser<g_uri_unref>> parts(
-      g_uri_parse(uri.c_str(), G_URI_FLAGS_NONE, nullptr));
-  if (!parts || g_strcmp0(g_uri_get_scheme(parts.get()), "jit") != 0 ||
-      g_uri_get_host(parts.get()) == nullptr || g_uri_get_userinfo(parts.get()) != nullptr)
+  // Not g_uri_parse(), which would take the dots out of a name such as a/../b.
+  enum : std::uint8_t { kScheme, kUser, kHost, kPath, kQuery, kFragment, kParts };
+  std::array<gchar*, kParts> raw{};
+  int port = 0;
+  const bool split =
+      g_uri_split(uri.c_str(), G_URI_FLAGS_NONE, &raw[kScheme], &raw[kUser], &raw[kHost], &port,
+                  &raw[kPath], &raw[kQuery], &raw[kFragment], nullptr) != FALSE;
+  const std::vector<StringPtr> owned(raw.begin(), raw.end());
+  if (!split || g_strcmp0(raw[kScheme], "jit") != 0 || raw[kHost] == nullptr ||
+      raw[kUser] != nullptr)
     throw bad("is not a stream's URI");
-  if (g_uri_get_query(parts.get()) != nullptr || g_uri_get_fragment(parts.get()) != nullptr)
+  if (raw[kQuery] != nullptr || raw[kFragment] != nullptr)
     throw bad("has a ? or a #, which in a name are %3F and %23");
 
-  const std::string path = g_uri_get_path(parts.get());
-  const int port = g_uri_get_port(parts.get());
-  Address address{g_uri_get_host(parts.get()), static_cast<std::uint16_t>(std::max(port, 0)),
+  const std::string path = raw[kPath];
+  Address address{raw[kHost], static_cast<std::uint16_t>(std::max(port, 0)),
                   path.empty() ? "" : path.substr(1)};
   if (!is_valid_host(address.host)) throw bad("has a bad host");
   if (address.host.empty() != (port <= 0)) throw bad("needs both a host and a port, or neither");

@@ -7,6 +7,7 @@
 #include <functional>
 #include <mutex>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "tests/support/pipeline.hpp"
@@ -26,7 +27,14 @@ class ReferenceGraph {
     double seconds;  ///< From capture until the sink starts on it.
   };
 
+  /// The two ends of the link of that number, which leaves that host.
+  using Link = std::function<std::pair<std::string, std::string>(int host, int number)>;
+
   static std::string description(const std::string& policy, int fps);
+  /// On two hosts, as the bins host0 and host1. The first has the sources, the sinks, filter 6 and
+  /// every other of the ten, which takes 17 links.
+  static std::string description(const std::string& policy, int fps, std::size_t bytes,
+                                 const Link& link);
   /// It must outlive the pipeline's run.
   ReferenceGraph(Pipeline& pipeline, const Slow& slow);
 

@@ -57,7 +57,8 @@ Outbox Transit::receive(Time now, const Sync& sync) {
   receiver_ = {now + sync.forecast->wanted_in - round_trip_, sync.bottleneck_time, sync.delay,
                std::min(sync.frames, kMostFramesOnTheWay), sync.forecast->aligned};
   unforeseen_ = 0;
-  return {forecast(now, Forecaster::Occasion::kHearsay), {}};
+  // It has one receiver, so it cannot multiply hearsay.
+  return {forecast(now, Forecaster::Occasion::kOwnProgress), {}};
 }
 
 Wish Transit::wish(Time now) const {
@@ -81,8 +82,10 @@ Wish Transit::wish(Time now) const {
     return wish;
   }
 
+  // A stage learns nothing from its first item, and says so only once it has the next.
+  const bool untried = forecaster_.received() <= 2 && sent_.size() + unforeseen_ > 0;
+  const Duration period = std::max(receiver_->period, untried ? kUnknownCost : 0ns);
   // The receiver can start on none of these before it has come.
-  const Duration period = receiver_->period;
   const auto on_wire = static_cast<double>(sent_.size());
   Time wanted = receiver_->wanted + bounded(period, on_wire + static_cast<double>(unforeseen_));
   if (unforeseen_ > 0) wanted = std::max(wanted, last_done_ + bounded(period, on_wire + 1));

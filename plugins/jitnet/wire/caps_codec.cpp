@@ -4,7 +4,7 @@
 
 #include <algorithm>
 #include <atomic>
-#include <optional>
+
 #include <vector>
 
 #include "plugins/jitnet/wire/codec.hpp"
@@ -56,14 +56,18 @@ bool write_value(Writer& out, const GValue* value, int depth);
 bool write_values(Writer& out, const GValue* values, int depth) {
   const bool list = GST_VALUE_HOLDS_LIST(values);
   const guint count = list ? gst_value_list_get_size(values) : gst_value_array_get_size(values);
-  if (depth == kDeepest || count > kMostValues) return false;
-  put(out, list ? Tag::kList : Tag::kArray, static_cast<std::uint16_t>(count));
+  std::vector<const GValue*> kept;
   for (guint i = 0; i < count; ++i) {
     const GValue* each =
         list ? gst_value_list_get_value(values, i) : gst_value_array_get_value(values, i);
-    if (!write_value(out, each, depth + 1)) return false;
+    // A list that mixes numbers and ranges is narrowed to the first kind.
+    if (i == 0 || G_VALUE_TYPE(each) == G_VALUE_TYPE(kept[0])) kept.push_back(each);
   }
-  return true;
+  if (depth == kDeepest || kept.size() > kMostValues || (!list && kept.size() < count))
+    return false;
+  put(out, list ? Tag::kList : Tag::kArray, static_cast<std::uint16_t>(kept.size()));
+  return std::ranges::all_of(kept,
+                             [&](const GValue* each) { return write_value(out, each, depth + 1); });
 }
 
 bool write_value(Writer& out, const GValue* value, int depth) {
@@ -197,30 +201,30 @@ void read_scalar(Reader& in, Tag tag, GValue* value) {
   }
 }
 
-// Returns the type of the plain values in it, of which a list may have only one.
-std::optional<Tag> read_value(Reader& in, GValue* value, int depth) {
+// Returns its shape: its tag, and those of what it holds. GStreamer 1.22 cannot compare a list
+// whose values differ in that.
+std::string read_value(Reader& in, GValue* value, int depth) {
   const auto tag = static_cast<Tag>(in.get<std::uint8_t>());
-  if (tag == Tag::kIntRange || tag == Tag::kDoubleRange || tag == Tag::kFractionRange) {
-    read_range(in, tag, value);
-    return static_cast<Tag>(static_cast<int>(tag) - 1);
-  }
+  std::string shape(1, static_cast<char>(tag));
   if (tag != Tag::kList && tag != Tag::kArray) {
-    read_scalar(in, tag, value);
-    return tag;
+    const bool range =
+        tag == Tag::kIntRange || tag == Tag::kDoubleRange || tag == Tag::kFractionRange;
+    range ? read_range(in, tag, value) : read_scalar(in, tag, value);
+    return shape;
   }
   const auto count = in.get<std::uint16_t>();
   Reader::require(depth < kDeepest && count <= kMostValues, "a list that is too long or too deep");
   Reader::require(count > 0 || tag == Tag::kArray, "an empty list");
   g_value_init(value, tag == Tag::kList ? GST_TYPE_LIST : GST_TYPE_ARRAY);
-  std::optional<Tag> common;
+  std::string common;
   for (unsigned i = 0; i < count; ++i) {
     Value each;
-    const std::optional<Tag> own = read_value(in, &each, depth + 1);
-    Reader::require(own && (!common || common == own), "a list of mixed types");
+    const std::string own = read_value(in, &each, depth + 1);
+    Reader::require(i == 0 || common == own, "a list of mixed types");
     common = own;
     (tag == Tag::kList ? gst_value_list_append_value : gst_value_array_append_value)(value, &each);
   }
-  return common;
+  return shape + common;
 }
 
 StructurePtr read_structure(Reader& in) {

@@ -1,0 +1,305 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+
+// Who gets in, and peers that misbehave. They are played on bare sockets, on loopback.
+
+#include <netinet/in.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <fstream>
+#include <list>
+
+#include "gst/jit/gstjitmeta.h"
+#include "gst/runtime/clock.hpp"
+#include "plugins/jitnet/link/sender.hpp"
+#include "tests/support/check.hpp"
+#include "tests/support/links.hpp"
+
+namespace jit::test {
+namespace {
+
+using namespace net;
+
+std::string free_port() {
+  const int file = socket(AF_INET, SOCK_STREAM, 0);
+  sockaddr_in address{
+      .sin_family = AF_INET, .sin_port = 0, .sin_addr = {htonl(INADDR_LOOPBACK)}, .sin_zero = {}};
+  socklen_t size = sizeof address;
+  auto* any = reinterpret_cast<sockaddr*>(&address);
+  CHECK(bind(file, any, size) == 0 && getsockname(file, any, &size) == 0);
+  close(file);
+  return "127.0.0.1:" + std::to_string(ntohs(address.sin_port));
+}
+
+struct Playing : Pipeline {
+  explicit Playing(const std::string& description) : Pipeline(description) {
+    if (description.find("name=sink") != std::string::npos) meter("sink");
+    set_state(GST_STATE_PLAYING);
+  }
+  void await_frames(std::size_t more) {
+    const std::size_t count = shown().size() + more;
+    while (shown().size() < count) CHECK(!serve_bus(10 * GST_MSECOND));
+  }
+};
+
+std::string viewer(const std::string& settings) {
+  return "brokersrc " + settings + " ! fakesink name=sink";
+}
+
+struct Mock {
+  Mock(const Context& context, zmq::socket_type type) : socket(context, type) {}
+
+  Parts next() {
+    Parts parts;
+    while ((parts = socket.receive()).empty()) Socket::await({&socket}, std::nullopt);
+    return parts;
+  }
+  /// A router's also tells from whom.
+  template <class Kind>
+  Kind await(std::string* peer = nullptr) {
+    for (;;) {
+      const Parts parts = next();
+      if (peer != nullptr) *peer = parts[0].to_string();
+      Message message = decode(parts.at(peer != nullptr ? 1 : 0).to_string_view());
+      if (auto* wanted = std::get_if<Kind>(&message)) return std::move(*wanted);
+    }
+  }
+  void say(const std::string& bytes) { CHECK(socket.send(parts_of({bytes}))); }
+
+  Socket socket;
+};
+
+struct Client : Mock {
+  Client(const Context& context, const std::string& port)
+      : Mock(context, zmq::socket_type::dealer) {
+    socket.setup().connect("tcp://" + port);
+  }
+  void subscribe(const char* wish = "ANY") {
+    say(encode(Subscribe{"door", {CapsPtr(gst_caps_from_string(wish)), {{Policy::kOff}}}}));
+  }
+};
+
+// A publisher with one honest subscriber, which must notice nothing.
+struct Door {
+  Door() { honest.await_frames(1); }
+  ~Door() {
+    honest.await_frames(3);
+    CHECK(honest.messages(GST_MESSAGE_WARNING).empty() && !publisher.serve_bus());
+  }
+  Door(const Door&) = delete;
+  Door& operator=(const Door&) = delete;
+
+  Context context = std::make_shared<zmq::context_t>();
+  std::string port = free_port();
+  Playing publisher{camera(100) + " ! brokersink uri=jit://" + port + "/door"};
+  Playing honest{viewer("uri=jit://" + port + "/door")};
+};
+
+TEST_CASE(subscriber_that_speaks_nonsense_is_dropped_with_a_message) {
+  Door door;
+  for (const auto& [bytes, cause] :
+       {std::pair<std::string, const char*>("GET /", "not gst-jit's protocol"),
+        {"JIT\x07\x02", "Version 7"},
+        {encode(Attach{1}), "token"}}) {
+    Client stranger(door.context, door.port);
+    stranger.say(bytes);
+    CHECK_CONTAINS(stranger.await<Bye>().reason, cause);
+    await_text(door.publisher, GST_MESSAGE_WARNING, cause);
+  }
+  for (const auto& [bytes, cause] :
+       {std::pair(encode(End{}), "out of place"), {encode(Ack{}), "acknowledgement"}}) {
+    Client control(door.context, door.port);
+    Client data(door.context, door.port);
+    control.subscribe();
+    data.say(encode(Attach{control.await<Accept>().token}));
+    data.await<Frame>();
+    for (int i = 0; i < 50; ++i) control.say(bytes);
+    CHECK_CONTAINS(control.await<Bye>().reason, cause);
+    await_text(door.publisher, GST_MESSAGE_WARNING, cause);
+  }
+}
+
+TEST_CASE(subscriber_that_acknowledges_nothing_gets_one_window_and_is_dropped) {
+  Door door;
+  Client control(door.context, door.port);
+  Client data(door.context, door.port);
+  control.subscribe("video/x-raw,format=GRAY8,width=512,height=512");
+  data.say(encode(Attach{control.await<Accept>().token}));
+  CHECK_CONTAINS(control.await<Bye>().reason, "silent");
+  std::size_t bytes = 0;
+  for (Parts parts; !(parts = data.socket.receive()).empty();) bytes += parts.back().size();
+  CHECK_GE(bytes, 512U * 512);
+  CHECK_LE(bytes, Sender::kWindowBytes);
+}
+
+TEST_CASE(port_takes_only_so_many_subscribers) {
+  Door door;
+  std::list<Client> clients;
+  while (clients.size() < Server::kMostPeers - 1) clients.emplace_back(door.context, door.port);
+  Client last(door.context, door.port);
+  for (Client& client : clients) client.subscribe();
+  for (Client& client : clients) client.await<Accept>();
+  last.subscribe();
+  CHECK_CONTAINS(last.await<Bye>().reason, "limit of 256");
+}
+
+TEST_CASE(impossible_and_absurd_wishes_fail_only_their_subscribers) {
+  const std::string uri = "uri=jit://" + free_port() + "/door";
+  Playing publisher(camera() + " ! brokersink " + uri);
+  for (const auto& [wish, cause] : {std::pair("audio/x-raw", "no type map leads there"),
+                                    {"video/x-raw,width=30000", "width"}}) {
+    Playing subscriber("brokersrc " + uri + " ! " + wish + " ! fakesink");
+    await_text(subscriber, GST_MESSAGE_ERROR, cause);
+  }
+  Playing(viewer(uri)).await_frames(3);
+  CHECK(!publisher.serve_bus());
+}
+
+// A publisher whose clock is days ahead.
+struct Impostor : Mock {
+  static constexpr Duration kAhead = 77h;
+
+  explicit Impostor(const std::string& port)
+      : Mock(std::make_shared<zmq::context_t>(), zmq::socket_type::router) {
+    socket.setup().bind("tcp://" + port);
+  }
+  void greet() {
+    await<Subscribe>(&control);
+    socket.send(parts_of({control, encode(Accept{1})}));
+    const Time asked = await<Ping>(&control).asked;
+    socket.send(parts_of({control, encode(Pong{asked, now() + kAhead})}));
+    await<Attach>(&data);
+  }
+
+  std::string control;
+  std::string data;
+};
+
+TEST_CASE(age_is_right_when_the_publishers_clock_is_not_ours) {
+  const std::string port = free_port();
+  Impostor publisher(port);
+  Pipeline subscriber("brokersrc name=src uri=jit://" + port + "/door ! fakesink name=sink");
+  std::atomic<Time> by_meta;
+  std::atomic<Time> by_timestamp;
+  subscriber.on_buffer("sink", [&](GstBuffer* buffer) {
+    const ObjectPtr<GstPad> pad(
+        gst_element_get_static_pad(subscriber.element("sink").get(), "sink"));
+    by_meta = Time(Duration(gst_jit_buffer_get_frame_meta(buffer)->capture_time));
+    by_timestamp = Time(Duration(gst_element_get_base_time(subscriber.get())) +
+                        running_time(pad.get(), buffer->pts).value_or(-1h));
+  });
+  subscriber.meter("sink");
+  subscriber.set_state(GST_STATE_PLAYING);
+  const Time began = now();
+  publisher.greet();
+  const Time captured = now();
+
+  Span span;
+  gst_segment_init(&span.segment, GST_FORMAT_TIME);
+  Frame frame{captured + Impostor::kAhead - 500s, {}};
+  frame.label.pts = 500 * GST_SECOND;
+  frame.label.meta.emplace().capture_time = to_clock_time(captured + Impostor::kAhead);
+  publisher.socket.send(parts_of({publisher.data, encode(span)}));
+  publisher.socket.send(parts_of({publisher.data, encode(Message(std::move(frame))), "data"}));
+  while (subscriber.shown().empty()) subscriber.serve_bus(GST_MSECOND);
+  // No estimate is better than the round trip, and clocks are read a moment apart.
+  const Duration doubt = now() - began;
+  CHECK(abs(by_meta.load() - captured) <= doubt && abs(by_timestamp.load() - captured) <= doubt);
+  CHECK_EQ(subscriber.shown()[0].pts, 500 * GST_SECOND);
+}
+
+TEST_CASE(publisher_that_speaks_nonsense_is_dropped_and_tried_again) {
+  const std::string port = free_port();
+  Impostor publisher(port);
+  Playing subscriber(viewer("uri=jit://" + port + "/door"));
+  for (const auto& [bytes, cause] :
+       {std::pair<std::string, const char*>("junk", "not gst-jit's protocol"),
+        {encode(Gap{}), "before any segment"},
+        {encode(Frame{}), "number of parts"}}) {
+    publisher.greet();
+    publisher.socket.send(parts_of({publisher.data, bytes}));
+    await_text(subscriber, GST_MESSAGE_WARNING, cause);
+  }
+  CHECK(!subscriber.serve_bus());
+}
+
+TEST_CASE(one_port_serves_several_streams_that_come_and_go) {
+  const std::string at = "uri=jit://" + free_port();
+  Playing early(viewer(at + "/b"));
+  const Playing first(camera() + " ! brokersink " + at + "/a");
+  Playing of_first(viewer(at + "/a"));
+  for (std::size_t round = 1; round <= 2; ++round) {
+    {
+      const Playing second(camera() + " ! brokersink " + at + "/b");
+      await_posted(early, "jit-peer-connected", round);
+      early.await_frames(3);
+    }
+    await_posted(early, "jit-peer-lost", round);
+  }
+  of_first.await_frames(3);
+  CHECK_EQ(count_posted(of_first, "jit-peer-lost"), 0U);
+}
+
+TEST_CASE(only_keys_that_trust_each_other_connect) {
+  const Scratch scratch;
+  const auto file = [&](const std::string& name) { return (scratch.path / name).string(); };
+  for (const char* name : {"camera", "friend", "neighbour", "stranger"}) make_key_files(file(name));
+  const auto keys = [&](const std::string& own, const std::string& trusted) {
+    return " key-file=" + file(own) + " trusted-keys=" + file(trusted + ".pub");
+  };
+  std::ofstream(file("all.pub")) << std::ifstream(file("stranger.pub")).rdbuf()
+                                 << std::ifstream(file("camera.pub")).rdbuf();
+  const std::string at = "uri=jit://" + free_port();
+  Playing publisher(camera() + " ! tee name=t ! brokersink " + at + "/door" +
+                    keys("camera", "friend") + " t. ! brokersink " + at + "/yard" +
+                    keys("camera", "neighbour"));
+
+  std::list<std::pair<Playing, const char*>> refused;
+  for (const auto& [settings, cause] :
+       {std::pair(keys("stranger", "camera"), "does not trust this key"),
+        {keys("neighbour", "camera"), "not trusted for that stream"},
+        {keys("friend", "stranger"), "key that is trusted here"},
+        {"", "needs key-file"}})
+    refused.emplace_back(viewer(at + "/door" + settings), cause);
+  Playing(viewer(at + "/door" + keys("friend", "all"))).await_frames(3);
+  for (auto& [subscriber, cause] : refused) {
+    await_text(subscriber, GST_MESSAGE_WARNING, cause);
+    CHECK(subscriber.shown().empty());
+  }
+  await_text(publisher, GST_MESSAGE_WARNING, "is not trusted");
+}
+
+TEST_CASE(bad_settings_are_errors_that_name_the_cause) {
+  const Scratch scratch;
+  const std::string port = free_port();
+  const std::string key = scratch.path / "key";
+  make_key_files(key);
+  const Playing holder(camera() +
+                       " ! tee name=t ! brokersink uri=jit:///door t. ! brokersink uri=jit://" +
+                       port + "/door");
+  const std::string other_port = free_port();
+  const Impostor occupant(other_port);
+  for (const auto& [settings, cause] :
+       {std::pair<std::string, const char*>("", "Set uri"),
+        {"uri=door", "not a stream's URI"},
+        {"uri=jit:///door", "taken"},
+        {"uri=jit://" + port + "/door", "taken"},
+        {"uri=jit://" + other_port + "/door", "in use"},
+        {"uri=jit://0.0.0.0:9/door", "insecure=true"},
+        {"uri=jit://[::]:9/door", "insecure=true"},
+        {"uri=jit:///a key-file=" + key, "both key-file and trusted-keys"},
+        {"uri=jit:///a key-file=" + key + " trusted-keys=" + key, "this is a secret key"},
+        {"uri=jit://" + port + "/b key-file=" + key + " trusted-keys=" + key + ".pub",
+         "same key-file"}}) {
+    Playing failing("fakesrc ! brokersink " + settings);
+    CHECK(failing.serve_bus());
+    CHECK_CONTAINS(text_of(failing.messages(GST_MESSAGE_ERROR).at(0)), cause);
+  }
+  Playing failing(viewer("uri=jit://nowhere/door"));
+  await_text(failing, GST_MESSAGE_ERROR, "both a host and a port");
+  Playing(viewer("uri=jit:///door")).await_frames(1);
+}
+
+}  // namespace
+}  // namespace jit::test

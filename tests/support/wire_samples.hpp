@@ -1,0 +1,80 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#pragma once
+
+// Valid messages to start from, and what a fuzzer does with each input.
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "gst/jit/internal/caps_types.hpp"
+#include "plugins/jitnet/address.hpp"
+#include "plugins/jitnet/wire/labels.hpp"
+#include "plugins/jitnet/wire/wishes.hpp"
+
+namespace jit::test {
+
+constexpr const char* kEveryType =
+    "video/x-raw, width=[2,64,2], height=48, format={I420,RGB}, framerate=[1/2,30/1], ratio=4/3, "
+    "gain=[0.5,2.5], level=1.5, on=true, u=(uint)7, big=(gint64)-9, huge=(guint64)9, "
+    "mask=(bitmask)0x3, flags=(flagset)1:ff, header=<(buffer)00ff,(buffer)01>, grid=<<1,2>,<3,4>>; "
+    "audio/x-raw, rate={8000,48000}, channels={[1,2],[6,8]}";
+
+inline std::vector<std::string> wire_samples() {
+  using namespace net;
+  const auto caps = [](const char* text) { return CapsPtr(gst_caps_from_string(text)); };
+  Span span;
+  gst_segment_init(&span.segment, GST_FORMAT_TIME);
+  Frame frame{Time(5s), {}};
+  frame.label.meta.emplace();
+  Member& member = frame.label.members.emplace_back();
+  member = {"sink_0", true, {}, Format{caps("test/x-a, n=1")}, span, 1ms, 2, 3};
+  member.label.members.emplace_back().pad = "sink_1";
+  return {encode(Bye{true, "why"}),
+          encode(Subscribe{"door", {caps(kEveryType), {}}}),
+          encode(Request{caps("ANY"), {}}),
+          encode(Attach{7}),
+          encode(Ping{Time(1s), 2ms}),
+          encode(Ack{}),
+          encode(KeyframeRequest{}),
+          encode(Accept{7}),
+          encode(Pong{Time(1s), Time(2s)}),
+          encode(Sync{1, 2, 3ms, 4ms, 5, Forecast{-6ms, 7, true}}),
+          encode(Bottleneck{1, 2, 3ms, 4s, "detector"}),
+          encode(Instant{1, 2, 3ms}),
+          encode(Pacing{}),
+          encode(Format{caps("image/jpeg, width=8")}),
+          encode(span),
+          encode(Message(std::move(frame))),
+          encode(Gap{Time(1s), 2, 3, true}),
+          encode(Still{}),
+          encode(End{})};
+}
+
+/// Does with a peer's bytes what either end does. False if they are refused. Whatever is accepted
+/// must keep its meaning when it is written again.
+inline bool digest(std::string_view bytes) {
+  using namespace net;
+  Message message;
+  try {
+    message = decode(bytes);
+    if (const auto* frame = std::get_if<Frame>(&message))
+      apply_label(frame->label, BufferPtr(gst_buffer_new_allocate(nullptr, 16, nullptr)).get(), 1s);
+    if (const auto* asked = std::get_if<Subscribe>(&message)) {
+      static GstCaps* const other = gst_caps_from_string(kEveryType);
+      const CapsPtr wish = within_reason(asked->request.wish.get());
+      gst_caps_is_equal(CapsPtr(gst_caps_intersect(wish.get(), other)).get(), wish.get());
+      gst_caps_is_strictly_equal(other, wish.get());
+      to_patterns(wish.get());
+    }
+    if (const auto* span = std::get_if<Span>(&message))
+      EventPtr(gst_event_new_segment(&span->segment));
+  } catch (const NetError&) {
+    return false;
+  }
+  const std::string again = encode(message);
+  if (encode(decode(again)) != again) g_error("a message has changed on the wire");
+  return true;
+}
+
+}  // namespace jit::test
