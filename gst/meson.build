@@ -185,13 +185,14 @@ bench_dep = declare_dependency(
   dependencies: gstjit_dep,
 )
 jit_tool = executable('gst-jit-' + api_version,
+  'tool/keygen_command.cpp',
   'tool/ls_command.cpp',
   'tool/main.cpp',
   'tool/plot.cpp',
   'tool/report.cpp',
   'tool/sweep_command.cpp',
   'tool/types_command.cpp',
-  dependencies: [bench_dep, directory_dep],
+  dependencies: [bench_dep, directory_dep, keys_dep],
   install: true,
   install_rpath: '$ORIGIN/..' / get_option('libdir') + ':' + get_option('prefix') / get_option('libdir'),
 )

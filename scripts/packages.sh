@@ -27,6 +27,9 @@ display  element  ximagesink              gstreamer1.0-x
 detector element  facedetect              gstreamer1.0-opencv
 detector folder   /usr/share/opencv4/haarcascades opencv-data
 nats     program  /usr/sbin/nats-server   nats-server
+links    program  tc                      iproute2
+fuzz     program  clang++-19              clang-19
+fuzz     folder   /usr/lib/llvm-19/lib/clang/19/lib libclang-rt-19-dev
 plots    program  gnuplot                 gnuplot-nox
 tests    library  gtest_main              libgtest-dev
 tests    element  matroskamux             gstreamer1.0-plugins-good

@@ -17,8 +17,10 @@ executable('bench',
   'benchmarks/bench.cpp',
   'benchmarks/crowds.cpp',
   'benchmarks/directory.cpp',
+  'benchmarks/distributed.cpp',
   'benchmarks/fanout.cpp',
   'benchmarks/hops.cpp',
+  'benchmarks/hosts.cpp',
   'benchmarks/joins.cpp',
   'benchmarks/memory.cpp',
   'benchmarks/paper.cpp',
@@ -26,6 +28,8 @@ executable('bench',
   'benchmarks/replicas.cpp',
   'benchmarks/scaling.cpp',
   'benchmarks/scheduling.cpp',
+  'benchmarks/tcp_path.cpp',
+  'benchmarks/transport.cpp',
   dependencies: [directory_support_dep, pipeline_dep],
 )
 
@@ -139,6 +143,8 @@ if zmq_dep.found()
     test(name, program, env: check_env, depends: [jit_plugin, net_plugin], protocol: 'tap',
       timeout: 900)
   endforeach
+  # Only so that the linter knows how to read it. scripts/fuzz.sh links it.
+  static_library('wire_fuzzer', 'fuzz/wire_fuzzer.cpp', dependencies: net_dep, build_by_default: false)
   nats_server = find_program('nats-server', dirs: '/usr/sbin', required: false)
   test('network', python,
     args: files('network_test.py'),

@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "gst/tool/keygen_command.hpp"
 #include "gst/tool/ls_command.hpp"
 #include "gst/tool/sweep_command.hpp"
 #include "gst/tool/types_command.hpp"
@@ -26,7 +27,8 @@ int main(int argc, char** argv) {
   const std::string command = words.empty() ? "" : words.front();
   std::string usage =
       std::string(kSweepUsage) + "\n" + kTypesUsage + "\nusage: gst-jit-1.0 --help | --version\n";
-  usage.insert(0, std::string(kLsUsage) + "\n");
+  usage.insert(0, std::string(kKeygenUsage) + "\n" + kLsUsage + "\n");
+  if (command == "keygen") usage = kKeygenUsage;
   if (command == "ls") usage = kLsUsage;
   if (command == "sweep") usage = kSweepUsage;
   if (command == "types") usage = kTypesUsage;
@@ -35,6 +37,8 @@ int main(int argc, char** argv) {
       g_print("gst-jit-1.0 " PACKAGE_VERSION "\n");
     } else if (!words.empty() && (words.back() == "--help" || words.back() == "-h")) {
       g_print("%s", usage.c_str());
+    } else if (command == "keygen") {
+      return run_keygen({words.begin() + 1, words.end()});
     } else if (command == "ls") {
       return run_ls({words.begin() + 1, words.end()});
     } else if (command == "sweep") {

@@ -1,5 +1,4 @@
 net_sources = files(
-  'keys.cpp',
   'link/publication.cpp',
   'link/publisher.cpp',
   'link/receiver.cpp',
@@ -15,7 +14,7 @@ net_sources = files(
   'wire/protocol.cpp',
   'wire/wishes.cpp',
 )
-net_deps = [directory_dep, gstjit_dep, gst_video_dep, threads_dep, zmq_dep]
+net_deps = [directory_dep, gstjit_dep, gst_video_dep, keys_dep, threads_dep, zmq_dep]
 
 # The tests use its parts too.
 net_lib = static_library('gstjitnetparts', net_sources, dependencies: net_deps, pic: true)

@@ -21,6 +21,8 @@ bool compare_scaling();
 bool compare_crowds();
 bool compare_scheduling();
 bool compare_replicas();
+bool compare_distributed();
+bool compare_transport();
 
 double median(std::vector<double> values);
 double heap_kib();

@@ -8,7 +8,7 @@
 #include <random>
 
 #include "gst/jit/internal/caps_types.hpp"
-#include "plugins/jitnet/keys.hpp"
+#include "plugins/jitnet/keys/keys.hpp"
 #include "plugins/jitnet/wire/caps_codec.hpp"
 #include "tests/support/check.hpp"
 #include "tests/support/links.hpp"

@@ -277,14 +277,14 @@ TEST_CASE(bad_settings_are_errors_that_name_the_cause) {
   make_key_files(key);
   const Playing holder(camera() +
                        " ! tee name=t ! brokersink uri=jit:///door t. ! brokersink uri=jit://" +
-                       port + "/door");
+                       port + "/yard");
   const std::string other_port = free_port();
   const Impostor occupant(other_port);
   for (const auto& [settings, cause] :
        {std::pair<std::string, const char*>("", "Set uri"),
         {"uri=door", "not a stream's URI"},
         {"uri=jit:///door", "taken"},
-        {"uri=jit://" + port + "/door", "taken"},
+        {"uri=jit://" + port + "/yard", "taken"},
         {"uri=jit://" + other_port + "/door", "in use"},
         {"uri=jit://0.0.0.0:9/door", "insecure=true"},
         {"uri=jit://[::]:9/door", "insecure=true"},

@@ -47,7 +47,7 @@ Publication::Publication(const Place& place, bool insecure, Server::Stream& stre
     entry_.key = security->keys.public_key;
   }
   const bool direct = !entry_.address.host.empty();
-  if (!direct || !place.directory.empty())
+  if (!direct || !place.directory.empty() || g_getenv("GST_JIT_DIRECTORY") != nullptr)
     directory_ = Directory::open(place.directory, place.group);
   if (!direct) socket_path_ = directory_->socket_path(entry_.address.name);
   if (socket_path_) {

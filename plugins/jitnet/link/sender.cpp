@@ -181,7 +181,7 @@ GstFlowReturn Sender::chain(GstBuffer* buffer) {
 }
 
 bool Sender::may_send(const Item& item) const {
-  return playing_ && (window_.size() < 2 || (window_.size() < kWindowItems &&
+  return playing_ && (window_.size() < 2 || (!blocks_ && window_.size() < kWindowItems &&
                                              window_bytes_ + item.bytes <= kWindowBytes));
 }
 
@@ -223,6 +223,7 @@ gboolean Sender::event(GstEvent* sent) {
   if (const auto pacing = parse_pacing(sent)) {
     std::unique_lock lock(mutex_);
     transit_.set_pacing(pacing);
+    blocks_ = pacing->policy == Policy::kOff;
     lock.unlock();
     return send(*pacing) == GST_FLOW_OK;
   }

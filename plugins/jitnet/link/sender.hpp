@@ -84,6 +84,7 @@ class Sender : public Server::Subscriber, public std::enable_shared_from_this<Se
   std::deque<Item> window_;
   std::size_t window_bytes_ = 0;
   std::optional<Bye> trouble_;
+  bool blocks_ = false;  ///< Nothing but the window limits the stream, so that is at its smallest.
   bool playing_ = false;
   bool flushing_ = false;
   bool ended_ = false;

@@ -10,7 +10,7 @@
 #include <string>
 #include <thread>
 
-#include "plugins/jitnet/keys.hpp"
+#include "plugins/jitnet/keys/keys.hpp"
 #include "plugins/jitnet/link/line.hpp"
 
 namespace jit::net {

@@ -11,7 +11,7 @@
 #include <thread>
 
 #include "gst/core/control/clock_offset.hpp"
-#include "plugins/jitnet/keys.hpp"
+#include "plugins/jitnet/keys/keys.hpp"
 #include "plugins/jitnet/link/socket.hpp"
 #include "plugins/jitnet/wire/protocol.hpp"
 

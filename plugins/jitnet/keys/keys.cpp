@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 
-#include "plugins/jitnet/keys.hpp"
+#include "plugins/jitnet/keys/keys.hpp"
 
 #include <fcntl.h>
 #include <glib.h>
