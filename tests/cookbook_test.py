@@ -2,7 +2,9 @@
 """Runs the cookbook's lines, with stand-ins for cameras, screens and other hosts."""
 
 import itertools
+import os
 import re
+import socket
 import sys
 import unittest
 from pathlib import Path
@@ -88,6 +90,27 @@ class Cookbook(ProcessTest):
         output = self.run_recipe(*RECIPES["Many cameras"], sinks=4)
         for n in range(4):
             self.check_paced(output, f"jitsrc{n}", n)
+
+    def check_link(self, publish, subscribe, caps):
+        camera = self.cook(publish)
+        detector = self.cook(subscribe)
+        self.await_frames(detector)
+        at_camera, at_detector = camera.interrupt(), detector.finish()
+        self.assertRegex(at_detector, f"end0.GstPad:sink: caps = .*{caps}")
+        self.assertGreater(count(at_camera, "jitsrc0", "skipped"), 0)
+        self.assertRegex(at_camera, r'"jitsrc0".*bottleneck=\(string\)\S*identity0')
+
+    def test_two_programs(self):
+        self.check_link(*RECIPES["Two programs"], "GRAY8")
+
+    def test_two_hosts(self):
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            address = "jit://%s:%d" % free.getsockname()
+        *keygens, publish, subscribe = RECIPES["Two hosts"]
+        for command in keygens:
+            self.start(os.environ["JIT_TOOL"], *command.split()[1:]).finish()
+        self.check_link(*(re.sub(r"jit://[^/]+", address, each) for each in (publish, subscribe)),
+                        r"width=\(int\)320")
 
 
 if __name__ == "__main__":

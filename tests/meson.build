@@ -124,8 +124,16 @@ python_env = check_env + {
   'LD_LIBRARY_PATH': meson.project_build_root() / 'gst',
 }
 smart_camera = executable('smart_camera', '../examples/smart_camera.cpp', dependencies: gstjit_dep)
-test('cookbook', python, args: files('cookbook_test.py'), env: python_env, depends: jit_plugin,
-  timeout: 300)
+if zmq_dep.found()
+  foreach name : ['cookbook', 'smart_space']
+    test(name, python,
+      args: files(name + '_test.py'),
+      env: python_env + {'JIT_TOOL': jit_tool.full_path()},
+      depends: [jit_plugin, net_plugin, jit_tool],
+      timeout: 600,
+    )
+  endforeach
+endif
 if jit_gir.length() > 0
   foreach name : ['bindings', 'smart_camera']
     test(name, python,
