@@ -11,7 +11,8 @@ from pathlib import Path
 
 from support.processes import EXAMPLES, ProcessTest
 
-CAMERA = "videotestsrc is-live=true pattern=ball"
+# It ends in an element, so that a recipe can follow it with caps.
+CAMERA = "videotestsrc is-live=true pattern=ball ! video/x-raw,format=I420 ! capsfilter"
 SINK = "multifilesink name=end{0} location=end{0}-%d max-files=1 post-messages=true"
 FRAME = r'"end(\d)" \(element\): GstMultiFileSink'
 
@@ -39,7 +40,7 @@ class Cookbook(ProcessTest):
                 (r"v4l2src device=\S+ ! image/jpeg", f"{CAMERA} ! jpegenc ! image/jpeg"),
                 (r"v4l2src device=\S+", CAMERA),
                 (r"autovideosink|fakesink", lambda _: SINK.format(next(numbers))),
-                (r"^gst-launch-1.0", "exec gst-launch-1.0 -v -m")):
+                (r"^gst-launch-1.0", "exec gst-launch-1.0 -m")):
             command = re.sub(hardware, stand_in, command)
         return self.start("sh", "-c", f"{SETTINGS}\n{command}")
 
@@ -59,6 +60,9 @@ class Cookbook(ProcessTest):
         shown = re.findall(FRAME, output).count(str(sink))
         self.assertEqual(shown, count(output, gate, "admitted"))
 
+    def last_frame_size(self, sink=0):
+        return next(self.folder.glob(f"end{sink}-*")).stat().st_size
+
     def test_every_recipe_has_a_test(self):
         for title in RECIPES:
             self.assertTrue(hasattr(self, "test_" + title.lower().replace(" ", "_")), title)
@@ -70,7 +74,9 @@ class Cookbook(ProcessTest):
         process = self.cook(*RECIPES["A display beside the detector"])
         display, detector = self.await_frames(process, 2)
         self.assertGreater(display, detector)
-        self.assertRegex(process.interrupt(), r"end1.GstPad:sink: caps = .*width=\(int\)320")
+        process.interrupt()
+        self.assertEqual([self.last_frame_size(n) for n in (0, 1)],
+                         [640 * 480 * 3 // 2, 320 * 240 * 3])
 
     def test_rtsp(self):
         server = self.start(sys.executable, Path(__file__).parent / "support/rtsp_camera.py")
@@ -81,7 +87,7 @@ class Cookbook(ProcessTest):
 
     def test_a_stereo_pair(self):
         output = self.run_recipe(*RECIPES["A stereo pair"])
-        self.assertRegex(output, r"end0.GstPad:sink: caps = .*width=\(int\)1280")
+        self.assertEqual(self.last_frame_size(), 1280 * 480 * 3 // 2)
         self.assertGreaterEqual(count(output, "join", "complete-sets"), 8)
         for gate in ("jitsrc0", "jitsrc1"):
             self.assertGreater(count(output, gate, "skipped"), 0)
@@ -91,17 +97,18 @@ class Cookbook(ProcessTest):
         for n in range(4):
             self.check_paced(output, f"jitsrc{n}", n)
 
-    def check_link(self, publish, subscribe, caps):
+    def check_link(self, publish, subscribe, frame_size):
         camera = self.cook(publish)
         detector = self.cook(subscribe)
         self.await_frames(detector)
-        at_camera, at_detector = camera.interrupt(), detector.finish()
-        self.assertRegex(at_detector, f"end0.GstPad:sink: caps = .*{caps}")
+        at_camera = camera.interrupt()
+        detector.finish()
+        self.assertEqual(self.last_frame_size(), frame_size)
         self.assertGreater(count(at_camera, "jitsrc0", "skipped"), 0)
         self.assertRegex(at_camera, r'"jitsrc0".*bottleneck=\(string\)\S*identity0')
 
     def test_two_programs(self):
-        self.check_link(*RECIPES["Two programs"], "GRAY8")
+        self.check_link(*RECIPES["Two programs"], 160 * 120)
 
     def test_two_hosts(self):
         with socket.create_server(("127.0.0.1", 0)) as free:
@@ -110,7 +117,7 @@ class Cookbook(ProcessTest):
         for command in keygens:
             self.start(os.environ["JIT_TOOL"], *command.split()[1:]).finish()
         self.check_link(*(re.sub(r"jit://[^/]+", address, each) for each in (publish, subscribe)),
-                        r"width=\(int\)320")
+                        320 * 240 * 3 // 2)
 
 
 if __name__ == "__main__":
