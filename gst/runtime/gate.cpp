@@ -258,7 +258,7 @@ Wish Gate::appetite(Time now) const {
 std::optional<Time> Gate::next_wanted(Time now) const {
   const std::scoped_lock lock(mutex_);
   if (state_.flushing || stage_.flow() != GST_FLOW_OK) return std::nullopt;
-  return std::max(state_.admission.next_wanted(stage_.control().prospect(now).in_turn()),
+  return std::max(state_.admission.next_wanted(stage_.control().prospect(now)),
                   state_.admission.rate_allows());
 }
 
