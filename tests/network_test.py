@@ -109,7 +109,8 @@ class Cable:
 class Network(unittest.TestCase):
     def setUp(self):
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
-        os.environ.update(XDG_RUNTIME_DIR=str(self.folder), TMPDIR=str(self.folder))
+        (self.folder / "run").mkdir(0o700)
+        os.environ.update(XDG_RUNTIME_DIR=str(self.folder / "run"), TMPDIR=str(self.folder))
         os.environ.pop("GST_JIT_DIRECTORY", None)
         self.addCleanup(os.environ.pop, "TMPDIR")
 
@@ -189,6 +190,7 @@ class Network(unittest.TestCase):
 
     def test_local_stream_is_the_users_or_the_groups(self):
         group = grp.getgrgid(os.getegid()).gr_name
+        self.folder.chmod(0o1777)
         for setting, mode in (("", 0o600), (f"group={group}", 0o660)):
             before = set(self.folder.rglob("*"))
             self.publish(f"uri=jit:///door {setting}")

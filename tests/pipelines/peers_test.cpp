@@ -76,7 +76,7 @@ struct Client : Mock {
     socket.setup().connect("tcp://" + port);
   }
   void subscribe(const char* wish = "ANY") {
-    say(encode(Subscribe{"door", {CapsPtr(gst_caps_from_string(wish)), {{Policy::kOff}}}}));
+    say(encode(Subscribe{"door", {CapsPtr(gst_caps_from_string(wish)), {{Policy::kReactive}}}}));
   }
 };
 
