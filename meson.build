@@ -17,6 +17,7 @@ gst_video_dep = dependency('gstreamer-video-1.0', kwargs: gst_requirement)
 nats_dep = dependency('libnats', version: '>= 3.4', required: get_option('nats'),
   include_type: 'system')
 threads_dep = dependency('threads')
+json_dep = dependency('nlohmann_json', version: '>= 3.9', include_type: 'system')
 toml_dep = dependency('tomlplusplus', include_type: 'system')
 # Debian's libyuv has no pkg-config file.
 yuv_dep = meson.get_compiler('cpp').find_library('yuv', has_headers: 'libyuv.h',

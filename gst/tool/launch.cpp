@@ -6,6 +6,7 @@
 #include <stdexcept>
 #include <utility>
 
+#include "gst/runtime/appointments.hpp"
 #include "gst/runtime/clock.hpp"
 
 namespace jit::tool {
@@ -35,6 +36,11 @@ void flatten(GstElement* element, std::vector<ObjectPtr<GstElement>>& into) {
   for (const auto& child : children) flatten(child.get(), into);
 }
 
+// No application is there to pull.
+void drain_sink(GstElement* element) {
+  if (is_a(element, "appsink")) g_object_set(element, "drop", TRUE, "max-buffers", 1U, nullptr);
+}
+
 // A wait for the clock is not work, and would hide the latency that is to be measured.
 void free_sink(GstElement* element) {
   if (!GST_OBJECT_FLAG_IS_SET(element, GST_ELEMENT_FLAG_SINK)) return;
@@ -42,8 +48,7 @@ void free_sink(GstElement* element) {
     if (property_or<gboolean>(element, name, G_TYPE_BOOLEAN, FALSE))
       g_object_set(element, name, FALSE, nullptr);
   }
-  // No application is there to pull.
-  if (is_a(element, "appsink")) g_object_set(element, "drop", TRUE, "max-buffers", 1U, nullptr);
+  drain_sink(element);
 }
 
 ObjectPtr<GstElement> parse_pipeline(const std::string& description) {
@@ -77,11 +82,18 @@ std::string explain_error(GstMessage* message) {
 }  // namespace
 
 Launch::Launch(const std::string& description, const std::atomic<bool>& interrupt,
-               std::vector<std::string> names)
-    : interrupt_(&interrupt), pipeline_(parse_pipeline(description)), names_(std::move(names)) {
+               std::vector<std::string> names, Manner manner)
+    : interrupt_(&interrupt),
+      pipeline_(parse_pipeline(description)),
+      names_(std::move(names)),
+      manner_(manner) {
   flatten(pipeline_.get(), elements_);
   while (names_.size() < elements_.size())
     names_.emplace_back(GST_OBJECT_NAME(elements_[names_.size()].get()));
+  if (manner == Manner::kAsWritten) {
+    for (const auto& each : elements_) drain_sink(each.get());
+    return;
+  }
   const ObjectPtr<GstClock> clock(gst_system_clock_obtain());
   gst_pipeline_use_clock(GST_PIPELINE(pipeline_.get()), clock.get());
   for (const auto& each : collect<GstElement>(gst_bin_iterate_recurse(GST_BIN(pipeline_.get()))))
@@ -133,6 +145,22 @@ void Launch::wait_until(const std::function<bool()>& done) {
   }
 }
 
+void Launch::finish_files() {
+  const auto all = collect<GstElement>(gst_bin_iterate_recurse(GST_BIN(pipeline_.get())));
+  if (ended_ || std::ranges::none_of(all, [](const auto& each) { return is_muxer(each.get()); }))
+    return;
+  // The call blocks behind a hung element.
+  std::thread([pipeline = retain(pipeline_.get())] {
+    gst_element_send_event(pipeline.get(), gst_event_new_eos());
+  }).detach();
+  const ObjectPtr<GstBus> bus(gst_element_get_bus(pipeline_.get()));
+  const MessagePtr end(
+      gst_bus_timed_pop_filtered(bus.get(), to_clock_time(kPatience),
+                                 static_cast<GstMessageType>(GST_MESSAGE_EOS | GST_MESSAGE_ERROR)));
+  ended_ = end && end->type == GST_MESSAGE_EOS;
+  if (!ended_) g_printerr("The stream has not ended in good order, so its file may not play.\n");
+}
+
 void Launch::stop() {
   stopping_ = true;
   change_state(GST_STATE_NULL);
@@ -164,7 +192,8 @@ void Launch::serve_bus() {
     if (message->type == GST_MESSAGE_ERROR)
       throw std::runtime_error(name_of(message->src) +
                                " has failed: " + explain_error(message.get()));
-    if (message->type == GST_MESSAGE_EOS)
+    ended_ = ended_ || message->type == GST_MESSAGE_EOS;
+    if (ended_ && manner_ == Manner::kDriven)
       throw std::runtime_error("The pipeline has ended its stream while it still had input.");
     if (message->type == GST_MESSAGE_LATENCY) gst_bin_recalculate_latency(GST_BIN(pipeline_.get()));
   }

@@ -4,6 +4,7 @@
 #include <gst/gst.h>
 
 #include <atomic>
+#include <cstdint>
 #include <exception>
 #include <functional>
 #include <string>
@@ -22,14 +23,20 @@ constexpr Duration kTick = 10ms;
 
 class Interrupted : public std::exception {};
 
-/// One run of a user's pipeline, on the system clock and with sinks that do not wait for it. No
-/// call blocks for good, whatever the pipeline does. Failures throw a sentence for the user.
+/// One run of a user's pipeline. No call blocks for good, whatever the pipeline does. Failures
+/// throw a sentence for the user.
 class Launch {
  public:
+  enum class Manner : std::uint8_t {
+    /// On the system clock, with sinks that do not wait for it. The end of the stream is a failure.
+    kDriven,
+    kAsWritten,
+  };
+
   /// The parser numbers unnamed elements on from launch to launch. `names` are those that the
   /// elements had in the first, and that the user knows.
   Launch(const std::string& description, const std::atomic<bool>& interrupt,
-         std::vector<std::string> names = {});
+         std::vector<std::string> names = {}, Manner manner = Manner::kDriven);
   /// Abandons a pipeline that does not stop, so its probes must own all that they use.
   ~Launch();
   Launch(const Launch&) = delete;
@@ -46,6 +53,10 @@ class Launch {
   [[nodiscard]] Time base_time() const;
   /// Serves the bus until `done`. Throws Interrupted when asked to, or the pipeline's error.
   void wait_until(const std::function<bool()>& done);
+  [[nodiscard]] bool ended() const { return ended_; }
+  /// Ends the stream if there is a muxer, whose file would not play otherwise. Gives up after
+  /// kPatience.
+  void finish_files();
   void stop();
 
  private:
@@ -59,6 +70,8 @@ class Launch {
   std::vector<std::string> names_;
   std::thread changer_;
   std::shared_ptr<std::atomic<int>> change_result_;
+  Manner manner_;
+  bool ended_ = false;
   bool stopping_ = false;
 };
 

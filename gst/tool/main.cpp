@@ -4,6 +4,8 @@
 
 #include <gst/gst.h>
 
+#include <algorithm>
+#include <array>
 #include <clocale>
 #include <exception>
 #include <iostream>
@@ -12,41 +14,54 @@
 
 #include "gst/tool/keygen_command.hpp"
 #include "gst/tool/ls_command.hpp"
+#include "gst/tool/report_command.hpp"
 #include "gst/tool/sweep_command.hpp"
+#include "gst/tool/top_command.hpp"
 #include "gst/tool/types_command.hpp"
 #include "gst/tool/usage.hpp"
 
-int main(int argc, char** argv) {
-  using namespace jit::tool;
-  // NOLINTNEXTLINE(concurrency-mt-unsafe,cert-err33-c): no thread runs yet, and "C" will do.
-  std::setlocale(LC_ALL, "");
-  gst_init(nullptr, nullptr);
-  // A drawing is UTF-8 in any locale.
-  g_set_print_handler([](const gchar* text) { std::cout << text; });
-  const std::vector<std::string> words(argv + 1, argv + argc);
-  const std::string command = words.empty() ? "" : words.front();
-  std::string usage =
-      std::string(kSweepUsage) + "\n" + kTypesUsage + "\nusage: gst-jit-1.0 --help | --version\n";
-  usage.insert(0, std::string(kKeygenUsage) + "\n" + kLsUsage + "\n");
-  if (command == "keygen") usage = kKeygenUsage;
-  if (command == "ls") usage = kLsUsage;
-  if (command == "sweep") usage = kSweepUsage;
-  if (command == "types") usage = kTypesUsage;
+namespace jit::tool {
+namespace {
+
+struct Command {
+  const char* name;
+  const char* usage;
+  int (*run)(const std::vector<std::string>&);
+};
+
+constexpr std::array kCommands{
+    Command{"top", kTopUsage, run_top},       Command{"report", kReportUsage, run_report},
+    Command{"sweep", kSweepUsage, run_sweep}, Command{"types", kTypesUsage, run_types},
+    Command{"ls", kLsUsage, run_ls},          Command{"keygen", kKeygenUsage, run_keygen},
+};
+
+std::string whole_usage() {
+  std::string text;
+  for (const Command& command : kCommands) text += std::string(command.usage) + "\n";
+  return text +
+         "usage: gst-jit-1.0 [SUBCOMMAND] --help | --version\n"
+         "\n"
+         "The exit code is 0, 1 for a failure, 2 for bad usage and 130 after Ctrl-C.\n";
+}
+
+int run_command(const std::vector<std::string>& words) {
+  const std::string name = words.empty() ? "" : words.front();
+  const auto* command = std::ranges::find(kCommands, name, &Command::name);
+  const bool known = command != kCommands.end();
+  const std::string usage = known ? command->usage : whole_usage();
+  const auto asks = [&](const char* option) {
+    return std::find(words.begin(), std::ranges::find(words, "--"), option) !=
+           std::ranges::find(words, "--");
+  };
   try {
-    if (words == std::vector<std::string>{"--version"}) {
-      g_print("gst-jit-1.0 " PACKAGE_VERSION "\n");
-    } else if (!words.empty() && (words.back() == "--help" || words.back() == "-h")) {
+    if (asks("--help") || asks("-h")) {
       g_print("%s", usage.c_str());
-    } else if (command == "keygen") {
-      return run_keygen({words.begin() + 1, words.end()});
-    } else if (command == "ls") {
-      return run_ls({words.begin() + 1, words.end()});
-    } else if (command == "sweep") {
-      return run_sweep({words.begin() + 1, words.end()});
-    } else if (command == "types") {
-      return run_types({words.begin() + 1, words.end()});
+    } else if (asks("--version")) {
+      g_print("gst-jit-1.0 " PACKAGE_VERSION "\n");
+    } else if (known) {
+      return command->run({words.begin() + 1, words.end()});
     } else {
-      throw UsageError("");
+      throw UsageError(name.empty() ? "" : "Unknown subcommand: " + name + "\n");
     }
     return 0;
   } catch (const UsageError& error) {
@@ -56,4 +71,16 @@ int main(int argc, char** argv) {
     g_printerr("%s\n", error.what());
     return 1;
   }
+}
+
+}  // namespace
+}  // namespace jit::tool
+
+int main(int argc, char** argv) {
+  // NOLINTNEXTLINE(concurrency-mt-unsafe,cert-err33-c): no thread runs yet, and "C" will do.
+  std::setlocale(LC_ALL, "");
+  gst_init(nullptr, nullptr);
+  // A drawing is UTF-8 in any locale.
+  g_set_print_handler([](const gchar* text) { std::cout << text; });
+  return jit::tool::run_command({argv + 1, argv + argc});
 }

@@ -8,7 +8,7 @@
 #include <functional>
 #include <sstream>
 
-#include "gst/jit/internal/handles.hpp"
+#include "gst/tool/markup.hpp"
 
 namespace jit::tool {
 namespace {
@@ -26,26 +26,12 @@ constexpr double kPanelHeight = 210;
 constexpr double kUpperPanel = 110;
 constexpr double kLowerPanel = 366;
 constexpr double kLegendEntry = 100;
-constexpr glong kLongestTitle = 100;
+constexpr std::size_t kLongestTitle = 100;
 
 constexpr std::array kRangeColours{"#e4f3e1", "#fdf1cf", "#fbe1de"};
 constexpr const char* kBlue = "#1b5fa8";
 constexpr const char* kOrange = "#c25b00";
 constexpr const char* kPurple = "#8552a8";
-
-// XML has no way to write control characters, nor some others that are not printable.
-std::string xml_text(const std::string& text) {
-  const StringPtr valid(g_utf8_make_valid(text.c_str(), -1));
-  std::string shown;
-  const gchar* each = valid.get();
-  for (glong count = 0; *each != '\0' && count < kLongestTitle; ++count) {
-    const gchar* next = g_utf8_find_next_char(each, nullptr);
-    shown += g_unichar_isprint(g_utf8_get_char(each)) ? std::string(each, next) : " ";
-    each = next;
-  }
-  if (*each != '\0') shown += "...";
-  return StringPtr(g_markup_escape_text(shown.c_str(), -1)).get();
-}
 
 // Logarithmic, as rates and latencies span several orders of magnitude.
 class Axis {
@@ -103,7 +89,7 @@ class Drawing {
   void text(double x, double y, const std::string& words, const char* anchor = "start",
             const char* colour = "#222") {
     svg_ << "<text x='" << x << "' y='" << y << "' text-anchor='" << anchor << "' fill='" << colour
-         << "'>" << xml_text(words) << "</text>\n";
+         << "'>" << xml_text(words, kLongestTitle) << "</text>\n";
   }
 
   /// The last curve is the main one. `mark` is drawn as a dashed line.

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "gst/tool/report.hpp"
+#include "gst/tool/sweep_report.hpp"
 
 namespace jit::tool {
 

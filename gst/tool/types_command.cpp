@@ -1,41 +1,79 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "gst/tool/types_command.hpp"
 
-#include <algorithm>
-#include <span>
+#include <utility>
 
 #include "gst/runtime/broker/negotiator.hpp"
 #include "gst/runtime/broker/routing.hpp"
 #include "gst/runtime/description.hpp"
+#include "gst/tool/arguments.hpp"
+#include "gst/tool/json.hpp"
 #include "gst/tool/usage.hpp"
 
 namespace jit::tool {
 namespace {
 
-using Words = std::span<const std::string>;
+using Words = std::vector<std::string>;
 using types::FamilyId;
 
+constexpr int kTypesJsonVersion = 1;
+
 // Loading only looks the elements up. This builds them, which also tries their properties.
-bool check(const std::string& name) try {
+Json examine(const std::string& name) try {
   const MapPtr map = load_map(name);
-  std::string notes;
+  Json missing = Json::array();
   for (const types::Transform& transform : map->parts().transforms) {
-    const std::string place = name + ":" + std::to_string(transform.line) + ": ";
     if (!transform.available)
-      notes += place + "\"" + transform.element + "\" is left out, as it is not installed\n";
+      missing.push_back({{"element", transform.element}, {"line", transform.line}});
     if (!transform.available || transform.element.empty()) continue;
     Description description("transform", Description::Role::kFilter);
     description.set(transform.element.c_str());
-    if (!description.build()) throw LoadError(place + description.cause());
+    if (!description.build())
+      throw LoadError(name + ":" + std::to_string(transform.line) + ": " + description.cause());
   }
-  g_print("%s%s: %zu types from %s down to %s, %zu scales, %zu transforms\n", notes.c_str(),
-          name.c_str(), map->parts().families.size(), map->family(map->highest()).name.c_str(),
-          map->family(map->lowest()).name.c_str(), map->parts().scales.size(),
-          map->parts().transforms.size());
-  return true;
+  return {{"map", name},
+          {"error", nullptr},
+          {"types", map->parts().families.size()},
+          {"highest", map->family(map->highest()).name},
+          {"lowest", map->family(map->lowest()).name},
+          {"scales", map->parts().scales.size()},
+          {"transforms", map->parts().transforms.size()},
+          {"not_installed", std::move(missing)}};
 } catch (const LoadError& error) {
-  g_printerr("%s\n", error.what());
-  return false;
+  return {{"map", name}, {"error", error.what()}};
+}
+
+void print_verdict(const Json& map) {
+  const auto text = [](const Json& object, const char* key) {
+    return object[key].get_ref<const std::string&>().c_str();
+  };
+  if (!map["error"].is_null()) {
+    g_printerr("%s\n", text(map, "error"));
+    return;
+  }
+  for (const Json& each : map["not_installed"]) {
+    g_print("%s:%zu: \"%s\" is left out, as it is not installed\n", text(map, "map"),
+            each["line"].get<std::size_t>(), text(each, "element"));
+  }
+  g_print("%s: %zu types from %s down to %s, %zu scales, %zu transforms\n", text(map, "map"),
+          map["types"].get<std::size_t>(), text(map, "highest"), text(map, "lowest"),
+          map["scales"].get<std::size_t>(), map["transforms"].get<std::size_t>());
+}
+
+bool check(const Words& words) {
+  bool json = false;
+  Options options;
+  options.flag("--json", json);
+  Json maps = Json::array();
+  bool sound = true;
+  for (const std::string& name : options.parse(words)) {
+    maps.push_back(examine(name));
+    sound = sound && maps.back()["error"].is_null();
+    if (!json) print_verdict(maps.back());
+  }
+  if (maps.empty()) throw UsageError("");
+  if (json) g_print("%s", json_text({{"version", kTypesJsonVersion}, {"maps", maps}}).c_str());
+  return sound;
 }
 
 std::string dot_text(const std::string& text) {
@@ -77,47 +115,72 @@ CapsPtr parse_caps(const std::string& text) {
   return caps;
 }
 
-bool explain(Words words) {
+Json caps_json(const CapsPtr& caps) { return caps ? Json(to_text(caps.get())) : Json(); }
+
+// A consumer's last step only makes sure of its caps, and is no part of the tree.
+Json route_json(const Route& route) {
+  Json steps = Json::array();
+  for (auto step = route.end ? route.end->parent : nullptr; step; step = step->parent) {
+    steps.insert(steps.begin(),
+                 Json{{"transform", step->transform->element + step->transform->function},
+                      {"caps", caps_json(step->target)}});
+  }
+  return {{"pad", route.wish->pad},
+          {"refusal", route.refusal.empty() ? Json() : Json(route.refusal)},
+          {"fps", route.rate ? Json(route.rate_a_second()) : Json()},
+          {"steps", std::move(steps)}};
+}
+
+bool explain(const Words& words) {
+  bool json = false;
   std::string first_map;
   CapsPtr offers(gst_caps_new_any());
+  Options options;
+  options.flag("--json", json);
+  options.text("--map", [&](std::string name) { first_map = std::move(name); });
+  options.text("--source", [&](const std::string& caps) { offers = parse_caps(caps); });
   auto wishes = std::make_shared<std::vector<WishPtr>>();
-  for (auto word = words.begin(); word != words.end(); ++word) {
-    const bool has_value = word + 1 != words.end();
-    if (*word == "--map" && has_value) {
-      first_map = *++word;
-    } else if (*word == "--source" && has_value) {
-      offers = parse_caps(*++word);
-    } else if (word->starts_with('-')) {
-      throw UsageError("Unknown option, or one without its value: " + *word + "\n");
-    } else {
-      wishes->push_back(std::make_shared<ConsumerWish>("src_" + std::to_string(wishes->size()),
-                                                       parse_caps(*word)));
-    }
+  for (const std::string& caps : options.parse(words)) {
+    wishes->push_back(
+        std::make_shared<ConsumerWish>("src_" + std::to_string(wishes->size()), parse_caps(caps)));
   }
   if (wishes->empty()) throw UsageError("");
 
   const BrokerMaps maps{Catalog(first_map), nullptr};
   const CapsPtr bound = maps.least_upper_bound(wishes);
-  g_print("least upper bound: %s\n", bound ? to_text(bound.get()).c_str() : "none");
+  std::string text = "least upper bound: " + (bound ? to_text(bound.get()) : "none") + "\n";
+  Json plan{{"version", kTypesJsonVersion},
+            {"least_upper_bound", caps_json(bound)},
+            {"source", nullptr},
+            {"wishes", Json::array()}};
   CapsPtr source = maps.choose(offers, wishes);
   if (!source) source = std::move(offers);
-  if (gst_caps_get_size(source.get()) == 0) return !gst_caps_is_empty(source.get());
-  source.reset(gst_caps_fixate(source.release()));
-  Routing routing(maps.catalog.map_of(to_type(source.get())), share(source), nullptr);
-  g_print("%s", routing.describe(wishes).c_str());
-  return std::ranges::all_of(
-      *wishes, [&](const WishPtr& wish) { return routing.route(wish, wishes)->refusal.empty(); });
+  bool met = !gst_caps_is_empty(source.get());
+  if (gst_caps_get_size(source.get()) > 0) {
+    source.reset(gst_caps_fixate(source.release()));
+    Routing routing(maps.catalog.map_of(to_type(source.get())), share(source), nullptr);
+    text += routing.describe(wishes);
+    plan["source"] = caps_json(source);
+    for (const WishPtr& wish : *wishes) {
+      const RoutePtr route = routing.route(wish, wishes);
+      met = met && route->refusal.empty();
+      plan["wishes"].push_back(route_json(*route));
+    }
+  }
+  g_print("%s", (json ? json_text(plan) : text).c_str());
+  return met;
 }
 
 }  // namespace
 
 int run_types(const std::vector<std::string>& words) {
   if (words.size() < 2) throw UsageError("");
-  const Words rest = Words(words).subspan(1);
-  if (words[0] == "check") return std::ranges::count_if(rest, check) == std::ssize(rest) ? 0 : 1;
+  const Words rest(words.begin() + 1, words.end());
+  if (words[0] == "check") return check(rest) ? 0 : 1;
   if (words[0] == "explain") return explain(rest) ? 0 : 1;
-  if (words[0] != "dot" || rest.size() != 1) throw UsageError("");
-  draw(*load_map(rest[0]));
+  const Words maps = Options().parse(rest);
+  if (words[0] != "dot" || maps.size() != 1) throw UsageError("");
+  draw(*load_map(maps[0]));
   return 0;
 }
 

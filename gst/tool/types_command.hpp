@@ -7,9 +7,9 @@
 namespace jit::tool {
 
 constexpr const char* kTypesUsage =
-    "usage: gst-jit-1.0 types check MAP...\n"
+    "usage: gst-jit-1.0 types check [--json] MAP...\n"
     "       gst-jit-1.0 types dot MAP\n"
-    "       gst-jit-1.0 types explain [--map MAP] [--source CAPS] WISH...\n"
+    "       gst-jit-1.0 types explain [--json] [--map MAP] [--source CAPS] WISH...\n"
     "\n"
     "MAP is a file, or the name of a type map on the search path, such as video. A WISH is the "
     "caps\n"

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 
-#include "gst/tool/report.hpp"
+#include "gst/tool/sweep_report.hpp"
 
 #include <algorithm>
 #include <array>
@@ -37,7 +37,7 @@ std::string table_row(const std::vector<std::string>& figures, const std::string
   return row.str() + (remark.empty() ? "" : "  " + remark) + "\n";
 }
 
-std::string json_text(const std::string& text) {
+std::string json_string(const std::string& text) {
   const StringPtr valid(g_utf8_make_valid(text.c_str(), -1));
   std::ostringstream quoted;
   quoted << '"' << std::hex << std::setfill('0');
@@ -74,31 +74,17 @@ std::string json_fields(const sweep::Reading& reading) {
 std::string json_step(const sweep::Step& step) {
   const auto sink = [](const sweep::Reading& each) { return "{" + json_fields(each) + "}"; };
   return "\n    {\"input_fps\": " + json_number(step.rate) + R"(, "range": )" +
-         json_text(name_of(step.range)) + ", " + json_fields(step.overall) +
+         json_string(name_of(step.range)) + ", " + json_fields(step.overall) +
          ",\n     \"sinks\": [" + joined(step.sinks, ", ", sink) + "]}";
 }
 
 std::string json_input(const Report::Input& input) {
-  return "\n    {\"element\": " + json_text(input.name) + R"(, "frames": )" +
+  return "\n    {\"element\": " + json_string(input.name) + R"(, "frames": )" +
          std::to_string(input.frames) + R"(, "caps": )" +
-         (input.caps.empty() ? "null" : json_text(input.caps)) + "}";
+         (input.caps.empty() ? "null" : json_string(input.caps)) + "}";
 }
 
 }  // namespace
-
-std::string figure(double value) {
-  // 9.999 has two whole digits once it is rounded.
-  constexpr double kRoundsUp = 1.0005;
-  const int whole_digits =
-      value > 0 ? static_cast<int>(std::floor(std::log10(value * kRoundsUp))) + 1 : 3;
-  std::ostringstream text;
-  text << std::fixed << std::setprecision(std::clamp(3 - whole_digits, 0, 3)) << value;
-  return text.str();
-}
-
-double in_ms(Duration duration) {
-  return std::chrono::duration<double, std::milli>(duration).count();
-}
 
 const char* name_of(sweep::Range range) {
   constexpr std::array kNames{"idling", "working", "overload"};
@@ -150,7 +136,7 @@ std::string to_json(const Report& report) {
   const auto trough = findings.trough_latency;
   std::ostringstream json;
   json << "{\n  \"version\": 1"
-       << ",\n  \"pipeline\": " << json_text(report.pipeline)
+       << ",\n  \"pipeline\": " << json_string(report.pipeline)
        << ",\n  \"complete\": " << (report.complete ? "true" : "false")
        << ",\n  \"peak_throughput_fps\": " << json_number(findings.peak_throughput)
        << ",\n  \"trough_latency_ms\": " << (trough ? json_number(in_ms(*trough)) : "null")
@@ -159,7 +145,7 @@ std::string to_json(const Report& report) {
        << ",\n    \"working\": " << json_range(findings.working)
        << ",\n    \"overload\": " << json_range(findings.overload) << "\n  }"
        << ",\n  \"inputs\": [" << joined(report.inputs, ",", json_input) << "\n  ]"
-       << ",\n  \"sinks\": [" << joined(report.sinks, ", ", json_text) << "]"
+       << ",\n  \"sinks\": [" << joined(report.sinks, ", ", json_string) << "]"
        << ",\n  \"steps\": [" << joined(findings.steps, ",", json_step) << "\n  ]\n}\n";
   return json.str();
 }

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "gst/core/figures.hpp"
 #include "gst/core/sched/sweep.hpp"
 
 namespace jit::tool {
@@ -25,10 +26,6 @@ struct Report {
 std::string to_table(const Report& report);
 std::string to_json(const Report& report);
 
-/// Three significant digits, or all before the point. Like all numbers here, the same in any
-/// locale.
-std::string figure(double value);
-double in_ms(Duration duration);
 const char* name_of(sweep::Range range);
 /// The peak throughput and the trough latency with their units, or why they are not known.
 std::string describe_peak(const Report& report);

@@ -1,0 +1,18 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#pragma once
+
+// What --json prints. The manual pages describe it.
+
+#include <nlohmann/json.hpp>
+#include <string>
+
+namespace jit::tool {
+
+using Json = nlohmann::ordered_json;
+
+/// With a newline. Bytes that are not UTF-8 are replaced.
+inline std::string json_text(const Json& value, bool one_line = false) {
+  return value.dump(one_line ? -1 : 2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+}  // namespace jit::tool

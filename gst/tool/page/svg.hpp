@@ -1,0 +1,51 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#pragma once
+
+#include <sstream>
+#include <string>
+#include <vector>
+
+namespace jit::tool {
+
+/// A drawing within the page, whose style sheet gives the classes their looks. All `words` and
+/// `tip`s are plain text.
+class Svg {
+ public:
+  struct Point {
+    double x, y;
+  };
+
+  Svg(double width, double height, const std::string& label);
+
+  void text(Point at, const std::string& words, const std::string& classes = "");
+  void box(Point corner, Point size, const std::string& classes, const std::string& tip = "");
+  /// A single point shows as a dot.
+  void line(const std::vector<Point>& points, const std::string& classes);
+  /// Leaves and arrives level, with an arrowhead.
+  void arrow(Point from, Point to, const std::string& tip);
+
+  [[nodiscard]] std::string str() const { return svg_.str() + "</svg>\n"; }
+
+ private:
+  std::ostringstream svg_;
+};
+
+/// A linear scale from zero to a round number.
+class Scale {
+ public:
+  Scale(double most, double from_pixel, double to_pixel);
+
+  [[nodiscard]] double pixel(double value) const;
+  [[nodiscard]] std::vector<double> ticks() const;
+  static std::string label(double tick);
+
+ private:
+  double step_, end_, from_, to_;
+};
+
+/// The class of the nth colour.
+std::string colour(std::size_t number);
+/// An entry of a legend.
+std::string key(const std::string& classes, const std::string& words);
+
+}  // namespace jit::tool

@@ -1,0 +1,164 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+
+#include "gst/tool/report_command.hpp"
+
+#include <glib.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <filesystem>
+#include <fstream>
+
+#include "gst/core/figures.hpp"
+#include "gst/core/trace/chrome_format.hpp"
+#include "gst/jit/internal/handles.hpp"
+#include "gst/tool/interruption.hpp"
+#include "gst/tool/page/page.hpp"
+#include "gst/tool/trace_json.hpp"
+#include "gst/tool/trace_text.hpp"
+#include "gst/tool/traced_run.hpp"
+#include "gst/tool/usage.hpp"
+#include "gst/tracer/files.hpp"
+
+namespace jit::tool {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr Duration kDefaultDuration = 10s;
+constexpr std::size_t kMebibyte = std::size_t{1024} * 1024;
+
+struct Request {
+  std::vector<std::string> runs;
+  std::optional<std::string> page;
+  bool json = false;
+  RunSettings settings{kDefaultDuration, std::nullopt};
+};
+
+// A name that is mistyped should be reported as a file, and "playbin uri=..." has no "!".
+bool is_pipeline(const std::string& run) {
+  std::error_code ignored;
+  return !fs::exists(run, ignored) && run.find_first_of("!=") != std::string::npos;
+}
+
+bool is_same_file(const std::string& one, const std::string& other) {
+  std::error_code ignored;
+  const auto resolve = [&](const std::string& path) {
+    return fs::weakly_canonical(fs::absolute(path, ignored), ignored);
+  };
+  return resolve(one) == resolve(other) && !resolve(one).empty();
+}
+
+void check_files(const Request& request) {
+  const auto& trace_file = request.settings.trace_file;
+  if (trace_file && std::ranges::count_if(request.runs, is_pipeline) != 1)
+    throw UsageError("--trace needs exactly one pipeline among the runs.\n");
+  std::vector<std::string> taken = request.runs;
+  for (const std::optional<std::string>& output : {trace_file, request.page}) {
+    if (!output) continue;
+    if (std::ranges::any_of(taken, [&](const auto& each) { return is_same_file(each, *output); }))
+      throw UsageError(*output + " is named twice, and would be overwritten.\n");
+    taken.push_back(*output);
+  }
+  if (request.page) try_saving("The page", *request.page);
+}
+
+Request parse_request(const std::vector<std::string>& words) {
+  Request request;
+  Options options;
+  options.flag("--json", request.json);
+  options.text("--output", [&](std::string path) { request.page = std::move(path); });
+  request.settings.add_to(options);
+  request.runs = options.parse(words);
+  if (std::ranges::count(request.runs, "!") > 0) request.runs = {join_words(request.runs)};
+  if (request.runs.empty()) throw UsageError("");
+  if (request.runs.size() > 2)
+    throw UsageError("At most two runs can be compared. Put each pipeline in quotes.\n");
+  if (!request.page && !request.json) request.page = "report.html";
+  check_files(request);
+  return request;
+}
+
+// It may be a pipe, whose size is not known ahead.
+std::string read_file(const std::string& path) {
+  std::ifstream file(path, std::ios::binary);
+  std::string text;
+  std::array<char, BUFSIZ> block{};
+  while (file && text.size() <= trace::kLargestFileMib * kMebibyte) {
+    file.read(block.data(), block.size());
+    text.append(block.data(), static_cast<std::size_t>(file.gcount()));
+  }
+  if (file) {
+    throw std::runtime_error(path + " is larger than " + std::to_string(trace::kLargestFileMib) +
+                             " MiB, which no trace of gst-jit is.");
+  }
+  if (!file.eof()) throw std::runtime_error(path + " cannot be read: " + g_strerror(errno) + ".");
+  return text;
+}
+
+// PowerShell and Notepad save text as UTF-16.
+std::string as_utf8(std::string text) {
+  if (!text.starts_with("\xff\xfe") && !text.starts_with("\xfe\xff")) return text;
+  gsize length = 0;
+  const StringPtr converted(g_convert(text.data(), std::ssize(text) / 2 * 2, "UTF-8", "UTF-16",
+                                      nullptr, &length, nullptr));
+  return converted ? std::string(converted.get(), length) : text;
+}
+
+trace::Trace load_trace(const std::string& path) try {
+  return trace::from_chrome_format(as_utf8(read_file(path)));
+} catch (const trace::FormatError& error) {
+  throw std::runtime_error(path + " " + error.what() + ".");
+}
+
+void publish(const Request& request, const std::vector<trace::Trace>& traces,
+             const std::vector<std::string>& titles) {
+  if (request.page) save("The page", *request.page, to_html(traces, titles));
+  if (request.json) {
+    print(report_json(traces));
+    return;
+  }
+  for (std::size_t i = 0; i < traces.size(); ++i)
+    print((traces.size() > 1 ? std::string(run_name(i)) + "\n" : "") + describe_run(traces[i]) +
+          "\n");
+  if (request.page) print("The page is in " + *request.page + "\n");
+}
+
+}  // namespace
+
+int run_report(const std::vector<std::string>& words) {
+  const Request request = parse_request(words);
+  // A bad file shows before a pipeline has cost any time.
+  std::vector<trace::Trace> traces(request.runs.size());
+  for (std::size_t i = 0; i < traces.size(); ++i) {
+    if (!is_pipeline(request.runs[i])) traces[i] = load_trace(request.runs[i]);
+  }
+
+  std::optional<std::string> failure;
+  std::vector<trace::Trace> done;
+  std::vector<std::string> titles;
+  for (std::size_t i = 0; i < traces.size(); ++i) {
+    const std::string& run = request.runs[i];
+    if (is_pipeline(run)) {
+      if (failure || interruption_code() != 0) continue;
+      try {
+        g_printerr("Running for up to %s s. Ctrl-C ends it sooner.\n",
+                   figure(to_seconds(request.settings.duration.value_or(0s))).c_str());
+        TracedRun result = run_traced(run, request.settings);
+        traces[i] = std::move(result.trace);
+        failure = result.failure;
+      } catch (const std::runtime_error& error) {
+        failure = error.what();
+      }
+      if (traces[i].nodes.empty()) continue;
+    }
+    titles.push_back(traces[i].pipeline.empty() ? run : traces[i].pipeline);
+    done.push_back(std::move(traces[i]));
+  }
+  if (!done.empty()) publish(request, done, titles);
+  if (failure) throw std::runtime_error(*failure);
+  return interruption_code();
+}
+
+}  // namespace jit::tool

@@ -1,0 +1,110 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+
+#include "gst/tool/trace_json.hpp"
+
+#include "gst/core/figures.hpp"
+#include "gst/core/trace/advice.hpp"
+#include "gst/tool/json.hpp"
+
+namespace jit::tool {
+namespace {
+
+using trace::NodeId;
+using trace::Summary;
+using trace::Trace;
+
+constexpr int kJsonVersion = 1;
+
+Json json_ms(std::optional<Duration> time) { return time ? Json(in_ms(*time)) : Json(); }
+
+Json element_json(const trace::Node& node, const trace::Reading& reading) {
+  return {{"name", node.name},
+          {"factory", node.factory},
+          {"role", name_of(node.role)},
+          {"in", reading.total.in},
+          {"out", reading.total.out},
+          {"dropped", reading.total.dropped},
+          {"fps", reading.rate},
+          {"work_ms", json_ms(reading.work)},
+          {"wait_ms", json_ms(reading.wait)},
+          {"age_ms", json_ms(reading.age)},
+          {"busy", reading.load}};
+}
+
+Json sink_json(const trace::Node& node, const trace::Reading& reading) {
+  return {{"name", node.name},
+          {"fps", reading.rate},
+          {"age_ms", json_ms(reading.age)},
+          {"age_p99_ms", json_ms(node.age_p99)},
+          {"age_worst_ms", reading.age ? json_ms(reading.total.worst_age) : Json()},
+          {"falling_behind", reading.falling_behind}};
+}
+
+Json bottleneck_json(const Trace& trace, const Summary& summary) {
+  if (!summary.bottleneck) return nullptr;
+  const trace::Node& node = trace.nodes[*summary.bottleneck];
+  return {{"name", node.name},
+          {"work_ms", json_ms(summary.readings[*summary.bottleneck].work)},
+          {"stuck_ms", node.stuck > 0ns ? json_ms(node.stuck) : Json()}};
+}
+
+Json figures_json(const Trace& trace, const Summary& summary) {
+  Json json{{"duration_s", to_seconds(trace.duration)},
+            {"bottleneck", bottleneck_json(trace, summary)},
+            {"sinks", Json::array()},
+            {"elements", Json::array()}};
+  for (const NodeId sink : summary.sinks)
+    json["sinks"].push_back(sink_json(trace.nodes[sink], summary.readings[sink]));
+  for (const NodeId node : summary.order)
+    json["elements"].push_back(element_json(trace.nodes[node], summary.readings[node]));
+  return json;
+}
+
+Json advice_json(const Trace& trace, const trace::Advice& advice) {
+  Json edits = Json::array();
+  for (const trace::Edit& edit : advice.edits) {
+    edits.push_back({{"put", edit.element.empty() ? Json() : Json(edit.element)},
+                     {"place", name_of(edit.place)},
+                     {"element", trace.nodes[edit.node].outer_name()}});
+  }
+  return {{"text", advice.text},
+          {"edits", std::move(edits)},
+          {"expected_age_ms", json_ms(advice.latency)},
+          {"expected_fps", advice.rate ? Json(*advice.rate) : Json()}};
+}
+
+Json run_json(const Trace& trace) {
+  const Summary summary = summarize(trace);
+  Json json{{"pipeline", trace.pipeline.empty() ? Json() : Json(trace.pipeline)},
+            {"complete", trace.complete},
+            {"overflowed", trace.overflowed}};
+  json.update(figures_json(trace, summary));
+  json["links"] = Json::array();
+  json["advice"] = Json::array();
+  for (const trace::Link& link : trace.links) {
+    json["links"].push_back({{"from", trace.nodes[link.from].name},
+                             {"to", trace.nodes[link.to].name},
+                             {"caps", link.caps}});
+  }
+  for (const trace::Advice& advice : advise(trace, summary))
+    json["advice"].push_back(advice_json(trace, advice));
+  return json;
+}
+
+}  // namespace
+
+std::string top_json(const Trace& trace, std::optional<Duration> time) {
+  Json json{{"version", kJsonVersion},
+            {"final", !time},
+            {"time_s", to_seconds(time.value_or(trace.duration))}};
+  json.update(time ? figures_json(trace, summarize(trace)) : run_json(trace));
+  return json_text(json, true);
+}
+
+std::string report_json(const std::vector<Trace>& runs) {
+  Json json{{"version", kJsonVersion}, {"runs", Json::array()}};
+  for (const Trace& run : runs) json["runs"].push_back(run_json(run));
+  return json_text(json);
+}
+
+}  // namespace jit::tool

@@ -1,0 +1,26 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+
+#include "gst/tool/trace_text.hpp"
+
+#include <iostream>
+#include <stdexcept>
+
+#include "gst/core/trace/advice.hpp"
+#include "gst/core/trace/text.hpp"
+
+namespace jit::tool {
+
+std::string describe_run(const trace::Trace& trace) {
+  const trace::Summary summary = summarize(trace);
+  std::string text;
+  for (const std::string& line : to_lines(trace, summary)) text += line + "\n";
+  for (const trace::Advice& advice : advise(trace, summary))
+    text += "\n" + trace::printable(advice.text) + "\n";
+  return text;
+}
+
+void print(const std::string& text) {
+  if (!(std::cout << text << std::flush)) throw std::runtime_error("The output cannot be written.");
+}
+
+}  // namespace jit::tool

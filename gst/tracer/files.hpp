@@ -1,0 +1,14 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#pragma once
+
+#include <string>
+
+namespace jit {
+
+/// Replaces a regular file in one step, so that a reader never sees half of it. Throws a sentence
+/// that begins with `what`.
+void save(const std::string& what, const std::string& path, const std::string& text);
+/// Throws as save() would, and leaves things as they were.
+void try_saving(const std::string& what, const std::string& path);
+
+}  // namespace jit

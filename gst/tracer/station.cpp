@@ -1,0 +1,192 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+
+#include "gst/tracer/station.hpp"
+
+#include <gst/base/gstaggregator.h>
+#include <gst/base/gstbasesink.h>
+
+#include <algorithm>
+#include <array>
+#include <string_view>
+
+#include "gst/core/trace/text.hpp"
+#include "gst/runtime/reach.hpp"
+
+namespace jit::trace {
+namespace {
+
+using StationPtr = std::shared_ptr<Station>;
+
+G_DEFINE_QUARK(JitTracerPort, port)
+G_DEFINE_QUARK(JitTracerStation, station)
+G_DEFINE_QUARK(JitTracerLive, live)
+
+constexpr std::size_t kLongestName = 200;
+
+// Any other element with a thread is found out once it has sent a buffer.
+constexpr std::array<std::string_view, 7> kThreadedTypes{
+    "GstQueue",   "GstQueue2",     "GstMultiQueue", "GstJitStage",
+    "GstJitFuse", "GstTypeBroker", "GstJitReplicas"};
+
+std::string factory_of(GstElement* element) {
+  GstElementFactory* factory = gst_element_get_factory(element);
+  return factory != nullptr ? GST_OBJECT_NAME(factory) : G_OBJECT_TYPE_NAME(element);
+}
+
+ObjectPtr<GstElement> parent_of(GstElement* element) {
+  return ObjectPtr<GstElement>(GST_ELEMENT(gst_element_get_parent(element)));
+}
+
+std::string own_name(GstElement* element) {
+  const StringPtr raw(gst_element_get_name(element));
+  return shortened(StringPtr(g_utf8_make_valid(raw.get(), -1)).get(), kLongestName);
+}
+
+// Users know the insides of a decodebin only by the decodebin's name.
+std::string enclosing_name(GstElement* element) {
+  std::string outer;
+  for (auto bin = parent_of(element); bin; bin = parent_of(bin.get())) {
+    const GType type = G_OBJECT_TYPE(bin.get());
+    if (type != GST_TYPE_BIN && !GST_IS_PIPELINE(bin.get())) outer = own_name(bin.get());
+  }
+  return outer;
+}
+
+// What our elements put around a description that they wrap.
+bool is_plumbing(GstElement* element) {
+  const std::string name = own_name(element);
+  return name == "jit-head" || name == "jit-tail";
+}
+
+bool has_class(GstElement* element, std::initializer_list<std::string_view> words) {
+  const gchar* text = gst_element_get_metadata(element, GST_ELEMENT_METADATA_KLASS);
+  const std::string_view classes = text != nullptr ? text : "";
+  return std::ranges::any_of(
+      words, [&](std::string_view word) { return classes.find(word) != std::string_view::npos; });
+}
+
+Lineage::Habit habit_of(GstElement* element) {
+  if (has_class(element, {"Muxer", "Demux", "Parser", "Payloader", "Depayloader"}) ||
+      factory_of(element) == "output-selector") {
+    return Lineage::Habit::kRepacks;
+  }
+  return has_class(element, {"Encoder", "Decoder"}) ? Lineage::Habit::kReorders
+                                                    : Lineage::Habit::kInOrder;
+}
+
+bool has_input(GstElement* element) {
+  return !collect<GstPad>(gst_element_iterate_sink_pads(element)).empty();
+}
+
+Role role_of(GstElement* element) {
+  if (!has_input(element)) return Role::kSource;
+  if (GST_OBJECT_FLAG_IS_SET(element, GST_ELEMENT_FLAG_SINK) && !GST_IS_BIN(element))
+    return Role::kSink;
+  const bool threaded = GST_IS_AGGREGATOR(element) ||
+                        std::ranges::count(kThreadedTypes, G_OBJECT_TYPE_NAME(element)) > 0;
+  return threaded ? Role::kThread : Role::kFilter;
+}
+
+Station::Timing timing_of(GstElement* element) {
+  // A sound card takes samples at its own pace.
+  const GType audio_sink = g_type_from_name("GstAudioBaseSink");
+  if (audio_sink != 0 && g_type_is_a(G_OBJECT_TYPE(element), audio_sink))
+    return Station::Timing::kProcessor;
+  if (GST_IS_BASE_SINK(element)) return Station::Timing::kSink;
+  // One input waits for another, or the element for the clock as clocksync does.
+  const bool waits = collect<GstPad>(gst_element_iterate_sink_pads(element)).size() > 1 ||
+                     property_or<gboolean>(element, "sync", G_TYPE_BOOLEAN, FALSE);
+  return waits ? Station::Timing::kProcessor : Station::Timing::kWork;
+}
+
+void release_station(gpointer data) {
+  const std::unique_ptr<StationPtr> station(static_cast<StationPtr*>(data));
+  const std::scoped_lock lock(Session::get().mutex);
+  (*station)->recording->retire((*station)->node);
+}
+
+StationPtr* stored_station(GstElement* element) {
+  return static_cast<StationPtr*>(g_object_get_qdata(G_OBJECT(element), station_quark()));
+}
+
+StationPtr station_of(GstElement* element) {
+  if (const StationPtr* known = stored_station(element)) return *known;
+  if (!GST_IS_PIPELINE(top_level(element).get())) return nullptr;
+
+  // The stage inside a jitsrc or a jitfilter is what users mean by that element.
+  const ObjectPtr<GstElement> named =
+      own_name(element) == "jit-stage" ? parent_of(element) : retain(element);
+  const Role role = role_of(element);
+  const bool live =
+      role == Role::kSource && g_object_get_qdata(G_OBJECT(element), live_quark()) != nullptr;
+  Node node{own_name(named.get()), factory_of(named.get()), role, live};
+  node.within = enclosing_name(named.get());
+  if (!node.within.empty()) node.name.insert(0, node.within + "/");
+  const Station::Timing timing = timing_of(element);
+  const Lineage::Habit habit = habit_of(element);
+
+  Session& session = Session::get();
+  const std::scoped_lock lock(session.mutex);
+  if (const StationPtr* known = stored_station(element)) return *known;  // Another pad was first.
+  const std::optional<NodeId> id = session.recording->add(node);
+  if (!id) return nullptr;
+  auto station = std::make_shared<Station>(
+      Station{session.recording, *id, timing, live, node.factory == "valve", role, Lineage(habit)});
+  g_object_set_qdata_full(G_OBJECT(element), station_quark(), new StationPtr(station),
+                          release_station);
+  return station;
+}
+
+StationPtr host_of(GstPad* loose) {
+  const ObjectPtr<GstPad> peer(GST_PAD_IS_SRC(loose) ? gst_pad_get_peer(loose) : nullptr);
+  const ObjectPtr<GstElement> fed(peer ? gst_pad_get_parent_element(peer.get()) : nullptr);
+  for (auto bin = fed ? parent_of(fed.get()) : nullptr; bin; bin = parent_of(bin.get())) {
+    if (const StationPtr* host = stored_station(bin.get())) return *host;
+  }
+  return nullptr;
+}
+
+void release_port(gpointer data) {
+  const std::unique_ptr<Port> port(static_cast<Port*>(data));
+  const std::scoped_lock lock(Session::get().mutex);
+  if (port->station) port->station->lineage.forget(port.get());
+}
+
+}  // namespace
+
+Session& Session::get() {
+  // Never destroyed, since streaming threads may outlast main().
+  static auto* const session = new Session;
+  return *session;
+}
+
+Port* known_port(GstPad* pad) {
+  return static_cast<Port*>(g_object_get_qdata(G_OBJECT(pad), port_quark()));
+}
+
+Port& port_of(GstPad* pad) {
+  if (Port* known = known_port(pad)) return *known;
+  auto port = std::make_unique<Port>();
+  const ObjectPtr<GstElement> element(gst_pad_get_parent_element(pad));
+  port->relay = GST_IS_PROXY_PAD(pad) || (element && is_plumbing(element.get()));
+  if (!port->relay) {
+    port->loose = !element;
+    port->station = element ? station_of(element.get()) : host_of(pad);
+  }
+  if (g_object_replace_qdata(G_OBJECT(pad), port_quark(), nullptr, port.get(), release_port,
+                             nullptr)) {
+    return *port.release();
+  }
+  return *known_port(pad);
+}
+
+Station* known_station(GstElement* element) {
+  const StationPtr* stored = stored_station(element);
+  return stored != nullptr ? stored->get() : nullptr;
+}
+
+void mark_live(GstElement* element, bool live) {
+  g_object_set_qdata(G_OBJECT(element), live_quark(), live ? element : nullptr);
+}
+
+}  // namespace jit::trace

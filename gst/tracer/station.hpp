@@ -1,0 +1,79 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#pragma once
+
+// What the tracer keeps on each element and pad.
+
+#include <gst/gst.h>
+
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "gst/core/control/capture_age.hpp"
+#include "gst/core/trace/lineage.hpp"
+#include "gst/core/trace/recording.hpp"
+#include "gst/jit/internal/handles.hpp"
+
+namespace jit::trace {
+
+/// The tracer's state in this process.
+struct Session {
+  /// Guards all recordings, and what changes in stations. GStreamer is never called under it.
+  std::mutex mutex;
+  /// The one that new elements join.
+  std::shared_ptr<Recording> recording = std::make_shared<Recording>();
+
+  static Session& get();
+};
+
+/// An element that handles buffers itself, which a mere bin does not.
+struct Station {
+  /// What the time inside the element's chain function is.
+  enum class Timing : std::uint8_t {
+    kWork,
+    kSink,       ///< Work, once the frame is due by the clock.
+    kProcessor,  ///< Mostly waiting, by design. Only processor time counts.
+  };
+
+  const std::shared_ptr<Recording> recording;
+  const NodeId node;
+  const Timing timing;
+  const bool live;
+  const bool valve;
+  Role role;
+  Lineage lineage;
+
+  /// Outputs sent from the thread that fed it, less those sent from another.
+  std::int64_t in_step = 0;
+  const void* feeding_thread = nullptr;
+  /// When it last began to play. The time before that is neither work nor waiting.
+  Time resumed{};
+};
+
+struct Port {
+  /// Null for a relay, and outside a pipeline.
+  std::shared_ptr<Station> station;
+  /// It only hands buffers on, as the two halves of a ghost pad do.
+  bool relay = false;
+  /// It has no parent, and a bin uses it to feed elements inside. The station is the bin's.
+  bool loose = false;
+
+  // For the thread that sends through it.
+  CapsPtr caps{};
+  std::string caps_text{};
+  bool pictures = false;
+  std::optional<NodeId> linked_to{};  ///< The recording has the link to it, with these caps.
+  CaptureAge capture_age{};
+  std::optional<guint64> next_offset{};
+};
+
+/// Makes it at the first call. It lasts as long as the pad.
+Port& port_of(GstPad* pad);
+/// Null unless a buffer has passed.
+Port* known_port(GstPad* pad);
+Station* known_station(GstElement* element);
+
+void mark_live(GstElement* element, bool live);
+
+}  // namespace jit::trace

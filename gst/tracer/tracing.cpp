@@ -1,0 +1,112 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+
+#include "gst/tracer/tracing.hpp"
+
+#include <gst/base/gstbasesink.h>
+
+#include "gst/runtime/clock.hpp"
+#include "gst/tracer/calls.hpp"
+#include "gst/tracer/station.hpp"
+
+namespace jit::trace {
+namespace {
+
+// A hook's own timestamp is not on the system clock, which the frame meta and the tests go by.
+
+void on_push(GstTracer*, GstClockTime, GstPad* pad, GstBuffer* buffer) { begin_push(pad, buffer); }
+
+void on_push_list(GstTracer*, GstClockTime, GstPad* pad, GstBufferList* list) {
+  begin_push(pad, gst_buffer_list_length(list) > 0 ? gst_buffer_list_get(list, 0) : nullptr);
+}
+
+void on_pushed(GstTracer*, GstClockTime, GstPad* pad, GstFlowReturn flow) { end_push(pad, flow); }
+
+void on_pull(GstTracer*, GstClockTime, GstPad* pad, guint64, guint) { begin_pull(pad); }
+
+void on_pulled(GstTracer*, GstClockTime, GstPad* pad, GstBuffer* buffer, GstFlowReturn flow) {
+  end_pull(pad, flow == GST_FLOW_OK ? buffer : nullptr);
+}
+
+// What a flush discards is not a drop.
+void on_event(GstTracer*, GstClockTime, GstPad* pad, GstEvent* event) {
+  if (GST_EVENT_TYPE(event) != GST_EVENT_FLUSH_STOP) return;
+  const ObjectPtr<GstPad> peer(gst_pad_get_peer(pad));
+  const Port* input = peer ? known_port(peer.get()) : nullptr;
+  if (input == nullptr || !input->station) return;
+  const std::scoped_lock lock(Session::get().mutex);
+  input->station->lineage.forget(input);
+}
+
+void on_message(GstTracer*, GstClockTime, GstElement* element, GstMessage* message) {
+  if (GST_MESSAGE_TYPE(message) == GST_MESSAGE_QOS && GST_IS_BASE_SINK(element)) note_late(element);
+}
+
+void on_state_change(GstTracer*, GstClockTime, GstElement* element, GstStateChange transition) {
+  Station* station = known_station(element);
+  if (station == nullptr) return;
+  const Time time = now();
+  const bool playing = GST_STATE_TRANSITION_NEXT(transition) == GST_STATE_PLAYING;
+  const std::scoped_lock lock(Session::get().mutex);
+  station->recording->set_playing(station->node, playing);
+  if (transition == GST_STATE_CHANGE_PAUSED_TO_PLAYING) {
+    station->resumed = time;
+    station->recording->set_busy(station->node, std::nullopt);
+  }
+  if (transition == GST_STATE_CHANGE_READY_TO_PAUSED) station->lineage.forget_all();
+}
+
+// This tells a live source without a query, which an element need not expect from its own thread.
+void on_state_changed(GstTracer*, GstClockTime, GstElement* element, GstStateChange transition,
+                      GstStateChangeReturn result) {
+  if (transition == GST_STATE_CHANGE_READY_TO_PAUSED)
+    mark_live(element, result == GST_STATE_CHANGE_NO_PREROLL);
+}
+
+void install_hooks() {
+  const GType type =
+      g_type_register_static_simple(GST_TYPE_TRACER, "GstJitTracerHooks", sizeof(GstTracerClass),
+                                    nullptr, sizeof(GstTracer), nullptr, GTypeFlags{});
+  const ObjectPtr<GstTracer> owner = adopt(GST_TRACER(g_object_new(type, nullptr)));
+  const auto hook = [&](const char* name, auto function) {
+    gst_tracing_register_hook(owner.get(), name, G_CALLBACK(function));
+  };
+  hook("pad-push-pre", on_push);
+  hook("pad-push-post", on_pushed);
+  hook("pad-push-list-pre", on_push_list);
+  hook("pad-push-list-post", on_pushed);
+  hook("pad-pull-range-pre", on_pull);
+  hook("pad-pull-range-post", on_pulled);
+  hook("pad-push-event-pre", on_event);
+  hook("element-post-message-pre", on_message);
+  hook("element-change-state-pre", on_state_change);
+  hook("element-change-state-post", on_state_changed);
+}
+
+}  // namespace
+
+void start() {
+  static std::once_flag installed;
+  std::call_once(installed, install_hooks);
+  Session& session = Session::get();
+  const std::scoped_lock lock(session.mutex);
+  session.recording = std::make_shared<Recording>();
+}
+
+Trace whole() {
+  const Time time = now();
+  const std::scoped_lock lock(Session::get().mutex);
+  return Session::get().recording->whole(time);
+}
+
+Trace take_recent() {
+  const Time time = now();
+  const std::scoped_lock lock(Session::get().mutex);
+  return Session::get().recording->take_recent(time);
+}
+
+std::uint64_t revision() {
+  const std::scoped_lock lock(Session::get().mutex);
+  return Session::get().recording->revision();
+}
+
+}  // namespace jit::trace
