@@ -30,6 +30,7 @@ executable('bench',
   'benchmarks/scheduling.cpp',
   'benchmarks/tcp_path.cpp',
   'benchmarks/transport.cpp',
+  'benchmarks/tracing.cpp',
   dependencies: [directory_support_dep, pipeline_dep],
 )
 
@@ -50,6 +51,7 @@ test('core',
     'core/simulation.cpp',
     'core/slot_test.cpp',
     'core/sweep_test.cpp',
+    'core/trace_test.cpp',
     'core/types_test.cpp',
     dependencies: [core_dep, gtest_dep],
   ),
@@ -97,6 +99,7 @@ foreach name : [
   'pipelines/sharing',
   'pipelines/stats',
   'pipelines/sweep',
+  'pipelines/tracer',
   'pipelines/worker',
   'pipelines/wrapping',
 ]
@@ -165,6 +168,13 @@ if zmq_dep.found()
     timeout: 600,
   )
 endif
+
+test('tracing', python,
+  args: files('tracing_test.py'),
+  env: check_env + {'JIT_TOOL': jit_tool.full_path()},
+  depends: [jit_plugin, jit_tool],
+  timeout: 300,
+)
 
 test('install', python, args: files('install_test.py'), suite: 'full', is_parallel: false, timeout: 1800)
 add_test_setup('quick', exclude_suites: 'full', is_default: true)

@@ -46,6 +46,19 @@ class Types(unittest.TestCase):
         self.assertEqual(plan, "least upper bound: test/x-a\nsource: test/x-a -> src_1\n"
                                "  identity: test/x-b -> src_0\n")
 
+    def test_json_has_the_same_figures(self):
+        path = self.folder / "own.toml"
+        path.write_text(MAP % "identity")
+        code, output = tool("types", "check", "--json", path, "nosuch")
+        good, bad = json.loads(output)["maps"]
+        self.assertEqual((code, good["error"], good["types"], good["highest"]), (1, None, 2, 'a"&'))
+        self.assertIn("nosuch", bad["error"])
+        _, output = tool("types", "explain", "--json", f"--map={path}", "test/x-b", "test/x-a")
+        plan = json.loads(output)
+        self.assertEqual((plan["version"], plan["source"]), (1, "test/x-a"))
+        self.assertEqual([wish["steps"] for wish in plan["wishes"]],
+                         [[{"transform": "identity", "caps": "test/x-b"}], []])
+
     def test_impossible_wish_and_bad_usage_have_their_exit_codes(self):
         code, output = tool("types", "explain", "--source", "test/x-c", "test/x-c", "audio/x-raw")
         self.assertEqual(code, 1)

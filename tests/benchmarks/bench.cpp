@@ -32,7 +32,8 @@ constexpr std::array kBenchmarks{
     Benchmark{"adaptation", compare_adaptation}, Benchmark{"scaling", compare_scaling},
     Benchmark{"crowds", compare_crowds},         Benchmark{"scheduling", compare_scheduling},
     Benchmark{"replicas", compare_replicas},     Benchmark{"distributed", compare_distributed},
-    Benchmark{"transport", compare_transport},   Benchmark{"directory", compare_directory}};
+    Benchmark{"transport", compare_transport},   Benchmark{"directory", compare_directory},
+    Benchmark{"tracing", compare_tracing}};
 
 int run(const std::vector<std::string_view>& names) {
   for (const std::string_view name : names) {

@@ -1,0 +1,194 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+
+#include <gtest/gtest.h>
+
+#include <array>
+
+#include "gst/core/trace/advice.hpp"
+#include "gst/core/trace/chrome_format.hpp"
+#include "gst/core/trace/recording.hpp"
+#include "gst/core/trace/text.hpp"
+
+namespace jit::trace {
+namespace {
+
+// An element with one input and one output. Frame n is captured and stamped at n times 10 ms.
+class Element {
+ public:
+  explicit Element(Lineage::Habit habit, bool pictures = true)
+      : lineage_(habit), pictures_(pictures) {}
+
+  void feed(int from, int to) {
+    for (int n = from; n <= to; ++n) {
+      lineage_.arrive(&pictures_, {{&memory_.at(n), n * 10ms, pictures_},
+                                   {static_cast<std::uint64_t>(n), Time(n * 10ms), true},
+                                   Time(n * 10ms)});
+    }
+  }
+  Lineage::Origin forward(int n) { return send({&memory_.at(n), n * 10ms}); }
+  Lineage::Origin make(Duration stamp) { return send({this, stamp}); }
+
+  [[nodiscard]] std::vector<std::uint64_t> dropped() const {
+    std::vector<std::uint64_t> numbers;
+    numbers.reserve(dropped_.size());
+    for (const auto& each : dropped_) numbers.push_back(each.frame.number);
+    return numbers;
+  }
+
+ private:
+  Lineage::Origin send(const Looks& looks) {
+    return lineage_.depart(&memory_, looks, nullptr, dropped_).value_or(Lineage::Origin{});
+  }
+
+  Lineage lineage_;
+  bool pictures_;
+  std::array<char, 4000> memory_{};
+  std::vector<Lineage::Arrival> dropped_;
+};
+
+using Numbers = std::vector<std::uint64_t>;
+
+TEST(Lineage, QueueDropsWhatItPassesOverInAnyMedia) {
+  Element queue(Lineage::Habit::kInOrder, false);
+  queue.feed(1, 6);
+  EXPECT_EQ(queue.forward(2).frame.number, 2U);
+  EXPECT_EQ(queue.forward(5).frame.number, 5U);
+  EXPECT_TRUE(queue.forward(5).repeat);
+  EXPECT_EQ(queue.dropped(), (Numbers{1, 3, 4}));
+}
+
+TEST(Lineage, ReorderingIsNoDropButAMissingPictureIs) {
+  Element codec(Lineage::Habit::kReorders);
+  codec.feed(1, 40);
+  for (const int n : {1, 4, 2, 3, 7, 5}) EXPECT_FALSE(codec.make(n * 10ms).repeat);
+  EXPECT_TRUE(codec.dropped().empty());
+  for (int n = 8; n <= 40; ++n) codec.make(n * 10ms);
+  EXPECT_EQ(codec.dropped(), Numbers{6});
+}
+
+TEST(Lineage, MergedSoundIsAsOldAsItsStart) {
+  Element merger(Lineage::Habit::kInOrder, false);
+  merger.feed(1, 9);
+  EXPECT_EQ(merger.make(10ms).frame.number, 1U);
+  EXPECT_EQ(merger.make(58ms).frame.number, 5U);
+  EXPECT_TRUE(merger.dropped().empty());
+}
+
+TEST(Lineage, QueueDeeperThanTheMemoryStillGivesTheAge) {
+  Element queue(Lineage::Habit::kInOrder);
+  queue.feed(1, 3000);
+  EXPECT_EQ(queue.forward(7).frame.capture, Time(70ms));
+  EXPECT_EQ(queue.forward(8).arrived, Time(80ms));
+  EXPECT_TRUE(queue.dropped().empty());
+}
+
+// A camera and a sink that takes 100 ms. Every hundredth frame is ten times as old.
+Trace record(int frames, const std::string& sink_name = "sink") {
+  Recording recording;
+  recording.add({"camera", "v4l2src", Role::kSource, true});
+  recording.add({sink_name, "fakesink", Role::kSink});
+  recording.link(0, 1, "video/x-raw");
+  Time now(1h);
+  for (int i = 1; i <= frames; ++i) {
+    const Frame frame = recording.new_frame(now - (i % 100 == 0 ? 1900ms : 100ms), true);
+    recording.work(0, 1us, now);
+    recording.leave(0, frame, frame.capture, 1us, now);
+    recording.enter(1, now);
+    now += 100ms;
+    recording.work(1, 100ms, now);
+    recording.leave(1, frame, now - 100ms, 100ms, now);
+  }
+  recording.drop(1, recording.new_frame(now, true), now, now);
+  return recording.whole(now);
+}
+
+TEST(Recording, LongRunIsCountedInFullWithinTheLimits) {
+  const Trace trace = record(200'000);
+  EXPECT_LE(trace.nodes[1].periods.size(), kMostPeriods);
+  EXPECT_GE(trace.nodes[1].periods.size(), kMostPeriods / 2);
+  EXPECT_EQ(trace.spans.size(), kMostSpans);
+  const Reading sink = summarize(trace).readings[1];
+  EXPECT_EQ(sink.total.out, 200'000U);
+  EXPECT_EQ(sink.age, 218ms);
+  EXPECT_EQ(sink.total.worst_age, 2s);
+  EXPECT_NEAR(to_seconds(trace.nodes[1].age_p99.value_or(0s)), 0.2, 0.005);
+  EXPECT_NEAR(sink.rate, 10, 0.001);
+}
+
+TEST(Recording, NamesAreUniqueAndElementsAreLimited) {
+  Recording recording;
+  EXPECT_EQ(recording.add({"a", "queue"}), 0U);
+  recording.retire(0);
+  EXPECT_EQ(recording.add({"a", "queue"}), 0U);
+  EXPECT_EQ(recording.add({"a", "queue"}), 1U);
+  for (std::size_t i = 0; i < kMostNodes; ++i) recording.add({std::to_string(i), "queue"});
+  const Trace trace = recording.whole(Time());
+  EXPECT_EQ(trace.nodes[1].name, "a#2");
+  EXPECT_EQ(trace.nodes.size(), kMostNodes);
+  EXPECT_TRUE(trace.overflowed);
+}
+
+TEST(Summary, CycleIsNoTrap) {
+  Trace trace = record(10);
+  trace.links.push_back({1, 0, ""});
+  const Summary summary = summarize(trace);
+  EXPECT_EQ(summary.order.size(), 2U);
+  EXPECT_EQ(summary.bottleneck, 1U);
+  EXPECT_FALSE(advise(trace, summary).empty());
+}
+
+TEST(Text, NamesCannotSteerATerminal) {
+  const Trace trace = record(3, "a\033[2J\n\u009bé");
+  EXPECT_EQ(to_lines(trace, summarize(trace)).front().find("Bottleneck: a [2J  é,"), 0U);
+  EXPECT_EQ(shortened("ééééé", 3), "éé…");
+}
+
+std::string refusal_of(std::string_view text) try {
+  from_chrome_format(text);
+  return "accepted";
+} catch (const FormatError& error) {
+  return error.what();
+}
+
+TEST(ChromeFormat, KeepsEverything) {
+  Trace trace = record(120, "\"<&\\é");
+  trace.pipeline = "a ! b";
+  trace.complete = false;
+  const std::string text = to_chrome_format(trace);
+  EXPECT_TRUE(from_chrome_format(text) == trace);
+  std::string from_windows = "\xef\xbb\xbf";
+  for (const char each : text) from_windows += each == '\n' ? "\r\n" : std::string(1, each);
+  EXPECT_TRUE(from_chrome_format(from_windows) == trace);
+}
+
+TEST(ChromeFormat, EveryCutIsCalledTruncated) {
+  const std::string text = to_chrome_format(record(1, "é"));
+  for (std::size_t length = 1; length + 1 < text.size(); ++length)
+    ASSERT_TRUE(refusal_of(text.substr(0, length)).starts_with("is truncated")) << length;
+}
+
+TEST(ChromeFormat, RefusalsNameTheCause) {
+  const auto changed = [](const std::string& from, const std::string& to) {
+    std::string text = to_chrome_format(record(1));
+    return text.replace(text.find(from), from.size(), to);
+  };
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {" \n", "is empty"},
+      {"0:00:01 TRACE", "not JSON"},
+      {"{\n\"a\" 1}", "line 2"},
+      {"{\"a\": 1}", "not a trace"},
+      {std::string(100'000, '[') + std::string(100'000, ']'), "not a trace"},
+      {R"({"traceEvents": []})", "another program"},
+      {R"([{"ph": "X"}])", "another program"},
+      {changed("\"version\":1", "\"version\":2"), "version 2"},
+      {changed("\"to\":1", "\"to\":2"), "\"to\""},
+      {changed("\"period_ns\":500000000", "\"period_ns\":0"), "\"period_ns\""},
+      {changed("\"periods\":[[", "\"periods\":[[-1,"), "\"periods\""},
+      {changed("\"dur\":1.0", "\"dur\":1e999"), "too large"},
+      {changed("\"sink\",\"stuck", "\"pump\",\"stuck"), "\"role\""}};
+  for (const auto& [text, cause] : cases)
+    EXPECT_NE(refusal_of(text).find(cause), std::string::npos) << refusal_of(text) << ": " << cause;
+}
+
+}  // namespace
+}  // namespace jit::trace
