@@ -35,6 +35,8 @@ class Transit {
   bool receive(Time now, const Bottleneck& claim) { return consensus_.receive(now, claim); }
 
   [[nodiscard]] Duration cost() const { return cost_.mean(); }
+  /// Whether what has been sent keeps the wire busy until the next report of an arrival is here.
+  [[nodiscard]] bool is_full() const { return cost() * (std::ssize(sent_) - 1) > round_trip_; }
 
  private:
   [[nodiscard]] bool under(Policy policy) const { return pacing_ && pacing_->policy == policy; }

@@ -19,6 +19,9 @@ using Share = std::weak_ptr<Sender>;
 
 // ZeroMQ lets go of a frame a little after it has been written, and so perhaps acknowledged.
 constexpr std::size_t kMostHeldLate = 8;
+// Small items move faster in batches. Beyond this, more than the link holds would only spoil
+// caches.
+constexpr std::size_t kBatchBytes = 512 << 10;
 // The encoder is shared, so one subscriber must not be able to make all its frames keyframes.
 constexpr Duration kLeastKeyframeInterval = 500ms;
 
@@ -181,8 +184,10 @@ GstFlowReturn Sender::chain(GstBuffer* buffer) {
 }
 
 bool Sender::may_send(const Item& item) const {
-  return playing_ && (window_.size() < 2 || (!blocks_ && window_.size() < kWindowItems &&
-                                             window_bytes_ + item.bytes <= kWindowBytes));
+  if (!playing_ || window_.size() < 2) return playing_;
+  const std::size_t bytes = window_bytes_ + item.bytes;
+  return !blocks_ && window_.size() < kWindowItems && bytes <= kWindowBytes &&
+         (bytes <= kBatchBytes || !transit_.is_full());
 }
 
 GstFlowReturn Sender::send(const Message& message, BufferPtr buffer) try {
