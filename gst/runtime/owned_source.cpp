@@ -13,6 +13,16 @@ namespace {
 // A glitch costs few frames, and a camera that stays away costs little work.
 constexpr Duration kFirstDelay = 100ms;
 constexpr Duration kLongestDelay = 2s;
+// rtspsrc takes a connection that is closed for a warning, and ends once its buffer has drained.
+constexpr Duration kLongestDrain = 5s;
+
+bool is_warning_of_reading(GstMessage* message) {
+  if (GST_MESSAGE_TYPE(message) != GST_MESSAGE_WARNING) return false;
+  GError* error = nullptr;
+  gst_message_parse_warning(message, &error, nullptr);
+  return g_error_matches(ErrorPtr(error).get(), GST_RESOURCE_ERROR, GST_RESOURCE_ERROR_READ) !=
+         FALSE;
+}
 
 class StateLock {
  public:
@@ -77,18 +87,34 @@ ObjectPtr<GstElement> OwnedSource::rebuild() {
 }
 
 GstPadProbeReturn OwnedSource::watch(const GstPadProbeInfo* info) {
-  const std::scoped_lock lock(mutex_);
   if ((info->type & kProbeData) == 0) {
     // A source follows its error with EOS, which would end the rest of the pipeline.
     const bool eos = GST_EVENT_TYPE(GST_PAD_PROBE_INFO_EVENT(info)) == GST_EVENT_EOS;
-    return eos && state_.failed ? GST_PAD_PROBE_DROP : GST_PAD_PROBE_OK;
+    return eos && ends_in_failure() ? GST_PAD_PROBE_DROP : GST_PAD_PROBE_OK;
   }
+  const std::scoped_lock lock(mutex_);
   if (!state_.failed) {
     state_.delivered = true;
     state_.warned = false;
     state_.delay = 0ns;
   }
   return GST_PAD_PROBE_OK;
+}
+
+bool OwnedSource::ends_in_failure() {
+  {
+    const std::scoped_lock lock(mutex_);
+    const std::optional<Time> complained = std::exchange(state_.complained, std::nullopt);
+    if (state_.failed) return true;
+    if (!state_.delivered || state_.ending || !complained || now() - *complained > kLongestDrain)
+      return false;
+  }
+  if (!hooks_.worth_restarting()) return false;
+  if (fail()) {
+    GST_ELEMENT_WARNING(bin_, RESOURCE, READ, ("The source has broken off and will be restarted."),
+                        (nullptr));
+  }
+  return true;
 }
 
 std::optional<bool> OwnedSource::send_event(EventPtr& event) {
@@ -109,11 +135,16 @@ std::optional<bool> OwnedSource::send_event(EventPtr& event) {
 }
 
 MessagePtr OwnedSource::filter_message(MessagePtr message) {
-  if (GST_MESSAGE_TYPE(message.get()) != GST_MESSAGE_ERROR) return message;
+  const bool complains = is_warning_of_reading(message.get());
+  if (GST_MESSAGE_TYPE(message.get()) != GST_MESSAGE_ERROR && !complains) return message;
   {
     const std::scoped_lock lock(mutex_);
     if (!state_.delivered || (state_.ending && !state_.failed) || state_.source == nullptr ||
         !gst_object_has_as_ancestor(GST_MESSAGE_SRC(message.get()), GST_OBJECT(state_.source))) {
+      return message;
+    }
+    if (complains) {
+      state_.complained = now();
       return message;
     }
   }

@@ -50,11 +50,13 @@ class OwnedSource {
     bool warned = false;
     bool ending = false;
     Duration delay{};
+    std::optional<Time> complained = {};  ///< When the source last warned that it cannot read.
   };
 
   void restart();
   ObjectPtr<GstElement> rebuild();
   GstPadProbeReturn watch(const GstPadProbeInfo* info);
+  bool ends_in_failure();
   bool fail();
 
   GstElement* bin_;

@@ -22,12 +22,14 @@ constexpr double kFrom = 120;
 constexpr double kUntil = 180;
 
 struct Run {
-  Run(const std::string& policy, std::size_t bytes)
+  // Within a process, an address and a port must mean one listener.
+  Run(const std::string& policy, std::size_t bytes, std::size_t port)
       : pipeline(ReferenceGraph::description(policy, kFps, bytes,
                                              [&](int host, int number) {
-                                               const std::string uri =
-                                                   " uri=jit://10.0.0." + std::to_string(host + 1) +
-                                                   ":5555/" + std::to_string(number);
+                                               const std::string uri = " uri=jit://10.0.0." +
+                                                                       std::to_string(host + 1) +
+                                                                       ":" + std::to_string(port) +
+                                                                       "/" + std::to_string(number);
                                                return std::pair("brokersink insecure=true" + uri,
                                                                 "brokersrc policy=" + policy + uri);
                                              })),
@@ -69,7 +71,7 @@ bool compare_distributed() {
   for (const char* policy : kPolicies) g_print(" %24s", policy);
   std::list<Run> runs;
   for (const std::size_t bytes : kPayloads) {
-    for (const char* policy : kPolicies) runs.emplace_back(policy, bytes);
+    for (const char* policy : kPolicies) runs.emplace_back(policy, bytes, 5000 + runs.size());
   }
   double worst_delay = 0;
   double worst_rate = 1;

@@ -59,6 +59,19 @@ TEST_CASE(live_source_is_restarted_after_each_failure) {
   CHECK_LE(rig.figures(0).worst_ms, 60);
 }
 
+TEST_CASE(live_source_that_ends_after_it_could_not_read_is_restarted) {
+  Rig rig(
+      "jitsrc source=\"videotestsrc name=camera is-live=true num-buffers=30\" ! fakesink "
+      "name=sink");
+  rig.meter("sink");
+  rig.run(0.9);
+  GST_ELEMENT_WARNING(rig.element("camera").get(), RESOURCE, READ, ("Connection closed."),
+                      (nullptr));
+  CHECK(rig.run_to_end(2));
+  CHECK_EQ(rig.shown().size(), 60U);
+  CHECK_CONTAINS(text_of(rig.messages(GST_MESSAGE_WARNING).at(1)), "restarted");
+}
+
 TEST_CASE(source_that_stays_away_is_retried_with_one_warning) {
   const StringPtr folder(g_dir_make_tmp(nullptr, nullptr));
   const std::string device = std::string(folder.get()) + "/device";
