@@ -72,6 +72,12 @@ Media classify(GstPad* pad) {
                                                                    : Media::kUnknown;
 }
 
+const GValue* stream_headers(const GstCaps* caps) {
+  if (caps == nullptr || gst_caps_get_size(caps) == 0) return nullptr;
+  const GValue* headers = gst_structure_get_value(gst_caps_get_structure(caps, 0), "streamheader");
+  return headers != nullptr && GST_VALUE_HOLDS_ARRAY(headers) ? headers : nullptr;
+}
+
 FrameTraits traits_of(GstBuffer* buffer, GstPad* pad, Time arrived) {
   const bool flagged_delta = GST_BUFFER_FLAG_IS_SET(buffer, GST_BUFFER_FLAG_DELTA_UNIT);
   const bool recovery =

@@ -22,6 +22,9 @@ enum class Media : std::uint8_t {
 /// From the caps and the segment that are current on the pad.
 Media classify(GstPad* pad);
 
+/// The array of buffers that a stream of these caps begins with, or null. The caps may be null.
+const GValue* stream_headers(const GstCaps* caps);
+
 FrameTraits traits_of(GstBuffer* buffer, GstPad* pad, Time arrived);
 
 /// Makes flags, times and metas writable, sharing the memory. False, with the buffer untouched, if

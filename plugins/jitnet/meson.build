@@ -1,4 +1,5 @@
 net_sources = files(
+  'link/consumer.cpp',
   'link/publication.cpp',
   'link/publisher.cpp',
   'link/receiver.cpp',

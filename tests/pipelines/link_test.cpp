@@ -78,8 +78,9 @@ TEST_CASE(chain_that_is_cut_behaves_as_it_does_whole) {
       CHECK_EQ(rig.bottleneck("gate"), "w2+sink");
     }
     CHECK_GE(seen[1].fps, 0.98 * seen[0].fps);
-    // The reactive policy keeps whatever wait of under a period the start has left.
-    CHECK_LE(seen[1].mean_ms, seen[0].mean_ms + (policy == std::string("reactive") ? 110 : 3));
+    // The reactive policy keeps whatever the start has left waiting: up to a frame in each slot.
+    const double limit = policy == std::string("reactive") ? 225 + 2 * 110 : seen[0].mean_ms + 3;
+    CHECK_LE(seen[1].mean_ms, limit);
   }
 }
 
@@ -96,242 +97,333 @@ TEST_CASE(published_graph_behaves_over_seventeen_links_as_it_does_whole) {
     rig.connect(cut ? 17 : 0);
     rig.run(20);
     rig.change_state(GST_STATE_NULL);
-    for (int s : {1, 3}) {
-      for (auto& d : graph.delays(8, s)) g_printerr("%.2f:%.2f ", d.second, d.seconds);
-      g_printerr("\n");
-      CHECK_EQ(graph.delays(8, 3, 13.5, 19.5).size(), 6U);
-      delays.push_back(
-          {graph.mean(8, 1, 13, 20), graph.mean(8, 2, 13, 20), graph.mean(8, 3, 13, 20)});
+    CHECK_EQ(graph.delays(8, 3, 13.5, 19.5).size(), 6U);
+    delays.push_back(
+        {graph.mean(8, 1, 13, 20), graph.mean(8, 2, 13, 20), graph.mean(8, 3, 13, 20)});
+  }
+  // One period of the cameras.
+  for (std::size_t source = 0; source < 3; ++source)
+    CHECK_LE(delays[1].at(source), delays[0].at(source) + 0.04);
+}
+
+TEST_CASE(branches_that_rejoin_behind_links_pair_each_frame_with_itself) {
+  Linked rig(camera() + " ! jitsrc ! tee name=t ! jitfilter ! identity name=quick" + link("a") +
+             " ! f. t. ! jitfilter ! identity name=slow" + link("b") +
+             " ! f. jitfuse name=f ! identity name=last ! fakesink name=sink");
+  for (const auto& [name, ms] : {std::pair("quick", 20), {"slow", 70}, {"last", 110}})
+    rig.set_cost(name, ms);
+  rig.meter("slow");
+  rig.meter("sink");
+  int mismatched = 0;
+  rig.on_buffer("sink", [&](GstBuffer* set) {
+    const GstBuffer* a = member_of(set, "sink_0");
+    const GstBuffer* b = member_of(set, "sink_1");
+    mismatched += rig.second() > 3 && (a == nullptr || b == nullptr || a->pts != b->pts) ? 1 : 0;
+  });
+  rig.connect(2);
+  rig.run(9);
+  rig.change_state(GST_STATE_NULL);
+  CHECK_EQ(mismatched, 0);
+  CHECK_GE(rig.figures(3, 9, "sink").fps, 8.7);
+  CHECK_LE(rig.figures(3, 9, "sink").mean_ms, 180 + kPeriod);
+  CHECK_LE(rig.figures(3, 9, "slow").fps, 9.2);
+}
+
+TEST_CASE(cameras_behind_links_admit_the_same_instants) {
+  Linked rig(camera(30, "left") + " ! jitsrc name=gate" + link("a") + " ! f. " +
+             camera(30, "right") + " ! jitsrc" + link("b") +
+             " ! f. jitfuse name=f align=timestamp ! identity name=work ! fakesink name=sink");
+  rig.set_cost("work", 110);
+  rig.meter("sink");
+  rig.connect(2);
+  rig.run(3);
+  const guint64 partial = number(rig.stats("f"), "partial-sets");
+  const guint64 admitted = number(rig.stats("gate"), "admitted");
+  rig.run(5);
+  CHECK_EQ(number(rig.stats("f"), "partial-sets"), partial);
+  CHECK_GE(rig.figures(3).fps, 8.6);
+  CHECK_LE(rig.figures(3).mean_ms, 110 + kPeriod);
+  CHECK_LE(number(rig.stats("gate"), "admitted") - admitted, 47U);
+}
+
+TEST_CASE(subscribers_have_their_own_caps_and_pace_and_the_source_follows_them) {
+  Linked rig(kModes + std::string(" ! jitsrc name=gate ! identity name=work") + sink("door"));
+  Pipeline quick(src("door") + " ! video/x-raw,format=RGB,width=32,height=24 ! fakesink name=sink");
+  Pipeline slow(src("door") +
+                " ! video/x-raw,format=GRAY8,width=320,height=180 ! identity name=work ! "
+                "fakesink name=sink");
+  slow.set_cost("work", 200);
+  quick.meter("sink");
+  slow.meter("sink");
+  rig.run(1);
+  const guint64 alone = number(rig.stats("gate"), "admitted");
+  rig.run(4);
+  CHECK_LE(number(rig.stats("gate"), "admitted"), alone + 1);
+
+  rig.join(quick);
+  rig.join(slow);
+  rig.run(6);
+  CHECK_GE(quick.figures(1).fps, 29.5);
+  CHECK_LE(quick.figures(1).worst_ms, 1);
+  CHECK_GE(slow.figures(1).fps, 4.8);
+  CHECK_LE(slow.figures(1).mean_ms, 200 + kPeriod);
+  CHECK_CONTAINS(caps_at(quick, "sink"), "width=(int)32");
+  CHECK_CONTAINS(caps_at(rig, "work"), "width=(int)320");
+
+  rig.leave(slow);
+  rig.run(3);
+  CHECK_CONTAINS(caps_at(rig, "work"), "width=(int)64,");
+  CHECK_GE(quick.figures(6).fps, 29.5);
+  rig.leave(quick);
+  CHECK(rig.messages(GST_MESSAGE_WARNING).size() <= 1);
+}
+
+TEST_CASE(wishes_and_pace_carry_through_stacked_brokers) {
+  Linked rig(
+      kModes + std::string(" ! jitsrc name=gate ! identity name=work") + link("a") +
+      " ! videoflip method=rotate-180" + link("b") +
+      " ! video/x-raw,format=GRAY8,width=64,height=48 ! identity name=slow ! fakesink name=sink");
+  rig.set_cost("slow", 200);
+  rig.meter("work");
+  rig.meter("sink");
+  rig.connect(2);
+  rig.run(10);
+  CHECK_CONTAINS(caps_at(rig, "work"), "width=(int)64,");
+  CHECK_LE(rig.figures(6, 10, "work").fps, 5.1);
+  CHECK_GE(rig.figures(6, 10, "sink").fps, 4.8);
+  CHECK_LE(rig.figures(6, 10, "sink").mean_ms, 200 + kPeriod);
+}
+
+TEST_CASE(wish_and_rate_can_change_while_frames_are_on_their_way) {
+  Linked rig(camera() + link("a") +
+             " name=src ! capsfilter name=wish caps=video/x-raw,width=32 ! identity name=work ! "
+             "fakesink name=sink");
+  rig.set_cost("work", 60);
+  rig.meter("sink");
+  rig.connect(1);
+  for (const std::string width : {"16", "48", "24"}) {
+    rig.run(0.51);
+    gst_util_set_object_arg(G_OBJECT(rig.element("wish").get()), "caps",
+                            ("video/x-raw,width=" + width).c_str());
+    rig.run(0.5);
+    CHECK_CONTAINS(caps_at(rig, "sink"), "width=(int)" + width);
+  }
+  g_object_set(rig.element("src").get(), "max-rate", 2.0, nullptr);
+  rig.run(4);
+  CHECK_LE(std::abs(rig.figures(3.5).fps - 2), 0.1);
+  CHECK(rig.messages(GST_MESSAGE_ERROR).empty());
+}
+
+TEST_CASE(subscriber_that_never_skips_gets_every_frame) {
+  Linked rig(camera() + " ! jitsrc" + link("a") +
+             " skip=never ! identity name=work ! fakesink name=sink");
+  rig.set_cost("work", [n = 0]() mutable { return ++n % 20 == 0 ? 400 : 1; });
+  rig.meter("sink");
+  rig.connect(1);
+  rig.run(6);
+  const std::vector<Shown> shown = rig.shown();
+  CHECK_GE(shown.size(), 160U);
+  for (std::size_t i = 2; i < shown.size(); ++i)
+    CHECK_LE(shown[i].pts - shown[i - 1].pts, 34 * GST_MSECOND);
+}
+
+TEST_CASE(file_waits_for_its_subscriber_and_arrives_whole) {
+  Linked rig("videotestsrc num-buffers=300 ! video/x-raw,width=64,height=48,framerate=30/1" +
+             sink("a"));
+  Pipeline reader(src("a") + " ! identity name=work ! fakesink name=sink");
+  reader.set_cost("work", 10);
+  reader.meter("sink");
+  CHECK(!rig.run_to_end(1));
+  rig.join(reader);
+  CHECK(rig.run_to_end(4));
+  rig.run(3);
+  CHECK(reader.serve_bus() && reader.messages(GST_MESSAGE_ERROR).empty());
+  const std::vector<Shown> shown = reader.shown();
+  CHECK_EQ(shown.size(), 300U);
+  for (std::size_t i = 0; i < shown.size(); ++i)
+    CHECK_EQ(shown[i].pts, gst_util_uint64_scale(i, GST_SECOND, 30));
+  rig.leave(reader);
+  CHECK(reader.messages(GST_MESSAGE_WARNING).empty() && rig.messages(GST_MESSAGE_WARNING).empty());
+}
+
+TEST_CASE(late_joiner_of_coded_video_starts_at_a_keyframe_and_a_synced_sink_shows_all) {
+  Linked rig(camera() + " ! x264enc tune=zerolatency threads=1 key-int-max=3000" + sink("a"));
+  Pipeline late(src("a") +
+                " ! identity name=coded ! avdec_h264 ! identity name=work ! fakesink name=sink "
+                "sync=true max-lateness=5000000");
+  late.set_cost("work", 20);
+  late.meter("coded");
+  late.meter("sink");
+  rig.run(3.01);
+  rig.join(late);
+  rig.advance(3, [&] { late.serve_bus(); });
+  const std::vector<Shown> coded = late.shown("coded");
+  CHECK_EQ(coded.at(0).flags & GST_BUFFER_FLAG_DELTA_UNIT, 0U);
+  CHECK_EQ(coded.at(1).flags & GST_BUFFER_FLAG_DELTA_UNIT, guint{GST_BUFFER_FLAG_DELTA_UNIT});
+  CHECK_GE(late.figures(1, 3, "sink").fps, 29.5);
+  CHECK_LE(late.figures(1, 3, "sink").worst_ms, 20 + kPeriod);
+  rig.leave(late);
+}
+
+TEST_CASE(slow_subscriber_paces_the_camera_before_an_encoder) {
+  Linked rig(camera() + " ! jitsrc ! x264enc tune=zerolatency threads=1 ! identity name=coded" +
+             link("a") + " ! avdec_h264 ! identity name=work ! fakesink name=sink");
+  rig.set_cost("work", 110);
+  rig.meter("coded");
+  rig.meter("sink");
+  rig.connect(1);
+  rig.run(10);
+  CHECK_GE(rig.figures(5, 10, "sink").fps, 8.6);
+  CHECK_LE(rig.figures(5, 10, "sink").mean_ms, 110 + kPeriod);
+  CHECK_LE(rig.figures(5, 10, "coded").fps, 9.2);
+}
+
+TEST_CASE(sets_cross_with_their_members) {
+  Linked rig(
+      camera(30, "a") + " ! jitsrc ! f. " + camera(30, "b") +
+      " ! videoconvert ! video/x-raw,format=GRAY8 ! jitsrc ! f. jitfuse name=f merge=concat" +
+      link("a") + " ! fakesink name=sink");
+  std::set<std::string> seen;
+  rig.on_buffer("sink", [&](GstBuffer* buffer) {
+    if (rig.second() < 1) return;
+    for (const SetMeta::Input& input : read_set_meta(buffer).inputs) {
+      seen.insert(input.pad + " " +
+                  gst_structure_get_string(gst_caps_get_structure(input.caps.get(), 0), "format") +
+                  " " + std::to_string(gst_buffer_get_size(input.buffer.get())));
+      CHECK_EQ(gst_jit_buffer_get_frame_meta(input.buffer.get())->capture_time,
+               gst_jit_buffer_get_frame_meta(buffer)->capture_time);
     }
-    // One period of the cameras.
-    for (std::size_t source = 0; source < 3; ++source)
-      CHECK_LE(delays[1].at(source), delays[0].at(source) + 0.04);
-  }
+  });
+  rig.connect(1);
+  rig.run(2);
+  rig.change_state(GST_STATE_NULL);
+  CHECK((seen == std::set<std::string>{"sink_0 I420 4608", "sink_1 GRAY8 3072"}));
+}
 
-  TEST_CASE(branches_that_rejoin_behind_links_pair_each_frame_with_itself) {
-    Linked rig(camera() + " ! jitsrc ! tee name=t ! jitfilter ! identity name=quick" + link("a") +
-               " ! f. t. ! jitfilter ! identity name=slow" + link("b") +
-               " ! f. jitfuse name=f ! identity name=last ! fakesink name=sink");
-    for (const auto& [name, ms] : {std::pair("quick", 20), {"slow", 70}, {"last", 110}})
-      rig.set_cost(name, ms);
-    rig.meter("slow");
-    rig.meter("sink");
-    int mismatched = 0;
-    rig.on_buffer("sink", [&](GstBuffer* set) {
-      const GstBuffer* a = member_of(set, "sink_0");
-      const GstBuffer* b = member_of(set, "sink_1");
-      mismatched += rig.second() > 3 && (a == nullptr || b == nullptr || a->pts != b->pts) ? 1 : 0;
-    });
-    rig.connect(2);
-    rig.run(9);
-    rig.change_state(GST_STATE_NULL);
-    CHECK_EQ(mismatched, 0);
-    CHECK_GE(rig.figures(3, 9, "sink").fps, 8.7);
-    CHECK_LE(rig.figures(3, 9, "sink").mean_ms, 180 + kPeriod);
-    CHECK_LE(rig.figures(3, 9, "slow").fps, 9.2);
-  }
-
-  TEST_CASE(cameras_behind_links_admit_the_same_instants) {
-    Linked rig(camera(30, "left") + " ! jitsrc name=gate" + link("a") + " ! f. " +
-               camera(30, "right") + " ! jitsrc" + link("b") +
-               " ! f. jitfuse name=f align=timestamp ! identity name=work ! fakesink name=sink");
-    rig.set_cost("work", 110);
-    rig.meter("sink");
-    rig.connect(2);
-    rig.run(3);
-    const guint64 partial = number(rig.stats("f"), "partial-sets");
-    const guint64 admitted = number(rig.stats("gate"), "admitted");
-    rig.run(5);
-    CHECK_EQ(number(rig.stats("f"), "partial-sets"), partial);
-    CHECK_GE(rig.figures(3).fps, 8.6);
-    CHECK_LE(rig.figures(3).mean_ms, 110 + kPeriod);
-    CHECK_LE(number(rig.stats("gate"), "admitted") - admitted, 47U);
-  }
-
-  TEST_CASE(subscribers_have_their_own_caps_and_pace_and_the_source_follows_them) {
-    Linked rig(kModes + std::string(" ! jitsrc name=gate ! identity name=work") + sink("door"));
-    Pipeline quick(src("door") +
-                   " ! video/x-raw,format=RGB,width=32,height=24 ! fakesink name=sink");
-    Pipeline slow(src("door") +
-                  " ! video/x-raw,format=GRAY8,width=320,height=180 ! identity name=work ! "
-                  "fakesink name=sink");
-    slow.set_cost("work", 200);
-    quick.meter("sink");
-    slow.meter("sink");
+TEST_CASE(both_ends_pause_restart_and_end_on_request) {
+  Linked rig(camera() + " ! jitsrc" + link("a") + " name=src ! fakesink name=sink");
+  rig.meter("sink");
+  for (std::size_t round = 1; round <= 2; ++round) {
+    rig.connect(2 * round - 1);
     rig.run(1);
-    const guint64 alone = number(rig.stats("gate"), "admitted");
-    rig.run(4);
-    CHECK_LE(number(rig.stats("gate"), "admitted"), alone + 1);
-
-    rig.join(quick);
-    rig.join(slow);
-    rig.run(6);
-    CHECK_GE(quick.figures(1).fps, 29.5);
-    CHECK_LE(quick.figures(1).worst_ms, 1);
-    CHECK_GE(slow.figures(1).fps, 4.8);
-    CHECK_LE(slow.figures(1).mean_ms, 200 + kPeriod);
-    CHECK_CONTAINS(caps_at(quick, "sink"), "width=(int)32");
-    CHECK_CONTAINS(caps_at(rig, "work"), "width=(int)320");
-
-    rig.leave(slow);
-    rig.run(3);
-    CHECK_CONTAINS(caps_at(rig, "work"), "width=(int)64,");
-    CHECK_GE(quick.figures(6).fps, 29.5);
-    rig.leave(quick);
-    CHECK(rig.messages(GST_MESSAGE_WARNING).size() <= 1);
+    rig.change_state(GST_STATE_PAUSED);
+    rig.advance(1);
+    rig.connect(2 * round);
+    rig.run(1);
+    CHECK_GE(rig.shown().size(), 57 * round);
+    if (round == 1) rig.change_state(GST_STATE_READY);
   }
+  CHECK(gst_element_send_event(rig.get(), gst_event_new_eos()));
+  CHECK(rig.run_to_end(6));
+  CHECK(rig.messages(GST_MESSAGE_ERROR).empty());
+}
 
-  TEST_CASE(wishes_and_pace_carry_through_stacked_brokers) {
-    Linked rig(
-        kModes + std::string(" ! jitsrc name=gate ! identity name=work") + link("a") +
-        " ! videoflip method=rotate-180" + link("b") +
-        " ! video/x-raw,format=GRAY8,width=64,height=48 ! identity name=slow ! fakesink name=sink");
-    rig.set_cost("slow", 200);
-    rig.meter("work");
-    rig.meter("sink");
-    rig.connect(2);
-    rig.run(10);
-    CHECK_CONTAINS(caps_at(rig, "work"), "width=(int)64,");
-    CHECK_LE(rig.figures(6, 10, "work").fps, 5.1);
-    CHECK_GE(rig.figures(6, 10, "sink").fps, 4.8);
-    CHECK_LE(rig.figures(6, 10, "sink").mean_ms, 200 + kPeriod);
-  }
+TEST_CASE(paused_subscriber_costs_nothing_and_resumes_with_fresh_frames) {
+  Linked rig(camera() + " ! jitsrc name=gate" + sink("a"));
+  Pipeline viewer(src("a") + " ! fakesink name=sink sync=true");
+  viewer.meter("sink");
+  rig.run(0.1);
+  rig.join(viewer);
+  rig.run(1);
+  rig.complete([&] { viewer.set_state(GST_STATE_PAUSED); });
+  await_posted(rig, "jit-peer-lost", ++rig.left);
+  const guint64 admitted = number(rig.stats("gate"), "admitted");
+  rig.run(2);
+  CHECK_LE(number(rig.stats("gate"), "admitted"), admitted + 1);
+  rig.join(viewer);
+  rig.run(1);
+  CHECK_GE(viewer.figures(1.05).count, 27U);
+  CHECK_LE(viewer.figures(1.05).worst_ms, kPeriod);
+  rig.leave(viewer);
+}
 
-  TEST_CASE(wish_and_rate_can_change_while_frames_are_on_their_way) {
-    Linked rig(camera() + link("a") +
-               " name=src ! capsfilter name=wish caps=video/x-raw,width=32 ! identity name=work ! "
-               "fakesink name=sink");
-    rig.set_cost("work", 60);
-    rig.meter("sink");
-    rig.connect(1);
-    for (const std::string width : {"16", "48", "24"}) {
-      rig.run(0.51);
-      gst_util_set_object_arg(G_OBJECT(rig.element("wish").get()), "caps",
-                              ("video/x-raw,width=" + width).c_str());
-      rig.run(0.5);
-      CHECK_CONTAINS(caps_at(rig, "sink"), "width=(int)" + width);
-    }
-    g_object_set(rig.element("src").get(), "max-rate", 2.0, nullptr);
-    rig.run(4);
-    CHECK_LE(std::abs(rig.figures(3.5).fps - 2), 0.1);
-    CHECK(rig.messages(GST_MESSAGE_ERROR).empty());
-  }
+TEST_CASE(frames_after_a_seek_in_a_file_are_not_late) {
+  Linked rig("videotestsrc ! video/x-raw,width=64,height=48,framerate=30/1" + sink("a"));
+  Pipeline viewer(src("a") + " ! fakesink name=sink sync=true");
+  viewer.meter("sink");
+  rig.run(0.1);
+  rig.join(viewer);
+  rig.run(2);
+  rig.complete([&] {
+    CHECK(
+        gst_element_seek_simple(rig.get(), GST_FORMAT_TIME, GST_SEEK_FLAG_FLUSH, 60 * GST_SECOND));
+  });
+  rig.run(3);
+  CHECK_GE(viewer.shown().back().pts, 61 * GST_SECOND);
+  CHECK_LE(viewer.figures(0).worst_ms, 1);
+  rig.leave(viewer);
+}
 
-  TEST_CASE(subscriber_that_never_skips_gets_every_frame) {
-    Linked rig(camera() + " ! jitsrc" + link("a") +
-               " skip=never ! identity name=work ! fakesink name=sink");
-    rig.set_cost("work", [n = 0]() mutable { return ++n % 20 == 0 ? 400 : 1; });
-    rig.meter("sink");
-    rig.connect(1);
-    rig.run(6);
-    const std::vector<Shown> shown = rig.shown();
-    CHECK_GE(shown.size(), 160U);
-    for (std::size_t i = 2; i < shown.size(); ++i)
-      CHECK_LE(shown[i].pts - shown[i - 1].pts, 34 * GST_MSECOND);
-  }
+TEST_CASE(late_joiner_of_a_container_gets_its_header) {
+  Linked rig(camera() +
+             " ! x264enc tune=zerolatency threads=1 key-int-max=15 ! matroskamux streamable=true" +
+             sink("a"));
+  Pipeline late(src("a") + " ! matroskademux ! avdec_h264 ! fakesink name=sink");
+  late.meter("sink");
+  rig.run(1.2);
+  rig.join(late);
+  rig.run(2);
+  CHECK(!late.serve_bus());
+  CHECK_GE(late.shown().size(), 40U);
+  rig.leave(late);
+}
 
-  TEST_CASE(file_waits_for_its_subscriber_and_arrives_whole) {
-    Linked rig("videotestsrc num-buffers=300 ! video/x-raw,width=64,height=48,framerate=30/1" +
-               sink("a"));
-    Pipeline reader(src("a") + " ! identity name=work ! fakesink name=sink");
-    reader.set_cost("work", 10);
-    reader.meter("sink");
-    CHECK(!rig.run_to_end(1));
-    rig.join(reader);
-    CHECK(rig.run_to_end(4));
-    rig.run(3);
-    CHECK(reader.serve_bus() && reader.messages(GST_MESSAGE_ERROR).empty());
-    const std::vector<Shown> shown = reader.shown();
-    CHECK_EQ(shown.size(), 300U);
-    for (std::size_t i = 0; i < shown.size(); ++i)
-      CHECK_EQ(shown[i].pts, gst_util_uint64_scale(i, GST_SECOND, 30));
-    rig.leave(reader);
-    CHECK(reader.messages(GST_MESSAGE_WARNING).empty() &&
-          rig.messages(GST_MESSAGE_WARNING).empty());
+TEST_CASE(recording_keeps_its_format_when_another_subscriber_raises_the_mode) {
+  Linked rig(kModes + std::string(" ! identity name=work") + sink("a"));
+  Pipeline small(src("a") + " ! video/x-raw,width=64,height=48 ! fakesink");
+  Pipeline recorder(src("a") + " ! jpegenc ! identity name=coded ! matroskamux ! fakesink");
+  Pipeline large(src("a") + " ! video/x-raw,width=320,height=240 ! fakesink");
+  recorder.meter("coded");
+  rig.run(0.1);
+  for (Pipeline* each : {&small, &recorder, &large}) {
+    rig.join(*each);
+    rig.run(2.5);
   }
+  CHECK_CONTAINS(caps_at(rig, "work"), "width=(int)320");
+  CHECK(!recorder.serve_bus());
+  CHECK_GE(recorder.figures(3.5).fps, 29.5);
+  for (Pipeline* each : {&small, &recorder, &large}) rig.leave(*each);
+}
 
-  TEST_CASE(late_joiner_of_coded_video_starts_at_a_keyframe_and_a_synced_sink_shows_all) {
-    Linked rig(camera() + " ! x264enc tune=zerolatency threads=1 key-int-max=3000" + sink("a"));
-    Pipeline late(src("a") +
-                  " ! identity name=coded ! avdec_h264 ! identity name=work ! fakesink name=sink "
-                  "sync=true max-lateness=5000000");
-    late.set_cost("work", 20);
-    late.meter("coded");
-    late.meter("sink");
-    rig.run(3.01);
-    rig.join(late);
-    rig.advance(3, [&] { late.serve_bus(); });
-    const std::vector<Shown> coded = late.shown("coded");
-    CHECK_EQ(coded.at(0).flags & GST_BUFFER_FLAG_DELTA_UNIT, 0U);
-    CHECK_EQ(coded.at(1).flags & GST_BUFFER_FLAG_DELTA_UNIT, guint{GST_BUFFER_FLAG_DELTA_UNIT});
-    CHECK_GE(late.figures(1, 3, "sink").fps, 29.5);
-    CHECK_LE(late.figures(1, 3, "sink").worst_ms, 20 + kPeriod);
-    rig.leave(late);
-  }
+TEST_CASE(recording_of_coded_video_starts_at_a_keyframe_of_its_own_time) {
+  Linked rig(camera() +
+             " ! x264enc threads=1 bframes=0 rc-lookahead=15 key-int-max=12 ! "
+             "video/x-h264,stream-format=avc" +
+             sink("a"));
+  Pipeline recorder(src("a") + " ! identity name=coded ! matroskamux ! fakesink async=false");
+  recorder.meter("coded");
+  rig.run(2);
+  rig.join(recorder);
+  rig.run(2);
+  const Shown first = recorder.shown().at(0);
+  CHECK_EQ(first.flags & GST_BUFFER_FLAG_DELTA_UNIT, 0U);
+  CHECK_LE(first.age_ms, 1000 * first.second);
+  rig.leave(recorder);
+}
 
-  TEST_CASE(slow_subscriber_paces_the_camera_before_an_encoder) {
-    Linked rig(camera() + " ! jitsrc ! x264enc tune=zerolatency threads=1 ! identity name=coded" +
-               link("a") + " ! avdec_h264 ! identity name=work ! fakesink name=sink");
-    rig.set_cost("work", 110);
-    rig.meter("coded");
-    rig.meter("sink");
-    rig.connect(1);
-    rig.run(10);
-    CHECK_GE(rig.figures(5, 10, "sink").fps, 8.6);
-    CHECK_LE(rig.figures(5, 10, "sink").mean_ms, 110 + kPeriod);
-    CHECK_LE(rig.figures(5, 10, "coded").fps, 9.2);
-  }
+TEST_CASE(relay_outlives_a_subscriber_that_wishes_the_impossible) {
+  Linked rig(camera() + link("a") + sink("b"));
+  Pipeline absurd(src("b") + " ! audio/x-raw ! fakesink");
+  Pipeline viewer(src("b") + " ! fakesink name=sink");
+  viewer.meter("sink");
+  rig.connect(1);
+  absurd.set_state(GST_STATE_PLAYING);
+  while (!absurd.serve_bus(10 * GST_MSECOND)) rig.run(0.03);
+  viewer.set_state(GST_STATE_PLAYING);
+  while (viewer.shown().size() < 10 && !rig.serve_bus(10 * GST_MSECOND)) rig.run(0.03);
+  CHECK_CONTAINS(text_of(absurd.messages(GST_MESSAGE_ERROR).at(0)), "no type map");
+  CHECK(rig.messages(GST_MESSAGE_ERROR).empty());
+  rig.complete([&] { viewer.set_state(GST_STATE_NULL); });
+}
 
-  TEST_CASE(sets_cross_with_their_members) {
-    Linked rig(
-        camera(30, "a") + " ! jitsrc ! f. " + camera(30, "b") +
-        " ! videoconvert ! video/x-raw,format=GRAY8 ! jitsrc ! f. jitfuse name=f merge=concat" +
-        link("a") + " ! fakesink name=sink");
-    std::set<std::string> seen;
-    rig.on_buffer("sink", [&](GstBuffer* buffer) {
-      if (rig.second() < 1) return;
-      for (const SetMeta::Input& input : read_set_meta(buffer).inputs) {
-        seen.insert(
-            input.pad + " " +
-            gst_structure_get_string(gst_caps_get_structure(input.caps.get(), 0), "format") + " " +
-            std::to_string(gst_buffer_get_size(input.buffer.get())));
-        CHECK_EQ(gst_jit_buffer_get_frame_meta(input.buffer.get())->capture_time,
-                 gst_jit_buffer_get_frame_meta(buffer)->capture_time);
-      }
-    });
-    rig.connect(1);
-    rig.run(2);
-    rig.change_state(GST_STATE_NULL);
-    CHECK((seen == std::set<std::string>{"sink_0 I420 4608", "sink_1 GRAY8 3072"}));
-  }
-
-  TEST_CASE(both_ends_pause_restart_and_end_on_request) {
-    Linked rig(camera() + " ! jitsrc" + link("a") + " name=src ! fakesink name=sink");
-    rig.meter("sink");
-    for (std::size_t round = 1; round <= 2; ++round) {
-      rig.connect(round);
-      rig.run(1);
-      rig.change_state(GST_STATE_PAUSED);
-      rig.advance(1);
-      rig.change_state(GST_STATE_PLAYING);
-      rig.run(1);
-      CHECK_GE(rig.shown().size(), 57 * round);
-      if (round == 1) rig.change_state(GST_STATE_READY);
-    }
-    CHECK(gst_element_send_event(rig.get(), gst_event_new_eos()));
-    CHECK(rig.run_to_end(6));
-    CHECK(rig.messages(GST_MESSAGE_ERROR).empty());
-  }
-
-  TEST_CASE(uri_makes_either_element_and_decodes) {
-    Linked rig(
-        camera() +
-        " ! jpegenc ! jit:///a uridecodebin uri=jit:///a ! video/x-raw ! fakesink name=sink");
-    rig.meter("sink");
-    rig.connect(1);
-    rig.run(2);
-    CHECK_GE(rig.shown().size(), 50U);
-  }
+TEST_CASE(uri_makes_either_element_and_decodes) {
+  Linked rig(camera() +
+             " ! jpegenc ! jit:///a uridecodebin uri=jit:///a ! video/x-raw ! fakesink name=sink");
+  rig.meter("sink");
+  rig.connect(1);
+  rig.run(2);
+  CHECK_GE(rig.shown().size(), 50U);
+}
 
 }  // namespace
 }  // namespace jit::test

@@ -56,6 +56,7 @@ Outbox Transit::receive(Time now, const Sync& sync) {
   }
   receiver_ = {now + sync.forecast->wanted_in - round_trip_, sync.bottleneck_time, sync.delay,
                std::min(sync.frames, kMostFramesOnTheWay), sync.forecast->aligned};
+  receiver_count_ = sync.forecast->received;
   unforeseen_ = 0;
   // It has one receiver, so it cannot multiply hearsay.
   return {forecast(now, Forecaster::Occasion::kOwnProgress), {}};
@@ -83,7 +84,7 @@ Wish Transit::wish(Time now) const {
   }
 
   // A stage learns nothing from its first item, and says so only once it has the next.
-  const bool untried = forecaster_.received() <= 2 && sent_.size() + unforeseen_ > 0;
+  const bool untried = receiver_count_ < 2 && sent_.size() + unforeseen_ > 0;
   const Duration period = std::max(receiver_->period, untried ? kUnknownCost : 0ns);
   // The receiver can start on none of these before it has come.
   const auto on_wire = static_cast<double>(sent_.size());

@@ -55,8 +55,9 @@ class Transit {
   Gain items_per_frame_;
   std::uint64_t newest_frame_ = 0;
 
-  std::optional<Wish> receiver_;  ///< With `wanted` as the time to leave the wire.
-  std::size_t unforeseen_ = 0;    ///< Items that have arrived since it said so.
+  std::optional<Wish> receiver_;      ///< With `wanted` as the time to leave the wire.
+  std::uint64_t receiver_count_ = 0;  ///< The items that it had had by then, on any link.
+  std::size_t unforeseen_ = 0;        ///< Items that have arrived since it said so.
 };
 
 }  // namespace jit

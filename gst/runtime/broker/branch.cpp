@@ -279,9 +279,11 @@ bool Branch::accepts(const Offer& offer, const Route& route) {
   if (state_ == State::kRefused) change_state(State::kServed);
   intake_.closed = false;
 
-  // One who joins coded video late starts at a keyframe.
-  if (!intake_.started && offer.late && traits_of(offer.supply.content, input_, {}).delta &&
-      classify(input_) != Media::kContinuous) {
+  // One who joins coded video or a container late starts at a keyframe.
+  if (!intake_.started && offer.delivery.late &&
+      traits_of(offer.supply.content, input_, {}).delta &&
+      (classify(input_) != Media::kContinuous ||
+       stream_headers(offer.delivery.routing->caps().get()) != nullptr)) {
     if (!std::exchange(intake_.asked_for_keyframe, true)) {
       gst_pad_push_event(input_,
                          gst_video_event_new_upstream_force_key_unit(GST_CLOCK_TIME_NONE, TRUE, 0));

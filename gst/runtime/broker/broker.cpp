@@ -155,7 +155,7 @@ GstFlowReturn Broker::chain(BufferPtr buffer) {
   const std::shared_ptr<const Audience> all = audience();
 
   offer.arrived = now();
-  offer.late = received_++ > 0;
+  offer.delivery.late = received_++ > 0;
   offer.wishes = all->wishes;
   if (paced_ && all->wishes->size() == 1) offer.supply.sole = stream_.pacing;
   Delivery& delivery = offer.delivery;

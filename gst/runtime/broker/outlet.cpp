@@ -66,12 +66,27 @@ GstFlowReturn BranchOutlet::push(Samples results, const Delivery& delivery, GstB
   GstFlowReturn flow = GST_FLOW_OK;
   for (auto each = results.begin(); each != results.end() && flow == GST_FLOW_OK; ++each) {
     label(each->caps, delivery.route);
-    served_ = true;
+    if (!std::exchange(served_, true) && delivery.late) push_missed_headers(*each);
     if (carrier != nullptr && make_editable(each->buffer))
       inherit(each->buffer.get(), carrier, delivery);
     flow = repeat(std::move(each->buffer), delivery);
   }
   return flow;
+}
+
+// A demuxer, unlike a decoder, does not look for them in the caps.
+void BranchOutlet::push_missed_headers(const Sample& first) const {
+  const GValue* headers = stream_headers(first.caps.get());
+  if (headers == nullptr || classify(pad_) != Media::kContinuous ||
+      GST_BUFFER_FLAG_IS_SET(first.buffer.get(), GST_BUFFER_FLAG_HEADER))
+    return;
+  for (guint i = 0; i < gst_value_array_get_size(headers); ++i) {
+    const GValue* each = gst_value_array_get_value(headers, i);
+    if (!GST_VALUE_HOLDS_BUFFER(each)) continue;
+    GstBuffer* header = gst_buffer_copy(gst_value_get_buffer(each));
+    GST_BUFFER_FLAG_SET(header, GST_BUFFER_FLAG_HEADER);
+    gst_pad_push(pad_, header);
+  }
 }
 
 void BranchOutlet::label(const CapsPtr& caps, const RoutePtr& route) {

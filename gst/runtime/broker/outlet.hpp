@@ -17,6 +17,7 @@ struct Delivery {
   RoutePtr route;
   Duration elapsed{};  ///< Since the source's first frame of these caps.
   bool live = false;
+  bool late = false;  ///< It is not the stream's first frame.
 };
 
 /// Pushes converted frames to one consumer, under their own caps and at its rate. For the branch's
@@ -40,6 +41,7 @@ class BranchOutlet {
   [[nodiscard]] CapsPtr caps() const { return CapsPtr(gst_pad_get_current_caps(pad_)); }
 
  private:
+  void push_missed_headers(const Sample& first) const;
   void label(const CapsPtr& caps, const RoutePtr& route);
   GstFlowReturn repeat(BufferPtr buffer, const Delivery& delivery);
 

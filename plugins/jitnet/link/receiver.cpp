@@ -7,28 +7,10 @@
 #include <utility>
 
 #include "gst/runtime/loose_pads.hpp"
-#include "gst/runtime/probe.hpp"
 #include "gst/runtime/stage.hpp"
 #include "gst/runtime/wire.hpp"
 
 namespace jit::net {
-namespace {
-
-// What is left of a wish once its frames have crossed a wire.
-CapsPtr in_system_memory(const CapsPtr& caps) {
-  if (gst_caps_is_any(caps.get())) return share(caps);
-  CapsPtr plain(gst_caps_new_empty());
-  for (guint i = 0; i < gst_caps_get_size(caps.get()); ++i) {
-    const GstCapsFeatures* features = gst_caps_get_features(caps.get(), i);
-    if (gst_caps_features_is_any(features) ||
-        gst_caps_features_is_equal(features, GST_CAPS_FEATURES_MEMORY_SYSTEM_MEMORY))
-      gst_caps_append_structure(plain.get(),
-                                gst_structure_copy(gst_caps_get_structure(caps.get(), i)));
-  }
-  return plain;
-}
-
-}  // namespace
 
 void Receiver::describe(GstElementClass* klass) {
   gst_element_class_set_static_metadata(klass, "Receiver", "Source/Network",
@@ -45,18 +27,16 @@ Receiver::Receiver(GstElement* self)
 
 void Receiver::assemble(GstElement* owner, GstPad* output) {
   owner_ = owner;
-  output_ = output;
-  add_probe(output, GST_PAD_PROBE_TYPE_BUFFER | GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM,
-            [this](GstPad*, GstPadProbeInfo* info) { return keep_out_old_types(info); });
+  consumer_ = std::make_unique<Consumer>(
+      output, Consumer::Hooks{[this] { send_request(); }, [this] { tell(KeyframeRequest{}); }});
 }
 
 void Receiver::prepare(const Place& place) {
   auto subscription = std::make_shared<Subscription>(owner_, place, static_cast<Listener&>(*this));
-  stale_ = true;
+  consumer_->reset();
   ended_ = false;
   const std::scoped_lock lock(mutex_);
-  wish_.reset();
-  wish_has_changed_ = false;
+  last_forecast_.reset();
   replay_ = std::make_shared<Replay>(owner_, pad_);
   subscription_ = std::move(subscription);
 }
@@ -67,8 +47,12 @@ std::shared_ptr<Subscription> Receiver::subscription() const {
 }
 
 bool Receiver::before_state_change(GstStateChange transition) {
+  const auto current = subscription();
+  // Frames of a pause would have no running time, and nobody should work for them. A file waits.
+  if (transition == GST_STATE_CHANGE_PLAYING_TO_PAUSED && current && replay_->live())
+    current->pause();
   if (transition != GST_STATE_CHANGE_PAUSED_TO_READY) return true;
-  if (const auto current = subscription()) current->stop();
+  if (current) current->stop();
   downlink_.forget_way();
   const std::scoped_lock lock(mutex_);
   subscription_.reset();
@@ -77,7 +61,7 @@ bool Receiver::before_state_change(GstStateChange transition) {
 
 void Receiver::after_state_change(GstStateChange transition) {
   const auto current = subscription();
-  if (transition == GST_STATE_CHANGE_PAUSED_TO_PLAYING && current) current->start();
+  if (transition == GST_STATE_CHANGE_PAUSED_TO_PLAYING && current) current->play();
 }
 
 std::optional<bool> Receiver::send_event(EventPtr& event) {
@@ -123,47 +107,30 @@ void Receiver::tell(const Message& message) const {
 }
 
 Request Receiver::request() {
-  ask_consumer();
-  const std::scoped_lock lock(mutex_);
-  return {wish_ ? share(wish_) : CapsPtr(gst_caps_new_any()), settings_};
+  consumer_->ask();
+  return {consumer_->wish(), settings()};
 }
 
 void Receiver::send_request() {
-  std::unique_lock lock(mutex_);
-  if (!wish_) return;
-  const Message request = Request{share(wish_), settings_};
-  lock.unlock();
-  guarded(owner_, false, [&] { return tell(request), true; });
-}
-
-void Receiver::ask_consumer() {
-  const std::scoped_lock turn(asking_);
-  if (!stale_.exchange(false)) return;
-  CapsPtr wish = in_system_memory(CapsPtr(gst_pad_peer_query_caps(output_, nullptr)));
-  {
-    const std::scoped_lock lock(mutex_);
-    if (wish_ && gst_caps_is_strictly_equal(wish_.get(), wish.get())) return;
-    wish_has_changed_ = wish_ != nullptr;
-    wish_ = std::move(wish);
-  }
-  send_request();
-}
-
-// Frames that were made for an earlier wish would fail the stream.
-GstPadProbeReturn Receiver::keep_out_old_types(GstPadProbeInfo* info) {
-  const bool is_frame = (info->type & GST_PAD_PROBE_TYPE_BUFFER) != 0;
-  if (!is_frame && GST_EVENT_TYPE(info->data) != GST_EVENT_CAPS) return GST_PAD_PROBE_OK;
-  if (stale_) ask_consumer();
-  const CapsPtr caps(gst_pad_get_current_caps(output_));
-  const std::scoped_lock lock(mutex_);
-  const bool old = wish_has_changed_ && caps && !gst_caps_can_intersect(caps.get(), wish_.get());
-  return old ? GST_PAD_PROBE_DROP : GST_PAD_PROBE_OK;
+  if (CapsPtr wish = consumer_->wish())
+    guarded(owner_, false, [&] { return tell(Request{std::move(wish), settings()}), true; });
 }
 
 void Receiver::connected() {
   replay_->resume();
+  link_is_new_ = true;
   send_request();  // It may have changed while the publisher did not know of us.
   post_connected(owner_, StringPtr(gst_uri_handler_get_uri(GST_URI_HANDLER(owner_))).get());
+}
+
+// The stage speaks only when it has news, and a new publisher has heard none of that.
+void Receiver::repeat_forecast() {
+  std::unique_lock lock(mutex_);
+  std::optional<Sync> last = last_forecast_;
+  lock.unlock();
+  if (!last || !last->forecast) return;
+  last->forecast->wanted_in = 0ns;
+  tell(*last);
 }
 
 void Receiver::hear(const Message& message) {
@@ -176,6 +143,7 @@ void Receiver::deliver(Message message, zmq::message_t data, Duration ahead) {
   GST_PAD_STREAM_LOCK(pad_);
   const std::unique_ptr<GstPad, decltype(unlock)> locked(pad_, unlock);
   if (ended_) return;
+  if (std::exchange(link_is_new_, false)) repeat_forecast();
   const GstFlowReturn flow = replay_->push(std::move(message), std::move(data), ahead);
   if (flow != GST_FLOW_EOS && !is_fatal(flow)) return;
   if (is_fatal(flow)) GST_ELEMENT_FLOW_ERROR(owner_, flow);
@@ -185,14 +153,20 @@ void Receiver::deliver(Message message, zmq::message_t data, Duration ahead) {
 
 gboolean Receiver::src_event(GstEvent* sent) {
   const EventPtr event(sent);
-  if (const auto sync = parse_sync(sent)) tell(*sync);
+  if (const auto sync = parse_sync(sent)) {
+    if (sync->forecast) {
+      const std::scoped_lock lock(mutex_);
+      last_forecast_ = sync;
+    }
+    tell(*sync);
+  }
   if (const auto claim = parse_bottleneck(sent)) tell(*claim);
   if (const auto instant = parse_instant(sent)) tell(*instant);
   if (gst_video_event_is_force_key_unit(sent)) tell(KeyframeRequest{});
   if (GST_EVENT_TYPE(sent) == GST_EVENT_RECONFIGURE) {
-    stale_ = true;
+    consumer_->doubt();
     // The sender may hold locks that a query needs.
-    if (subscription()) call_later(owner_, [this] { ask_consumer(); });
+    if (subscription()) call_later(owner_, [this] { consumer_->ask(); });
   }
   return GST_EVENT_TYPE(sent) != GST_EVENT_SEEK;
 }

@@ -10,6 +10,7 @@
 
 #include "gst/runtime/courier.hpp"
 #include "gst/runtime/element.hpp"
+#include "plugins/jitnet/link/consumer.hpp"
 #include "plugins/jitnet/link/replay.hpp"
 #include "plugins/jitnet/link/subscription.hpp"
 
@@ -44,15 +45,16 @@ class Receiver : public Configurable, private Session::Listener {
 
  private:
   Request request() override;
+  bool relents() override { return consumer_->relent(); }
   void connected() override;
   void hear(const Message& message) override;
   void deliver(Message message, zmq::message_t data, Duration ahead) override;
 
   gboolean src_event(GstEvent* sent);
   gboolean src_query(GstQuery* query);
-  GstPadProbeReturn keep_out_old_types(GstPadProbeInfo* info);
-  void ask_consumer();
+
   void send_request();
+  void repeat_forecast();
   void tell(const Message& message) const;
   void end_stream();
   [[nodiscard]] std::shared_ptr<Subscription> subscription() const;
@@ -60,16 +62,16 @@ class Receiver : public Configurable, private Session::Listener {
   GstElement* self_;
   GstElement* owner_ = nullptr;
   GstPad* pad_;
-  GstPad* output_ = nullptr;
+
   Courier downlink_;
-  std::atomic<bool> stale_ = true;  ///< The consumer may wish for something else.
+  std::unique_ptr<Consumer> consumer_;
   std::atomic<bool> ended_ = false;
-  std::mutex asking_;  ///< Keeps wishes in order. It is held while the consumer is asked.
+  bool link_is_new_ = false;  ///< The link's threads take turns with it.
 
   mutable std::mutex mutex_;
   GateSettings settings_;
-  CapsPtr wish_;
-  bool wish_has_changed_ = false;
+  std::optional<Sync> last_forecast_;
+
   std::shared_ptr<Replay> replay_;
   std::shared_ptr<Subscription> subscription_;
 };

@@ -4,6 +4,7 @@
 
 #include <gst/video/video-event.h>
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
@@ -46,6 +47,7 @@ void Replay::resume() {
   discont_ = true;
   segment_.reset();
   shift_.reset();
+  last_running_time_.reset();
 }
 
 GstFlowReturn Replay::push(Message message, zmq::message_t data, Duration ahead) {
@@ -99,10 +101,11 @@ void Replay::announce(std::optional<Time> epoch, GstClockTime timestamp, Duratio
     shift = *epoch - ahead - (now() - running);
     if (shift_ && abs(*shift - *shift_) < kLargestDrift) shift.reset();
   } else if (!shift_ || (segment_is_news_ && theirs && theirs < last_running_time_)) {
-    // A file plays from now on, and so does what follows a seek in it.
-    shift = running - theirs.value_or(0ns);
+    // A file plays from now on. What follows a seek in it comes after the frames that are here.
+    shift = std::max(running, last_running_time_.value_or(0ns) + shift_.value_or(0ns)) -
+            theirs.value_or(0ns);
   }
-  last_running_time_ = theirs;
+  if (theirs) last_running_time_ = theirs;
   if (shift) shift_ = shift;
   if (std::exchange(segment_is_news_, false) || shift) {
     const GstSegment own = shifted(*segment_, shift_.value_or(0ns));

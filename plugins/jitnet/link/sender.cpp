@@ -22,6 +22,8 @@ constexpr std::size_t kMostHeldLate = 8;
 // Small items move faster in batches. Beyond this, more than the link holds would only spoil
 // caches.
 constexpr std::size_t kBatchBytes = 512 << 10;
+// What has been sent of a file is played before what follows a seek in it.
+constexpr Duration kWindowLength = 500ms;
 // The encoder is shared, so one subscriber must not be able to make all its frames keyframes.
 constexpr Duration kLeastKeyframeInterval = 500ms;
 
@@ -130,6 +132,7 @@ void Sender::acknowledge(const Ack& ack) {
   const Item item = window_.front();
   window_.pop_front();
   window_bytes_ -= item.bytes;
+  window_length_ -= item.length;
   const Outbox outbox = item.is_frame ? transit_.arrived(now(), ack.typical) : Outbox{};
   changed_.notify_all();
   lock.unlock();
@@ -187,15 +190,17 @@ bool Sender::may_send(const Item& item) const {
   if (!playing_ || window_.size() < 2) return playing_;
   const std::size_t bytes = window_bytes_ + item.bytes;
   return !blocks_ && window_.size() < kWindowItems && bytes <= kWindowBytes &&
-         (bytes <= kBatchBytes || !transit_.is_full());
+         window_length_ < kWindowLength && (bytes <= kBatchBytes || !transit_.is_full());
 }
 
 GstFlowReturn Sender::send(const Message& message, BufferPtr buffer) try {
   Parts parts = parts_of({line_.data_id, encode(message)});
   const Frame* frame = std::get_if<Frame>(&message);
   if (frame != nullptr) parts.push_back(lend(std::move(buffer), held_));
-  const Item item{parts[1].size() + (frame != nullptr ? parts[2].size() : 0), frame != nullptr,
-                  std::holds_alternative<End>(message)};
+  const bool of_file = frame != nullptr && !frame->epoch;
+  const Item item{parts[1].size() + (frame != nullptr ? parts[2].size() : 0),
+                  of_file ? bounded(to_duration(frame->label.duration).value_or(0ns), 1) : 0ns,
+                  frame != nullptr, std::holds_alternative<End>(message)};
 
   std::unique_lock lock(mutex_);
   const auto stopped = [this] { return flushing_ || ended_ || trouble_; };
@@ -206,6 +211,7 @@ GstFlowReturn Sender::send(const Message& message, BufferPtr buffer) try {
   if (stopped()) return GST_FLOW_FLUSHING;
   window_.push_back(item);
   window_bytes_ += item.bytes;
+  window_length_ += item.length;
   Outbox outbox;
   if (frame != nullptr) {
     const auto& meta = frame->label.meta;

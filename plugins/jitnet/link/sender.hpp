@@ -50,6 +50,7 @@ class Sender : public Server::Subscriber, public std::enable_shared_from_this<Se
  private:
   struct Item {
     std::size_t bytes;
+    Duration length;
     bool is_frame;
     bool is_end;
   };
@@ -83,6 +84,7 @@ class Sender : public Server::Subscriber, public std::enable_shared_from_this<Se
   Transit transit_;
   std::deque<Item> window_;
   std::size_t window_bytes_ = 0;
+  Duration window_length_{};  ///< Of a file's frames.
   std::optional<Bye> trouble_;
   bool blocks_ = false;  ///< Nothing but the window limits the stream, so that is at its smallest.
   bool playing_ = false;

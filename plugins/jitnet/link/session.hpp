@@ -33,8 +33,10 @@ class Session {
   class Listener {
    public:
     virtual ~Listener() = default;
-    /// These three are called on the caller's thread.
+    /// These four are called on the caller's thread.
     virtual Request request() = 0;
+    /// The request has been refused. True if the next will be for less.
+    virtual bool relents() = 0;
     virtual void connected() = 0;
     /// A claim or an instant.
     virtual void hear(const Message& message) = 0;

@@ -5,7 +5,7 @@
 #include <pthread.h>
 
 #include <algorithm>
-#include <condition_variable>
+
 #include <utility>
 
 #include "gst/runtime/debug.hpp"
@@ -30,7 +30,15 @@ Subscription::Subscription(GstElement* owner, const Place& place, Session::Liste
   if (address_.host.empty()) directory_ = Directory::open(place.directory, place.group);
 }
 
-void Subscription::start() {
+void Subscription::pause() {
+  const std::scoped_lock lock(mutex_);
+  std::exchange(playing_, std::stop_source(std::nostopstate)).request_stop();
+}
+
+void Subscription::play() {
+  const std::scoped_lock lock(mutex_);
+  if (!playing_.stop_possible()) playing_ = {};
+  changed_.notify_all();
   if (!thread_.joinable()) thread_ = std::thread([this] { run(stop_.get_token()); });
 }
 
@@ -56,16 +64,19 @@ std::optional<Duration> Subscription::round_trip() const {
 void Subscription::run(const std::stop_token& stop) try {
   pthread_setname_np(pthread_self(), "link:control");
   const auto context = std::make_shared<zmq::context_t>();
-  std::mutex mutex;
-  std::condition_variable_any never;
   waiting_since_ = RealClock::now();
-  for (;;) {
-    const std::optional<Bye> bye = attempt(context, stop);
-    if (!bye || bye->final) return;
-    std::unique_lock lock(mutex);
+  std::unique_lock lock(mutex_);
+  while (changed_.wait(lock, stop, [this] { return playing_.stop_possible(); }) &&
+         !stop.stop_requested()) {
+    const std::stop_source playing = playing_;
+    lock.unlock();
+    const std::stop_callback link(stop, [&] { playing.request_stop(); });
+    const std::optional<Bye> bye = attempt(context, playing.get_token());
+    if (bye ? bye->final : !playing.stop_requested()) return;
+    lock.lock();
+    if (!bye) waiting_since_ = RealClock::now();
     const bool slow = RealClock::now() - waiting_since_ > 2 * kLongestSilence;
-    never.wait_for(lock, stop, slow ? kSlowRetry : kRetry, [] { return false; });
-    if (stop.stop_requested()) return;
+    if (bye) changed_.wait_for(lock, stop, slow ? kSlowRetry : kRetry, [] { return false; });
   }
 } catch (const std::exception& error) {
   report({true, error.what()}, false);
@@ -85,6 +96,7 @@ std::optional<Bye> Subscription::attempt(const Context& context, const std::stop
     lock.unlock();
     bye = current->run(stop);
     if (!current->connected()) ++next_key_;
+    if (bye && bye->final && listener_.relents()) bye->final = false;
     lock.lock();
     session_.reset();
   }

@@ -3,6 +3,7 @@
 
 #include <gst/gst.h>
 
+#include <condition_variable>
 #include <memory>
 #include <mutex>
 #include <thread>
@@ -23,8 +24,9 @@ class Subscription {
   Subscription(const Subscription&) = delete;
   Subscription& operator=(const Subscription&) = delete;
 
-  /// Only the first call counts.
-  void start();
+  /// These two take turns, and do not wait. A pause gives the link up.
+  void play();
+  void pause();
   /// It waits for a delivery in progress.
   void stop();
   /// Any thread may call this, which does not wait.
@@ -55,6 +57,8 @@ class Subscription {
   bool warned_ = false;
 
   mutable std::mutex mutex_;
+  std::condition_variable_any changed_;
+  std::stop_source playing_{std::nostopstate};  ///< Ends the session in progress.
   std::shared_ptr<Session> session_;
   std::stop_source stop_;
   std::thread thread_;

@@ -65,12 +65,13 @@ class Claim {
   }
 
   // A publisher that has crashed and restarted need not wait for its old entry to expire. One
-  // that is only cut off keeps its name, as nobody else can have its host and port.
+  // that is only cut off keeps its name from other hosts. Its port may be one that the system
+  // chose.
   bool is_free(const Record& found) {
     if (found.text.empty()) return true;
     const std::optional<Entry> theirs = decode_entry(found.text, record_.id);
     const std::optional<Entry> ours = decode_entry(record_.text, record_.id);
-    return theirs && ours && theirs->address == ours->address &&
+    return theirs && ours && theirs->address.host == ours->address.host &&
            bucket_->is_absent(found.publisher);
   }
 

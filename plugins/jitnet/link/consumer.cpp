@@ -1,0 +1,122 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+
+#include "plugins/jitnet/link/consumer.hpp"
+
+#include <string_view>
+#include <utility>
+
+#include "gst/runtime/probe.hpp"
+#include "gst/runtime/reach.hpp"
+
+namespace jit::net {
+namespace {
+
+// What is left of a wish once its frames have crossed a wire.
+CapsPtr in_system_memory(const CapsPtr& caps) {
+  if (gst_caps_is_any(caps.get())) return share(caps);
+  CapsPtr plain(gst_caps_new_empty());
+  for (guint i = 0; i < gst_caps_get_size(caps.get()); ++i) {
+    const GstCapsFeatures* features = gst_caps_get_features(caps.get(), i);
+    if (gst_caps_features_is_any(features) ||
+        gst_caps_features_is_equal(features, GST_CAPS_FEATURES_MEMORY_SYSTEM_MEMORY))
+      gst_caps_append_structure(plain.get(),
+                                gst_structure_copy(gst_caps_get_structure(caps.get(), i)));
+  }
+  return plain;
+}
+
+bool is_before_start(GstPad* pad, const GstBuffer* frame) {
+  const EventPtr event(gst_pad_get_sticky_event(pad, GST_EVENT_SEGMENT, 0));
+  const GstSegment* segment = nullptr;
+  if (event) gst_event_parse_segment(event.get(), &segment);
+  return segment != nullptr && segment->format == GST_FORMAT_TIME &&
+         gst_segment_to_running_time_full(segment, GST_FORMAT_TIME, frame->pts, nullptr) < 0;
+}
+
+}  // namespace
+
+Consumer::Consumer(GstPad* output, Hooks hooks) : output_(output), hooks_(std::move(hooks)) {
+  add_probe(output, GST_PAD_PROBE_TYPE_BUFFER | GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM,
+            [this](GstPad*, GstPadProbeInfo* info) {
+              const bool passes =
+                  (info->type & GST_PAD_PROBE_TYPE_BUFFER) != 0
+                      ? takes_caps() && takes(GST_PAD_PROBE_INFO_BUFFER(info))
+                      : GST_EVENT_TYPE(info->data) != GST_EVENT_CAPS || takes_caps();
+              return passes ? GST_PAD_PROBE_OK : GST_PAD_PROBE_DROP;
+            });
+}
+
+void Consumer::reset() {
+  stale_ = true;
+  started_ = records_ = awaits_keyframe_ = false;
+  const std::scoped_lock lock(mutex_);
+  wish_.reset();
+  recorded_.reset();
+  wish_has_changed_ = false;
+}
+
+CapsPtr Consumer::wish() const {
+  const std::scoped_lock lock(mutex_);
+  return share(wish_);
+}
+
+void Consumer::ask() {
+  const std::scoped_lock turn(asking_);
+  if (!stale_.exchange(false)) return;
+  CapsPtr wish = in_system_memory(CapsPtr(gst_pad_peer_query_caps(output_, nullptr)));
+  {
+    const std::scoped_lock lock(mutex_);
+    if (recorded_ && gst_caps_can_intersect(recorded_.get(), wish.get())) wish = share(recorded_);
+    if (wish_ && gst_caps_is_strictly_equal(wish_.get(), wish.get())) return;
+    wish_has_changed_ = wish_ != nullptr;
+    wish_ = std::move(wish);
+  }
+  hooks_.wish_changed();
+}
+
+bool Consumer::relent() {
+  const std::scoped_lock turn(asking_);
+  const CapsPtr unheard_of(gst_caps_new_empty_simple("application/x-jit-anything"));
+  if (!gst_pad_peer_query_accept_caps(output_, unheard_of.get())) return false;
+  const std::scoped_lock lock(mutex_);
+  return !gst_caps_is_any(std::exchange(wish_, CapsPtr(gst_caps_new_any())).get());
+}
+
+bool Consumer::takes_caps() {
+  if (stale_) ask();
+  const CapsPtr caps(gst_pad_get_current_caps(output_));
+  const std::scoped_lock lock(mutex_);
+  return !wish_has_changed_ || !caps || gst_caps_can_intersect(caps.get(), wish_.get());
+}
+
+bool Consumer::takes(GstBuffer* frame) {
+  if (!std::exchange(started_, true)) {
+    records_ = leads_to_muxer(output_);
+    if (records_) pin();
+  }
+  if (!records_ || GST_BUFFER_FLAG_IS_SET(frame, GST_BUFFER_FLAG_HEADER)) return true;
+  // A muxer drops what was captured before the pipeline started, and the rest may depend on that.
+  if (is_before_start(output_, frame)) {
+    if (!std::exchange(awaits_keyframe_, true)) hooks_.needs_keyframe();
+    return false;
+  }
+  awaits_keyframe_ = awaits_keyframe_ && GST_BUFFER_FLAG_IS_SET(frame, GST_BUFFER_FLAG_DELTA_UNIT);
+  return !awaits_keyframe_;
+}
+
+// A muxer cannot follow when other subscribers change the source, so what it has had becomes its
+// wish, for later links too.
+void Consumer::pin() {
+  CapsPtr caps(gst_pad_get_current_caps(output_));
+  if (!caps || !std::string_view(gst_structure_get_name(gst_caps_get_structure(caps.get(), 0)))
+                    .ends_with("/x-raw"))
+    return;
+  {
+    const std::scoped_lock lock(mutex_);
+    recorded_ = std::move(caps);
+  }
+  doubt();
+  ask();
+}
+
+}  // namespace jit::net

@@ -1,0 +1,59 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#pragma once
+
+#include <gst/gst.h>
+
+#include <atomic>
+#include <functional>
+#include <mutex>
+
+#include "gst/jit/internal/handles.hpp"
+
+namespace jit::net {
+
+/// The pipeline behind a subscriber's pad: finds out its wish, and keeps out the frames that were
+/// on their way and would fail it.
+class Consumer {
+ public:
+  /// They are called with no lock held but that of asking.
+  struct Hooks {
+    std::function<void()> wish_changed;
+    std::function<void()> needs_keyframe;
+  };
+
+  /// It must last as long as the pad has data.
+  Consumer(GstPad* output, Hooks hooks);
+
+  /// Only while no data flows.
+  void reset();
+  /// It may wish for something else now.
+  void doubt() { stale_ = true; }
+  /// Asks it, if there is reason to. That may block.
+  void ask();
+  /// Wishes for anything, if the wish was only a preference, as a broker's is. False if not.
+  bool relent();
+  /// Null until it has been asked.
+  [[nodiscard]] CapsPtr wish() const;
+
+ private:
+  bool takes_caps();
+  bool takes(GstBuffer* frame);
+  void pin();
+
+  GstPad* output_;
+  Hooks hooks_;
+  std::atomic<bool> stale_ = true;
+  std::mutex asking_;  ///< Keeps wishes in order.
+
+  // For the pad's streaming thread.
+  bool started_ = false;
+  bool records_ = false;
+  bool awaits_keyframe_ = false;
+
+  mutable std::mutex mutex_;
+  CapsPtr wish_;
+  CapsPtr recorded_;
+  bool wish_has_changed_ = false;
+};
+
+}  // namespace jit::net
