@@ -111,7 +111,8 @@ StationPtr* stored_station(GstElement* element) {
 
 StationPtr station_of(GstElement* element) {
   if (const StationPtr* known = stored_station(element)) return *known;
-  if (!GST_IS_PIPELINE(top_level(element).get())) return nullptr;
+  const ObjectPtr<GstElement> top = top_level(element);
+  if (!GST_IS_PIPELINE(top.get())) return nullptr;
 
   // The stage inside a jitsrc or a jitfilter is what users mean by that element.
   const ObjectPtr<GstElement> named =

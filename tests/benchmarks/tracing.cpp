@@ -48,12 +48,8 @@ double cpu_ms_of(GPid process) {
   return ms(usage.ru_utime) + ms(usage.ru_stime);
 }
 
-struct TracerCost {
-  double plain_ms, added_ms;
-};
-
-// Both run at once, so that they meet the same machine.
-TracerCost measure_tracer(int width, int height) {
+// Returns the added time in percent of one core. Both run at once, to meet the same machine.
+double measure_tracer(int width, int height) {
   std::vector<double> plain;
   std::vector<double> added;
   for (int round = 0; round < kRounds; ++round) {
@@ -64,11 +60,11 @@ TracerCost measure_tracer(int width, int height) {
     plain.push_back(cpu_ms_of(without));
     added.push_back(cpu_ms_of(with) - plain.back());
   }
-  const TracerCost cost{median(plain), median(added)};
-  g_print("  %4dx%-4d %10.0f %10.0f %10.3f %14.1f\n", width, height, cost.plain_ms,
-          cost.plain_ms + cost.added_ms, 1 + cost.added_ms / cost.plain_ms,
-          cost.added_ms * 1e3 / kFrames);
-  return cost;
+  const double plain_ms = median(plain);
+  const double added_ms = median(added);
+  g_print("  %4dx%-4d %10.0f %10.0f %10.3f %14.1f\n", width, height, plain_ms, plain_ms + added_ms,
+          1 + added_ms / plain_ms, added_ms * 1e3 / kFrames);
+  return added_ms / (kSeconds * 1e3) * 100;
 }
 
 }  // namespace
@@ -77,14 +73,11 @@ bool compare_tracing() {
   g_print("\nCPU ms for %.0f s of a 30 fps camera through 8 elements, median of %d\n", kSeconds,
           kRounds);
   g_print("  %-9s %10s %10s %10s %14s\n", "", "plain", "traced", "ratio", "us a frame");
-  // The tracer never touches a pixel. With small pictures its cost stands out from their noise.
-  const TracerCost small = measure_tracer(64, 48);
-  const TracerCost large = measure_tracer(1920, 1080);
-  const bool of_core =
-      at_most("the tracer, in % of one core", small.added_ms / (kSeconds * 1e3) * 100, 1);
-  return at_most("the tracer, in % of the 1080p pipeline's CPU",
-                 small.added_ms / large.plain_ms * 100, 1) &&
-         of_core;
+  // With small pictures the cost stands out from the noise. Large ones leave the caches cold.
+  const double small = measure_tracer(64, 48);
+  const double large = measure_tracer(1920, 1080);
+  const bool holds = at_most("% of one core, with small pictures", small, 1);
+  return at_most("% of one core, at 1080p", large, 1) && holds;
 }
 
 }  // namespace jit::test

@@ -185,7 +185,7 @@ TEST(ChromeFormat, RefusalsNameTheCause) {
       {changed("\"period_ns\":500000000", "\"period_ns\":0"), "\"period_ns\""},
       {changed("\"periods\":[[", "\"periods\":[[-1,"), "\"periods\""},
       {changed("\"dur\":1.0", "\"dur\":1e999"), "too large"},
-      {changed("\"sink\",\"stuck", "\"pump\",\"stuck"), "\"role\""}};
+      {changed(R"("sink","stuck)", R"("pump","stuck)"), "\"role\""}};
   for (const auto& [text, cause] : cases)
     EXPECT_NE(refusal_of(text).find(cause), std::string::npos) << refusal_of(text) << ": " << cause;
 }

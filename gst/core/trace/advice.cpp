@@ -130,8 +130,9 @@ class Planner {
   bool place_gate() {
     for (std::size_t at = slow_; at-- > 0;) {
       // Behind a tee, all branches run at the pace of the slowest, even with a gate before it.
-      const bool shared = node(at).factory == "tee" && has_independent_branch(at);
-      if (!is_gate(node(at)) && !(shared && at > 0 && can_skip(caps_after(at)))) continue;
+      const bool shared =
+          node(at).factory == "tee" && can_skip(caps_after(at)) && has_independent_branch(at);
+      if (!is_gate(node(at)) && !shared) continue;
       if (shared) edits_.push_back({"typebroker", Place::kInstead, path_[at]});
       frees_others_ = shared && !drops_between(at, slow_);
       paced_ = !shared;

@@ -162,7 +162,7 @@ Tally read_tally(const Json& row) {
   const auto fits = [](const Json& each) {
     return each.is_number_unsigned() && each.get<std::uint64_t>() <= INT64_MAX;
   };
-  if (!row.is_array() || row.size() != kTallyFields || !std::all_of(row.begin(), row.end(), fits))
+  if (!row.is_array() || row.size() != kTallyFields || !std::ranges::all_of(row, fits))
     Fields::refuse("periods");
   auto field = row.begin();
   const auto count = [&] { return (field++)->get<std::uint64_t>(); };

@@ -30,7 +30,10 @@ Lineage::Match Lineage::find(Input& input, const Looks& looks, bool calling) {
             latest.address == looks.address ? Likeness::kSameBuffer : Likeness::kSameStamp};
   }
   if (calling && (!looks.stamp || !latest.stamp)) return {&input, newest, Likeness::kNear};
+  return search(input, looks, calling);
+}
 
+Lineage::Match Lineage::search(Input& input, const Looks& looks, bool calling) {
   std::optional<std::uint64_t> nearest;
   Duration distance = Duration::max();
   std::uint64_t earlier = 0;
@@ -52,7 +55,7 @@ Lineage::Match Lineage::find(Input& input, const Looks& looks, bool calling) {
   const bool before_all = looks.stamp && input.arrivals.front().looks.stamp && earlier == 0;
   if (before_all && !calling && input.arrivals.size() == kMemory)
     return {&input, input.first, Likeness::kForgotten};
-  return {&input, nearest.value_or(newest), Likeness::kNear};
+  return {&input, nearest.value_or(input.end() - 1), Likeness::kNear};
 }
 
 std::optional<Lineage::Origin> Lineage::depart(Pad output, const Looks& looks, Pad caller,

@@ -95,6 +95,7 @@ class Lineage {
   };
 
   static Match find(Input& input, const Looks& looks, bool calling);
+  static Match search(Input& input, const Looks& looks, bool calling);
   Origin use(const Match& match, Pad output, const Looks& looks, std::vector<Arrival>& dropped);
   void drop(const Input& input, std::uint64_t number, std::vector<Arrival>& dropped) const;
 

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 #include <span>
-#include <utility>
+#include <tuple>
 
 namespace jit::trace {
 namespace {
@@ -90,8 +90,8 @@ std::vector<Stage> find_stages(const Trace& trace, const Summary& summary) {
       stages.push_back(gather(trace, summary, head, share, {output}));
   }
   // Behind leaky queues every slow stage is busy all the time, but only one sets the rate.
-  std::ranges::stable_sort(stages, std::greater(), [](const Stage& stage) {
-    return std::pair(stage.load >= kSaturated ? stage.time : 0ns, stage.load);
+  std::ranges::sort(stages, std::greater(), [](const Stage& stage) {
+    return std::tuple(stage.load >= kSaturated ? stage.time : 0ns, stage.load, stage.busiest);
   });
   return stages;
 }

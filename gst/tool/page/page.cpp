@@ -98,7 +98,8 @@ std::string overview(const Run& run, const std::string& title) {
 
 std::string details(const Run& run) {
   const std::vector<NodeId>& order = run.summary.order;
-  const auto marked = std::find(order.begin(), order.end(), run.summary.bottleneck) - order.begin();
+  const auto marked =
+      std::ranges::find(order, run.summary.bottleneck.value_or(order.size())) - order.begin();
   Cells links{{"from", "to", "caps"}};
   for (const trace::Link& link : run.trace.links)
     links.push_back({run.trace.nodes[link.from].name, run.trace.nodes[link.to].name, link.caps});
