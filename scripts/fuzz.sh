@@ -5,7 +5,7 @@ set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 out=$1/fuzz
 mkdir -p "$out/corpus"
-read -ra gstreamer < <(pkg-config --cflags --libs gstreamer-1.0)
+read -ra gstreamer < <(pkg-config --cflags --libs gstreamer-audio-1.0)
 clang++-19 -std=c++20 -g -O1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
   -I"$root" "$root"/tests/fuzz/wire_fuzzer.cpp "$root"/plugins/jitnet/{address.cpp,wire/*.cpp} \
   -L"$1/gst" -lgstjit-1.0 -Wl,-rpath,"$1/gst" "${gstreamer[@]}" -o "$out/wire_fuzzer"

@@ -82,10 +82,11 @@ GstFlowReturn Gate::take(BufferPtr buffer, const Supply& supply) {
     const std::scoped_lock lock(mutex_);
     if (state_.flushing) return GST_FLOW_FLUSHING;
     state_.live = live;
-    relays_ = supply.sole && settings.policy == Policy::kPredictive &&
-              settings.tune == Tune::kBalanced && settings.skip == SkipSetting::kAuto &&
-              settings.max_rate == 0;
-    announce({relays_ ? supply.sole->policy : settings.policy, sheds,
+    const bool relays = supply.sole && settings.policy == Policy::kPredictive &&
+                        settings.tune == Tune::kBalanced && settings.skip == SkipSetting::kAuto &&
+                        settings.max_rate == 0;
+    relays_ = relays;
+    announce({relays ? supply.sole.value_or(Pacing{}).policy : settings.policy, sheds,
               std::clamp(settings.weight * supply.weight, kLeastWeight, kMostWeight)});
   }
   const Time captured = input_.capture.time_of(buffer.get(), pad_, traits.arrived, drains);

@@ -91,9 +91,7 @@ class Surveyor {
     ObjectPtr<GstElement> element(gst_pad_get_parent_element(input.get()));
     if (element) {
       if (marked(element.get(), kStageStart)) return;
-      if (own_thread && (decouples(element.get()) || gathers(element.get())))
-        reach_.crossings.push_back(retain(input.get()));
-      if (is_sink_bin(element.get())) reach_.sink_bins.push_back(retain(input.get()));
+      note_waits(element.get(), input.get(), own_thread);
       if (marked(element.get(), kReplicated))
         name_children(
             collect<GstElement>(gst_bin_iterate_elements(GST_BIN(element.get()))).back().get());
@@ -117,6 +115,12 @@ class Surveyor {
       reach_.uses_latency = true;
     }
     for (ObjectPtr<GstPad>& output : outputs) pending_.push_back({std::move(output), own_thread});
+  }
+
+  void note_waits(GstElement* element, GstPad* input, bool own_thread) {
+    if (own_thread && (decouples(element) || gathers(element)))
+      reach_.crossings.push_back(retain(input));
+    if (is_sink_bin(element)) reach_.sink_bins.push_back(retain(input));
   }
 
   void name_children(GstElement* bin) {

@@ -20,7 +20,7 @@ namespace {
 using net::Directory;
 using net::Entry;
 
-struct Options {
+struct LsOptions {
   bool watch = false;
   bool json = false;
   std::string directory;
@@ -31,8 +31,8 @@ struct Options {
 std::string shown(const std::string& text) { return net::printable(text, !g_get_charset(nullptr)); }
 
 // Values are never quoted back, as they may hold a password.
-Options parse(const std::vector<std::string>& words) {
-  Options options;
+LsOptions parse(const std::vector<std::string>& words) {
+  LsOptions options;
   for (auto word = words.begin(); word != words.end(); ++word) {
     const std::string name = word->substr(0, word->find_first_of("=:"));
     if (*word == "--watch") {
@@ -129,7 +129,7 @@ void follow(Directory& directory, bool json) {
 }  // namespace
 
 int run_ls(const std::vector<std::string>& words) try {
-  const Options options = parse(words);
+  const LsOptions options = parse(words);
   const std::shared_ptr<Directory> directory = Directory::open(options.directory, options.group);
   if (options.watch) {
     follow(*directory, options.json);

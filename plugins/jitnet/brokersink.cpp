@@ -58,7 +58,7 @@ class BrokerSink : private Publisher {
 
  private:
   bool start() try {
-    const Place place = settings_.place();
+    const LinkPlace place = settings_.place();
     GST_CAT_INFO_OBJECT(brokersink_debug, self(), "publishing %s", place.uri.c_str());
     publish(place, insecure_);
     return true;

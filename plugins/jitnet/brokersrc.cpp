@@ -64,7 +64,7 @@ class BrokerSrc : public StageBin {
   [[nodiscard]] Receiver& receiver() const { return ElementType<Receiver>::impl(link_.get()); }
 
   bool start() try {
-    const Place place = settings_.place();
+    const LinkPlace place = settings_.place();
     GST_CAT_INFO_OBJECT(brokersrc_debug, self(), "subscribing to %s", place.uri.c_str());
     receiver().prepare(place);
     return true;

@@ -46,7 +46,7 @@ void post(GstElement* owner, GstStructure* fields) {
 
 std::vector<Property<LinkSettings>> LinkSettings::properties() {
   const auto text = [](const char* name, const char* nick, const char* blurb,
-                       std::string Place::* field) -> Property<LinkSettings> {
+                       std::string LinkPlace::* field) -> Property<LinkSettings> {
     return {g_param_spec_string(name, nick, blurb, nullptr, kMutableReady),
             [field](LinkSettings& settings, GValue* value) {
               const std::scoped_lock lock(settings.mutex_);
@@ -61,16 +61,16 @@ std::vector<Property<LinkSettings>> LinkSettings::properties() {
             }};
   };
   return {text("uri", "URI", "jit:///NAME in the directory, or jit://HOST:PORT/NAME directly",
-               &Place::uri),
+               &LinkPlace::uri),
           text("directory", "Directory",
                "Where names are kept: a folder, or nats://HOST:PORT for a fleet (default: "
                "$GST_JIT_DIRECTORY, or the user's runtime directory)",
-               &Place::directory),
-          text("group", "Group", "Share local streams within this Unix group", &Place::group),
+               &LinkPlace::directory),
+          text("group", "Group", "Share local streams within this Unix group", &LinkPlace::group),
           text("key-file", "Key file", "This end's secret key, from gst-jit-1.0 keygen",
-               &Place::key_file),
+               &LinkPlace::key_file),
           text("trusted-keys", "Trusted keys",
-               "A file of the public keys that the other end may have", &Place::trusted_keys)};
+               "A file of the public keys that the other end may have", &LinkPlace::trusted_keys)};
 }
 
 void LinkSettings::add_uri_handler(GType type, GstURIType direction) {
@@ -80,7 +80,7 @@ void LinkSettings::add_uri_handler(GType type, GstURIType direction) {
   g_type_add_interface_static(type, GST_TYPE_URI_HANDLER, &info);
 }
 
-Place LinkSettings::place() const {
+LinkPlace LinkSettings::place() const {
   const std::scoped_lock lock(mutex_);
   if (place_.uri.empty()) throw NetError("Set uri to jit:///NAME or jit://HOST:PORT/NAME.");
   if (place_.key_file.empty() != place_.trusted_keys.empty())

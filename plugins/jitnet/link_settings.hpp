@@ -12,7 +12,7 @@
 namespace jit::net {
 
 /// Where a stream is, and who may have it. An empty text is one that is not set.
-struct Place {
+struct LinkPlace {
   std::string uri;
   std::string directory;
   std::string group;
@@ -30,12 +30,12 @@ class LinkSettings {
   static void add_uri_handler(GType type, GstURIType direction);
 
   /// Throws NetError if a setting lacks its counterpart.
-  [[nodiscard]] Place place() const;
+  [[nodiscard]] LinkPlace place() const;
 
  private:
   GstElement* owner_;
   mutable std::mutex mutex_;
-  Place place_;
+  LinkPlace place_;
 };
 
 /// Posts `jit-peer-connected` or `jit-peer-lost`.

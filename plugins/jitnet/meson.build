@@ -12,10 +12,11 @@ net_sources = files(
   'link_settings.cpp',
   'wire/caps_codec.cpp',
   'wire/labels.cpp',
+  'wire/planes.cpp',
   'wire/protocol.cpp',
   'wire/wishes.cpp',
 )
-net_deps = [directory_dep, gstjit_dep, gst_video_dep, keys_dep, threads_dep, zmq_dep]
+net_deps = [directory_dep, gstjit_dep, gst_audio_dep, gst_video_dep, keys_dep, threads_dep, zmq_dep]
 
 # The tests use its parts too.
 net_lib = static_library('gstjitnetparts', net_sources, dependencies: net_deps, pic: true)

@@ -2,6 +2,8 @@
 
 // Graphs that are cut by links, in virtual time. The sockets are real, and take no time.
 
+#include <gst/audio/audio.h>
+
 #include <algorithm>
 #include <array>
 #include <set>
@@ -369,20 +371,24 @@ TEST_CASE(late_joiner_of_a_container_gets_its_header) {
 }
 
 TEST_CASE(recording_keeps_its_format_when_another_subscriber_raises_the_mode) {
-  Linked rig(kModes + std::string(" ! identity name=work") + sink("a"));
-  Pipeline small(src("a") + " ! video/x-raw,width=64,height=48 ! fakesink");
-  Pipeline recorder(src("a") + " ! jpegenc ! identity name=coded ! matroskamux ! fakesink");
-  Pipeline large(src("a") + " ! video/x-raw,width=320,height=240 ! fakesink");
-  recorder.meter("coded");
-  rig.run(0.1);
-  for (Pipeline* each : {&small, &recorder, &large}) {
-    rig.join(*each);
-    rig.run(2.5);
+  for (const bool mjpeg : {false, true}) {
+    Linked rig(kModes + std::string(" ! identity name=work") + (mjpeg ? " ! jpegenc" : "") +
+               sink("a"));
+    Pipeline small(src("a") + " ! video/x-raw,width=64,height=48 ! fakesink");
+    Pipeline recorder(src("a") + (mjpeg ? "" : " ! jpegenc") +
+                      " ! identity name=coded ! matroskamux ! fakesink");
+    Pipeline large(src("a") + " ! video/x-raw,width=320,height=240 ! fakesink");
+    recorder.meter("coded");
+    rig.run(0.1);
+    for (Pipeline* each : {&small, &recorder, &large}) {
+      rig.join(*each);
+      rig.run(2.5);
+    }
+    CHECK_CONTAINS(caps_at(rig, "work"), "width=(int)320");
+    CHECK(!recorder.serve_bus());
+    CHECK_GE(recorder.figures(3.5).fps, 29.5);
+    for (Pipeline* each : {&small, &recorder, &large}) rig.leave(*each);
   }
-  CHECK_CONTAINS(caps_at(rig, "work"), "width=(int)320");
-  CHECK(!recorder.serve_bus());
-  CHECK_GE(recorder.figures(3.5).fps, 29.5);
-  for (Pipeline* each : {&small, &recorder, &large}) rig.leave(*each);
 }
 
 TEST_CASE(recording_of_coded_video_starts_at_a_keyframe_of_its_own_time) {
@@ -414,6 +420,24 @@ TEST_CASE(relay_outlives_a_subscriber_that_wishes_the_impossible) {
   CHECK_CONTAINS(text_of(absurd.messages(GST_MESSAGE_ERROR).at(0)), "no type map");
   CHECK(rig.messages(GST_MESSAGE_ERROR).empty());
   rig.complete([&] { viewer.set_state(GST_STATE_NULL); });
+}
+
+TEST_CASE(planar_sound_crosses_and_stays_stereo_before_an_encoder) {
+  Linked rig(
+      "audiotestsrc is-live=true ! "
+      "audio/x-raw,format=F32LE,rate=48000,channels=2,layout=non-interleaved" +
+      sink("a") + src("a") + " ! fakesink name=plain" + src("a") +
+      " ! vorbisenc name=encoder ! fakesink");
+  std::set<gsize> samples;
+  rig.on_buffer("plain", [&](GstBuffer* buffer) {
+    const GstAudioMeta* meta = gst_buffer_get_audio_meta(buffer);
+    samples.insert(meta != nullptr ? meta->samples : 0);
+  });
+  rig.connect(2);
+  rig.run(1);
+  CHECK_CONTAINS(caps_at(rig, "encoder"), "channels=(int)2");
+  rig.change_state(GST_STATE_NULL);
+  CHECK(samples == std::set<gsize>{1024});
 }
 
 TEST_CASE(uri_makes_either_element_and_decodes) {

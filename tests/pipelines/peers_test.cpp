@@ -27,7 +27,7 @@ std::string free_port() {
       .sin_family = AF_INET, .sin_port = 0, .sin_addr = {htonl(INADDR_LOOPBACK)}, .sin_zero = {}};
   socklen_t size = sizeof address;
   auto* any = reinterpret_cast<sockaddr*>(&address);
-  CHECK(bind(file, any, size) == 0 && getsockname(file, any, &size) == 0);
+  CHECK(file >= 0 && bind(file, any, size) == 0 && getsockname(file, any, &size) == 0);
   close(file);
   return "127.0.0.1:" + std::to_string(ntohs(address.sin_port));
 }
@@ -121,7 +121,7 @@ TEST_CASE(subscriber_that_speaks_nonsense_is_dropped_with_a_message) {
 }
 
 TEST_CASE(subscriber_that_acknowledges_nothing_gets_one_window_and_is_dropped) {
-  Door door;
+  const Door door;
   Client control(door.context, door.port);
   Client data(door.context, door.port);
   control.subscribe("video/x-raw,format=GRAY8,width=512,height=512");
@@ -134,7 +134,7 @@ TEST_CASE(subscriber_that_acknowledges_nothing_gets_one_window_and_is_dropped) {
 }
 
 TEST_CASE(port_takes_only_so_many_subscribers) {
-  Door door;
+  const Door door;
   std::list<Client> clients;
   while (clients.size() < Server::kMostPeers - 1) clients.emplace_back(door.context, door.port);
   Client last(door.context, door.port);

@@ -4,6 +4,7 @@
 
 #include <fcntl.h>
 #include <glib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <zmq.h>
 
@@ -26,6 +27,8 @@ constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 constexpr std::size_t kKeyBytes = 32;
 constexpr std::size_t kKeyLetters = 40;
 constexpr std::size_t kLargestFile = 4 << 20;
+
+constexpr mode_t kPrivate = S_IRUSR | S_IWUSR;
 
 using KeyText = std::array<char, kKeyLetters + 1>;
 
@@ -98,9 +101,10 @@ KeyPair make_key_files(const std::string& path) {
   KeyText secret_key{};
   if (zmq_curve_keypair(public_key.data(), secret_key.data()) != 0)
     throw NetError("This ZeroMQ was built without CURVE.");
-  create(path, std::string(kSecretTag) + " " + secret_key.data() + "\n", 0600);
+  create(path, std::string(kSecretTag) + " " + secret_key.data() + "\n", kPrivate);
   try {
-    create(path + ".pub", std::string(kPublicTag) + " " + public_key.data() + "\n", 0644);
+    create(path + ".pub", std::string(kPublicTag) + " " + public_key.data() + "\n",
+           kPrivate | S_IRGRP | S_IROTH);
   } catch (const NetError&) {
     unlink(path.c_str());
     throw;

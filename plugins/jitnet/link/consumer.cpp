@@ -25,6 +25,21 @@ CapsPtr in_system_memory(const CapsPtr& caps) {
   return plain;
 }
 
+// Null for media that a broker cannot make anew.
+CapsPtr essentials_of(const CapsPtr& caps) {
+  if (!caps) return nullptr;
+  const GstStructure* all = gst_caps_get_structure(caps.get(), 0);
+  const std::string_view type = gst_structure_get_name(all);
+  if (type.ends_with("/x-raw")) return share(caps);
+  if (!type.starts_with("image/")) return nullptr;
+  CapsPtr shape(gst_caps_new_empty_simple(gst_structure_get_name(all)));
+  for (const char* field : {"width", "height", "framerate"}) {
+    if (const GValue* value = gst_structure_get_value(all, field))
+      gst_caps_set_value(shape.get(), field, value);
+  }
+  return shape;
+}
+
 bool is_before_start(GstPad* pad, const GstBuffer* frame) {
   const EventPtr event(gst_pad_get_sticky_event(pad, GST_EVENT_SEGMENT, 0));
   const GstSegment* segment = nullptr;
@@ -38,17 +53,20 @@ bool is_before_start(GstPad* pad, const GstBuffer* frame) {
 Consumer::Consumer(GstPad* output, Hooks hooks) : output_(output), hooks_(std::move(hooks)) {
   add_probe(output, GST_PAD_PROBE_TYPE_BUFFER | GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM,
             [this](GstPad*, GstPadProbeInfo* info) {
-              const bool passes =
-                  (info->type & GST_PAD_PROBE_TYPE_BUFFER) != 0
-                      ? takes_caps() && takes(GST_PAD_PROBE_INFO_BUFFER(info))
-                      : GST_EVENT_TYPE(info->data) != GST_EVENT_CAPS || takes_caps();
-              return passes ? GST_PAD_PROBE_OK : GST_PAD_PROBE_DROP;
+              if ((info->type & GST_PAD_PROBE_TYPE_BUFFER) != 0)
+                return takes_caps() && takes(GST_PAD_PROBE_INFO_BUFFER(info)) ? GST_PAD_PROBE_OK
+                                                                              : GST_PAD_PROBE_DROP;
+              if (GST_EVENT_TYPE(info->data) != GST_EVENT_CAPS) return GST_PAD_PROBE_OK;
+              if (!takes_caps()) return GST_PAD_PROBE_DROP;
+              keep_image_caps(info);
+              return GST_PAD_PROBE_OK;
             });
 }
 
 void Consumer::reset() {
   stale_ = true;
   started_ = records_ = awaits_keyframe_ = false;
+  image_caps_.reset();
   const std::scoped_lock lock(mutex_);
   wish_.reset();
   recorded_.reset();
@@ -104,13 +122,22 @@ bool Consumer::takes(GstBuffer* frame) {
   return !awaits_keyframe_;
 }
 
+// An image describes itself, so the muxer need not hear that another encoder makes them now.
+void Consumer::keep_image_caps(GstPadProbeInfo* info) const {
+  GstCaps* caps = nullptr;
+  gst_event_parse_caps(GST_PAD_PROBE_INFO_EVENT(info), &caps);
+  if (!image_caps_ || !gst_caps_can_intersect(caps, essentials_of(image_caps_).get())) return;
+  gst_event_unref(
+      static_cast<GstEvent*>(std::exchange(info->data, gst_event_new_caps(image_caps_.get()))));
+}
+
 // A muxer cannot follow when other subscribers change the source, so what it has had becomes its
 // wish, for later links too.
 void Consumer::pin() {
-  CapsPtr caps(gst_pad_get_current_caps(output_));
-  if (!caps || !std::string_view(gst_structure_get_name(gst_caps_get_structure(caps.get(), 0)))
-                    .ends_with("/x-raw"))
-    return;
+  CapsPtr first(gst_pad_get_current_caps(output_));
+  CapsPtr caps = essentials_of(first);
+  if (!caps) return;
+  if (caps != first) image_caps_ = std::move(first);
   {
     const std::scoped_lock lock(mutex_);
     recorded_ = std::move(caps);

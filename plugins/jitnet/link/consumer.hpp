@@ -38,6 +38,7 @@ class Consumer {
  private:
   bool takes_caps();
   bool takes(GstBuffer* frame);
+  void keep_image_caps(GstPadProbeInfo* info) const;
   void pin();
 
   GstPad* output_;
@@ -49,6 +50,7 @@ class Consumer {
   bool started_ = false;
   bool records_ = false;
   bool awaits_keyframe_ = false;
+  CapsPtr image_caps_;  ///< Of the first frame that was recorded, if that was an image.
 
   mutable std::mutex mutex_;
   CapsPtr wish_;

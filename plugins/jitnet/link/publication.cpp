@@ -38,7 +38,7 @@ std::string resolve(const std::string& host) {
 
 }  // namespace
 
-Publication::Publication(const Place& place, bool insecure, Server::Stream& stream)
+Publication::Publication(const LinkPlace& place, bool insecure, Server::Stream& stream)
     : entry_{Address::parse(place.uri), "", ""} {
   std::optional<Server::Security> security;
   if (!place.key_file.empty()) {
@@ -72,7 +72,8 @@ void Publication::listen_locally(const std::string& group, std::optional<Server:
   const bool shared =
       group.empty() || (stat(std::filesystem::path(path).parent_path().c_str(), &folder) == 0 &&
                         lchown(path.c_str(), -1, folder.st_gid) == 0);
-  if (!shared || chmod(path.c_str(), group.empty() ? 0600 : 0660) != 0)
+  if (!shared ||
+      chmod(path.c_str(), S_IRUSR | S_IWUSR | (group.empty() ? 0 : S_IRGRP | S_IWGRP)) != 0)
     throw NetError("Cannot set who may use " + path + ": " + g_strerror(errno) + ".");
 }
 

@@ -15,7 +15,7 @@ namespace jit::net {
 class Publication {
  public:
   /// Throws NetError.
-  Publication(const Place& place, bool insecure, Server::Stream& stream);
+  Publication(const LinkPlace& place, bool insecure, Server::Stream& stream);
   ~Publication();
   Publication(const Publication&) = delete;
   Publication& operator=(const Publication&) = delete;

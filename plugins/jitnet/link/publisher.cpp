@@ -28,7 +28,7 @@ Publisher::Publisher(GstElement* self)
   broker().outlast_consumers();
 }
 
-void Publisher::publish(const Place& place, bool insecure) {
+void Publisher::publish(const LinkPlace& place, bool insecure) {
   {
     const std::scoped_lock lock(mutex_);
     eos_.reset();

@@ -27,7 +27,7 @@ class Publisher : public BrokerElement, private Server::Stream {
 
  protected:
   /// Throws NetError.
-  void publish(const Place& place, bool insecure);
+  void publish(const LinkPlace& place, bool insecure);
   void withdraw();
   void set_playing(bool playing);
 

@@ -31,7 +31,7 @@ void Receiver::assemble(GstElement* owner, GstPad* output) {
       output, Consumer::Hooks{[this] { send_request(); }, [this] { tell(KeyframeRequest{}); }});
 }
 
-void Receiver::prepare(const Place& place) {
+void Receiver::prepare(const LinkPlace& place) {
   auto subscription = std::make_shared<Subscription>(owner_, place, static_cast<Listener&>(*this));
   consumer_->reset();
   ended_ = false;

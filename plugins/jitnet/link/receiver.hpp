@@ -32,7 +32,7 @@ class Receiver : public Configurable, private Session::Listener {
   /// pad of the stage that it feeds.
   void assemble(GstElement* owner, GstPad* output);
   /// Before it starts. Throws NetError.
-  void prepare(const Place& place);
+  void prepare(const LinkPlace& place);
 
   bool before_state_change(GstStateChange transition);
   void after_state_change(GstStateChange transition);

@@ -12,12 +12,15 @@
 #include "gst/runtime/wire.hpp"
 #include "plugins/jitnet/wire/codec.hpp"
 #include "plugins/jitnet/wire/labels.hpp"
+#include "plugins/jitnet/wire/planes.hpp"
 
 namespace jit::net {
 namespace {
 
 // ZeroMQ puts smaller messages anywhere in a block that others share.
 constexpr std::size_t kLeastUncopied = 16 << 10;
+// Keeps a segment's sums from overflowing.
+constexpr double kMostSkipped = 1e18;
 
 BufferPtr to_buffer(zmq::message_t data) {
   if (data.empty()) return BufferPtr(gst_buffer_new());
@@ -36,7 +39,7 @@ GstSegment shifted(GstSegment segment, Duration shift) {
   segment.base = std::max<std::int64_t>(base, 0);
   if (base < 0) {
     const double skipped = -static_cast<double>(base) * std::abs(segment.rate);
-    segment.offset += static_cast<guint64>(std::min(skipped, 1e18));
+    segment.offset += static_cast<guint64>(std::min(skipped, kMostSkipped));
   }
   return segment;
 }
@@ -57,6 +60,7 @@ GstFlowReturn Replay::push(Message message, zmq::message_t data, Duration ahead)
       Overloaded{[&](Frame& frame) {
                    BufferPtr buffer = to_buffer(std::move(data));
                    apply_label(frame.label, buffer.get(), ahead);
+                   if (planar_) mark_planes(buffer.get(), *planar_);
                    if (std::exchange(discont_, false))
                      GST_BUFFER_FLAG_SET(buffer.get(), GST_BUFFER_FLAG_DISCONT);
                    announce(frame.epoch, GST_BUFFER_DTS_OR_PTS(buffer.get()), ahead);
@@ -68,7 +72,10 @@ GstFlowReturn Replay::push(Message message, zmq::message_t data, Duration ahead)
                    if (gap.missing) gst_event_set_gap_flags(event, GST_GAP_FLAG_MISSING_DATA);
                    push(event);
                  },
-                 [this](Format& format) { push(gst_event_new_caps(format.caps.get())); },
+                 [this](Format& format) {
+                   planar_ = planar_audio(format.caps.get());
+                   push(gst_event_new_caps(format.caps.get()));
+                 },
                  [this](Span& span) {
                    segment_ = span.segment;
                    segment_is_news_ = true;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #pragma once
 
+#include <gst/audio/audio.h>
 #include <gst/gst.h>
 
 #include <atomic>
@@ -39,6 +40,7 @@ class Replay {
   std::atomic<bool> live_ = true;
   bool started_ = false;
   bool discont_ = true;
+  std::optional<GstAudioInfo> planar_;
   std::optional<GstSegment> segment_;
   bool segment_is_news_ = false;
   std::optional<Pacing> pacing_;   ///< It waits for the segment.

@@ -11,6 +11,7 @@
 #include "gst/runtime/wire.hpp"
 #include "plugins/jitnet/wire/codec.hpp"
 #include "plugins/jitnet/wire/labels.hpp"
+#include "plugins/jitnet/wire/planes.hpp"
 
 namespace jit::net {
 namespace {
@@ -179,11 +180,11 @@ std::optional<Time> Sender::epoch() const {
 GstFlowReturn Sender::chain(GstBuffer* buffer) {
   BufferPtr owned(buffer);
   if (gst_buffer_get_size(buffer) > kLargestFrame) {
-    fail({true, "A frame is larger than " + std::to_string(kLargestFrame >> 20U) + " MiB."});
+    fail({true, "A frame is larger than " + std::to_string(kLargestFrame) + " bytes."});
     return GST_FLOW_FLUSHING;
   }
   const Message frame = Frame{epoch(), label_of(buffer)};
-  return send(frame, std::move(owned));
+  return send(frame, with_planes_packed(std::move(owned)));
 }
 
 bool Sender::may_send(const Item& item) const {

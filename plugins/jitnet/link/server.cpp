@@ -23,7 +23,7 @@ constexpr Duration kFarewell = 200ms;
 constexpr int kMostAtOnce = 256;
 // A subscriber's messages wait in ZeroMQ up to this count and size.
 constexpr int kMostWaiting = 64;
-constexpr std::int64_t kLargestRequest = kLargestCaps + 1024;
+constexpr std::int64_t kLargestRequest = kLargestCaps + kEnvelope;
 
 struct Registry {
   std::mutex mutex;
@@ -126,7 +126,7 @@ void Server::run(const std::stop_token& stop) {
     for (Parts parts; handled < kMostAtOnce && !(parts = doorman_->receive()).empty(); ++handled)
       authenticate(parts);
     for (Parts parts; handled < kMostAtOnce && !(parts = socket_->receive()).empty(); ++handled)
-      dispatch(std::move(parts));
+      dispatch(parts);
     if (RealClock::now() >= next_review) {
       // If this process has itself been stopped, its peers have not been silent.
       const auto overslept = RealClock::now() - next_review;
@@ -160,7 +160,7 @@ void Server::authenticate(const Parts& request) {
   }
 }
 
-void Server::dispatch(Parts parts) {
+void Server::dispatch(Parts& parts) {
   const Line line{socket_, peer_of(parts.back()), parts.front().to_string()};
   const auto session = sessions_.find(line.control_id);
   try {

@@ -94,7 +94,7 @@ class Server {
   void run(const std::stop_token& stop);
   // These need the lock.
   void authenticate(const Parts& request);
-  void dispatch(Parts parts);
+  void dispatch(Parts& parts);
   void greet(const Line& line, const std::string& key, Message message);
   void subscribe(const Line& line, const std::string& key, Subscribe asked);
   void converse(Sessions::iterator session, Message message);

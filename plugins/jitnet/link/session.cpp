@@ -33,7 +33,7 @@ Session::Session(const Context& context, Target target, Listener& listener)
       control_events_(context, zmq::socket_type::pair),
       data_events_(context, zmq::socket_type::pair) {
   control_.setup().set(zmq::sockopt::maxmsgsize, static_cast<std::int64_t>(kLargestHeader));
-  data_.setup().set(zmq::sockopt::maxmsgsize, static_cast<std::int64_t>(kLargestFrame + 1024));
+  data_.setup().set(zmq::sockopt::maxmsgsize, static_cast<std::int64_t>(kLargestFrame + kEnvelope));
   data_.setup().set(zmq::sockopt::rcvhwm, kMostWaiting);
   connect(control_, control_events_);
 }

@@ -43,7 +43,8 @@ void Socket::close(Duration linger) {
   Context last;  // Its end waits, so that is after the lock's.
   const std::scoped_lock lock(mutex_);
   if (!socket_) return;
-  socket_.set(zmq::sockopt::linger, milliseconds(linger));
+  const int wait = milliseconds(linger);
+  zmq_setsockopt(socket_.handle(), ZMQ_LINGER, &wait, sizeof wait);
   socket_.close();
   last.swap(context_);
 }

@@ -21,7 +21,7 @@ constexpr Duration kPatience = 2s;
 
 }  // namespace
 
-Subscription::Subscription(GstElement* owner, const Place& place, Session::Listener& listener)
+Subscription::Subscription(GstElement* owner, const LinkPlace& place, Session::Listener& listener)
     : owner_(owner), listener_(listener), address_(Address::parse(place.uri)) {
   if (!place.key_file.empty()) {
     keys_ = read_secret_key(place.key_file);

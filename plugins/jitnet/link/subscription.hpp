@@ -19,7 +19,7 @@ namespace jit::net {
 class Subscription {
  public:
   /// Throws NetError. Messages are posted in the name of `owner`.
-  Subscription(GstElement* owner, const Place& place, Session::Listener& listener);
+  Subscription(GstElement* owner, const LinkPlace& place, Session::Listener& listener);
   ~Subscription() { stop(); }
   Subscription(const Subscription&) = delete;
   Subscription& operator=(const Subscription&) = delete;

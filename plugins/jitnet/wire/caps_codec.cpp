@@ -164,37 +164,48 @@ void read_range(Reader& in, Tag tag, GValue* value) {
 void read_scalar(Reader& in, Tag tag, GValue* value) {
   switch (tag) {
     case Tag::kInt:
-      return g_value_set_int(g_value_init(value, G_TYPE_INT), in.get<gint>());
+      g_value_set_int(g_value_init(value, G_TYPE_INT), in.get<gint>());
+      break;
     case Tag::kDouble:
-      return g_value_set_double(g_value_init(value, G_TYPE_DOUBLE), in.get<double>());
+      g_value_set_double(g_value_init(value, G_TYPE_DOUBLE), in.get<double>());
+      break;
     case Tag::kFraction: {
       const auto [numerator, denominator] = read_fraction(in);
-      return gst_value_set_fraction(g_value_init(value, GST_TYPE_FRACTION), numerator, denominator);
+      gst_value_set_fraction(g_value_init(value, GST_TYPE_FRACTION), numerator, denominator);
+      break;
     }
     case Tag::kUint:
-      return g_value_set_uint(g_value_init(value, G_TYPE_UINT), in.get<guint>());
+      g_value_set_uint(g_value_init(value, G_TYPE_UINT), in.get<guint>());
+      break;
     case Tag::kInt64:
-      return g_value_set_int64(g_value_init(value, G_TYPE_INT64), in.get<gint64>());
+      g_value_set_int64(g_value_init(value, G_TYPE_INT64), in.get<gint64>());
+      break;
     case Tag::kUint64:
-      return g_value_set_uint64(g_value_init(value, G_TYPE_UINT64), in.get<guint64>());
+      g_value_set_uint64(g_value_init(value, G_TYPE_UINT64), in.get<guint64>());
+      break;
     case Tag::kBoolean:
-      return g_value_set_boolean(g_value_init(value, G_TYPE_BOOLEAN), in.get<bool>());
+      g_value_set_boolean(g_value_init(value, G_TYPE_BOOLEAN), in.get<bool>());
+      break;
     case Tag::kString: {
       const auto text = in.get<std::string>();
       Reader::require(g_utf8_validate_len(text.data(), text.size(), nullptr), "bad UTF-8");
-      return g_value_set_string(g_value_init(value, G_TYPE_STRING), text.c_str());
+      g_value_set_string(g_value_init(value, G_TYPE_STRING), text.c_str());
+      break;
     }
     case Tag::kBitmask:
-      return gst_value_set_bitmask(g_value_init(value, GST_TYPE_BITMASK), in.get<guint64>());
+      gst_value_set_bitmask(g_value_init(value, GST_TYPE_BITMASK), in.get<guint64>());
+      break;
     case Tag::kFlagSet: {
       const auto flags = in.get<guint>();
-      return gst_value_set_flagset(g_value_init(value, GST_TYPE_FLAG_SET), flags, in.get<guint>());
+      gst_value_set_flagset(g_value_init(value, GST_TYPE_FLAG_SET), flags, in.get<guint>());
+      break;
     }
     case Tag::kBuffer: {
       const auto bytes = in.get<std::string_view>();
       GstBuffer* buffer =
           bytes.empty() ? gst_buffer_new() : gst_buffer_new_memdup(bytes.data(), bytes.size());
-      return g_value_take_boxed(g_value_init(value, GST_TYPE_BUFFER), buffer);
+      g_value_take_boxed(g_value_init(value, GST_TYPE_BUFFER), buffer);
+      break;
     }
     default:
       throw Nonsense("a value of an unknown type");

@@ -18,6 +18,8 @@ constexpr std::uint8_t kVersion = 1;
 // Sums of a few of these cannot overflow. It is 36 years.
 constexpr std::int64_t kLatestReading = std::int64_t{1} << 60;
 constexpr double kHighestRate = 1e6;
+// Those of GStreamer 1.22.
+constexpr std::uint32_t kSegmentFlags = 0x3ff;
 
 template <class Value, class Plain>
 concept Is = std::same_as<std::remove_const_t<Value>, Plain>;
@@ -52,17 +54,22 @@ class Fields {
     io_.take(value);
   }
 
+  /// What has been written, or read in its place.
+  template <class Value>
+  Value exchanged(Value value) {
+    io_.take(value);
+    return value;
+  }
+
   template <class Enum>
   void take_choice(Enum& value, std::remove_const_t<Enum> last) {
-    auto number = static_cast<std::uint8_t>(value);
-    io_.take(number);
+    const auto number = exchanged(static_cast<std::uint8_t>(value));
     Io::require(number <= static_cast<std::uint8_t>(last), "an unknown choice");
     if constexpr (kReads) value = static_cast<Enum>(number);
   }
 
   void take(Is<Duration> auto& value) {
-    std::int64_t count = bounded(value, 1).count();
-    io_.take(count);
+    const auto count = exchanged<std::int64_t>(bounded(value, 1).count());
     Io::require(count >= -kLongestDuration.count() && count <= kLongestDuration.count(),
                 "a duration of over an hour");
     if constexpr (kReads) value = Duration(count);
@@ -74,8 +81,7 @@ class Fields {
   }
 
   void take(Is<Time> auto& value) {
-    std::int64_t count = value.time_since_epoch().count();
-    io_.take(count);
+    const auto count = exchanged<std::int64_t>(value.time_since_epoch().count());
     Io::require(count > -kLatestReading && count < kLatestReading, "a bad clock reading");
     if constexpr (kReads) value = Time(Duration(count));
   }
@@ -97,8 +103,7 @@ class Fields {
   }
 
   void take_optional(auto& value) {
-    bool present = value.has_value();
-    io_.take(present);
+    const bool present = exchanged(value.has_value());
     if constexpr (kReads) {
       if (present) value.emplace();
     }
@@ -181,10 +186,10 @@ class Fields {
     take_choice(segment.format, GST_FORMAT_PERCENT);
     (*this)(flags, segment.rate, segment.applied_rate, segment.base, segment.offset, segment.start,
             segment.stop, segment.time, segment.position, segment.duration);
-    if constexpr (kReads) segment.flags = static_cast<GstSegmentFlags>(flags & 0x3ffU);
+    if constexpr (kReads) segment.flags = static_cast<GstSegmentFlags>(flags & kSegmentFlags);
     constexpr std::uint64_t kLatest = G_MAXINT64 / 2;
     const auto is_rate = [](double rate) {
-      return std::abs(rate) >= 1e-6 && std::abs(rate) <= 1e6;
+      return std::abs(rate) >= 1 / kHighestRate && std::abs(rate) <= kHighestRate;
     };
     Io::require(segment.format != GST_FORMAT_UNDEFINED && is_rate(segment.rate) &&
                     is_rate(segment.applied_rate) && segment.start <= segment.stop &&

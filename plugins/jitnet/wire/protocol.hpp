@@ -21,6 +21,8 @@ namespace jit::net {
 
 constexpr std::size_t kLargestHeader = 256 << 10;
 constexpr std::size_t kLargestFrame = 256 << 20;
+/// Room for what comes with caps or a frame, such as a name or CURVE's tag.
+constexpr std::size_t kEnvelope = 1024;
 constexpr std::size_t kMostMembers = 256;
 constexpr int kDeepestSet = 8;
 /// A subscriber asks this often, and either side gives up after that much silence. Both are real

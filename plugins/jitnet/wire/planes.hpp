@@ -1,0 +1,22 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#pragma once
+
+// Planar audio needs a meta that says where its planes are. On the wire they follow one another.
+
+#include <gst/audio/audio.h>
+
+#include <optional>
+
+#include "gst/jit/internal/handles.hpp"
+
+namespace jit::net {
+
+/// Only the data counts. Any other buffer stays as it is.
+BufferPtr with_planes_packed(BufferPtr buffer);
+
+/// Nothing unless the fixed caps are of planar audio.
+std::optional<GstAudioInfo> planar_audio(const GstCaps* caps);
+/// For a writable buffer.
+void mark_planes(GstBuffer* buffer, const GstAudioInfo& info);
+
+}  // namespace jit::net
