@@ -12,6 +12,7 @@
 #include "gst/runtime/debug.hpp"
 #include "gst/runtime/queue_watch.hpp"
 #include "gst/runtime/reach.hpp"
+#include "gst/runtime/spin.hpp"
 #include "gst/runtime/wire.hpp"
 
 namespace jit {
@@ -64,7 +65,9 @@ Control::Control(GstPad* input, GstPad* output, Upstream head)
       downlink_(output),
       output_(retain(output)),
       head_(std::move(head)),
-      state_(!!head_) {}
+      state_(!!head_) {
+  spin_before_sleeping(mutex_);
+}
 
 Control::~Control() = default;
 

@@ -9,6 +9,7 @@
 #include "gst/runtime/clock.hpp"
 #include "gst/runtime/element.hpp"
 #include "gst/runtime/media.hpp"
+#include "gst/runtime/spin.hpp"
 #include "gst/runtime/wire.hpp"
 
 namespace jit {
@@ -26,7 +27,9 @@ Stage::Stage(GstElement* owner, const PoolChoice& pool, GstPad* input, GstPad* o
       input_(input),
       output_(output),
       hooks_(std::move(hooks)),
-      control_(std::make_shared<Control>(input, output, hooks_.head)) {}
+      control_(std::make_shared<Control>(input, output, hooks_.head)) {
+  spin_before_sleeping(mutex_);
+}
 
 bool Stage::activate() {
   const std::string pool = pool_.name();

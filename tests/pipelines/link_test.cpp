@@ -370,24 +370,23 @@ TEST_CASE(late_joiner_of_a_container_gets_its_header) {
   rig.leave(late);
 }
 
-TEST_CASE(recording_keeps_its_format_when_another_subscriber_raises_the_mode) {
-  for (const bool mjpeg : {false, true}) {
-    Linked rig(kModes + std::string(" ! identity name=work") + (mjpeg ? " ! jpegenc" : "") +
-               sink("a"));
-    Pipeline small(src("a") + " ! video/x-raw,width=64,height=48 ! fakesink");
-    Pipeline recorder(src("a") + (mjpeg ? "" : " ! jpegenc") +
-                      " ! identity name=coded ! matroskamux ! fakesink");
-    Pipeline large(src("a") + " ! video/x-raw,width=320,height=240 ! fakesink");
+TEST_CASE(recording_keeps_its_format_when_the_source_changes_its_mode) {
+  const std::string mode = "video/x-raw,format=I420,framerate=30/1,width=";
+  for (const auto& [before, after] : {std::pair("", " ! jpegenc"), {" ! jpegenc", ""}}) {
+    Linked rig("videotestsrc is-live=true ! capsfilter name=mode caps=" + mode + "64,height=48" +
+               before + " ! identity name=work" + sink("a"));
+    Pipeline recorder(src("a") + after + " ! identity name=coded ! matroskamux ! fakesink");
     recorder.meter("coded");
     rig.run(0.1);
-    for (Pipeline* each : {&small, &recorder, &large}) {
-      rig.join(*each);
-      rig.run(2.5);
-    }
+    rig.join(recorder);
+    rig.run(1);
+    gst_util_set_object_arg(G_OBJECT(rig.element("mode").get()), "caps",
+                            (mode + "320,height=240").c_str());
+    rig.run(2);
     CHECK_CONTAINS(caps_at(rig, "work"), "width=(int)320");
     CHECK(!recorder.serve_bus());
-    CHECK_GE(recorder.figures(3.5).fps, 29.5);
-    for (Pipeline* each : {&small, &recorder, &large}) rig.leave(*each);
+    CHECK_GE(recorder.figures(1.5).fps, 29.5);
+    rig.leave(recorder);
   }
 }
 

@@ -13,6 +13,7 @@
 #include "gst/runtime/debug.hpp"
 #include "gst/runtime/pool/pooled_executor.hpp"
 #include "gst/runtime/pool/processors.hpp"
+#include "gst/runtime/spin.hpp"
 
 namespace jit {
 namespace {
@@ -42,7 +43,9 @@ Pool::Membership::Membership(const std::string& name, std::size_t workers)
 
 Pool::Membership::~Membership() { pool_->leave(states_workers_); }
 
-Pool::Pool(std::string name) : name_(std::move(name)), alarm_([this] { ring(); }) {}
+Pool::Pool(std::string name) : name_(std::move(name)), alarm_([this] { ring(); }) {
+  spin_before_sleeping(mutex_);
+}
 
 std::size_t Pool::workers() const {
   const std::scoped_lock lock(mutex_);
