@@ -39,6 +39,8 @@ class Executor {
   virtual void publish(const Backlog& /*backlog*/) {}
   /// ...and this after that, without the lock, if there may be more to do.
   virtual void wake() = 0;
+  /// Whether it will look at the backlog anyway, so that it needs no waking.
+  [[nodiscard]] virtual bool is_woken() const = 0;
   /// Data has come, `pushed` by the calling thread or let in by a gate or a join. Callers take
   /// turns.
   virtual void note_arrival(bool /*pushed*/) {}

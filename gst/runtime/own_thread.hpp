@@ -23,6 +23,7 @@ class OwnThread : public Executor {
   void pause() override;
   bool stop() override;
   void wake() override;
+  [[nodiscard]] bool is_woken() const override { return woken_; }
 
  private:
   void run();

@@ -133,7 +133,8 @@ void Stage::publish() {
 
 void Stage::publish_and_wake(Lock& lock) {
   publish();
-  const std::shared_ptr<Executor> executor = executor_;
+  const std::shared_ptr<Executor> executor =
+      executor_ && !executor_->is_woken() ? executor_ : nullptr;
   lock.unlock();
   if (executor) executor->wake();
 }

@@ -30,6 +30,11 @@ StageBin::StageBin(GstElement* self, bool with_gate)
       gst_element_add_pad(
           self, gst_ghost_pad_new_from_template(name, pad_of(stage_.get(), name).get(), from));
   }
+  if (const auto input = pad_of(self, "sink")) {
+    gst_pad_set_element_private(input.get(), &parts());
+    gst_pad_set_chain_function(input.get(), pad_function<&StageElement::enter>);
+  }
+  parts().set_exit(pad_of(self, "src").get());
   mark_unnamed(self);
 }
 
@@ -40,6 +45,7 @@ void StageBin::set_feeder(GstElement* element) { attach("sink", feeder_, element
 void StageBin::set_follower(GstElement* element) {
   parts().stage().set_lanes(1);
   parts().set_sequel({});
+  parts().set_exit(element == nullptr ? pad_of(self_, "src").get() : nullptr);
   attach("src", follower_, element);
   if (element != nullptr) gst_element_sync_state_with_parent(element);
 }

@@ -37,6 +37,10 @@ void StageElement::assemble(GstElement* owner, std::shared_ptr<PoolChoice> pool,
     if (gate_) gate_->reconsider({});
     stats_->post_if_due();
   };
+  hooks.push = [this](BufferPtr buffer) {
+    GstPad* exit = exit_.load(std::memory_order_relaxed);
+    return gst_pad_push(exit != nullptr && may_skip(output_) ? exit : output_, buffer.release());
+  };
   hooks.turn = [this] { gate_->take_turn(); };
   hooks.before_eos = [this] {
     if (const auto await = sequel().await) await();
@@ -65,6 +69,21 @@ StageElement::Sequel StageElement::sequel() const {
 bool StageElement::before_state_change(GstStateChange transition) {
   if (pauses_or_resumes(transition)) stage_->control().interrupt();
   return true;
+}
+
+bool StageElement::may_skip(const GstPad* pad) const {
+  const unsigned obstacles =
+      GST_PAD_FLAG_FLUSHING | (pad->direction == GST_PAD_SRC ? GST_PAD_FLAG_PENDING_EVENTS : 0);
+  return !traced_ && pad->num_probes == 0 && (pad->object.flags & obstacles) == 0;
+}
+
+GstFlowReturn StageElement::enter(GstPad* ghost, GstBuffer* buffer) {
+  // With a feeder, the stage's peer is not the ghost pad's other half.
+  const GstPad* inside = GST_PAD_PEER(input_);
+  if (may_skip(input_) && inside != nullptr &&
+      GST_OBJECT_PARENT(inside) == GST_OBJECT_CAST(ghost) && may_skip(inside))
+    return chain(buffer);
+  return gst_proxy_pad_chain_default(ghost, GST_OBJECT_PARENT(ghost), buffer);
 }
 
 GstFlowReturn StageElement::chain(GstBuffer* buffer) {
@@ -108,6 +127,9 @@ gboolean StageElement::activate_sink(GstPadMode mode, gboolean active) {
 gboolean StageElement::activate_src(GstPadMode mode, gboolean active) {
   if (mode != GST_PAD_MODE_PUSH) return FALSE;
   if (!active) return stage_->deactivate();
+  GList* tracers = gst_tracing_get_active_tracers();
+  traced_ = tracers != nullptr;
+  g_list_free_full(tracers, gst_object_unref);
   stats_->reset();
   return stage_->activate();
 }

@@ -3,6 +3,7 @@
 
 #include <gst/gst.h>
 
+#include <atomic>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -31,6 +32,12 @@ class StageElement {
   /// Call while it is stopped.
   void set_sequel(Sequel sequel);
 
+  /// For the bin's ghost pads, which would make each hop three pushes. Where nothing could tell the
+  /// difference, a buffer goes from the bin's sink pad straight to the stage, and from there to
+  /// `exit`, the bin's source pad. That is null if an element stands between.
+  void set_exit(GstPad* exit) { exit_ = exit; }
+  GstFlowReturn enter(GstPad* ghost, GstBuffer* buffer);
+
   bool before_state_change(GstStateChange transition);
 
   [[nodiscard]] GstPad* output() const { return output_; }
@@ -42,6 +49,7 @@ class StageElement {
  private:
   [[nodiscard]] Sequel sequel() const;
 
+  [[nodiscard]] bool may_skip(const GstPad* pad) const;
   GstFlowReturn chain(GstBuffer* buffer);
   GstFlowReturn chain_list(GstBufferList* list);
   gboolean sink_event(GstEvent* event);
@@ -53,6 +61,8 @@ class StageElement {
 
   GstPad* input_;
   GstPad* output_;
+  std::atomic<GstPad*> exit_ = nullptr;
+  std::atomic<bool> traced_ = true;
   std::shared_ptr<PoolChoice> pool_;
   std::unique_ptr<Stage> stage_;
   std::unique_ptr<Gate> gate_;

@@ -8,6 +8,10 @@
 namespace jit {
 namespace {
 
+// Reading the clock would be a tenth of a cheap item's cost, so a batch does it for so many at
+// once.
+constexpr std::size_t kItemsUntimed = 4;
+
 PooledExecutor*& running_here() {
   thread_local PooledExecutor* executor = nullptr;
   return executor;
@@ -141,6 +145,8 @@ std::size_t PooledExecutor::run(Time& time) {
     step_began_ = time;
     more = work_.step();
     items += more ? 1 : 0;
+    if (more && in_batch_ && items % kItemsUntimed != 0 && items < batch() && can_go_on(first))
+      continue;
     time = now();
     if (const auto since = std::exchange(handed_over_, std::nullopt))
       handover_.observe(time - *since);

@@ -40,6 +40,7 @@ class PooledExecutor : public Executor,
   bool stop() override;
   void publish(const Backlog& backlog) override;
   void wake() override;
+  [[nodiscard]] bool is_woken() const override { return touched_; }
   void note_arrival(bool pushed) override;
   [[nodiscard]] bool in_batch() const override { return in_batch_; }
   void set_weight(double weight) override;
