@@ -46,6 +46,7 @@ class Install(unittest.TestCase):
         admitted, skipped = map(int, counts[-1])
         self.assertEqual(admitted + skipped, 30)
         self.assertGreater(min(admitted, skipped), 0)
+        self.assertIn("URI handling capabilities", run("gst-inspect-1.0", "brokersrc"))
         self.assertEqual(len(run(tool, "types", "check", "video", "audio", "text", "sensor")
                              .splitlines()), 4)
 
