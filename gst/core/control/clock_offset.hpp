@@ -24,7 +24,6 @@ class ClockOffset {
     if (!best_ || bound.error <= doubt || stepped) best_ = bound;
   }
 
-  [[nodiscard]] bool known() const { return best_.has_value(); }
   /// Zero if that is possible, since processes on one host do share their clock.
   [[nodiscard]] Duration value() const {
     return best_ && abs(best_->offset) > best_->error ? best_->offset : 0ns;

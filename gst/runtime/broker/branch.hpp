@@ -85,7 +85,6 @@ class Branch {
     WishPtr wish;
     Gate::Supply supply;
     Time arrived;
-
     bool better_soon = false;  ///< The source is stepping up.
   };
   /// Catches up on the stream's sticky events, once. Any thread may call it after the end.
