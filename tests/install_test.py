@@ -53,8 +53,8 @@ class Install(unittest.TestCase):
     def check_example(self, run):
         flags = shlex.split(run("pkg-config", "--cflags", "--libs", "gstreamer-jit-1.0"))
         libraries = [f"-Wl,-rpath,{flag[2:]}" for flag in flags if flag.startswith("-L")]
-        run("cc", "-o", "sensor", self.example, *flags, *libraries)
-        self.assertIn("alarm -5", run("./sensor"))
+        run("cc", "-o", "example", self.example, *flags, *libraries)
+        self.assertIn("alarm -5", run("./example"))
 
     def check_python(self, run):
         self.assertIn("x-frost-alarm", run(sys.executable, "-c", PYTHON))
