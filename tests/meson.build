@@ -41,23 +41,7 @@ if not (gtest_dep.found() and gst_check_dep.found())
   subdir_done()
 endif
 
-test('core',
-  executable('core_test',
-    'core/graph_test.cpp',
-    'core/law_test.cpp',
-    'core/link_test.cpp',
-    'core/parts_test.cpp',
-    'core/scheduler_test.cpp',
-    'core/simulation.cpp',
-    'core/slot_test.cpp',
-    'core/sweep_test.cpp',
-    'core/trace_test.cpp',
-    'core/types_test.cpp',
-    dependencies: [core_dep, gtest_dep],
-  ),
-  protocol: 'gtest',
-  timeout: 600,
-)
+subdir('core')
 
 check_dep = declare_dependency(
   link_with: static_library('check',
@@ -154,8 +138,6 @@ if zmq_dep.found()
     test(name, program, env: check_env, depends: [jit_plugin, net_plugin], protocol: 'tap',
       timeout: 900)
   endforeach
-  # Only so that the linter knows how to read it. scripts/fuzz.sh links it.
-  static_library('wire_fuzzer', 'fuzz/wire_fuzzer.cpp', dependencies: net_dep, build_by_default: false)
   nats_server = find_program('nats-server', dirs: '/usr/sbin', required: false)
   test('network', python,
     args: files('network_test.py'),
@@ -175,6 +157,11 @@ test('tracing', python,
   depends: [jit_plugin, jit_tool],
   timeout: 300,
 )
+
+subdir('devices')
+subdir('fuzz')
+subdir('soak')
+subdir('stress')
 
 test('install', python, args: files('install_test.py'), suite: 'full', is_parallel: false, timeout: 1800)
 add_test_setup('quick', exclude_suites: 'full', is_default: true)

@@ -1,0 +1,4 @@
+replicas_sources = files(
+  'lane.cpp',
+  'replicas.cpp',
+)

@@ -1,0 +1,7 @@
+tracer_sources = files(
+  'calls.cpp',
+  'departure.cpp',
+  'files.cpp',
+  'station.cpp',
+  'tracing.cpp',
+)

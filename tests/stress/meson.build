@@ -1,0 +1,1 @@
+# Every element under random abuse.
