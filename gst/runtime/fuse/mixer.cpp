@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <span>
 #include <utility>
 
 #include "gst/runtime/description.hpp"
@@ -54,12 +55,37 @@ BufferPtr silence(const GstAudioInfo& format, std::size_t bytes) {
   return BufferPtr(gst_buffer_new_wrapped(data, bytes));
 }
 
+// The properties of the mixer's own kind of pad, such as a volume.
+void copy_settings(GstPad* from, GstPad* to) {
+  guint count = 0;
+  const std::unique_ptr<GParamSpec*, Releaser<g_free>> all(
+      g_object_class_list_properties(G_OBJECT_GET_CLASS(from), &count));
+  for (const GParamSpec* spec : std::span(all.get(), count)) {
+    if (g_type_is_a(GST_TYPE_PAD, spec->owner_type) ||
+        (spec->flags & (G_PARAM_READWRITE | G_PARAM_CONSTRUCT_ONLY)) != G_PARAM_READWRITE)
+      continue;
+    GValue value = G_VALUE_INIT;
+    g_object_get_property(G_OBJECT(from), spec->name, &value);
+    g_object_set_property(G_OBJECT(to), spec->name, &value);
+    g_value_unset(&value);
+  }
+}
+
 }  // namespace
 
 Mixer::Mixer(GstElement* owner, GstElement* bin, GstPad* output)
-    : owner_(owner), bin_(retain(bin)), mixer_(find_mixer(bin)), catcher_([output] {
+    : owner_(owner),
+      bin_(retain(bin)),
+      mixer_(find_mixer(bin)),
+      catcher_([output] {
         return with_made_up_rate(CapsPtr(gst_pad_peer_query_caps(output, nullptr)).get());
-      }) {
+      }),
+      rate_keeper_(ObjectPtr<GstPad>(gst_element_get_static_pad(mixer_.get(), "src")).get(),
+                   GST_PAD_PROBE_TYPE_QUERY_DOWNSTREAM | GST_PAD_PROBE_TYPE_PULL,
+                   [this](GstPad*, GstPadProbeInfo* info) {
+                     keep_sample_rate(GST_PAD_PROBE_INFO_QUERY(info));
+                     return GST_PAD_PROBE_OK;
+                   }) {
   gst_bin_add(GST_BIN(owner), bin);
   catcher_.link(ObjectPtr<GstPad>(gst_element_get_static_pad(bin, "src")).get());
   gst_element_sync_state_with_parent(bin);
@@ -77,18 +103,13 @@ void Mixer::start() {
   for (const Feed& feed : feeds_ | std::views::values) feed.feeder.restart();
   catcher_.restart();
   ends_ = 0;
-  const std::scoped_lock lock(mutex_);
   interrupted_ = false;
 }
 
+// A flush would wake mix() too, but a mixer that is stopped during one stays flushing for good.
 void Mixer::interrupt() {
-  std::vector<ObjectPtr<GstPad>> pads;
-  {
-    const std::scoped_lock lock(mutex_);
-    interrupted_ = true;
-    for (const Feed& feed : feeds_ | std::views::values) pads.push_back(retain(feed.feeder.pad()));
-  }
-  for (const auto& pad : pads) gst_pad_push_event(pad.get(), gst_event_new_flush_start());
+  interrupted_ = true;
+  gst_element_set_state(bin_.get(), GST_STATE_READY);
 }
 
 void Mixer::reconfigure() { gst_pad_push_event(catcher_.pad(), gst_event_new_reconfigure()); }
@@ -101,9 +122,10 @@ Mixer::Result Mixer::mix(const Set& set) {
   for (const Member& member : set.members) {
     if (member.buffer && !member.caps) return failure(member.pad + " has no caps");
   }
-  if (!match_feeds(set)) return failure("it has refused another input");
   const Member& lead = set.lead();
-  const bool sound = sound_format(lead.caps.get()).has_value();
+  const std::optional<GstAudioInfo> sound = sound_format(lead.caps.get());
+  if ((sound && !follow_sample_rate(sound->rate)) || !match_feeds(set) || interrupted_)
+    return failure("it has refused another input");
   begins_ = ends_;
 
   for (int attempt = 0; attempt < kAttempts; ++attempt) {
@@ -126,9 +148,7 @@ Mixer::Result Mixer::mix(const Set& set) {
 }
 
 Mixer::Result Mixer::failure(const std::string& cause) {
-  std::unique_lock lock(mutex_);
   if (interrupted_) return {GST_FLOW_FLUSHING, {}, {}};
-  lock.unlock();
   GST_ELEMENT_ERROR(owner_, STREAM, FORMAT,
                     ("Cannot mix with %s: %s.", GST_ELEMENT_NAME(mixer_.get()), cause.c_str()),
                     (nullptr));
@@ -143,20 +163,50 @@ bool Mixer::match_feeds(const Set& set) {
       continue;
     }
     release(each->second);
-    const std::scoped_lock lock(mutex_);
     each = feeds_.erase(each);
   }
   for (const Member& member : set.members) {
     if (feeds_.contains(member.pad)) continue;
-    Feed feed{{},
-              ObjectPtr<GstPad>(gst_element_request_pad_simple(mixer_.get(), member.pad.c_str()))};
+    Feed feed = request(member.pad);
     if (!feed.target) return false;
-    feed.feeder.link(feed.target.get());
-    const std::scoped_lock lock(mutex_);
     feeds_.emplace(member.pad, std::move(feed));
   }
-  const std::scoped_lock lock(mutex_);
-  return !interrupted_;
+  return true;
+}
+
+// An audio mixer cannot resample, yet crashes rather than refuse another rate from downstream.
+void Mixer::keep_sample_rate(GstQuery* query) const {
+  const int rate = sample_rate_;
+  if (rate == 0 || GST_QUERY_TYPE(query) != GST_QUERY_CAPS) return;
+  GstCaps* answer = nullptr;
+  gst_query_parse_caps_result(query, &answer);
+  if (answer == nullptr) return;
+  const CapsPtr own(gst_caps_new_simple("audio/x-raw", "rate", G_TYPE_INT, rate, nullptr));
+  gst_query_set_caps_result(
+      query, CapsPtr(gst_caps_intersect_full(answer, own.get(), GST_CAPS_INTERSECT_FIRST)).get());
+}
+
+// Each of its pads holds all to its first rate, even after a stop, so they are made anew.
+bool Mixer::follow_sample_rate(int rate) {
+  if (sample_rate_.exchange(rate) == rate) return true;
+  gst_pad_mark_reconfigure(
+      ObjectPtr<GstPad>(gst_element_get_static_pad(mixer_.get(), "src")).get());
+  for (auto& [name, feed] : feeds_) {
+    release(feed);
+    const Feed old = std::exchange(feed, request(name));
+    if (!feed.target) {
+      feeds_.erase(feeds_.find(name));
+      return false;
+    }
+    copy_settings(old.target.get(), feed.target.get());
+  }
+  return true;
+}
+
+Mixer::Feed Mixer::request(const std::string& name) {
+  Feed feed{{}, ObjectPtr<GstPad>(gst_element_request_pad_simple(mixer_.get(), name.c_str()))};
+  if (feed.target) feed.feeder.link(feed.target.get());
+  return feed;
 }
 
 void Mixer::release(const Feed& feed) {
@@ -185,7 +235,8 @@ GstFlowReturn Mixer::feed_sound(const Set& set) {
   std::vector<Sound> sounds;
   std::size_t samples = 1;
   for (const Member& member : set.members) {
-    GstCaps* caps = caps_of(member, set);
+    // Silence needs no format of its own, and a lost input's last one may be out of date.
+    GstCaps* caps = (member.buffer ? member : set.lead()).caps.get();
     const std::optional<GstAudioInfo> format = sound_format(caps);
     if (!format) return GST_FLOW_NOT_NEGOTIATED;
     sounds.push_back(

@@ -3,14 +3,14 @@
 
 #include <gst/gst.h>
 
-#include <cstdint>
+#include <atomic>
 #include <map>
-#include <mutex>
 #include <string>
 #include <utility>
 
 #include "gst/runtime/fuse/set.hpp"
 #include "gst/runtime/loose_pads.hpp"
+#include "gst/runtime/probe.hpp"
 
 namespace jit {
 
@@ -35,7 +35,7 @@ class Mixer {
 
   /// Only before data flows.
   void start();
-  /// Ends a call to mix(), and fails all later ones until the next start.
+  /// Stops the mixer. That ends a call to mix(), and fails all later ones until the next start.
   void interrupt();
   /// Downstream may want other caps.
   void reconfigure();
@@ -51,6 +51,9 @@ class Mixer {
   };
 
   bool match_feeds(const Set& set);
+  void keep_sample_rate(GstQuery* query) const;
+  bool follow_sample_rate(int rate);
+  Feed request(const std::string& name);
   void release(const Feed& feed);
   GstFlowReturn feed_pictures(const Set& set);
   GstFlowReturn feed_sound(const Set& set);
@@ -59,20 +62,19 @@ class Mixer {
   Result failure(const std::string& cause);
 
   GstElement* owner_;
-
   ObjectPtr<GstElement> bin_;
   ObjectPtr<GstElement> mixer_;
   Catcher catcher_;
+  std::atomic<int> sample_rate_ = 0;
+  Probe rate_keeper_;
 
   // The span of the set that is being mixed.
   GstClockTime begins_ = 0;
   GstClockTime ends_ = 0;
   std::pair<std::size_t, int> length_;  ///< For sound: samples, and their rate.
 
-  std::mutex mutex_;
-  std::map<std::string, Feed> feeds_;  ///< Only the stage's thread changes it.
-
-  bool interrupted_ = false;
+  std::map<std::string, Feed> feeds_;
+  std::atomic<bool> interrupted_ = false;
 };
 
 }  // namespace jit
