@@ -220,9 +220,11 @@ void Branch::sink_event(EventPtr event) {
   const GstEventType type = GST_EVENT_TYPE(event.get());
   const bool flushes = type == GST_EVENT_FLUSH_START || type == GST_EVENT_FLUSH_STOP;
   if (GST_EVENT_IS_SERIALIZED(event.get()) && !flushes) join();
+  if (flushes) outlet_.set_flushing(type == GST_EVENT_FLUSH_START);
   if (type == GST_EVENT_FLUSH_STOP) {
     intake_.closed = prerolled_ = false;
     intake_.cadence = {};
+    intake_.last = {};
   }
   if ((type == GST_EVENT_FLUSH_STOP || type == GST_EVENT_SEGMENT) && state_ == State::kEnded)
     reconsider();

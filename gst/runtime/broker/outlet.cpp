@@ -29,36 +29,49 @@ void inherit(GstBuffer* result, GstBuffer* carrier, const Delivery& delivery) {
 
 }  // namespace
 
-void BranchOutlet::reset() { *this = BranchOutlet(pad_); }
+void BranchOutlet::reset() {
+  state_ = {};
+  set_flushing(false);
+}
+
+void BranchOutlet::set_flushing(bool flushing) {
+  const std::scoped_lock lock(flush_mutex_);
+  flushing_ = flushing;
+}
+
+void BranchOutlet::take_back_eos() {
+  const std::scoped_lock lock(flush_mutex_);
+  if (flushing_) return;
+  gst_pad_push_event(pad_, gst_event_new_flush_start());
+  gst_pad_push_event(pad_, gst_event_new_flush_stop(FALSE));
+}
 
 void BranchOutlet::push(EventPtr event) {
   const GstEventType type = GST_EVENT_TYPE(event.get());
-  if (type == GST_EVENT_EOS && !closed_) announce(nullptr);
   if (GST_EVENT_IS_STICKY(event.get()) && type != GST_EVENT_STREAM_START && type != GST_EVENT_EOS) {
-    std::erase_if(sticky_,
+    std::erase_if(state_.sticky,
                   [&](const EventPtr& each) { return are_of_one_kind(each.get(), event.get()); });
-    sticky_.push_back(share(event));
-    if (!open_) return;
+    state_.sticky.push_back(share(event));
+    if (!state_.open) return;
   }
   gst_pad_push_event(pad_, event.release());
 }
 
 void BranchOutlet::announce(const CapsPtr& caps) {
-  if (std::exchange(closed_, false) && GST_PAD_IS_EOS(pad_)) {
-    if (served_) return;  // A flush would make a filesink truncate what it has written.
-    gst_pad_push_event(pad_, gst_event_new_flush_start());
-    gst_pad_push_event(pad_, gst_event_new_flush_stop(FALSE));
+  if (std::exchange(state_.closed, false) && GST_PAD_IS_EOS(pad_)) {
+    if (state_.served) return;  // A flush would make a filesink truncate what it has written.
+    take_back_eos();
   }
   if (caps && !look_the_same(caps.get(), this->caps().get()))
     gst_pad_push_event(pad_, gst_event_new_caps(caps.get()));
-  if (std::exchange(open_, true)) return;
-  for (const EventPtr& event : sticky_) gst_pad_push_event(pad_, share(event).release());
+  if (std::exchange(state_.open, true)) return;
+  for (const EventPtr& event : state_.sticky) gst_pad_push_event(pad_, share(event).release());
 }
 
 void BranchOutlet::close() {
-  closed_ = true;
-  open_ = false;
-  labelled_for_.reset();
+  state_.closed = true;
+  state_.open = false;
+  state_.labelled_for.reset();
   gst_pad_push_event(pad_, gst_event_new_eos());
 }
 
@@ -66,7 +79,7 @@ GstFlowReturn BranchOutlet::push(Samples results, const Delivery& delivery, GstB
   GstFlowReturn flow = GST_FLOW_OK;
   for (auto each = results.begin(); each != results.end() && flow == GST_FLOW_OK; ++each) {
     label(each->caps, delivery.route);
-    if (!std::exchange(served_, true) && delivery.late) push_missed_headers(*each);
+    if (!std::exchange(state_.served, true) && delivery.late) push_missed_headers(*each);
     if (carrier != nullptr && make_editable(each->buffer))
       inherit(each->buffer.get(), carrier, delivery);
     flow = repeat(std::move(each->buffer), delivery);
@@ -90,9 +103,9 @@ void BranchOutlet::push_missed_headers(const Sample& first) const {
 }
 
 void BranchOutlet::label(const CapsPtr& caps, const RoutePtr& route) {
-  if (caps == labelled_ && route == labelled_for_) return;
-  labelled_ = share(caps);
-  labelled_for_ = route;
+  if (caps == state_.labelled && route == state_.labelled_for) return;
+  state_.labelled = share(caps);
+  state_.labelled_for = route;
   const auto& own_rate = route->rate;
   if (!own_rate) {
     announce(caps);

@@ -4,6 +4,7 @@
 #include <gst/gst.h>
 
 #include <memory>
+#include <mutex>
 #include <vector>
 
 #include "gst/runtime/broker/routing.hpp"
@@ -36,22 +37,33 @@ class BranchOutlet {
   /// Sends EOS, so that a consumer that gets nothing keeps no other from starting. Its first frame
   /// takes that back.
   void close();
+  /// For the source's thread: before it starts or stops a flush of the pad.
+  void set_flushing(bool flushing);
 
   /// Null before the first frame. Any thread may ask.
   [[nodiscard]] CapsPtr caps() const { return CapsPtr(gst_pad_get_current_caps(pad_)); }
 
  private:
+  struct State {
+    std::vector<EventPtr> sticky;  ///< The latest of each kind that follows the caps.
+    bool open = false;             ///< The consumer has had caps and all of those.
+    bool closed = false;
+    bool served = false;
+    CapsPtr labelled;
+    RoutePtr labelled_for;
+  };
+
+  void take_back_eos();
   void push_missed_headers(const Sample& first) const;
   void label(const CapsPtr& caps, const RoutePtr& route);
   GstFlowReturn repeat(BufferPtr buffer, const Delivery& delivery);
 
   GstPad* pad_;
-  std::vector<EventPtr> sticky_;  ///< The latest of each kind that follows the caps.
-  bool open_ = false;             ///< The consumer has had caps and all of those.
-  bool closed_ = false;
-  bool served_ = false;
-  CapsPtr labelled_;
-  RoutePtr labelled_for_;
+  State state_;
+
+  /// Keeps its own flush from ending one of the source's.
+  std::mutex flush_mutex_;
+  bool flushing_ = false;
 };
 
 }  // namespace jit
