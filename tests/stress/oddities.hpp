@@ -1,0 +1,17 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#pragma once
+
+#include <gst/gst.h>
+
+#include <string>
+
+#include "tests/stress/dice.hpp"
+
+namespace jit::stress {
+
+/// Does something odd to the next few buffers that leave a source pad, and says what.
+std::string disturb(GstPad* pad, Dice& dice);
+/// Ends all disturbances so far.
+void end_disturbances();
+
+}  // namespace jit::stress

@@ -1,0 +1,111 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+
+// The faults that random abuse has found, where a fixed order of events shows them.
+
+#include <atomic>
+
+#include "tests/support/check.hpp"
+#include "tests/support/virtual_time.hpp"
+
+namespace jit::test {
+namespace {
+
+std::string microphone(int rate) {
+  return "audiotestsrc name=source is-live=true wave=square freq=1 volume=0.5 samplesperbuffer=800 "
+         "! "
+         "capsfilter name=mode caps-change-mode=delayed "
+         "caps=audio/x-raw,format=S16LE,channels=1,rate=" +
+         std::to_string(rate);
+}
+
+void set(const Rig& rig, const char* element, const char* property, const char* value) {
+  gst_util_set_object_arg(G_OBJECT(rig.element(element).get()), property, value);
+}
+
+void seek(Rig& rig) {
+  rig.complete(
+      [&] { CHECK(gst_element_seek_simple(rig.get(), GST_FORMAT_TIME, GST_SEEK_FLAG_FLUSH, 0)); });
+}
+
+/// Fails unless frames reach the meter, with no error.
+void check_flow(Rig& rig) {
+  const std::size_t before = rig.shown().size();
+  rig.run(1);
+  CHECK_GE(rig.shown().size() - before, 5U);
+  CHECK_EQ(rig.messages(GST_MESSAGE_ERROR).size(), 0U);
+}
+
+TEST_CASE(mixer_works_after_a_stop) {
+  Rig rig(camera() + " ! jitfuse element=compositor ! fakesink name=sink");
+  rig.meter("sink");
+  for (const GstState state : {GST_STATE_READY, GST_STATE_NULL}) {
+    check_flow(rig);
+    rig.change_state(state);
+  }
+  check_flow(rig);
+}
+
+TEST_CASE(audio_mixer_follows_the_rate_and_keeps_its_volume) {
+  std::atomic<int> peak = 0;
+  Rig rig(microphone(8000) +
+          " ! jitfuse element=\"audiomixer sink_0::volume=0.5\" ! fakesink name=sink");
+  rig.meter("sink");
+  rig.on_buffer("sink", [&](GstBuffer* sound) {
+    gint16 sample = 0;
+    CHECK_EQ(gst_buffer_extract(sound, 0, &sample, 2), 2U);
+    peak = std::max<int>(peak, sample);
+  });
+  check_flow(rig);
+  set(rig, "mode", "caps", "audio/x-raw,format=S16LE,channels=1,rate=16000");
+  check_flow(rig);
+  rig.change_state(GST_STATE_READY);
+  set(rig, "mode", "caps", "audio/x-raw,format=S16LE,channels=1,rate=8000");
+  check_flow(rig);
+  CHECK_EQ((peak + 512) / 1024, 8);
+}
+
+TEST_CASE(audio_mixer_leaves_resampling_to_the_broker) {
+  Rig rig(microphone(16000) +
+          " ! jitfuse element=audiomixer ! typebroker ! audio/x-raw,format=F32LE,rate=11025 ! "
+          "fakesink name=sink");
+  rig.meter("sink");
+  std::atomic<gsize> bytes = 0;
+  rig.on_buffer("sink", [&](GstBuffer* sound) { bytes += gst_buffer_get_size(sound); });
+  check_flow(rig);
+  CHECK_GE(bytes.load(), 4 * 10000U);
+}
+
+TEST_CASE(flush_empties_a_brokers_resampler) {
+  Rig rig(microphone(8000) + " ! typebroker name=b ! audio/x-raw,rate=11025 ! fakesink name=sink");
+  rig.meter("sink");
+  rig.run(1);
+  const ObjectPtr<GstPad> input(gst_element_get_static_pad(rig.element("b").get(), "sink"));
+  const CapsPtr caps(gst_caps_copy(CapsPtr(gst_pad_get_current_caps(input.get())).get()));
+  gst_caps_set_simple(caps.get(), "rate", G_TYPE_INT, 16000, nullptr);
+  const std::size_t before = rig.shown().size();
+  gst_pad_send_event(input.get(), gst_event_new_flush_start());
+  gst_pad_send_event(input.get(), gst_event_new_flush_stop(FALSE));
+  gst_pad_send_event(input.get(), gst_event_new_caps(caps.get()));
+  settle();
+  CHECK_EQ(rig.shown().size(), before);
+}
+
+TEST_CASE(consumer_that_has_only_seen_the_end_gets_caps_first_after_a_seek) {
+  Rig rig(
+      "videotestsrc num-buffers=1000 ! video/x-raw,width=8,height=8 ! typebroker name=b ! fakesink "
+      "fakesink name=sink async=false sync=true");
+  rig.meter("sink");
+  rig.change_state(GST_STATE_PAUSED);
+  CHECK(gst_element_seek(rig.element("b").get(), 1, GST_FORMAT_TIME, GST_SEEK_FLAG_FLUSH,
+                         GST_SEEK_TYPE_SET, 0, GST_SEEK_TYPE_SET, GST_SECOND));
+  rig.change_state(GST_STATE_PLAYING);
+  rig.run(1);
+  CHECK(gst_element_link(rig.element("b").get(), rig.element("sink").get()));
+  rig.run(1);
+  CHECK_EQ(rig.shown().size(), 0U);
+  seek(rig);
+  check_flow(rig);
+}
+
+}  // namespace
+}  // namespace jit::test

@@ -1,0 +1,131 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+
+// stress [ROUNDS [FIRST_SEED [PATIENCE_SECONDS]]]
+//
+// Each round builds random pipelines of all the elements, abuses them, and then requires that they
+// start afresh, deliver data and end. A seed repeats the pipelines and the actions, but not the
+// timing of the threads, so a fault may take several runs of its seed to show again.
+
+#include <gst/gst.h>
+
+#include <atomic>
+#include <filesystem>
+#include <iostream>
+#include <span>
+#include <thread>
+
+#include "gst/runtime/probe.hpp"
+#include "tests/stress/actions.hpp"
+#include "tests/stress/supervisor.hpp"
+
+namespace jit::stress {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::uint64_t kQuickRounds = 100;
+// Longer than any time-out of the elements.
+constexpr std::uint64_t kPatienceSeconds = 90;
+constexpr int kActions = 12;
+constexpr unsigned kFramesAfterRestart = 3;
+
+void abuse(Scene& scene, Dice& dice) {
+  for (unsigned left = dice.below(6); left > 0; --left) meddle(scene, dice.fork());
+  if (dice.one_in(3)) act(scene, dice.fork());
+  for (const ElementPtr& pipeline : scene.pipelines()) set_state(pipeline.get(), GST_STATE_PLAYING);
+
+  const std::jthread meddler([&scene, own = dice.fork()]() mutable {
+    for (int i = 0; i < kActions; ++i) {
+      std::this_thread::sleep_for(own.pick({0us, 1000us, 6000us}));
+      meddle(scene, own.fork());
+    }
+  });
+  for (int i = 0; i < kActions; ++i) {
+    scene.wait(dice.pick({0us, 200us, 2000us, 8000us}));
+    act(scene, dice.fork());
+  }
+}
+
+void restart(Scene& scene, Dice& dice) {
+  const Elements pipelines = scene.pipelines();
+  for (const ElementPtr& pipeline : pipelines)
+    set_state(pipeline.get(), dice.pick({GST_STATE_NULL, GST_STATE_READY}));
+  calm(scene);
+  const unsigned errors = scene.errors();
+  const unsigned ends = scene.ends();
+  const auto await = [&](const std::string& what, const auto& done) {
+    note("await " + what);
+    while (!done() && scene.errors() == errors) scene.wait(1ms);
+    if (scene.errors() != errors) fail("an error after a clean restart");
+  };
+
+  struct Screen {
+    std::string name;
+    std::shared_ptr<std::atomic<unsigned>> frames;
+  };
+  std::vector<Screen> screens;
+  std::list<Probe> counters;
+  for (const ElementPtr& sink : scene.named(kScreen)) {
+    screens.push_back({name_of(sink.get()), std::make_shared<std::atomic<unsigned>>()});
+    counters.emplace_back(pad_of(sink.get(), "sink").get(), kProbeData,
+                          [frames = screens.back().frames](GstPad*, const GstPadProbeInfo*) {
+                            ++*frames;
+                            return GST_PAD_PROBE_OK;
+                          });
+  }
+  for (const ElementPtr& pipeline : pipelines) set_state(pipeline.get(), GST_STATE_PLAYING);
+  for (const Screen& screen : screens)
+    await("frames at " + screen.name, [&] { return *screen.frames >= kFramesAfterRestart; });
+
+  // Subscribers get their publisher's end, but may have sources of their own too.
+  unsigned ended = 0;
+  for (const ElementPtr& pipeline : pipelines) {
+    gst_element_send_event(pipeline.get(), gst_event_new_eos());
+    ++ended;
+    await("the end of " + name_of(pipeline.get()), [&] { return scene.ends() - ends >= ended; });
+  }
+}
+
+void play_round(std::uint64_t seed) {
+  Dice dice(seed);
+  Scene scene(dice.fork());
+  abuse(scene, dice);
+  restart(scene, dice);
+  note("dispose");
+}
+
+void begin() {
+  gst_init(nullptr, nullptr);
+  g_log_set_default_handler(
+      [](const gchar* domain, GLogLevelFlags level, const gchar* text, gpointer) {
+        if ((level & (G_LOG_LEVEL_ERROR | G_LOG_LEVEL_CRITICAL | G_LOG_LEVEL_WARNING)) != 0)
+          fail(text);
+        g_log_default_handler(domain, level, text, nullptr);
+      },
+      nullptr);
+}
+
+int run(std::span<char*> arguments) {
+  std::array<guint64, 3> numbers{kQuickRounds, 1, kPatienceSeconds};
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    if (i < numbers.size() &&
+        g_ascii_string_to_unsigned(arguments[i], 10, 1, G_MAXUINT32, &numbers.at(i), nullptr))
+      continue;
+    std::cerr << "usage: stress [ROUNDS [FIRST_SEED [PATIENCE_SECONDS]]]\n";
+    return EXIT_FAILURE;
+  }
+  const StringPtr folder(g_dir_make_tmp("jit-stress-XXXXXX", nullptr));
+  if (!folder) g_error("cannot make a folder for the streams");
+  g_setenv("XDG_RUNTIME_DIR", folder.get(), TRUE);
+  g_setenv("GST_JIT_DIRECTORY", folder.get(), TRUE);
+  const auto [rounds, first_seed, patience] = numbers;
+  const bool passed = supervise(
+      {first_seed, rounds, std::chrono::seconds(patience), begin, play_round, gst_deinit});
+  std::filesystem::remove_all(folder.get());
+  return passed ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+}  // namespace
+}  // namespace jit::stress
+
+int main(int argc, char** argv) { return jit::stress::run(std::span(argv, argc).subspan(1)); }
