@@ -53,19 +53,34 @@ bool is_before_start(GstPad* pad, const GstBuffer* frame) {
 Consumer::Consumer(GstPad* output, Hooks hooks) : output_(output), hooks_(std::move(hooks)) {
   add_probe(output, GST_PAD_PROBE_TYPE_BUFFER | GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM,
             [this](GstPad*, GstPadProbeInfo* info) {
-              if ((info->type & GST_PAD_PROBE_TYPE_BUFFER) != 0)
-                return takes_caps() && takes(GST_PAD_PROBE_INFO_BUFFER(info)) ? GST_PAD_PROBE_OK
-                                                                              : GST_PAD_PROBE_DROP;
-              if (GST_EVENT_TYPE(info->data) != GST_EVENT_CAPS) return GST_PAD_PROBE_OK;
-              if (!takes_caps()) return GST_PAD_PROBE_DROP;
-              keep_image_caps(info);
-              return GST_PAD_PROBE_OK;
+              return lets_pass(info) ? GST_PAD_PROBE_OK : GST_PAD_PROBE_DROP;
             });
+}
+
+// A segment must not overtake caps that are kept out, and the wish may change back to those caps.
+// So both are sent again before the next frame or gap that passes.
+bool Consumer::lets_pass(GstPadProbeInfo* info) {
+  const bool frame = (info->type & GST_PAD_PROBE_TYPE_BUFFER) != 0;
+  const GstEventType type = frame ? GST_EVENT_UNKNOWN : GST_EVENT_TYPE(info->data);
+  if (type == GST_EVENT_CAPS) {
+    withheld_ = withheld_ || !takes_caps();
+    if (!withheld_) keep_image_caps(info);
+  }
+  if (type == GST_EVENT_CAPS || type == GST_EVENT_SEGMENT) return !withheld_;
+  if (!frame && type != GST_EVENT_GAP) return true;
+  if (!takes_caps()) return false;
+  if (std::exchange(withheld_, false)) {
+    for (const GstEventType owed : {GST_EVENT_CAPS, GST_EVENT_SEGMENT}) {
+      if (const EventPtr event{gst_pad_get_sticky_event(output_, owed, 0)})
+        gst_pad_push_event(output_, gst_event_copy(event.get()));
+    }
+  }
+  return !withheld_ && (!frame || takes(GST_PAD_PROBE_INFO_BUFFER(info)));
 }
 
 void Consumer::reset() {
   stale_ = true;
-  started_ = records_ = awaits_keyframe_ = false;
+  started_ = records_ = awaits_keyframe_ = withheld_ = false;
   image_caps_.reset();
   const std::scoped_lock lock(mutex_);
   wish_.reset();

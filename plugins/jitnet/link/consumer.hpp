@@ -36,6 +36,7 @@ class Consumer {
   [[nodiscard]] CapsPtr wish() const;
 
  private:
+  bool lets_pass(GstPadProbeInfo* info);
   bool takes_caps();
   bool takes(GstBuffer* frame);
   void keep_image_caps(GstPadProbeInfo* info) const;
@@ -50,7 +51,8 @@ class Consumer {
   bool started_ = false;
   bool records_ = false;
   bool awaits_keyframe_ = false;
-  CapsPtr image_caps_;  ///< Of the first frame that was recorded, if that was an image.
+  bool withheld_ = false;  ///< Caps have been kept out since the last frame.
+  CapsPtr image_caps_;     ///< Of the first frame that was recorded, if that was an image.
 
   mutable std::mutex mutex_;
   CapsPtr wish_;
