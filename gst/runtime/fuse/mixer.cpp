@@ -103,7 +103,7 @@ void Mixer::start() {
   for (const Feed& feed : feeds_ | std::views::values) feed.feeder.restart();
   catcher_.restart();
   ends_ = 0;
-  interrupted_ = false;
+  interrupted_ = failed_ = false;
 }
 
 // A flush would wake mix() too, but a mixer that is stopped during one stays flushing for good.
@@ -119,6 +119,8 @@ CapsPtr Mixer::input_caps() const {
 }
 
 Mixer::Result Mixer::mix(const Set& set) {
+  // It may hold part of a set, and would wait for the rest.
+  if (failed_) return {GST_FLOW_ERROR, {}, {}};
   for (const Member& member : set.members) {
     if (member.buffer && !member.caps) return failure(member.pad + " has no caps");
   }
@@ -149,6 +151,7 @@ Mixer::Result Mixer::mix(const Set& set) {
 
 Mixer::Result Mixer::failure(const std::string& cause) {
   if (interrupted_) return {GST_FLOW_FLUSHING, {}, {}};
+  failed_ = true;
   GST_ELEMENT_ERROR(owner_, STREAM, FORMAT,
                     ("Cannot mix with %s: %s.", GST_ELEMENT_NAME(mixer_.get()), cause.c_str()),
                     (nullptr));
@@ -242,7 +245,10 @@ GstFlowReturn Mixer::feed_sound(const Set& set) {
     sounds.push_back(
         {caps, *format,
          BufferPtr(member.buffer ? gst_buffer_copy(member.buffer.get()) : gst_buffer_new())});
-    samples = std::max(samples, gst_buffer_get_size(sounds.back().buffer.get()) / format->bpf);
+    GstBuffer* buffer = sounds.back().buffer.get();
+    const std::size_t whole = gst_buffer_get_size(buffer) / format->bpf;
+    gst_buffer_set_size(buffer, static_cast<gssize>(whole * format->bpf));
+    samples = std::max(samples, whole);
   }
   const int rate = sounds.front().format.rate;
   ends_ = begins_ + gst_util_uint64_scale_int_round(samples, GST_SECOND, rate);

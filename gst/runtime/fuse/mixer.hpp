@@ -41,7 +41,7 @@ class Mixer {
   void reconfigure();
   [[nodiscard]] CapsPtr input_caps() const;
 
-  /// On the stage's thread. A failure has been posted.
+  /// On the stage's thread. A failure has been posted, and lasts until the next start.
   Result mix(const Set& set);
 
  private:
@@ -75,6 +75,7 @@ class Mixer {
 
   std::map<std::string, Feed> feeds_;
   std::atomic<bool> interrupted_ = false;
+  bool failed_ = false;
 };
 
 }  // namespace jit
