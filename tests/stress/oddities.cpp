@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "tests/stress/oddities.hpp"
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 
@@ -63,6 +64,11 @@ constexpr std::array kOddities{
     Oddity{"half buffers",
            [](GstBuffer* buffer) {
              gst_buffer_set_size(buffer, static_cast<gssize>(gst_buffer_get_size(buffer) / 2));
+           }},
+    Oddity{"buffers that lack a byte",
+           [](GstBuffer* buffer) {
+             gst_buffer_set_size(
+                 buffer, std::max<gssize>(static_cast<gssize>(gst_buffer_get_size(buffer)) - 1, 0));
            }},
     Oddity{"discontinuities", flag<GST_BUFFER_FLAG_DISCONT>},
     Oddity{"delta frames", flag<GST_BUFFER_FLAG_DELTA_UNIT>},

@@ -8,9 +8,13 @@
 
 #include <gst/gst.h>
 
+#include <algorithm>
+#include <array>
 #include <atomic>
 #include <filesystem>
 #include <iostream>
+#include <list>
+#include <map>
 #include <span>
 #include <thread>
 
@@ -27,7 +31,7 @@ constexpr std::uint64_t kQuickRounds = 100;
 // Longer than any time-out of the elements.
 constexpr std::uint64_t kPatienceSeconds = 90;
 constexpr int kActions = 12;
-constexpr unsigned kFramesAfterRestart = 3;
+constexpr unsigned kFramesOfProof = 3;
 
 void abuse(Scene& scene, Dice& dice) {
   for (unsigned left = dice.below(6); left > 0; --left) meddle(scene, dice.fork());
@@ -46,43 +50,60 @@ void abuse(Scene& scene, Dice& dice) {
   }
 }
 
+// False if an error comes first.
+bool await(Scene& scene, unsigned errors, const std::string& what,
+           const std::function<bool()>& done) {
+  note("await " + what);
+  while (!done() && scene.errors() == errors) scene.wait(1ms);
+  return scene.errors() == errors;
+}
+
+// Sets all playing. False if an error comes before every sink has had frames.
+bool deliver(Scene& scene, unsigned errors) {
+  std::map<std::string, std::shared_ptr<std::atomic<unsigned>>> counts;
+  std::list<Probe> counters;
+  for (const ElementPtr& sink : scene.named(kScreen)) {
+    const auto count = counts[name_of(sink.get())] = std::make_shared<std::atomic<unsigned>>();
+    counters.emplace_back(pad_of(sink.get(), "sink").get(), kProbeData,
+                          [count](GstPad*, const GstPadProbeInfo*) {
+                            ++*count;
+                            return GST_PAD_PROBE_OK;
+                          });
+  }
+  for (const ElementPtr& pipeline : scene.pipelines()) set_state(pipeline.get(), GST_STATE_PLAYING);
+  return std::ranges::all_of(counts, [&](const auto& each) {
+    return await(scene, errors, "frames at " + each.first,
+                 [&] { return *each.second >= kFramesOfProof; });
+  });
+}
+
+// Unless the abuse has ended in an error, a flushing seek must bring the data back without a stop.
+void recover(Scene& scene) {
+  const Elements pipelines = scene.pipelines();
+  if (pipelines.size() > 1 || scene.errors() > 0) return;
+  calm(scene);
+  set_state(pipelines.front().get(), GST_STATE_PLAYING);
+  note("seek to the start");
+  gst_element_seek(pipelines.front().get(), 1, GST_FORMAT_TIME, GST_SEEK_FLAG_FLUSH,
+                   GST_SEEK_TYPE_SET, 0, GST_SEEK_TYPE_SET, -1);
+  deliver(scene, 0);
+}
+
 void restart(Scene& scene, Dice& dice) {
   const Elements pipelines = scene.pipelines();
   for (const ElementPtr& pipeline : pipelines)
     set_state(pipeline.get(), dice.pick({GST_STATE_NULL, GST_STATE_READY}));
   calm(scene);
   const unsigned errors = scene.errors();
-  const unsigned ends = scene.ends();
-  const auto await = [&](const std::string& what, const auto& done) {
-    note("await " + what);
-    while (!done() && scene.errors() == errors) scene.wait(1ms);
-    if (scene.errors() != errors) fail("an error after a clean restart");
-  };
-
-  struct Screen {
-    std::string name;
-    std::shared_ptr<std::atomic<unsigned>> frames;
-  };
-  std::vector<Screen> screens;
-  std::list<Probe> counters;
-  for (const ElementPtr& sink : scene.named(kScreen)) {
-    screens.push_back({name_of(sink.get()), std::make_shared<std::atomic<unsigned>>()});
-    counters.emplace_back(pad_of(sink.get(), "sink").get(), kProbeData,
-                          [frames = screens.back().frames](GstPad*, const GstPadProbeInfo*) {
-                            ++*frames;
-                            return GST_PAD_PROBE_OK;
-                          });
-  }
-  for (const ElementPtr& pipeline : pipelines) set_state(pipeline.get(), GST_STATE_PLAYING);
-  for (const Screen& screen : screens)
-    await("frames at " + screen.name, [&] { return *screen.frames >= kFramesAfterRestart; });
-
+  unsigned ends = scene.ends();
+  if (!deliver(scene, errors)) fail("an error after a clean restart");
   // Subscribers get their publisher's end, but may have sources of their own too.
-  unsigned ended = 0;
   for (const ElementPtr& pipeline : pipelines) {
     gst_element_send_event(pipeline.get(), gst_event_new_eos());
-    ++ended;
-    await("the end of " + name_of(pipeline.get()), [&] { return scene.ends() - ends >= ended; });
+    ++ends;
+    if (!await(scene, errors, "the end of " + name_of(pipeline.get()),
+               [&] { return scene.ends() >= ends; }))
+      fail("an error at the end");
   }
 }
 
@@ -90,6 +111,7 @@ void play_round(std::uint64_t seed) {
   Dice dice(seed);
   Scene scene(dice.fork());
   abuse(scene, dice);
+  recover(scene);
   restart(scene, dice);
   note("dispose");
 }
