@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #pragma once
 
+#include <mutex>
 #include <optional>
 #include <string>
 
@@ -69,7 +70,10 @@ class Harness : public VirtualTime {
                         return GST_PAD_PROBE_OK;
                       });
   }
-  [[nodiscard]] const std::string& recorded() const { return recorded_; }
+  [[nodiscard]] std::string recorded() const {
+    const std::scoped_lock lock(mutex_);
+    return recorded_;
+  }
 
   [[nodiscard]] StructurePtr stats() const {
     GstStructure* stats = nullptr;
@@ -88,10 +92,12 @@ class Harness : public VirtualTime {
         (info->type & GST_PAD_PROBE_TYPE_PUSH) != 0) {
       word = GST_QUERY_TYPE_NAME(data);
     }
+    const std::scoped_lock lock(mutex_);
     if (!word.empty()) recorded_ += (recorded_.empty() ? "" : " ") + word;
   }
 
   HarnessPtr harness_;
+  mutable std::mutex mutex_;
   std::string recorded_;
   std::optional<Probe> block_;
   std::optional<Probe> recorder_;

@@ -117,20 +117,18 @@ TEST_CASE(codecs_and_converters_give_what_one_copy_does) {
 TEST_CASE(events_come_out_once_and_in_their_place) {
   const VirtualTime time;
   const HarnessPtr harness(gst_harness_new_parse("jitfilter element=identity replicas=3"));
-  std::string seen;
-  gst_pad_add_probe(
-      harness->sinkpad, GST_PAD_PROBE_TYPE_DATA_DOWNSTREAM,
-      [](GstPad*, GstPadProbeInfo* info, gpointer text) {
-        const bool buffer = (info->type & GST_PAD_PROBE_TYPE_BUFFER) != 0;
-        if (buffer || GST_EVENT_IS_SERIALIZED(info->data))
-          *static_cast<std::string*>(text) +=
-              std::string(" ") + (buffer ? "buffer" : GST_EVENT_TYPE_NAME(info->data));
-        return GST_PAD_PROBE_OK;
-      },
-      &seen, nullptr);
   gst_harness_set_src_caps_str(harness.get(), "test/x-a");
   settle();
-  seen.clear();
+  std::mutex mutex;
+  std::string seen;
+  const Probe recorder(
+      harness->sinkpad, GST_PAD_PROBE_TYPE_DATA_DOWNSTREAM, [&](GstPad*, GstPadProbeInfo* info) {
+        const bool buffer = (info->type & GST_PAD_PROBE_TYPE_BUFFER) != 0;
+        const std::scoped_lock lock(mutex);
+        if (buffer || GST_EVENT_IS_SERIALIZED(info->data))
+          seen += std::string(" ") + (buffer ? "buffer" : GST_EVENT_TYPE_NAME(info->data));
+        return GST_PAD_PROBE_OK;
+      });
   gst_harness_push(harness.get(), gst_buffer_new());
   gst_harness_push_event(harness.get(), gst_event_new_gap(0, 1));
   gst_harness_push(harness.get(), gst_buffer_new());
@@ -139,6 +137,7 @@ TEST_CASE(events_come_out_once_and_in_their_place) {
   for (int i = 0; i < 3; ++i) gst_harness_push(harness.get(), gst_buffer_new());
   gst_harness_push_event(harness.get(), gst_event_new_eos());
   settle();
+  const std::scoped_lock lock(mutex);
   CHECK_EQ(seen, " buffer gap buffer caps buffer buffer buffer eos");
 }
 

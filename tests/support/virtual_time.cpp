@@ -2,11 +2,12 @@
 
 #include "tests/support/virtual_time.hpp"
 
+#include <fcntl.h>
 #include <unistd.h>
 
+#include <array>
 #include <atomic>
-#include <filesystem>
-#include <fstream>
+#include <cstring>
 #include <optional>
 #include <stdexcept>
 #include <string>
@@ -17,19 +18,25 @@
 namespace jit::test {
 namespace {
 
-// The other threads with their counts of context switches, or nothing if one is not asleep.
+// The other threads with their counts of context switches, or nothing if one is not asleep. Tests
+// spend most of their time here, so it does without streams, which are slow under sanitizers.
 std::optional<std::string> sleepers() {
   std::string seen;
-  for (const auto& task : std::filesystem::directory_iterator("/proc/self/task")) {
-    const std::string id = task.path().filename();
-    if (id == std::to_string(gettid())) continue;
-    std::ifstream status(task.path() / "status");
-    bool asleep = false;
-    for (std::string line; std::getline(status, line);) {
-      asleep = asleep || line.starts_with("State:\tS");
-      if (line.find("ctxt_switches") != std::string::npos) seen += id + line;
-    }
-    if (!asleep) return std::nullopt;
+  const std::string self = std::to_string(gettid());
+  const std::unique_ptr<GDir, Releaser<g_dir_close>> tasks(
+      g_dir_open("/proc/self/task", 0, nullptr));
+  if (!tasks) throw std::runtime_error("virtual time needs /proc");
+  std::array<char, 8192> text{};
+  while (const char* id = g_dir_read_name(tasks.get())) {
+    if (id == self) continue;
+    const int file = open(("/proc/self/task/" + std::string(id) + "/status").c_str(), O_RDONLY);
+    if (file < 0) return std::nullopt;
+    const ssize_t size = read(file, text.data(), text.size() - 1);
+    close(file);
+    text.at(std::max<ssize_t>(size, 0)) = 0;
+    const char* counts = std::strstr(text.data(), "voluntary_ctxt_switches");
+    if (counts == nullptr || std::strstr(text.data(), "State:\tS") == nullptr) return std::nullopt;
+    seen.append(id).append(counts);
   }
   return seen;
 }
@@ -81,6 +88,12 @@ void VirtualTime::complete(const std::function<void()>& action) {
     advance(kStep);
   }
   thread.join();
+}
+
+void VirtualTime::excuse_clock() {
+  GST_OBJECT_FLAG_SET(clock_.get(), GST_OBJECT_FLAG_MAY_BE_LEAKED);
+  static GSList* reachable = nullptr;
+  reachable = g_slist_prepend(reachable, clock_.get());
 }
 
 Rig::~Rig() { change_state(GST_STATE_NULL); }

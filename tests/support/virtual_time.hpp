@@ -26,6 +26,9 @@ class VirtualTime {
   void advance(double seconds, const std::function<void()>& at_rest = {});
   /// Runs an action that may have to wait for the clock, with the clock running.
   void complete(const std::function<void()>& action);
+  /// Hides the clock from the checks for leaks. Only for a test that sets `sync=true` on an
+  /// `identity`, which loses a reference to the system clock.
+  void excuse_clock();
 
  private:
   ObjectPtr<GstTestClock> clock_;
