@@ -6,6 +6,18 @@ project('gst-jit', 'cpp', 'c',
     'pkgconfig.relocatable=true'],
 )
 
+root_inc = include_directories('.')
+json_dep = dependency('nlohmann_json', version: '>= 3.9', include_type: 'system')
+tests = get_option('tests').disable_auto_if(meson.is_subproject())
+gtest_dep = dependency('gtest', main: true, required: tests, include_type: 'system')
+if get_option('core_tests') == 'only'
+  subdir('gst/core')
+  if gtest_dep.found()
+    subdir('tests/core')
+  endif
+  subdir_done()
+endif
+
 api_version = '1.0'
 gst_requirement = {'version': '>= 1.22', 'include_type': 'system'}
 gst_dep = dependency('gstreamer-1.0', kwargs: gst_requirement)
@@ -17,7 +29,6 @@ gst_video_dep = dependency('gstreamer-video-1.0', kwargs: gst_requirement)
 nats_dep = dependency('libnats', version: '>= 3.4', required: get_option('nats'),
   include_type: 'system')
 threads_dep = dependency('threads')
-json_dep = dependency('nlohmann_json', version: '>= 3.9', include_type: 'system')
 toml_dep = dependency('tomlplusplus', include_type: 'system')
 # Debian's libyuv has no pkg-config file.
 yuv_dep = meson.get_compiler('cpp').find_library('yuv', has_headers: 'libyuv.h',
@@ -26,7 +37,6 @@ zmq_dep = dependency('libzmq', version: '>= 4.3', required: get_option('zeromq')
   include_type: 'system')
 typemap_dir = get_option('datadir') / 'gst-jit' / 'typemaps'
 
-root_inc = include_directories('.')
 add_project_arguments(
   '-DPACKAGE="@0@"'.format(meson.project_name()),
   '-DPACKAGE_VERSION="@0@"'.format(meson.project_version()),
@@ -41,7 +51,7 @@ subdir('plugins/jit')
 if zmq_dep.found()
   subdir('plugins/jitnet')
 endif
-if get_option('tests').disable_auto_if(meson.is_subproject()).allowed()
+if tests.allowed()
   subdir('tests')
 endif
 

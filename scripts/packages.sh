@@ -29,8 +29,6 @@ detector element  facedetect              gstreamer1.0-opencv
 detector folder   /usr/share/opencv4/haarcascades opencv-data
 nats     program  /usr/sbin/nats-server   nats-server
 links    program  tc                      iproute2
-fuzz     program  clang++-19              clang-19
-fuzz     folder   /usr/lib/llvm-19/lib/clang/19/lib libclang-rt-19-dev
 plots    program  gnuplot                 gnuplot-nox
 tests    library  gtest_main              libgtest-dev
 tests    element  matroskamux             gstreamer1.0-plugins-good
@@ -42,7 +40,16 @@ tests    program  openssl                 openssl
 tests    python   Gst                     python3-gi
 tests    python   Gst                     gir1.2-gstreamer-1.0
 tests    python   GstRtspServer           gir1.2-gst-rtsp-server-1.0
+tests    program  Xvfb                    xvfb
+tests    element  ximagesink              gstreamer1.0-x
+clang    program  clang++-19              clang-19
+sanitize folder   /usr/lib/llvm-19/lib/clang/19/lib libclang-rt-19-dev
+sanitize program  llvm-symbolizer-19      llvm-19
+armhf    program  arm-linux-gnueabihf-g++ g++-arm-linux-gnueabihf
+armhf    program  qemu-arm                qemu-user
+armhf    folder   /usr/src/googletest     googletest
 package  program  dh                      debhelper
+full     program  qemu-system-x86_64      qemu-system-x86
 full     program  git                     git
 lint     program  clang-format-19         clang-format-19
 lint     program  clang-tidy-19           clang-tidy-19

@@ -79,6 +79,7 @@ class Cookbook(ProcessTest):
                          [640 * 480 * 3 // 2, 320 * 240 * 3])
 
     def test_rtsp(self):
+        self.need_binding("GstRtspServer")
         server = self.start(sys.executable, Path(__file__).parent / "support/rtsp_camera.py")
         host = server.expect(r"127\.0\.0\.1:\d+")[0]
         command, = RECIPES["RTSP"]

@@ -11,7 +11,7 @@ directory_support_dep = declare_dependency(
   dependencies: directory_dep,
 )
 
-executable('demo', 'benchmarks/demo.cpp', dependencies: pipeline_dep)
+demo = executable('demo', 'benchmarks/demo.cpp', dependencies: pipeline_dep)
 executable('bench',
   'benchmarks/adaptation.cpp',
   'benchmarks/bench.cpp',
@@ -34,14 +34,14 @@ executable('bench',
   dependencies: [directory_support_dep, pipeline_dep],
 )
 
-wanted = get_option('tests')
-gtest_dep = dependency('gtest_main', required: wanted, include_type: 'system')
-gst_check_dep = dependency('gstreamer-check-1.0', required: wanted, kwargs: gst_requirement)
+gst_check_dep = dependency('gstreamer-check-1.0', required: tests, kwargs: gst_requirement)
 if not (gtest_dep.found() and gst_check_dep.found())
   subdir_done()
 endif
 
-subdir('core')
+if get_option('core_tests') == 'with'
+  subdir('core')
+endif
 
 check_dep = declare_dependency(
   link_with: static_library('check',
@@ -94,12 +94,13 @@ endforeach
 
 subdir('directory')
 
-# Debian's Python bindings belong to Debian's interpreter.
-python = find_program('/usr/bin/python3', 'python3')
+python = find_program(get_option('test_python'), 'python3')
+tap = files('support/tap.py')
 sensor = executable('sensor', '../examples/sensor.c', dependencies: gstjit_dep)
 foreach name : ['examples', 'tool']
   test(name, python,
-    args: files(name + '_test.py'),
+    args: [tap, files(name + '_test.py')],
+    protocol: 'tap',
     env: check_env + {'JIT_TOOL': jit_tool.full_path(), 'SENSOR_EXAMPLE': sensor.full_path()},
     depends: [jit_plugin, jit_tool, sensor],
     timeout: 300,
@@ -114,7 +115,8 @@ smart_camera = executable('smart_camera', '../examples/smart_camera.cpp', depend
 if zmq_dep.found()
   foreach name : ['cookbook', 'smart_space']
     test(name, python,
-      args: files(name + '_test.py'),
+      args: [tap, files(name + '_test.py')],
+      protocol: 'tap',
       env: python_env + {'JIT_TOOL': jit_tool.full_path()},
       depends: [jit_plugin, net_plugin, jit_tool],
       timeout: 600,
@@ -124,7 +126,8 @@ endif
 if jit_gir.length() > 0
   foreach name : ['bindings', 'smart_camera']
     test(name, python,
-      args: files(name + '_test.py'),
+      args: [tap, files(name + '_test.py')],
+      protocol: 'tap',
       env: python_env + {'SMART_CAMERA_EXAMPLE': smart_camera.full_path()},
       depends: [jit_plugin, jit_gir, smart_camera],
       timeout: 300,
@@ -140,7 +143,8 @@ if zmq_dep.found()
   endforeach
   nats_server = find_program('nats-server', dirs: '/usr/sbin', required: false)
   test('network', python,
-    args: files('network_test.py'),
+    args: [tap, files('network_test.py')],
+    protocol: 'tap',
     env: check_env + {
       'JIT_TOOL': jit_tool.full_path(),
       'JIT_HAS_NATS': nats_dep.found().to_string(),
@@ -152,7 +156,8 @@ if zmq_dep.found()
 endif
 
 test('tracing', python,
-  args: files('tracing_test.py'),
+  args: [tap, files('tracing_test.py')],
+  protocol: 'tap',
   env: check_env + {'JIT_TOOL': jit_tool.full_path()},
   depends: [jit_plugin, jit_tool],
   timeout: 300,
@@ -163,6 +168,7 @@ subdir('fuzz')
 subdir('soak')
 subdir('stress')
 
-test('install', python, args: files('install_test.py'), suite: 'full', is_parallel: false, timeout: 1800)
+test('install', python, args: [tap, files('install_test.py')], protocol: 'tap', suite: 'full',
+  is_parallel: false, timeout: 1800)
 add_test_setup('quick', exclude_suites: 'full', is_default: true)
 add_test_setup('full')

@@ -70,7 +70,8 @@ def element(run, name):
 
 class Tracer(InFolder):
     def launch(self, tracer, pipeline=FINITE):
-        return self.start("gst-launch-1.0", "-q", *pipeline.split(), GST_TRACERS=tracer)
+        tracers = ";".join(filter(None, [os.environ.get("GST_TRACERS"), tracer]))
+        return self.start("gst-launch-1.0", "-q", *pipeline.split(), GST_TRACERS=tracers)
 
     def test_table_comes_once_when_the_pipeline_stops(self):
         output, errors = self.finish(self.launch("jit"))

@@ -61,7 +61,7 @@ TEST_CASE(skipping_any_frame_does_damage_which_shows_that_it_is_seen) {
   CHECK_GE(Comparing(kH264OverRtp, "jitsrc skip=any", "avdec_h264 max-threads=1").damaged(), 10);
 }
 
-TEST_CASE(open_gops_stay_intact) {
+TEST_CASE_WITH("x265enc", open_gops_stay_intact) {
   const Comparing rig(
       "videoscale ! video/x-raw,height=64 ! x265enc key-int-max=12 option-string="
       "b-adapt=0:bframes=2:rc-lookahead=3:scenecut=0:log-level=none:pools=none:frame-threads=1",
@@ -83,7 +83,7 @@ TEST_CASE(h264_is_not_cut_at_keyframes_that_are_not_idr) {
   }
 }
 
-TEST_CASE(theora_keeps_its_headers_and_stays_intact_past_a_long_gop) {
+TEST_CASE_WITH("theoraenc", theora_keeps_its_headers_and_stays_intact_past_a_long_gop) {
   const Comparing rig("theoraenc keyframe-force=120 keyframe-freq=120", "jitsrc", "theoradec");
   CHECK_GE(number(rig.stats("gate"), "skipped-overflow"), 1U);
   CHECK_GE(rig.shown().size(), 90U);

@@ -145,7 +145,7 @@ TEST_CASE(packets_of_one_frame_count_once) {
   CHECK_GE(ms(reading.processing), 10);
 }
 
-TEST_CASE(muxer_hides_no_frames) {
+TEST_CASE_WITH("theoraenc", muxer_hides_no_frames) {
   Lab lab(kFrames + work(10) + " ! theoraenc ! oggmux ! fakesink");
   CHECK_NEAR(lab.at(50).throughput, 50, 0.5);
 }

@@ -3,21 +3,35 @@
 #include "tests/support/check.hpp"
 
 #include <cstdlib>
-#include <utility>
 #include <vector>
 
 namespace jit::test {
 namespace {
 
+struct Test {
+  std::string name;
+  const char* element;
+  void (*body)(int);
+};
+
 auto& registered() {
-  static std::vector<std::pair<const char*, void (*)(int)>> tests;
+  static std::vector<Test> tests;
   return tests;
+}
+
+// Check knows of no skipping, but its TAP line for a test ends in the name.
+void skip_if_missing(Test& test) {
+  if (test.element == nullptr || g_getenv("JIT_SKIP_MISSING") == nullptr ||
+      ObjectPtr<GstElementFactory>(gst_element_factory_find(test.element)))
+    return;
+  test.name += std::string(" # SKIP there is no ") + test.element;
+  test.body = [](int) {};
 }
 
 }  // namespace
 
-bool register_test(const char* name, void (*body)(int)) noexcept {
-  registered().emplace_back(name, body);
+bool register_test(const char* name, const char* element, void (*body)(int)) noexcept {
+  registered().push_back({name, element, body});
   return true;
 }
 
@@ -34,8 +48,9 @@ int main(int argc, char** argv) {
   Suite* suite = suite_create(name.get());
   TCase* cases = tcase_create("general");
   suite_add_tcase(suite, cases);
-  for (const auto& [test_name, body] : jit::test::registered()) {
-    _tcase_add_test(cases, body, test_name, 0, 0, 0, 1);
+  for (auto& test : jit::test::registered()) {
+    jit::test::skip_if_missing(test);
+    _tcase_add_test(cases, test.body, test.name.c_str(), 0, 0, 0, 1);
   }
   // Not gst_check_run_suite(), whose own lines would break the TAP output.
   SRunner* runner = srunner_create(suite);

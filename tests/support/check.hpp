@@ -18,7 +18,7 @@ namespace jit::test {
 
 using HarnessPtr = std::unique_ptr<GstHarness, Releaser<gst_harness_teardown>>;
 
-bool register_test(const char* name, void (*body)(int)) noexcept;
+bool register_test(const char* name, const char* element, void (*body)(int)) noexcept;
 /// Ends the test.
 [[noreturn]] void report_failure(const char* file, int line, const std::string& what);
 
@@ -39,9 +39,11 @@ struct Contains {
 
 }  // namespace jit::test
 
-#define TEST_CASE(name)                                                     \
-  void name(int);                                                           \
-  [[maybe_unused]] const bool name##_known = register_test(#name, &(name)); \
+#define TEST_CASE(name) TEST_CASE_WITH(nullptr, name)
+/// For an element that some distributions lack. With JIT_SKIP_MISSING set, it is skipped there.
+#define TEST_CASE_WITH(element, name)                                                \
+  void name(int);                                                                    \
+  [[maybe_unused]] const bool name##_known = register_test(#name, element, &(name)); \
   void name(int)
 
 #define CHECK(condition) \

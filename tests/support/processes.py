@@ -6,6 +6,7 @@ import queue
 import re
 import signal
 import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -91,6 +92,13 @@ class ProcessTest(unittest.TestCase):
         process = Process(command, cwd=self.folder, env=env)
         self.addCleanup(process.kill)
         return process
+
+    def need_binding(self, name):
+        """For one that some distributions lack. With JIT_SKIP_MISSING set, this skips the test."""
+        if "JIT_SKIP_MISSING" in os.environ:
+            program = f"import gi; gi.require_version('{name}', '1.0')"
+            if subprocess.call([sys.executable, "-c", program], stderr=subprocess.DEVNULL):
+                self.skipTest(f"there is no {name}")
 
     def launch(self, description):
         return self.start("gst-launch-1.0", *description.split())
