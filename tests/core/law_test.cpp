@@ -103,7 +103,7 @@ TEST(Predictive, BeatsBlockingUnderHeavyTails) {
     const auto seen = simulate(random.chain).between(10, 300);
     random.chain.settings.policy = Policy::kOff;
     const auto blocking = simulate(random.chain).between(10, 300);
-    EXPECT_LE(seen.mean_ms, 1.6 * random.work() + random.period());
+    EXPECT_LE(seen.mean_ms, 1.4 * random.work() + random.period());
     EXPECT_LE(seen.mean_ms, blocking.mean_ms);
     // Several such stages in a row reach their full rate only with frames waiting between them.
     EXPECT_GE(seen.fps, 0.7 * blocking.fps);
@@ -206,6 +206,20 @@ TEST(Tune, OrdersLatencyAndRate) {
   EXPECT_LT(latency.fps, balanced.fps);
   EXPECT_LT(balanced.fps, throughput.fps);
   EXPECT_GE(throughput.fps, 0.99 * 1000 / 110);
+}
+
+TEST(Tune, ForLatencyStaysNearTheWorkUnderJitter) {
+  for (const auto& [cv, most] : {std::pair(0.1, 1.03), std::pair(0.3, 1.06)}) {
+    double sum = 0;
+    for_random_chains(cv, [&sum, most = most](RandomChain& random) {
+      random.chain.settings.tune = Tune::kLatency;
+      random.chain.seconds = 600;
+      const double ratio = simulate(random.chain).between(10, 600).mean_ms / random.work();
+      EXPECT_LE(ratio, most);
+      sum += ratio;
+    });
+    EXPECT_LE(sum / kSeeds, 1.03);
+  }
 }
 
 TEST(MaxRate, HoldsWithFreshFrames) {

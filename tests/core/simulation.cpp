@@ -219,7 +219,18 @@ class Simulation {
     for (; outputs > 0; --outputs)
       std::ranges::copy(stage.children, std::back_inserter(stage.undelivered));
     after(cost, [this, i] { push(i); });
+    review_later(i);
     unblock_parents(i);
+  }
+
+  void review_later(std::size_t i) {
+    const std::optional<Time> when = stages_[i].unit.next_review(now_);
+    if (!when) return;
+    after(*when - now_, [this, i, item = stages_[i].started] {
+      if (item != stages_[i].started || !stages_[i].running) return;
+      post(i, stages_[i].unit.review(now_));
+      review_later(i);
+    });
   }
 
   // Hands on the outputs of stage i, blocking as the elements do when a slot is full.
@@ -237,7 +248,7 @@ class Simulation {
       }
       stage.unit.end_wait(now_);
     }
-    if (stage.children.empty()) {
+    if (stage.children.empty() && (!model_.records || model_.records(second()))) {
       outcome_.results.push_back({second(), 1000 * to_seconds(now_ - frame.oldest),
                                   1000 * to_seconds(frame.newest - frame.oldest), i});
     }

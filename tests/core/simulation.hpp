@@ -52,6 +52,8 @@ struct Model {
   double seconds = 60;
   Channel channel = {};
   std::uint64_t seed = 1;
+  /// Whether the results of some second are kept. All are if it is empty.
+  std::function<bool(double second)> records = {};
 };
 
 /// A gate with nothing to do in its own stage, then stages of these costs.

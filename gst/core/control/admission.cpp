@@ -23,6 +23,15 @@ constexpr double kLostShare = 0.03;
 constexpr double kLostPeriods = 1.5;
 // tune=latency takes a wait up to this share of the bottleneck's time for no wait.
 constexpr double kNegligibleShare = 0.03;
+// It also sends frames late by this many times the stages' mean lateness, less this share of the
+// bottleneck's time. Beyond that, much rate buys little latency.
+constexpr double kLateSlips = 3;
+constexpr double kHarmlessShare = 0.05;
+// Stages that are late by much of that time starve one another, so tune=balanced sends them frames
+// early, likewise.
+constexpr double kEarlySlips = 1.5;
+constexpr double kStarvingShare = 0.3;
+constexpr int kSlipMemory = 16;
 // tune=throughput sends frames early by this share of the bottleneck's time, to cover its jitter.
 constexpr double kReserveShare = 0.5;
 // Timers are no more accurate. Below it, a short queue is cheaper than a wake-up for each item.
@@ -104,7 +113,7 @@ Verdict Admission::predict(Time now, const Candidate& frame, const Prospect& pro
 
   const Duration tolerated = tolerated_wait(prospect);
   if (!frame.replaceable) return until(now, prospect.wanted - tolerated, Limit::kBottleneck);
-  if (prospect.wanted <= frame.arrived + tolerated) return {};
+  if (prospect.wanted + margin(prospect) <= frame.arrived + tolerated) return {};
   return until(now, std::max(prospect.wanted, successor_overdue(frame)), Limit::kBottleneck);
 }
 
@@ -158,6 +167,7 @@ Time Admission::admitted(Time now, Time captured, const Prospect& prospect) {
 
   if (last_admission_) {
     const Duration interval = std::min(now - *last_admission_, kLongestDuration);
+    slip_ += (std::clamp(prospect.wanted - foreseen_, 0ns, prospect.period) - slip_) / kSlipMemory;
     answered_interval_ = prospect.heard >= *last_admission_ ? interval : 0ns;
     idle_credit_ += scale(interval, kIdleShare);
     idle_credit_ -= std::min(non_negative(now - prospect.wanted), period);
@@ -167,6 +177,7 @@ Time Admission::admitted(Time now, Time captured, const Prospect& prospect) {
     if (time_lost_ > scale(period, kLostPeriods)) idle_credit_ = 0ns;
   }
   last_admission_ = now;
+  foreseen_ = std::max(now, prospect.wanted) + prospect.period;
   return instants_.admit(captured, period);
 }
 
@@ -188,6 +199,19 @@ Duration Admission::tolerated_wait(const Prospect& prospect) const {
   }
   // Stages that keep up with the camera work a wait off by themselves.
   return prospect.period > period ? period - idle_credit_ : period;
+}
+
+// How much later than they ask for it the stages are sent a frame, because of their jitter.
+Duration Admission::margin(const Prospect& prospect) const {
+  const auto excess = [&](double slips, double share) {
+    return non_negative(scale(slip_, slips) - scale(prospect.period, share));
+  };
+  if (!prospect.due || settings_.tune == Tune::kThroughput) return 0ns;
+  // Beyond the other stages' work, it could neither prevent a wait nor fill a gap.
+  const Duration others = non_negative(prospect.delay - prospect.period);
+  return settings_.tune == Tune::kLatency
+             ? std::min(excess(kLateSlips, kHarmlessShare), others + slip_)
+             : -std::min(excess(kEarlySlips, kStarvingShare), others);
 }
 
 Time Admission::successor_overdue(const Candidate& frame) const {

@@ -84,6 +84,7 @@ class Admission {
   [[nodiscard]] bool before_turn(const Candidate& frame) const;
   [[nodiscard]] Time probe() const;
   [[nodiscard]] Duration tolerated_wait(const Prospect& prospect) const;
+  [[nodiscard]] Duration margin(const Prospect& prospect) const;
   [[nodiscard]] Time successor_overdue(const Candidate& frame) const;
   [[nodiscard]] Duration rate_interval() const;
   [[nodiscard]] Duration patience() const;
@@ -98,6 +99,8 @@ class Admission {
   std::optional<Time> rate_slot_;  ///< The last admission, on the grid of `max_rate`.
   Duration idle_credit_{};
   Duration time_lost_{};  ///< What admissions have fallen behind the bottleneck's own pace.
+  Time foreseen_;         ///< When the next frame would be wanted if no stage were late.
+  Duration slip_{};       ///< By how much that is missed, on average.
   Duration bottleneck_time_{};
   Time bottleneck_lapses_;
 

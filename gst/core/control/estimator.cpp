@@ -17,6 +17,9 @@ constexpr int kOutlierDeviations = 3;
 // A perfectly steady series must not take a small change, or scheduling noise, for a step.
 constexpr double kLeastStepShare = 0.15;
 constexpr Duration kLeastStep = 500us;
+// Where ordinary jitter reaches this share of the mean, a lone outlier is seldom the start of a
+// step.
+constexpr double kWildShare = 0.4;
 
 }  // namespace
 
@@ -46,7 +49,11 @@ void Estimator::add(Duration sample) {
   deviation_ += (abs(error) - deviation_) / kDeviationMemory;
 }
 
-Duration Estimator::cautious() const { return outlier_ ? std::max(mean_, outlier_->value) : mean_; }
+Duration Estimator::cautious() const {
+  const bool telling =
+      outlier_ && outlier_->reach < std::max(scale(mean_, kWildShare), 2 * kLeastStep);
+  return telling ? std::max(mean_, outlier_->value) : mean_;
+}
 
 Duration Estimator::reach() const {
   return std::max({kOutlierDeviations * deviation_, scale(mean_, kLeastStepShare), kLeastStep});

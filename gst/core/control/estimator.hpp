@@ -18,6 +18,8 @@ class Estimator {
   [[nodiscard]] bool known() const { return samples_ > 0; }
   /// Zero until known.
   [[nodiscard]] Duration mean() const { return mean_; }
+  /// The mean distance of the samples from it.
+  [[nodiscard]] Duration deviation() const { return deviation_; }
   /// The most that ordinary jitter explains.
   [[nodiscard]] Duration ceiling() const { return mean_ + reach(); }
   /// The mean, or the last sample if that may have been the start of a step up.

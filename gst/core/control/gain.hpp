@@ -4,6 +4,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <optional>
+
+#include "gst/core/control/messages.hpp"
 
 namespace jit {
 
@@ -40,6 +43,26 @@ class Gain {
     std::uint64_t outputs;
   };
   std::deque<Mark> marks_;
+};
+
+/// How many items come to a stage for each frame that the gate admits.
+class ItemsPerFrame {
+ public:
+  /// `frame` is the gate's number for an item, if it still bears one, and `items` came before it.
+  void observe(std::optional<std::uint64_t> frame, std::uint64_t items) {
+    if (!frame) {
+      reset();
+    } else if (*frame > newest_ || newest_ - *frame > kLongestReordering) {
+      newest_ = *frame;
+      gain_.observe(*frame, items);
+    }
+  }
+  [[nodiscard]] double value() const { return gain_.value(); }
+  void reset() { gain_.reset(); }
+
+ private:
+  Gain gain_;
+  std::uint64_t newest_ = 0;
 };
 
 }  // namespace jit

@@ -4,20 +4,30 @@
 
 #include <algorithm>
 
+#include "gst/core/control/expectation.hpp"
 #include "gst/core/control/messages.hpp"
 
 namespace jit {
 namespace {
 
-// An unmeasured stage is taken to be this slow, which keeps one frame in flight at the start.
-constexpr Duration kUnknownCost = 1s;
-// An item that is past all ordinary jitter is expected to take as long again. This backs admissions
-// off from a hung stage; the limit is the longest that a lost report of its recovery can cost.
-constexpr Duration kLongestOverrun = 4s;
 // An item that is only a little late is expected within this share of the cost.
 constexpr double kLateShare = 0.05;
+// An item that has used up the mean cost needs about this many mean deviations more, if costs are
+// log-normal. That grows with the time that it has had.
+constexpr double kLateDeviations = 1.1;
+// A late item is reviewed whenever its time has grown by this factor. That is worth a timer only
+// if the cost is this large, and varies by this share.
+constexpr double kReviewGrowth = 1.2;
+constexpr Duration kLeastReviewedCost = 5ms;
+constexpr double kLeastReviewedJitter = 0.1;
 // Lanes are asked to start at least this share of their period apart, so that results come evenly.
 constexpr double kStaggerShare = 0.75;
+
+Duration late_remainder(const Estimator& cost, Duration worked) {
+  if (cost.mean() <= 0ns) return 0ns;
+  const double used = to_seconds(std::min(worked, cost.ceiling())) / to_seconds(cost.mean());
+  return std::min(bounded(cost.deviation(), kLateDeviations * used), std::max(worked, cost.mean()));
+}
 
 }  // namespace
 
@@ -90,7 +100,7 @@ void Schedule::keep_waiting(std::size_t count) {
 Plan Schedule::plan(Time now) const {
   if (!freed_.empty()) return plan_lanes(now);
   Plan plan{waiting_.size(), last_done_, last_done_, cost_.mean()};
-  Duration each = expected_cost();
+  Duration each = expected_cost(cost_);
   if (run_) {
     const Run run = settled(*run_, now);
     const Duration worked = non_negative(now - run.started - run.blocked);
@@ -100,8 +110,10 @@ Plan Schedule::plan(Time now) const {
       const bool open_ended = run_->wait && run_->wait->until > now + kUnknownCost;
       if (!cost_.known() && open_ended) each = worked;
       left = non_negative(each - worked);
-    } else if (const std::optional<Duration> longer = overrun(worked)) {
-      left = each = *longer;
+    } else {
+      const std::optional<Duration> longer = overrun(cost_, worked);
+      left = std::max({left, longer.value_or(0ns), late_remainder(cost_, worked)});
+      each = longer.value_or(each);
     }
     plan.first_done = now - run.slack + left;
     ++plan.items;
@@ -119,7 +131,7 @@ Plan Schedule::plan(Time now) const {
 
 Plan Schedule::plan_lanes(Time now) const {
   std::vector<Time> free = freed_;
-  Duration cost = waiting_.empty() ? cost_.mean() : expected_cost();
+  Duration cost = waiting_.empty() ? cost_.mean() : expected_cost(cost_);
   Plan plan{0, last_done_, last_done_};
   Time started = last_done_ - cost;
   const auto finish_at = [&](Time done) {
@@ -130,7 +142,8 @@ Plan Schedule::plan_lanes(Time now) const {
   if (run_) finish_at(now);
   for (const Time arrived : waiting_) {
     started = std::max(arrived, free[plan.items % free.size()]);
-    const std::optional<Duration> longer = plan.items == 0 ? overrun(now - started) : std::nullopt;
+    const std::optional<Duration> longer =
+        plan.items == 0 ? overrun(cost_, now - started) : std::nullopt;
     cost = longer.value_or(cost);
     finish_at(longer ? now + cost : std::max(started + cost, now + scale(cost, kLateShare)));
   }
@@ -139,11 +152,14 @@ Plan Schedule::plan_lanes(Time now) const {
   return plan;
 }
 
-// The cost to expect of an item that has worked for longer than jitter explains.
-std::optional<Duration> Schedule::overrun(Duration worked) const {
-  const Duration expected = expected_cost();
-  if (worked <= std::max(expected, cost_.ceiling())) return std::nullopt;
-  return std::min(worked, std::max(expected, kLongestOverrun));
+std::optional<Time> Schedule::next_review(Time now) const {
+  const Duration mean = cost_.mean();
+  if (!run_ || run_->wait || !freed_.empty() || mean < kLeastReviewedCost ||
+      cost_.deviation() < scale(mean, kLeastReviewedJitter))
+    return std::nullopt;
+  const Duration worked = now - run_->started - run_->blocked;
+  const Duration first = std::max(mean - cost_.deviation(), mean / 2);
+  return now + (worked < first ? first - worked : scale(worked, kReviewGrowth - 1));
 }
 
 std::optional<Time> Schedule::free_at(Time now) const {
@@ -173,7 +189,5 @@ Schedule::Run Schedule::settled(Run run, Time now) {
 bool Schedule::at_appointment(const Run& run, Time now) {
   return run.wait && run.wait->until && now < *run.wait->until;
 }
-
-Duration Schedule::expected_cost() const { return cost_.known() ? cost_.cautious() : kUnknownCost; }
 
 }  // namespace jit

@@ -64,6 +64,9 @@ class Schedule {
   void keep_waiting(std::size_t count);
 
   [[nodiscard]] Plan plan(Time now) const;
+  /// When the plan will have moved, if the running item is not done by then. Nothing if the cost is
+  /// too steady or too small for that to matter.
+  [[nodiscard]] std::optional<Time> next_review(Time now) const;
   /// When the stage can start another item, or nothing if only a finish can tell.
   [[nodiscard]] std::optional<Time> free_at(Time now) const;
   [[nodiscard]] const Estimator& cost() const { return cost_; }
@@ -95,8 +98,7 @@ class Schedule {
 
   static Run settled(Run run, Time now);
   static bool at_appointment(const Run& run, Time now);
-  [[nodiscard]] Duration expected_cost() const;
-  [[nodiscard]] std::optional<Duration> overrun(Duration worked) const;
+
   [[nodiscard]] Plan plan_lanes(Time now) const;
   [[nodiscard]] std::int64_t lanes() const { return std::max<std::int64_t>(std::ssize(freed_), 1); }
 

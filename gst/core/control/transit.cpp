@@ -4,23 +4,12 @@
 
 #include <algorithm>
 
+#include "gst/core/control/expectation.hpp"
+
 namespace jit {
-namespace {
-
-// As in a schedule: one frame at a time until the cost is known, and a late frame is expected to
-// take as long again, up to a limit.
-constexpr Duration kUnknownCost = 1s;
-constexpr Duration kLongestOverrun = 4s;
-
-}  // namespace
 
 Outbox Transit::send(Time now, std::optional<std::uint64_t> frame) {
-  if (!frame) {
-    items_per_frame_.reset();
-  } else if (*frame > newest_frame_ || newest_frame_ - *frame > kLongestReordering) {
-    newest_frame_ = *frame;
-    items_per_frame_.observe(*frame, forecaster_.received());
-  }
+  items_per_frame_.observe(frame, forecaster_.received());
   const bool occupied = sent_.size() > 1 && sent_[sent_.size() - 2] + round_trip_ < now;
   sent_.push_back(now);
   forecaster_.count_arrival();
@@ -63,15 +52,14 @@ Outbox Transit::receive(Time now, const Sync& sync) {
 }
 
 Wish Transit::wish(Time now) const {
-  Duration each = cost_.known() ? cost_.cautious() : kUnknownCost;
+  Duration each = expected_cost(cost_);
   Time first_done = last_done_;
   Time free = last_done_;
   if (!sent_.empty()) {
     const Time started = std::max(sent_.front(), last_done_);
-    const Duration taken = now - round_trip_ - started;
-    const bool overrun = taken > std::max(each, cost_.ceiling());
-    if (overrun) each = std::min(taken, std::max(each, kLongestOverrun));
-    first_done = (overrun ? now : started) + each;
+    const std::optional<Duration> longer = overrun(cost_, now - round_trip_ - started);
+    each = longer.value_or(each);
+    first_done = (longer ? now : started) + each;
     free = std::max(first_done + bounded(each, static_cast<double>(sent_.size() - 1)),
                     sent_.back() + each);
   }

@@ -52,8 +52,7 @@ class Transit {
   std::deque<Time> sent_;  ///< Of the items that are not known to have arrived.
   Time last_done_;         ///< When the last of the others left the wire.
   Estimator cost_;
-  Gain items_per_frame_;
-  std::uint64_t newest_frame_ = 0;
+  ItemsPerFrame items_per_frame_;
 
   std::optional<Wish> receiver_;      ///< With `wanted` as the time to leave the wire.
   std::uint64_t receiver_count_ = 0;  ///< The items that it had had by then, on any link.

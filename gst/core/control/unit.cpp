@@ -28,12 +28,7 @@ Outbox Unit::arrive(Time now) {
 void Unit::start(Time now, std::optional<std::uint64_t> frame, Duration worked) {
   schedule_.start(now, worked);
   demand_.input_started();
-  if (!frame) {
-    items_per_frame_.reset();
-  } else if (*frame > newest_frame_ || newest_frame_ - *frame > kLongestReordering) {
-    newest_frame_ = *frame;
-    items_per_frame_.observe(*frame, started_);
-  }
+  items_per_frame_.observe(frame, started_);
   ++started_;
 }
 

@@ -84,6 +84,11 @@ class Unit {
   /// Items were discarded, and at most `count` still wait.
   void keep_waiting(std::size_t count) { schedule_.keep_waiting(count); }
   void flush();
+  /// Call at `next_review`. That an item is still running is news too.
+  Outbox review(Time now) { return {forecast(now, Occasion::kOwnProgress), {}}; }
+  [[nodiscard]] std::optional<Time> next_review(Time now) const {
+    return under(Policy::kPredictive) ? schedule_.next_review(now) : std::nullopt;
+  }
 
   Outbox receive(Time now, const Sync& sync);
   Outbox receive(Time now, const Bottleneck& claim);
@@ -97,6 +102,7 @@ class Unit {
   [[nodiscard]] const Bottleneck* bottleneck(Time now) const { return consensus_.current(now); }
   [[nodiscard]] const std::optional<Pacing>& pacing() const { return pacing_; }
   [[nodiscard]] std::uint32_t frames() const;
+  [[nodiscard]] const Estimator& cost() const { return schedule_.cost(); }
 
  private:
   using Occasion = Forecaster::Occasion;
@@ -119,10 +125,9 @@ class Unit {
   Repeats congestions_;
   Repeats instants_up_;
   Repeats instants_down_;
-  Gain items_per_frame_;
+  ItemsPerFrame items_per_frame_;
 
   std::uint64_t started_ = 0;
-  std::uint64_t newest_frame_ = 0;
   Time heard_;
   bool downstream_news_ = false;
 };
