@@ -1,17 +1,25 @@
+simulation_dep = declare_dependency(
+  link_with: static_library('simulation', 'simulation.cpp', dependencies: core_dep),
+  dependencies: [core_dep, gtest_dep],
+)
+
 test('core',
   executable('core_test',
+    'crowd_test.cpp',
     'graph_test.cpp',
     'law_test.cpp',
     'link_test.cpp',
     'parts_test.cpp',
     'scheduler_test.cpp',
-    'simulation.cpp',
     'slot_test.cpp',
     'sweep_test.cpp',
     'trace_test.cpp',
     'types_test.cpp',
-    dependencies: [core_dep, gtest_dep],
+    dependencies: simulation_dep,
   ),
   protocol: 'gtest',
   timeout: 600,
 )
+
+test('month', executable('month_test', 'month_test.cpp', dependencies: simulation_dep),
+  protocol: 'gtest', suite: 'full', timeout: 1800)

@@ -106,7 +106,7 @@ std::size_t Scheduler::free_places() const { return places_ - std::min(places_, 
 void Scheduler::seat(Task& task, Time now) {
   task.state_ = Task::State::kWorking;
   task.since_ = now;
-  task.deadline_ = now + patience(task);
+  task.deadline_ = now + patience(task.cost_);
   task.seat_ = working_.size();
   next_review_ = working_.empty() ? task.deadline_ : std::min(next_review_, task.deadline_);
   working_.push_back(&task);
@@ -125,9 +125,9 @@ void Scheduler::stop_waiting(Task& task) {
   task.returns_.reset();
 }
 
-Duration Scheduler::patience(const Task& task) {
-  if (!task.cost_.known()) return kFirstPatience;
-  return std::max(kLeastPatience, bounded(task.cost_.mean(), kHungMultiple));
+Duration Scheduler::patience(const Estimator& cost) {
+  if (!cost.known()) return kFirstPatience;
+  return std::max(kLeastPatience, bounded(cost.mean(), kHungMultiple));
 }
 
 }  // namespace jit

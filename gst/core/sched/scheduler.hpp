@@ -27,6 +27,7 @@ class Scheduler {
   static constexpr int kHungMultiple = 8;
   static constexpr Duration kLeastPatience = 250ms;
   static constexpr Duration kFirstPatience = 1s;
+  static Duration patience(const Estimator& cost);
 
   class Task : public ReadyQueue::Member {
    public:
@@ -89,7 +90,6 @@ class Scheduler {
   void seat(Task& task, Time now);
   void unseat(Task& task, Time now, Task::State state);
   void stop_waiting(Task& task);
-  static Duration patience(const Task& task);
 
   std::size_t places_ = 1;
   ReadyQueue ready_;
