@@ -3,7 +3,6 @@
 #include "gst/runtime/control.hpp"
 
 #include <algorithm>
-#include <iterator>
 #include <utility>
 
 #include "gst/jit/gstjitmeta.h"
@@ -30,12 +29,6 @@ std::weak_ptr<Control>& running() {
 
 bool is_paced(const std::optional<Pacing>& pacing) {
   return pacing && pacing->policy != Policy::kOff;
-}
-
-// splitmuxsink holds even an out-of-band event until the frames behind it have come.
-GstPadProbeReturn drop_messages(GstPad* /*pad*/, GstPadProbeInfo* info) {
-  GstEvent* event = GST_PAD_PROBE_INFO_EVENT(info);
-  return parse_bottleneck(event) || parse_instant(event) ? GST_PAD_PROBE_DROP : GST_PAD_PROBE_OK;
 }
 
 Measures::Input input_of(const GstJitFrameMeta& meta, Time now) {
@@ -69,7 +62,7 @@ Control::Control(GstPad* input, GstPad* output, Upstream head)
   spin_before_sleeping(mutex_);
 }
 
-Control::~Control() = default;
+Control::~Control() { let_go(); }
 
 std::shared_ptr<Control> Control::current() { return running().lock(); }
 
@@ -91,13 +84,16 @@ void Control::reset() {
 
 void Control::let_go() {
   std::vector<std::shared_ptr<QueueWatch>> queues;
+  std::unique_ptr<Alarm> reviews;
   {
     const std::scoped_lock lock(mutex_);
     queues.swap(state_.queues);
+    reviews.swap(reviews_);
     state_.unit.keep_waiting(0);
+    seat_.leave();
   }
-  appointments_.clear();
-  probes_.clear();
+  reviews.reset();
+  surroundings_ = {};
   uplink_.forget_way();
   downlink_.forget_way();
   relinked_ = true;
@@ -113,7 +109,8 @@ void Control::set_pacing(const std::optional<Pacing>& pacing) {
 void Control::set_workplace(const std::string& pool, std::size_t lanes) {
   const std::scoped_lock lock(mutex_);
   state_.pooled = !pool.empty();
-  state_.unit.set_pool_name("pool " + pool);
+  state_.alone = pool.empty() && lanes == 1;
+  state_.unit.set_pool_name(pool.empty() ? "the processors" : "pool " + pool);
   state_.unit.set_lanes(lanes);
 }
 
@@ -127,6 +124,7 @@ void Control::flush() {
   state_.unit.flush();
   state_.unit.interrupt(now());
   state_.spoil_next = true;
+  seat_.stand();
 }
 
 void Control::interrupt() {
@@ -142,11 +140,13 @@ void Control::interrupt() {
 void Control::keep_waiting(std::size_t count) {
   const std::scoped_lock lock(mutex_);
   state_.unit.keep_waiting(count);
+  if (state_.unit.frames() == 0) seat_.stand();
 }
 
 void Control::arrive(Time now) {
   std::unique_lock lock(mutex_);
   const Outbox outbox = state_.unit.arrive(now);
+  if (!state_.passage) follow_load(now);
   lock.unlock();
   if (!head_) send(outbox);
 }
@@ -178,7 +178,28 @@ Time Control::start(GstBuffer* buffer, Duration worked) {
   state_.delivered.reset();
   if (std::exchange(state_.spoil_next, false)) state_.unit.spoil();
   state_.passage = passage;
+  follow_load(time);
+  plan_review(time);
   return time;
+}
+
+void Control::follow_load(Time now) {
+  state_.unit.frames() > 0 ? seat_.sit(now, state_.unit.cost()) : seat_.stand();
+}
+
+void Control::plan_review(Time now) {
+  const std::optional<Time> when = state_.unit.next_review(now);
+  if (!when) return;
+  if (!reviews_) reviews_ = std::make_unique<Alarm>([this] { review(); });
+  reviews_->set(*when);
+}
+
+void Control::review() {
+  apply([this](State& state, Time time) {
+    if (!reviews_) return Outbox{};
+    plan_review(time);
+    return state.unit.review(time);
+  });
 }
 
 void Control::deliver(GstBuffer* buffer) {
@@ -201,6 +222,7 @@ void Control::finish(std::size_t items) {
   apply([&](State& state, Time time) {
     auto [timing, outbox] = state.unit.finish(time, items);
     if (timing) latency_moved = record(time, age, *passage, *timing, items);
+    follow_load(time);
     return outbox;
   });
   if (latency_moved && element) {
@@ -215,6 +237,11 @@ bool Control::record(Time now, std::optional<Duration> age, const Passage& passa
   const Duration since_capture = passage.captured ? now - *passage.captured : age.value_or(inside);
   state_.recent.add({now, non_negative(since_capture), timing.waiting, timing.working, items});
   state_.frames += items;
+  if (timing.typical && state_.input.sequence > 0 &&
+      state_.unit.pacing().value_or(Pacing{}).skips) {
+    seat_.count(now, state_.input.origin, state_.input.sequence,
+                timing.working * static_cast<std::int64_t>(items), state_.alone);
+  }
   // With no gate upstream, the program begins at this stage.
   const auto or_own = [&](const Measures::Input& input) {
     return input.sequence > 0 ? input
@@ -246,6 +273,7 @@ void Control::spoil() {
 void Control::begin_appointment(Duration longest, bool missed) {
   apply([&](State& state, Time time) {
     if (missed) state.unit.miss();
+    if (longest > 0ns) seat_.stand();
     return state.unit.begin_wait(time, time + longest);
   });
 }
@@ -253,6 +281,7 @@ void Control::begin_appointment(Duration longest, bool missed) {
 void Control::begin_backpressure() {
   const std::scoped_lock lock(mutex_);
   state_.unit.begin_wait(now(), std::nullopt);
+  seat_.stand();
 }
 
 void Control::end_wait() {
@@ -354,22 +383,7 @@ void Control::resurvey(Time now) {
   lock.unlock();
 
   Reach reach = survey(output_.get(), is_paced(pacing));
-  std::map<std::pair<GstPad*, bool>, std::vector<Probe>> appointments;
-  for (const auto& input : reach.appointments) {
-    const std::pair key(input.get(), pacing && pacing->skips);
-    auto known = appointments_.extract(key);
-    appointments.emplace(
-        key, known ? std::move(known.mapped()) : watch_appointments(key.first, key.second));
-  }
-  appointments_ = std::move(appointments);
-  std::vector<Probe> probes;
-  if (pooled) {
-    for (const auto& input : reach.crossings)
-      std::ranges::move(watch_crossing(input.get()), std::back_inserter(probes));
-  }
-  for (const auto& input : reach.sink_bins)
-    probes.emplace_back(input.get(), GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM, drop_messages);
-  probes_.swap(probes);
+  surroundings_.watch(reach, pacing && pacing->skips, pooled);
 
   std::vector<std::shared_ptr<QueueWatch>> queues;
   for (const auto& queue : reach.queues) {

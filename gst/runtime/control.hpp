@@ -6,7 +6,6 @@
 #include <atomic>
 #include <cstdint>
 #include <functional>
-#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -17,8 +16,9 @@
 #include "gst/core/control/unit.hpp"
 #include "gst/core/sched/measures.hpp"
 #include "gst/runtime/courier.hpp"
+#include "gst/runtime/crowd/turns.hpp"
 #include "gst/runtime/latency.hpp"
-#include "gst/runtime/probe.hpp"
+#include "gst/runtime/surroundings.hpp"
 
 namespace jit {
 
@@ -27,7 +27,7 @@ class QueueWatch;
 /// Connects a stage's control unit to the pipeline: times its pushes, carries its messages, and
 /// declares its latency. It holds no frames, so it can also stand beside a stock queue.
 ///
-/// Its lock is a leaf: nothing is called or pushed while it is held.
+/// Nothing but the crowd and the clock is called while its lock is held.
 class Control : public std::enable_shared_from_this<Control> {
  public:
   /// Takes the messages for upstream. It is also called, with none, whenever the prospect changes.
@@ -115,6 +115,7 @@ class Control : public std::enable_shared_from_this<Control> {
     std::optional<Measures::Input> delivered;
     bool has_sink = false;
     bool pooled = false;
+    bool alone = true;  ///< One thread does all its work, and no other stage's.
     bool spoil_next = true;
     bool uses_latency = false;
     std::vector<std::shared_ptr<QueueWatch>> queues;
@@ -125,6 +126,10 @@ class Control : public std::enable_shared_from_this<Control> {
   void apply(const Change& change);
   void send(const Outbox& outbox);
   void resurvey(Time now);
+  void review();
+  // These need the lock.
+  void plan_review(Time now);
+  void follow_load(Time now);
   bool record(Time now, std::optional<Duration> age, const Passage& passage, const Timing& timing,
               std::size_t items);
 
@@ -136,13 +141,13 @@ class Control : public std::enable_shared_from_this<Control> {
 
   mutable std::mutex mutex_;
   State state_;
+  Seat seat_;
+  std::unique_ptr<Alarm> reviews_;  ///< Null until it is needed, and once it has let go.
 
   // The stage's thread has these to itself.
   std::atomic<bool> relinked_ = true;
   Time surveyed_;
-  std::map<std::pair<GstPad*, bool>, std::vector<Probe>>
-      appointments_;  ///< By pad, and by whether QoS ends there.
-  std::vector<Probe> probes_;
+  Surroundings surroundings_;
 };
 
 }  // namespace jit

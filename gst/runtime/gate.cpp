@@ -5,7 +5,6 @@
 #include <gst/video/video-event.h>
 
 #include <algorithm>
-#include <set>
 #include <utility>
 
 #include "gst/jit/gstjitmeta.h"
@@ -18,7 +17,6 @@ namespace {
 
 using Limit = Verdict::Limit;
 
-constexpr Duration kOverflowWarningInterval = 10s;
 // Events behind a hung stage would pile up for ever. Past the first count they stay in the slot,
 // and past the second those that no longer matter are dropped.
 constexpr std::size_t kMostItemsInStage = 512;
@@ -29,7 +27,9 @@ constexpr double kSkippingPace = 1.05;
 }  // namespace
 
 Gate::Gate(GstElement* owner, GstPad* input, Stage& stage)
-    : owner_(owner), pad_(input), stage_(stage), alarm_([this] { reconsider({}); }) {}
+    : owner_(owner), pad_(input), stage_(stage), turns_([this] { reconsider({}); }), alarm_([this] {
+        reconsider({});
+      }) {}
 
 GateSettings Gate::settings() const {
   const std::scoped_lock lock(mutex_);
@@ -49,6 +49,7 @@ void Gate::start() {
   input_ = {};
   relays_ = false;
   const std::scoped_lock lock(mutex_);
+  turns_.leave();
   state_ = {};
   state_.origin = new_unit_id();
   state_.admission.configure(settings_);
@@ -59,6 +60,7 @@ void Gate::stop() {
   const std::scoped_lock lock(mutex_);
   state_.flushing = true;
   empty_slot();
+  turns_.leave();
   alarm_.cancel();
   changed_.notify_all();
   if (listener_) listener_();
@@ -66,7 +68,10 @@ void Gate::stop() {
 
 GstFlowReturn Gate::take(BufferPtr buffer, const Supply& supply) {
   if (const GstFlowReturn flow = stage_.flow(); flow != GST_FLOW_OK) return flow;
-  const GateSettings settings = this->settings();
+  std::unique_lock lock(mutex_);
+  const GateSettings settings = settings_;
+  const bool fed = listener_ != nullptr;
+  lock.unlock();
   const FrameTraits traits =
       traits_of(supply.content != nullptr ? supply.content : buffer.get(), pad_, now());
 
@@ -74,47 +79,30 @@ GstFlowReturn Gate::take(BufferPtr buffer, const Supply& supply) {
   if (settings.live == LiveSetting::kAuto)
     live = supply.live ? *supply.live : input_.capture.live(pad_);
   const bool drains = live && settings.policy != Policy::kOff;
-  const Skip skip = drains ? choose_skip(settings.skip, traits) : Skip::kNever;
+  const Skip skip = drains ? input_.skipping.choose(settings.skip, traits, pad_) : Skip::kNever;
+  if (drains && input_.skipping.steps_back(traits)) {
+    count_thinned();
+    return GST_FLOW_OK;
+  }
   // A live source that is asked for each frame sheds load too, by those that it never makes.
   const bool sheds =
-      drains || (fed_ && settings.policy != Policy::kOff && input_.capture.live(pad_));
-  {
-    const std::scoped_lock lock(mutex_);
-    if (state_.flushing) return GST_FLOW_FLUSHING;
-    state_.live = live;
-    const bool relays = supply.sole && settings.policy == Policy::kPredictive &&
-                        settings.tune == Tune::kBalanced && settings.skip == SkipSetting::kAuto &&
-                        settings.max_rate == 0;
-    relays_ = relays;
-    announce({relays ? supply.sole.value_or(Pacing{}).policy : settings.policy, sheds,
-              std::clamp(settings.weight * supply.weight, kLeastWeight, kMostWeight)});
-  }
+      drains || (fed && settings.policy != Policy::kOff && input_.capture.live(pad_));
+  lock.lock();
+  if (state_.flushing) return GST_FLOW_FLUSHING;
+  state_.live = live;
+  const bool relays = supply.sole && settings.policy == Policy::kPredictive &&
+                      settings.tune == Tune::kBalanced && settings.skip == SkipSetting::kAuto &&
+                      settings.max_rate == 0;
+  relays_ = relays;
+  announce({relays ? supply.sole.value_or(Pacing{}).policy : settings.policy, sheds,
+            std::clamp(settings.weight * supply.weight, kLeastWeight, kMostWeight)});
+  lock.unlock();
   const Time captured = input_.capture.time_of(buffer.get(), pad_, traits.arrived, drains);
   Frame frame{std::move(buffer), captured};
   if (supply.on_request)
     frame.origin = supply.requested ? Origin::kOwnRequest : Origin::kOthersRequest;
   return drains ? drain(std::move(frame), traits, skip, supply.period)
                 : pass(std::move(frame), traits);
-}
-
-Skip Gate::choose_skip(SkipSetting setting, const FrameTraits& traits) {
-  if (!input_.media) input_.media = classify(pad_);
-  input_.saw_delta |= traits.delta;
-  switch (setting) {
-    case SkipSetting::kAny:
-      return Skip::kAny;
-    case SkipSetting::kKeyframe:
-      return Skip::kKeyframe;
-    case SkipSetting::kNever:
-      return Skip::kNever;
-    case SkipSetting::kAuto:
-      break;
-  }
-  if (input_.media == Media::kPictures) return Skip::kAny;
-  if (input_.media == Media::kContinuous) return Skip::kNever;
-  if (input_.saw_delta) return Skip::kKeyframe;
-  // Until coded video has shown that it flags its delta frames, any frame may be one.
-  return input_.media == Media::kCoded ? Skip::kNever : Skip::kAny;
 }
 
 GstFlowReturn Gate::drain(Frame frame, const FrameTraits& traits, Skip skip, Duration period) {
@@ -135,7 +123,7 @@ GstFlowReturn Gate::drain(Frame frame, const FrameTraits& traits, Skip skip, Dur
   const std::optional<Instant> instant = pump(now(), Occasion::kArrival);
   lock.unlock();
   if (instant) stage_.control().pass_down(*instant);
-  warn(losses, skip, traits.arrived);
+  input_.skipping.warn(owner_, losses, skip, traits.arrived);
   return GST_FLOW_OK;
 }
 
@@ -173,25 +161,6 @@ GstFlowReturn Gate::hold() {
   return state_.flushing ? GST_FLOW_FLUSHING : stage_.flow();
 }
 
-void Gate::warn(const Losses& losses, Skip skip, Time now) {
-  const bool skipped = losses.superseded + losses.overflowed > 0;
-  if (skip == Skip::kKeyframe && skipped && !std::exchange(input_.advised, true)) {
-    GST_ELEMENT_WARNING(owner_, STREAM, FAILED,
-                        ("The pipeline cannot keep up with this coded video, which can only be "
-                         "skipped up to a keyframe. Put %s after the decoder for fresher frames.",
-                         GST_ELEMENT_NAME(owner_)),
-                        (nullptr));
-  }
-  const auto& warned = input_.overflow_warned;
-  if (skip == Skip::kNever && skipped && (!warned || now - *warned > kOverflowWarningInterval)) {
-    input_.overflow_warned = now;
-    GST_ELEMENT_WARNING(owner_, STREAM, FAILED,
-                        ("The pipeline cannot keep up with a live stream that must not be skipped. "
-                         "Its buffer has overflowed, and data is being lost."),
-                        ("See skipped-overflow in the stats property."));
-  }
-}
-
 bool Gate::sink_event(EventPtr event) {
   const GstEventType type = GST_EVENT_TYPE(event.get());
   if (type == GST_EVENT_FLUSH_START) {
@@ -207,9 +176,11 @@ bool Gate::sink_event(EventPtr event) {
     settle();
   } else if (GST_EVENT_IS_SERIALIZED(event.get())) {
     if (parse_pacing(event.get())) return true;  // Another gate's domain ends here.
-    if (type == GST_EVENT_CAPS || type == GST_EVENT_SEGMENT) input_.media.reset();
+    if (type == GST_EVENT_CAPS || type == GST_EVENT_SEGMENT) forget_caps();
+    if (type == GST_EVENT_SEGMENT) input_.skipping.forget_timestamps();
     if (type == GST_EVENT_STREAM_START || type == GST_EVENT_SEGMENT) input_.capture.forget();
     const std::scoped_lock lock(mutex_);
+    if (type == GST_EVENT_STREAM_START) state_.slot.join_stream(now());
     add_passenger(std::move(event));
     pump(now());
     return true;
@@ -266,7 +237,6 @@ std::optional<Time> Gate::next_wanted(Time now) const {
 void Gate::set_listener(std::function<void()> listener) {
   const std::scoped_lock lock(mutex_);
   listener_ = std::move(listener);
-  fed_ = listener_ != nullptr;
 }
 
 bool Gate::holds_skippable() const {
@@ -297,17 +267,9 @@ void Gate::add_passenger(Item item) {
   state_.slot.add_passenger(std::move(item));
   if (state_.slot.passengers() < kMostPassengers + 2 * state_.passengers_after_shedding) return;
 
-  // A sticky event matters unless another of its kind follows before the next frame.
-  std::set<std::pair<GstEventType, GQuark>> seen;
-  state_.slot.shed_passengers([&seen](const Slot<Waiting>::Entry& entry) {
-    GstEvent* event = entry.frame ? nullptr : as_event(std::get<Item>(entry.item));
-    if (event == nullptr) {
-      seen.clear();
-      return false;
-    }
-    const GstStructure* fields = gst_event_get_structure(event);
-    const GQuark name = fields != nullptr ? g_quark_from_string(gst_structure_get_name(fields)) : 0;
-    return !GST_EVENT_IS_STICKY(event) || !seen.emplace(GST_EVENT_TYPE(event), name).second;
+  Superseded superseded;
+  state_.slot.shed_passengers([&superseded](const Slot<Waiting>::Entry& entry) {
+    return superseded(entry.frame ? nullptr : as_event(std::get<Item>(entry.item)));
   });
   state_.passengers_after_shedding = state_.slot.passengers();
 }
@@ -316,6 +278,7 @@ void Gate::add_passenger(Item item) {
 std::optional<Instant> Gate::pump(Time now, Occasion occasion) {
   std::optional<Instant> instant;
   std::optional<Time> offer;
+  bool awaits_turn = false;
   state_.stopgap = false;
   while (auto* head = state_.slot.head()) {
     if (!head->frame) {
@@ -333,20 +296,31 @@ std::optional<Instant> Gate::pump(Time now, Occasion occasion) {
       if (verdict.recheck) alarm_.set(*verdict.recheck);
       break;
     }
-    // Until a worker comes for it, a frame is better off in the slot. An aligned one cannot wait.
-    if (stage_.pooled() && candidate.replaceable && !prospect.aligned && !relays_ &&
-        occasion != Occasion::kTurn) {
+    // Until a worker or a processor is free for it, a frame is better off in the slot. An aligned
+    // one cannot wait.
+    const bool can_wait = candidate.replaceable && !prospect.aligned && !relays_;
+    if (stage_.pooled() && can_wait && occasion != Occasion::kTurn) {
       state_.limit = Limit::kFirstStage;
       state_.stopgap = frame.origin == Origin::kOthersRequest;
       offer = frame.captured;
       break;
     }
+    const bool takes_turns = can_wait && frame.origin == Origin::kCamera &&
+                             settings_.policy == Policy::kPredictive &&
+                             settings_.tune != Tune::kThroughput;
+    awaits_turn = takes_turns && !turns_.may_admit(now, frame.captured);
+    if (awaits_turn) {
+      state_.limit = Limit::kFirstStage;
+      break;
+    }
     admit(frame, now, prospect);
     release_head(now);
+    count_turn(now, takes_turns);
     if (verdict.leads) {
       instant = {state_.origin, state_.counts.admitted, bounded(now - candidate.captured, 1)};
     }
   }
+  if (!awaits_turn) turns_.withdraw(now);
   if (stage_.pooled()) stage_.offer(offer);
   return instant;
 }
@@ -360,6 +334,15 @@ Verdict Gate::judge(Time now, const Candidate& frame, const Prospect& prospect) 
 void Gate::admit(Frame& frame, Time now, const Prospect& prospect) {
   frame.instant = state_.admission.admitted(now, frame.captured, prospect);
   frame.delay = prospect.delay;
+}
+
+void Gate::count_turn(Time now, bool can_wait) {
+  if (relays_ || stage_.pooled()) return;
+  const Duration turn =
+      turns_.admitted(now, state_.origin,
+                      {state_.admission.least_period(), state_.announced.value_or(Pacing{}).weight,
+                       can_wait, state_.counts.admitted});
+  if (std::exchange(state_.turn, turn) != turn) stage_.control().set_turn({{}, turn});
 }
 
 void Gate::release_head(Time now) {

@@ -15,8 +15,9 @@
 #include "gst/core/control/slot.hpp"
 #include "gst/runtime/capture.hpp"
 #include "gst/runtime/clock.hpp"
+#include "gst/runtime/crowd/turns.hpp"
 #include "gst/runtime/gate_settings.hpp"
-#include "gst/runtime/media.hpp"
+#include "gst/runtime/skipping.hpp"
 #include "gst/runtime/stage.hpp"
 
 namespace jit {
@@ -61,7 +62,7 @@ class Gate : public Configurable {
   GstFlowReturn hold();
   /// For a frame that is not offered because of the consumer's rate.
   void count_thinned();
-  void forget_caps() { input_.media.reset(); }
+  void forget_caps() { input_.skipping.forget_caps(); }
   bool sink_event(EventPtr event);
   bool sink_query(GstQuery* query);
   /// Call whenever the stage has news, with the messages that it passes upstream.
@@ -107,6 +108,7 @@ class Gate : public Configurable {
     Verdict::Limit limit = Verdict::Limit::kNone;  ///< What last kept the slot's frame out.
     std::optional<Pacing> announced;
     std::size_t passengers_after_shedding = 0;
+    Duration turn{};       ///< Between its turns in the crowd.
     bool stopgap = false;  ///< The frame on offer was asked for by another gate.
     bool live = false;
     bool flushing = true;
@@ -114,18 +116,13 @@ class Gate : public Configurable {
 
   // Only the source's thread uses this.
   struct Input {
-    std::optional<Media> media;
+    Skipping skipping;
     Capture capture;
     bool holds = false;
-    bool saw_delta = false;
-    bool advised = false;
-    std::optional<Time> overflow_warned;
   };
 
-  Skip choose_skip(SkipSetting setting, const FrameTraits& traits);
   GstFlowReturn drain(Frame frame, const FrameTraits& traits, Skip skip, Duration period);
   GstFlowReturn pass(Frame frame, const FrameTraits& traits);
-  void warn(const Losses& losses, Skip skip, Time now);
 
   // These need the lock.
   void announce(Pacing pacing);
@@ -134,6 +131,7 @@ class Gate : public Configurable {
   std::optional<Instant> pump(Time now, Occasion occasion = Occasion::kOther);
   Verdict judge(Time now, const Candidate& frame, const Prospect& prospect) const;
   void admit(Frame& frame, Time now, const Prospect& prospect);
+  void count_turn(Time now, bool can_wait);
   void release_head(Time now);
   BufferPtr stamp(Frame frame, const FrameTraits& traits, Time now);
   void count_superseded(unsigned frames);
@@ -149,10 +147,11 @@ class Gate : public Configurable {
   mutable std::mutex mutex_;
   std::condition_variable changed_;
   std::function<void()> listener_;
-  std::atomic<bool> fed_ = false;
   GateSettings settings_;
   State state_;
-  Alarm alarm_;  // Last, so that it has stopped ringing before the rest goes.
+  // Last, so that they have stopped ringing before the rest goes.
+  Turns turns_;
+  Alarm alarm_;
 };
 
 }  // namespace jit

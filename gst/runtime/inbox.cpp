@@ -23,6 +23,16 @@ bool survives_flush(const GstEvent* event) {
          GST_EVENT_TYPE(event) != GST_EVENT_SEGMENT && GST_EVENT_TYPE(event) != GST_EVENT_EOS;
 }
 
+bool Superseded::operator()(GstEvent* event) {
+  if (event == nullptr) {
+    seen_.clear();
+    return false;
+  }
+  const GstStructure* fields = gst_event_get_structure(event);
+  const GQuark name = fields != nullptr ? g_quark_from_string(gst_structure_get_name(fields)) : 0;
+  return !GST_EVENT_IS_STICKY(event) || !seen_.emplace(GST_EVENT_TYPE(event), name).second;
+}
+
 GstFlowReturn Inbox::input_flow() const {
   return flow == GST_FLOW_OK && downstream_ended ? GST_FLOW_EOS : flow;
 }

@@ -5,6 +5,8 @@
 
 #include <cstddef>
 #include <optional>
+#include <set>
+#include <utility>
 #include <vector>
 
 #include "gst/runtime/executor.hpp"
@@ -15,6 +17,16 @@ namespace jit {
 /// These two take null.
 bool resumes_stream(const GstEvent* event);
 bool survives_flush(const GstEvent* event);
+
+/// Is shown a queue's items from the newest back, with null for data, and tells the events that no
+/// longer matter. A sticky one matters unless another of its kind follows before the next data.
+class Superseded {
+ public:
+  bool operator()(GstEvent* event);
+
+ private:
+  std::set<std::pair<GstEventType, GQuark>> seen_;
+};
 
 /// What waits for a stage, and whether the stage takes more, by the rules of `queue`. Its owner's
 /// lock guards it.

@@ -9,6 +9,7 @@
 #include "gst/runtime/clock.hpp"
 #include "gst/runtime/element.hpp"
 #include "gst/runtime/media.hpp"
+#include "gst/runtime/release.hpp"
 #include "gst/runtime/spin.hpp"
 #include "gst/runtime/wire.hpp"
 
@@ -324,6 +325,7 @@ void Stage::push_event(EventPtr event) {
   const GstEventType type = GST_EVENT_TYPE(event.get());
   if (type == GST_EVENT_CAPS) control_->spoil();
   if (type == GST_EVENT_EOS && hooks_.before_eos) hooks_.before_eos();
+  release_frames_if_asked(output_, event.get());
   // Sinks preroll on EOS and gaps, and wait for their time. `concat` holds a stream's start.
   std::optional<Blocked> blocked;
   if (type == GST_EVENT_EOS || type == GST_EVENT_GAP || type == GST_EVENT_STREAM_START)

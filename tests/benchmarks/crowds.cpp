@@ -18,9 +18,10 @@ constexpr std::array kRecipes{kLeakyOnce, kPooled, kPooledFifo, kThreads};
 struct Outcome {
   Figures all;
   double evenness;  ///< The slowest camera's rate over the fastest's.
+  Figures sleeper;
 };
 
-Outcome measure(const Recipe& recipe, int cameras) {
+Outcome measure(const Recipe& recipe, int cameras, bool with_sleeper = false) {
   std::string description;
   for (int i = 0; i < cameras; ++i) {
     const std::string n = std::to_string(i);
@@ -39,6 +40,10 @@ Outcome measure(const Recipe& recipe, int cameras) {
     pipeline.on_buffer("detector" + n, [](GstBuffer*) { burn(30); });
     pipeline.meter("sink" + n);
   }
+  Pipeline beside(camera() + recipe.join({"identity name=device"}) + " ! fakesink name=sink");
+  beside.set_cost("device", 100);
+  beside.meter("sink");
+  if (with_sleeper) beside.play_until(0);
   pipeline.play_until(kSeconds);
 
   std::vector<double> rates(cameras);
@@ -46,7 +51,8 @@ Outcome measure(const Recipe& recipe, int cameras) {
     rates[i] = pipeline.figures(kWarmUp, kSeconds, "sink" + std::to_string(i)).fps;
   Figures all = pipeline.figures(kWarmUp, kSeconds);
   all.fps = static_cast<double>(all.count) / (kSeconds - kWarmUp);
-  return {all, std::ranges::min(rates) / std::ranges::max(rates)};
+  return {all, std::ranges::min(rates) / std::ranges::max(rates),
+          beside.figures(kWarmUp, kSeconds)};
 }
 
 }  // namespace
@@ -61,16 +67,29 @@ bool compare_crowds() {
             "latency ratio", "rate ratio");
     std::vector<Figures> seen;
     for (const Recipe& recipe : kRecipes) {
-      const auto [all, evenness] = measure(recipe, cameras);
+      const auto [all, evenness, sleeper] = measure(recipe, cameras);
       seen.push_back(all);
       g_print("  %-24s %8.0f %8.0f %6.1f %9.2f %14.2f %11.2f\n", recipe.name, all.mean_ms,
               all.p99_ms, all.fps, evenness, all.mean_ms / seen[0].mean_ms, all.fps / seen[0].fps);
     }
     const bool crowded = static_cast<std::size_t>(cameras) >= 4 * processors;
-    holds &= at_most("latency over one leaky queue's", seen[1].mean_ms / seen[0].mean_ms,
-                     crowded ? 0.35 : 1.05);
-    holds &= at_least("rate over one leaky queue's", seen[1].fps / seen[0].fps, 0.93);
+    for (const std::size_t i : {1, 3}) {
+      const std::string name = kRecipes.at(i).name;
+      holds &= at_most(name + ": latency over one leaky queue's", seen[i].mean_ms / seen[0].mean_ms,
+                       crowded ? 0.35 : 1.05);
+      holds &= at_least(name + ": rate over one leaky queue's", seen[i].fps / seen[0].fps, 0.93);
+    }
   }
+
+  g_print("\nA camera whose stage sleeps for 100 ms, beside %zu of those above\n", 4 * processors);
+  const Figures alone = measure(kLeakyOnce, static_cast<int>(4 * processors), true).sleeper;
+  const auto [others, evenness, sleeper] =
+      measure(kThreads, static_cast<int>(4 * processors), true);
+  g_print(
+      "  With no pool: %.0f ms at %.1f fps, and the others %.0f ms. Leaky: %.0f ms at %.1f fps\n",
+      sleeper.mean_ms, sleeper.fps, others.mean_ms, alone.mean_ms, alone.fps);
+  holds &= at_most("its latency over a leaky queue's", sleeper.mean_ms / alone.mean_ms, 1.03);
+  holds &= at_least("its rate over a leaky queue's", sleeper.fps / alone.fps, 0.97);
   return holds;
 }
 

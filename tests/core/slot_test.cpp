@@ -107,6 +107,19 @@ TEST_F(Slots, ResumeAtARecoveryPointOnlyAsALastResort) {
   EXPECT_EQ(take_all(), "|rp");
 }
 
+TEST_F(Slots, JoinAStreamWhereADecoderCanStart) {
+  const auto joined = [this](const std::string& stream, Skip skip = Skip::kKeyframe) {
+    slot.join_stream(now);
+    offer(stream, skip);
+    return take_all();
+  };
+  EXPECT_EQ(joined("ppKp"), "Kp");
+  EXPECT_EQ(lost.undecodable, 2U);
+  EXPECT_EQ(joined("prp"), "rp");
+  EXPECT_EQ(joined(std::string(102, 'p')), "pp");
+  EXPECT_EQ(joined("ppK", Skip::kNever), "ppK");
+}
+
 TEST_F(Slots, AreBoundedInBytes) {
   const FrameTraits large{.arrived = now, .presentation = {}, .bytes = Slot<char>::kMostBytes / 2};
   for (int i = 0; i < 5; ++i) slot.offer('K', large, Skip::kNever, 0ms);

@@ -60,6 +60,10 @@ class Slot {
   Losses offer(Item item, FrameTraits frame, Skip skip, Duration period) {
     const bool last_resort = frame.recovery && broken_ && frame.arrived - *broken_ > kLongestFreeze;
     if (skip == Skip::kAny || last_resort) frame.delta = false;
+    if (joining_ && (skip != Skip::kKeyframe || !frame.delta || frame.recovery ||
+                     frame.arrived - *joining_ > kLongestFreeze)) {
+      joining_.reset();
+    }
     reordered_ |= frame.delta && frame.presentation && frame.presentation < last_presentation_;
     last_presentation_ = frame.presentation;
     Losses losses;
@@ -90,6 +94,10 @@ class Slot {
     entries_.push_back({std::move(item), frame});
     return losses;
   }
+
+  /// A live stream may be joined anywhere. Its frames are left out until one that a decoder can
+  /// start from, for as long as a freeze may last.
+  void join_stream(Time now) { joining_ = now; }
 
   void add_passenger(Item item) { entries_.push_back({std::move(item), std::nullopt}); }
 
@@ -131,7 +139,7 @@ class Slot {
   [[nodiscard]] bool undecodable(const FrameTraits& frame) const {
     // In an open GOP, frames that follow a keyframe but are shown before it use the previous GOP.
     const bool leading = resumed_at_ && frame.presentation && *frame.presentation < *resumed_at_;
-    return broken_ || leading;
+    return broken_ || joining_ || leading;
   }
 
   [[nodiscard]] bool supersedes(const FrameTraits& frame, Skip skip, Duration period) const {
@@ -172,6 +180,7 @@ class Slot {
   std::size_t bytes_ = 0;
   bool discont_ = false;
   std::optional<Time> broken_;  ///< Since when delta frames have lacked their references.
+  std::optional<Time> joining_;
   bool reordered_ = false;
   std::optional<Duration> last_presentation_;
   std::optional<Duration> resumed_at_;

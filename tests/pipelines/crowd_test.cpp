@@ -1,0 +1,64 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+
+// Cameras that take turns without a pool. Only real work counts for that, so these run in real
+// time, and wait for what they expect. tests/core has the figures.
+
+#include <atomic>
+#include <ctime>
+
+#include "gst/runtime/pool/processors.hpp"
+#include "tests/support/check.hpp"
+#include "tests/support/pipeline.hpp"
+
+namespace jit::test {
+namespace {
+
+void compute(GstBuffer* /*frame*/) {
+  const auto used = [] {
+    timespec time{};
+    CHECK(clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time) == 0);
+    return std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec);
+  };
+  for (const Duration until = used() + 40ms; used() < until;) {
+  }
+}
+
+bool takes_turns(const Pipeline& pipeline, const std::string& gate) {
+  return g_strcmp0(gst_structure_get_string(pipeline.stats(gate).get(), "bottleneck"),
+                   "the processors") == 0;
+}
+
+TEST_CASE(only_cameras_that_compute_take_turns) {
+  const std::size_t cameras = 3 * usable_processors();
+  std::string description;
+  const auto add = [&](const std::string& name, const char* settings) {
+    description += " " + camera(30, "camera-" + name) + " ! jitsrc name=" + name + settings +
+                   " ! identity name=work-" + name + " ! fakesink async=false";
+  };
+  for (std::size_t i = 0; i < cameras; ++i) add("busy" + std::to_string(i), "");
+  add("sleeper", "");
+  add("greedy", " tune=throughput");
+  Pipeline pipeline(description);
+  for (std::size_t i = 0; i < cameras; ++i)
+    pipeline.on_buffer("work-busy" + std::to_string(i), compute);
+  pipeline.set_cost("work-sleeper", 100);
+  pipeline.on_buffer("work-greedy", compute);
+
+  pipeline.play_until(0);
+  std::vector<bool> seen(cameras);
+  while (std::ranges::count(seen, false) > 0) {
+    CHECK(!pipeline.serve_bus(10 * GST_MSECOND));
+    for (std::size_t i = 0; i < cameras; ++i)
+      seen[i] = seen[i] || takes_turns(pipeline, "busy" + std::to_string(i));
+    CHECK(!takes_turns(pipeline, "sleeper"));
+    CHECK(!takes_turns(pipeline, "greedy"));
+  }
+  // Some gates are waiting for their turn now.
+  gst_element_send_event(pipeline.get(), gst_event_new_eos());
+  while (!pipeline.serve_bus(GST_SECOND)) {
+  }
+  CHECK(pipeline.messages(GST_MESSAGE_ERROR).empty());
+}
+
+}  // namespace
+}  // namespace jit::test
