@@ -40,6 +40,7 @@ GstSegment shifted(GstSegment segment, Duration shift) {
   if (base < 0) {
     const double skipped = -static_cast<double>(base) * std::abs(segment.rate);
     segment.offset += static_cast<guint64>(std::min(skipped, kMostSkipped));
+    if (segment.rate < 0) segment.offset = std::min(segment.offset, segment.stop);
   }
   return segment;
 }
