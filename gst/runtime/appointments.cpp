@@ -10,6 +10,7 @@
 
 #include "gst/runtime/clock.hpp"
 #include "gst/runtime/control.hpp"
+#include "gst/runtime/object_lock.hpp"
 #include "gst/runtime/pool/pooled_executor.hpp"
 
 namespace jit {
@@ -67,11 +68,8 @@ bool interleaves(GstElement* element) {
 }
 
 bool will_preroll(GstElement* sink) {
-  GST_OBJECT_LOCK(sink);
-  const bool stays_paused =
-      GST_STATE_TARGET(sink) != GST_STATE_PLAYING || GST_STATE_PENDING(sink) == GST_STATE_PAUSED;
-  GST_OBJECT_UNLOCK(sink);
-  return stays_paused;
+  const ObjectLock lock(sink);
+  return GST_STATE_TARGET(sink) != GST_STATE_PLAYING || GST_STATE_PENDING(sink) == GST_STATE_PAUSED;
 }
 
 bool will_drop(GstBaseSink* sink, const GstBuffer* buffer, Duration late) {

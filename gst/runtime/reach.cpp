@@ -14,6 +14,7 @@
 
 #include "gst/jit/gstjitevent.h"
 #include "gst/runtime/appointments.hpp"
+#include "gst/runtime/object_lock.hpp"
 #include "gst/runtime/queue_watch.hpp"
 
 namespace jit {
@@ -56,12 +57,12 @@ bool decouples(GstElement* element) {
 
 // It may hold one input's thread until another's comes, as `adder` and `concat` do.
 bool gathers(GstElement* element) {
-  return !GST_IS_BIN(element) && !is_muxer(element) && element->numsinkpads > 1;
+  return !GST_IS_BIN(element) && !is_muxer(element) && count_pads(element, GST_PAD_SINK) > 1;
 }
 
 bool is_sink_bin(GstElement* element) {
-  return GST_IS_BIN(element) && !is_grouping(element) && element->numsrcpads == 0 &&
-         GST_OBJECT_FLAG_IS_SET(element, GST_ELEMENT_FLAG_SINK);
+  return GST_IS_BIN(element) && !is_grouping(element) && count_pads(element, GST_PAD_SRC) == 0 &&
+         has_any_flag(element, GST_ELEMENT_FLAG_SINK);
 }
 
 class Surveyor {
@@ -186,7 +187,9 @@ bool negotiates_faithfully(GstPad* input) {
         GST_PAD_IS_SRC(pad.get()) ? gst_pad_get_parent_element(pad.get()) : nullptr);
     if (!element || GST_IS_GHOST_PAD(pad.get()) || GST_IS_BASE_TRANSFORM(element.get())) continue;
     has_source |= GST_IS_BASE_SRC(element.get()) != FALSE;
-    const bool relays = GST_PAD_IS_PROXY_CAPS(pad.get()) && element->numpads == 2;
+    const bool relays =
+        has_any_flag(pad.get(), GST_PAD_FLAG_PROXY_CAPS) &&
+        count_pads(element.get(), GST_PAD_SINK) + count_pads(element.get(), GST_PAD_SRC) == 2;
     if (!relays && !GST_IS_BASE_SRC(element.get())) return false;
   }
   return has_source;

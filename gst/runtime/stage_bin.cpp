@@ -30,10 +30,7 @@ StageBin::StageBin(GstElement* self, bool with_gate)
       gst_element_add_pad(
           self, gst_ghost_pad_new_from_template(name, pad_of(stage_.get(), name).get(), from));
   }
-  if (const auto input = pad_of(self, "sink")) {
-    gst_pad_set_element_private(input.get(), &parts());
-    gst_pad_set_chain_function(input.get(), pad_function<&StageElement::enter>);
-  }
+  if (const auto input = pad_of(self, "sink")) parts().set_entrance(input.get());
   parts().set_exit(pad_of(self, "src").get());
   mark_unnamed(self);
 }

@@ -3,6 +3,7 @@
 #include "gst/runtime/stage_element.hpp"
 
 #include "gst/runtime/element.hpp"
+#include "gst/runtime/object_lock.hpp"
 #include "gst/runtime/reach.hpp"
 
 namespace jit {
@@ -71,18 +72,24 @@ bool StageElement::before_state_change(GstStateChange transition) {
   return true;
 }
 
-bool StageElement::may_skip(const GstPad* pad) const {
+bool StageElement::may_skip(GstPad* pad, const GstPad* peer) const {
   const unsigned obstacles =
       GST_PAD_FLAG_FLUSHING | (pad->direction == GST_PAD_SRC ? GST_PAD_FLAG_PENDING_EVENTS : 0);
-  return !traced_ && pad->num_probes == 0 && (pad->object.flags & obstacles) == 0;
+  const ObjectLock lock(pad);
+  return !traced_ && pad->num_probes == 0 && (pad->object.flags & obstacles) == 0 &&
+         (peer == nullptr || GST_PAD_PEER(pad) == peer);
+}
+
+void StageElement::set_entrance(GstPad* ghost) {
+  const ObjectPtr<GstProxyPad> inside(gst_proxy_pad_get_internal(GST_PROXY_PAD(ghost)));
+  inside_ = GST_PAD(inside.get());
+  gst_pad_set_element_private(ghost, this);
+  gst_pad_set_chain_function(ghost, pad_function<&StageElement::enter>);
 }
 
 GstFlowReturn StageElement::enter(GstPad* ghost, GstBuffer* buffer) {
   // With a feeder, the stage's peer is not the ghost pad's other half.
-  const GstPad* inside = GST_PAD_PEER(input_);
-  if (may_skip(input_) && inside != nullptr &&
-      GST_OBJECT_PARENT(inside) == GST_OBJECT_CAST(ghost) && may_skip(inside))
-    return chain(buffer);
+  if (may_skip(input_, inside_) && may_skip(inside_)) return chain(buffer);
   return gst_proxy_pad_chain_default(ghost, GST_OBJECT_PARENT(ghost), buffer);
 }
 

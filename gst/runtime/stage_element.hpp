@@ -36,7 +36,7 @@ class StageElement {
   /// difference, a buffer goes from the bin's sink pad straight to the stage, and from there to
   /// `exit`, the bin's source pad. That is null if an element stands between.
   void set_exit(GstPad* exit) { exit_ = exit; }
-  GstFlowReturn enter(GstPad* ghost, GstBuffer* buffer);
+  void set_entrance(GstPad* ghost);
 
   bool before_state_change(GstStateChange transition);
 
@@ -49,7 +49,8 @@ class StageElement {
  private:
   [[nodiscard]] Sequel sequel() const;
 
-  [[nodiscard]] bool may_skip(const GstPad* pad) const;
+  [[nodiscard]] bool may_skip(GstPad* pad, const GstPad* peer = nullptr) const;
+  GstFlowReturn enter(GstPad* ghost, GstBuffer* buffer);
   GstFlowReturn chain(GstBuffer* buffer);
   GstFlowReturn chain_list(GstBufferList* list);
   gboolean sink_event(GstEvent* event);
@@ -61,6 +62,7 @@ class StageElement {
 
   GstPad* input_;
   GstPad* output_;
+  GstPad* inside_ = nullptr;  ///< The other half of the entrance, which owns it.
   std::atomic<GstPad*> exit_ = nullptr;
   std::atomic<bool> traced_ = true;
   std::shared_ptr<PoolChoice> pool_;

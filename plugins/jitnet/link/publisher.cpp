@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "gst/runtime/debug.hpp"
+#include "gst/runtime/object_lock.hpp"
 
 namespace jit::net {
 namespace {
@@ -73,7 +74,7 @@ std::shared_ptr<Server::Subscriber> Publisher::serve(Line line, Request request)
     senders_.push_back(sender);
   }
   broker().add(sender->branch());
-  if (GST_PAD_IS_EOS(input())) sender->branch()->join();
+  if (has_any_flag(input(), GST_PAD_FLAG_EOS)) sender->branch()->join();
   post_connected(self(), sender->peer());
   return sender;
 }

@@ -1,0 +1,32 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#pragma once
+
+// GStreamer's macros read an object's fields bare, while other threads change them under its lock.
+
+#include <gst/gst.h>
+
+namespace jit {
+
+/// Holds an object's lock. Call nothing under it.
+class ObjectLock {
+ public:
+  explicit ObjectLock(gpointer object) : object_(object) { GST_OBJECT_LOCK(object_); }
+  ~ObjectLock() { GST_OBJECT_UNLOCK(object_); }
+  ObjectLock(const ObjectLock&) = delete;
+  ObjectLock& operator=(const ObjectLock&) = delete;
+
+ private:
+  gpointer object_;
+};
+
+inline bool has_any_flag(gpointer object, guint flags) {
+  const ObjectLock lock(object);
+  return (GST_OBJECT_FLAGS(object) & flags) != 0;
+}
+
+inline guint count_pads(GstElement* element, GstPadDirection direction) {
+  const ObjectLock lock(element);
+  return direction == GST_PAD_SRC ? element->numsrcpads : element->numsinkpads;
+}
+
+}  // namespace jit
