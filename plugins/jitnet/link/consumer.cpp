@@ -40,6 +40,11 @@ CapsPtr essentials_of(const CapsPtr& caps) {
   return shape;
 }
 
+bool takes_anything(GstPad* output) {
+  const CapsPtr unheard_of(gst_caps_new_empty_simple("application/x-jit-anything"));
+  return gst_pad_peer_query_accept_caps(output, unheard_of.get()) != FALSE;
+}
+
 bool is_before_start(GstPad* pad, const GstBuffer* frame) {
   const EventPtr event(gst_pad_get_sticky_event(pad, GST_EVENT_SEGMENT, 0));
   const GstSegment* segment = nullptr;
@@ -97,6 +102,12 @@ void Consumer::ask() {
   const std::scoped_lock turn(asking_);
   if (!stale_.exchange(false)) return;
   CapsPtr wish = in_system_memory(CapsPtr(gst_pad_peer_query_caps(output_, nullptr)));
+  // A relay states its subscribers' wishes, but must not lose its link over an impossible one.
+  if (const CapsPtr flowing{gst_pad_get_current_caps(output_)};
+      flowing && !gst_caps_can_intersect(flowing.get(), wish.get()) && takes_anything(output_)) {
+    const gchar* media = gst_structure_get_name(gst_caps_get_structure(flowing.get(), 0));
+    wish.reset(gst_caps_merge_structure(wish.release(), gst_structure_new_empty(media)));
+  }
   {
     const std::scoped_lock lock(mutex_);
     if (recorded_ && gst_caps_can_intersect(recorded_.get(), wish.get())) wish = share(recorded_);
@@ -109,17 +120,16 @@ void Consumer::ask() {
 
 bool Consumer::relent() {
   const std::scoped_lock turn(asking_);
-  const CapsPtr unheard_of(gst_caps_new_empty_simple("application/x-jit-anything"));
-  if (!gst_pad_peer_query_accept_caps(output_, unheard_of.get())) return false;
+  if (!takes_anything(output_)) return false;
   const std::scoped_lock lock(mutex_);
   return !gst_caps_is_any(std::exchange(wish_, CapsPtr(gst_caps_new_any())).get());
 }
 
 bool Consumer::takes_caps() {
   if (stale_) ask();
-  const CapsPtr caps(gst_pad_get_current_caps(output_));
   const std::scoped_lock lock(mutex_);
-  return !wish_has_changed_ || !caps || gst_caps_can_intersect(caps.get(), wish_.get());
+  const CapsPtr caps(wish_has_changed_ ? gst_pad_get_current_caps(output_) : nullptr);
+  return !caps || gst_caps_can_intersect(caps.get(), wish_.get());
 }
 
 bool Consumer::takes(GstBuffer* frame) {

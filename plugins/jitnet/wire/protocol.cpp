@@ -25,7 +25,7 @@ template <class Value, class Plain>
 concept Is = std::same_as<std::remove_const_t<Value>, Plain>;
 
 // Text that is safe to show on a terminal, and within the limit.
-std::string printable(const std::string& text) {
+std::string as_line(const std::string& text) {
   const StringPtr valid(g_utf8_make_valid(text.data(), static_cast<gssize>(text.size())));
   std::string shown;
   for (const gchar* at = valid.get(); *at != '\0'; at = g_utf8_next_char(at)) {
@@ -88,9 +88,9 @@ class Fields {
 
   void take(Is<std::string> auto& text) {
     if constexpr (kReads) {
-      text = printable(io_.template get<std::string>());
+      text = as_line(io_.template get<std::string>());
     } else {
-      io_.take(std::string_view(printable(text)));
+      io_.take(std::string_view(as_line(text)));
     }
   }
 
