@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "gst/runtime/debug.hpp"
+#include "gst/runtime/release.hpp"
 
 namespace jit {
 namespace {
@@ -22,6 +23,25 @@ bool is_warning_of_reading(GstMessage* message) {
   gst_message_parse_warning(message, &error, nullptr);
   return g_error_matches(ErrorPtr(error).get(), GST_RESOURCE_ERROR, GST_RESOURCE_ERROR_READ) !=
          FALSE;
+}
+
+// rtspsrc ends without a word when a camera says goodbye or has long been silent. Only a recording,
+// which has a duration, is meant to end.
+bool is_rtsp_camera(GstPad* output) {
+  const ObjectPtr<GstElement> source(gst_pad_get_parent_element(output));
+  gint64 duration = 0;
+  return source &&
+         !collect<GstElement>(
+              gst_bin_iterate_all_by_element_factory_name(GST_BIN(source.get()), "rtspsrc"))
+              .empty() &&
+         (!gst_pad_query_duration(output, GST_FORMAT_TIME, &duration) || duration <= 0);
+}
+
+// As if the source had sent it, whatever its state.
+bool send_behind(GstElement* source, EventPtr event) {
+  const ObjectPtr<GstPad> output(gst_element_get_static_pad(source, "src"));
+  const ObjectPtr<GstPad> stage(gst_pad_get_peer(output.get()));
+  return stage && gst_pad_send_event(stage.get(), event.release());
 }
 
 class StateLock {
@@ -62,12 +82,15 @@ void OwnedSource::stop() {
 
 void OwnedSource::restart() {
   const StateLock state_lock(bin_);
-  {
-    const std::scoped_lock lock(mutex_);
-    if (!state_.failed || state_.ending || GST_STATE(bin_) < GST_STATE_PAUSED) return;
-  }
+  std::unique_lock lock(mutex_);
+  if (!state_.failed || state_.ending || GST_STATE(bin_) < GST_STATE_PAUSED) return;
+  const bool first_try = state_.delay == kFirstDelay;
+  lock.unlock();
   GST_CAT_INFO_OBJECT(debug_category(), bin_, "restarting the source");
   const ObjectPtr<GstElement> source = rebuild();
+  // A frame that a sink still shows keeps its camera's device open. The camera would be busy, or
+  // would return under another name.
+  if (source && first_try) send_behind(source.get(), new_release_event());
   if (!source || !gst_element_sync_state_with_parent(source.get())) fail();
 }
 
@@ -78,7 +101,7 @@ ObjectPtr<GstElement> OwnedSource::rebuild() {
   if (source) {
     const ObjectPtr<GstPad> output(gst_element_get_static_pad(source.get(), "src"));
     probe_.emplace(output.get(), kProbeData | GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM,
-                   [this](GstPad*, const GstPadProbeInfo* info) { return watch(info); });
+                   [this](GstPad* pad, const GstPadProbeInfo* info) { return watch(pad, info); });
   }
   const std::scoped_lock lock(mutex_);
   state_.source = source.get();
@@ -86,11 +109,11 @@ ObjectPtr<GstElement> OwnedSource::rebuild() {
   return source;
 }
 
-GstPadProbeReturn OwnedSource::watch(const GstPadProbeInfo* info) {
+GstPadProbeReturn OwnedSource::watch(GstPad* output, const GstPadProbeInfo* info) {
   if ((info->type & kProbeData) == 0) {
     // A source follows its error with EOS, which would end the rest of the pipeline.
     const bool eos = GST_EVENT_TYPE(GST_PAD_PROBE_INFO_EVENT(info)) == GST_EVENT_EOS;
-    return eos && ends_in_failure() ? GST_PAD_PROBE_DROP : GST_PAD_PROBE_OK;
+    return eos && ends_in_failure(output) ? GST_PAD_PROBE_DROP : GST_PAD_PROBE_OK;
   }
   const std::scoped_lock lock(mutex_);
   if (!state_.failed) {
@@ -101,13 +124,14 @@ GstPadProbeReturn OwnedSource::watch(const GstPadProbeInfo* info) {
   return GST_PAD_PROBE_OK;
 }
 
-bool OwnedSource::ends_in_failure() {
+bool OwnedSource::ends_in_failure(GstPad* output) {
+  const bool endless = is_rtsp_camera(output);
   {
     const std::scoped_lock lock(mutex_);
     const std::optional<Time> complained = std::exchange(state_.complained, std::nullopt);
     if (state_.failed) return true;
-    if (!state_.delivered || state_.ending || !complained || now() - *complained > kLongestDrain)
-      return false;
+    const bool suspect = endless || (complained && now() - *complained <= kLongestDrain);
+    if (!state_.delivered || state_.ending || !suspect) return false;
   }
   if (!hooks_.worth_restarting()) return false;
   if (fail()) {
@@ -129,9 +153,7 @@ std::optional<bool> OwnedSource::send_event(EventPtr& event) {
   lock.unlock();
 
   if (!eos || !away) return gst_element_send_event(source.get(), event.release());
-  const ObjectPtr<GstPad> output(gst_element_get_static_pad(source.get(), "src"));
-  const ObjectPtr<GstPad> stage(gst_pad_get_peer(output.get()));
-  return stage && gst_pad_send_event(stage.get(), event.release());
+  return send_behind(source.get(), std::move(event));
 }
 
 MessagePtr OwnedSource::filter_message(MessagePtr message) {

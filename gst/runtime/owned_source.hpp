@@ -55,8 +55,8 @@ class OwnedSource {
 
   void restart();
   ObjectPtr<GstElement> rebuild();
-  GstPadProbeReturn watch(const GstPadProbeInfo* info);
-  bool ends_in_failure();
+  GstPadProbeReturn watch(GstPad* output, const GstPadProbeInfo* info);
+  bool ends_in_failure(GstPad* output);
   bool fail();
 
   GstElement* bin_;
