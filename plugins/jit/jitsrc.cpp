@@ -5,6 +5,7 @@
 #include "gst/runtime/gate_properties.hpp"
 #include "gst/runtime/owned_source.hpp"
 #include "gst/runtime/stage_bin.hpp"
+#include "plugins/jit/camera_throttle.hpp"
 #include "plugins/jit/elements.hpp"
 
 namespace jit {
@@ -44,7 +45,15 @@ class JitSrc : public StageBin {
          [](JitSrc& src, GValue* value) {
            g_value_take_string(value, src.source_.description().release());
          },
-         [](JitSrc& src, const GValue* value) { src.set_source(g_value_get_string(value)); }}};
+         [](JitSrc& src, const GValue* value) { src.set_source(g_value_get_string(value)); }},
+        {g_param_spec_boolean("slow-camera", "Slow the camera",
+                              "Run the camera at the lowest of its frame rates that serves the "
+                              "bottleneck well. The caps downstream keep the full rate",
+                              FALSE, kMutablePlaying),
+         [](JitSrc& src, GValue* value) { g_value_set_boolean(value, src.throttle_.enabled()); },
+         [](JitSrc& src, const GValue* value) {
+           src.throttle_.enable(g_value_get_boolean(value) != FALSE);
+         }}};
     std::vector<Property<Configurable>> of_gate = gate_properties();
     of_gate.push_back(live_property());
     append(table, of_gate, [](JitSrc& src) -> Gate& { return src.parts().gate(); });
@@ -55,6 +64,7 @@ class JitSrc : public StageBin {
 
   explicit JitSrc(GstElement* self)
       : StageBin(self, true),
+        throttle_(parts()),
         source_(self, {[this](GstElement* source) { set_feeder(source); },
                        [this] {
                          return parts().gate().live() && parts().stage().flow() == GST_FLOW_OK;
@@ -68,7 +78,9 @@ class JitSrc : public StageBin {
            pool().follow(transition);
   }
   void after_state_change(GstStateChange transition) {
-    if (transition == GST_STATE_CHANGE_PAUSED_TO_READY) source_.stop();
+    if (transition != GST_STATE_CHANGE_PAUSED_TO_READY) return;
+    source_.stop();
+    throttle_.stop();
   }
   std::optional<bool> send_event(EventPtr& event) { return source_.send_event(event); }
   MessagePtr filter_message(MessagePtr message) {
@@ -95,6 +107,7 @@ class JitSrc : public StageBin {
     return false;
   }
 
+  CameraThrottle throttle_;
   OwnedSource source_;
 };
 

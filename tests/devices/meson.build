@@ -1,1 +1,10 @@
 # Real cameras, servers and sinks.
+test('devices/capture_rate',
+  executable('capture_rate_test', 'capture_rate_test.cpp', dependencies: [core_dep, gtest_dep]),
+  protocol: 'gtest',
+)
+foreach name : ['slow_camera']
+  program = executable(name + '_test', name + '_test.cpp', dependencies: check_dep)
+  test('devices/' + name, program, env: check_env, depends: jit_plugin, protocol: 'tap',
+    timeout: 900)
+endforeach
