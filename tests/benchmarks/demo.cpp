@@ -27,6 +27,9 @@ struct Options {
   double seconds = 10;
 
   [[nodiscard]] bool is_device() const { return input.starts_with("/dev/"); }
+  [[nodiscard]] bool is_rtsp() const {
+    return input.starts_with("rtsp://") || input.starts_with("rtsps://");
+  }
 };
 
 struct Result {
@@ -35,12 +38,16 @@ struct Result {
   double cpu_share;
 };
 
-// The user's paths are set as properties, so they never pass through the parser.
+// The user's paths and addresses are set as properties, so they never pass through the parser.
 std::string source(const Options& options) {
   if (options.is_device()) {
     const std::string size = ",width=[1,1280],height=[1,720],framerate=[1/1,30/1]";
     return "v4l2src name=input ! capsfilter caps=\"video/x-raw" + size + ";image/jpeg" + size +
            ";video/x-raw;image/jpeg\"";
+  }
+  if (options.is_rtsp()) {
+    return "rtspsrc name=input latency=100 ! application/x-rtp,media=video ! decodebin ! "
+           "capsfilter caps=video/x-raw";
   }
   if (!options.input.empty()) {
     return std::string("filesrc name=input ! decodebin ! video/x-raw ! clocksync ! ") + kDriverRing;
@@ -93,9 +100,17 @@ Result run(const Options& options, const Recipe& recipe) {
   return {recipe.name, figures, (cpu_seconds() - cpu) / played};
 }
 
+// An address is shown without its password.
+std::string name_of_input(const Options& options) {
+  if (!options.is_rtsp()) return options.input.empty() ? "720p noise at 30 fps" : options.input;
+  const std::size_t host = options.input.find("//") + 2;
+  const std::size_t at = options.input.rfind('@');
+  return at == std::string::npos ? options.input
+                                 : options.input.substr(0, host) + options.input.substr(at + 1);
+}
+
 void compare(const Options& options) {
-  g_print("Camera: %s\nStages: scale to 720p, %s\n\n",
-          options.input.empty() ? "720p noise at 30 fps" : options.input.c_str(),
+  g_print("Camera: %s\nStages: scale to 720p, %s\n\n", name_of_input(options).c_str(),
           options.cascade.empty() ? "encode Theora, decode it" : "detect people");
   std::vector<Result> results;
   for (const Recipe& recipe : {kDefaultQueues, kLeakyEach, kLeakyOnce, kJit}) {
@@ -108,7 +123,8 @@ void compare(const Options& options) {
     g_print("  %-20s %9.0f ms %8.0f ms %6.1f fps %5.0f%% %10.0f ms\n", name, seen.mean_ms,
             seen.p99_ms, seen.fps, 100 * cpu_share, 1000 * cpu_share / seen.fps);
   }
-  g_print("\nLatency counts from capture. CPU is in percent of one core, the camera's included.\n");
+  g_print("\nLatency counts from %s. CPU is in percent of one core, the camera's included.\n",
+          options.is_rtsp() ? "a frame's arrival" : "capture");
   if (results.front().figures.mean_ms < 2 * results.back().figures.mean_ms) {
     g_print("These stages keep up with this input here, so there is little lag to remove.\n");
   }
@@ -128,7 +144,7 @@ Options parse(int argc, char** argv) {
        {}}};
   g_set_prgname("./dev demo");
   const std::unique_ptr<GOptionContext, Releaser<g_option_context_free>> context(
-      g_option_context_new("[FILE | /dev/videoN]"));
+      g_option_context_new("[FILE | /dev/videoN | rtsp://HOST/PATH]"));
   g_option_context_add_main_entries(context.get(), entries.data(), nullptr);
   GError* failure = nullptr;
   g_option_context_parse(context.get(), &argc, &argv, &failure);
@@ -143,7 +159,7 @@ Options parse(int argc, char** argv) {
 }
 
 void check(const Options& options) {
-  for (const std::string& path : {options.input, options.cascade}) {
+  for (const std::string& path : {options.is_rtsp() ? "" : options.input, options.cascade}) {
     if (!path.empty() && access(path.c_str(), R_OK) != 0) {
       throw std::runtime_error("Cannot read " + path + ": " + g_strerror(errno) + ".");
     }
