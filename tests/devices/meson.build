@@ -3,8 +3,18 @@ test('devices/capture_rate',
   executable('capture_rate_test', 'capture_rate_test.cpp', dependencies: [core_dep, gtest_dep]),
   protocol: 'gtest',
 )
-foreach name : ['slow_camera']
+foreach name : ['recording', 'slow_camera']
   program = executable(name + '_test', name + '_test.cpp', dependencies: check_dep)
   test('devices/' + name, program, env: check_env, depends: jit_plugin, protocol: 'tap',
     timeout: 900)
 endforeach
+foreach name : ['display', 'rtsp']
+  test('devices/' + name, python,
+    args: [tap, files(name + '_test.py')],
+    protocol: 'tap',
+    env: check_env + {'DEMO': demo.full_path()},
+    depends: [jit_plugin, demo],
+    timeout: 600,
+  )
+endforeach
+
