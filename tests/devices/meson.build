@@ -18,3 +18,16 @@ foreach name : ['display', 'rtsp']
   )
 endforeach
 
+test('devices/v4l2', python,
+  args: [
+    files('guest.py'),
+    meson.current_build_dir() / 'guest',
+    executable('v4l2_test', 'v4l2_test.cpp', dependencies: check_dep),
+    jit_plugin,
+    typemaps,
+  ],
+  env: check_env,
+  protocol: 'tap',
+  suite: 'full',
+  timeout: 3600,
+)
