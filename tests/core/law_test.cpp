@@ -110,6 +110,16 @@ TEST(Predictive, BeatsBlockingUnderHeavyTails) {
   });
 }
 
+TEST(Predictive, LosesLittleToAnIdleStageBeforeAnUncertainOne) {
+  for (const Cost& cost : {steady(110, 0.3), heavy_tailed(110)}) {
+    const auto alone = simulate({.stages = {{cost}}, .seconds = 1000}).between(10, 1000);
+    const auto behind =
+        simulate({.stages = {{steady(0.01)}, {cost, {0}}}, .seconds = 1000}).between(10, 1000);
+    EXPECT_LE(behind.mean_ms, 1.05 * alone.mean_ms);
+    EXPECT_GE(behind.fps, 0.97 * alone.fps);
+  }
+}
+
 TEST(Predictive, IsUnmovedByRepeatedMessages) {
   for_random_chains(0, [](RandomChain& random) {
     random.chain.channel.repeated = 0.5;

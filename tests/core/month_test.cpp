@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 
-// A month without a restart, in virtual time: the last hour must be like the first.
+// A month without a restart, in virtual time: the last day must be like the first.
 
 #include <gtest/gtest.h>
 
@@ -15,15 +15,16 @@ namespace jit::test {
 namespace {
 
 constexpr double kHour = 3600;
-constexpr double kMonth = 31 * 24 * kHour;
+constexpr double kDay = 24 * kHour;
+constexpr double kMonth = 31 * kDay;
 constexpr Time kUptime(24h * 365 * 10);
 
 Outcome expect_no_drift(Model model) {
   model.seconds = kMonth;
-  model.records = [](double second) { return second < kHour || second >= kMonth - kHour; };
+  model.records = [](double second) { return second < kDay || second >= kMonth - kDay; };
   Outcome outcome = simulate(model);
-  const auto first = outcome.between(kSettled, kHour);
-  const auto last = outcome.between(kMonth - kHour, kMonth);
+  const auto first = outcome.between(kSettled, kDay);
+  const auto last = outcome.between(kMonth - kDay, kMonth);
   EXPECT_NEAR(last.mean_ms, first.mean_ms, 0.01 * first.mean_ms);
   EXPECT_NEAR(last.fps, first.fps, 0.01 * first.fps);
   EXPECT_LE(outcome.most_in_flight, 3 * model.stages.size());

@@ -113,7 +113,8 @@ Verdict Admission::predict(Time now, const Candidate& frame, const Prospect& pro
 
   const Duration tolerated = tolerated_wait(prospect);
   if (!frame.replaceable) return until(now, prospect.wanted - tolerated, Limit::kBottleneck);
-  if (prospect.wanted + margin(prospect) <= frame.arrived + tolerated) return {};
+  if (prospect.wanted + margin(prospect) <= frame.arrived + tolerated)
+    return needs_head_start(prospect) ? Verdict{} : until(now, prospect.wanted, Limit::kBottleneck);
   return until(now, std::max(prospect.wanted, successor_overdue(frame)), Limit::kBottleneck);
 }
 
@@ -212,6 +213,13 @@ Duration Admission::margin(const Prospect& prospect) const {
   return settings_.tune == Tune::kLatency
              ? std::min(excess(kLateSlips, kHarmlessShare), others + slip_)
              : -std::min(excess(kEarlySlips, kStarvingShare), others);
+}
+
+// Where one uncertain stage does nearly all the work, its frame is better off in the slot until
+// then: the stage may be late, and a fresher frame may come.
+bool Admission::needs_head_start(const Prospect& prospect) const {
+  return settings_.tune != Tune::kBalanced || slip_ < scale(prospect.period, kHarmlessShare) ||
+         abs(prospect.delay - prospect.period) > scale(prospect.period, kIdleShare);
 }
 
 Time Admission::successor_overdue(const Candidate& frame) const {

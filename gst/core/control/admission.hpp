@@ -85,6 +85,7 @@ class Admission {
   [[nodiscard]] Time probe() const;
   [[nodiscard]] Duration tolerated_wait(const Prospect& prospect) const;
   [[nodiscard]] Duration margin(const Prospect& prospect) const;
+  [[nodiscard]] bool needs_head_start(const Prospect& prospect) const;
   [[nodiscard]] Time successor_overdue(const Candidate& frame) const;
   [[nodiscard]] Duration rate_interval() const;
   [[nodiscard]] Duration patience() const;
