@@ -3,7 +3,6 @@
 #include "gst/runtime/stage_element.hpp"
 
 #include "gst/runtime/element.hpp"
-#include "gst/runtime/object_lock.hpp"
 #include "gst/runtime/reach.hpp"
 
 namespace jit {
@@ -75,9 +74,13 @@ bool StageElement::before_state_change(GstStateChange transition) {
 bool StageElement::may_skip(GstPad* pad, const GstPad* peer) const {
   const unsigned obstacles =
       GST_PAD_FLAG_FLUSHING | (pad->direction == GST_PAD_SRC ? GST_PAD_FLAG_PENDING_EVENTS : 0);
-  const ObjectLock lock(pad);
-  return !traced_ && pad->num_probes == 0 && (pad->object.flags & obstacles) == 0 &&
-         (peer == nullptr || GST_PAD_PEER(pad) == peer);
+  // Each is one word, and the peer is only compared. The pad's lock would cost a twelfth of a hop,
+  // and the answer could change just the same once it is released.
+  const auto read = [](auto& field) {
+    return std::atomic_ref(field).load(std::memory_order_relaxed);
+  };
+  return !traced_ && read(pad->num_probes) == 0 && (read(pad->object.flags) & obstacles) == 0 &&
+         (peer == nullptr || read(pad->peer) == peer);
 }
 
 void StageElement::set_entrance(GstPad* ghost) {
