@@ -5,14 +5,11 @@
 #include <glib.h>
 
 #include <algorithm>
-#include <array>
-#include <cerrno>
 #include <filesystem>
-#include <fstream>
 
 #include "gst/core/figures.hpp"
 #include "gst/core/trace/chrome_format.hpp"
-#include "gst/jit/internal/handles.hpp"
+#include "gst/jit/internal/text_file.hpp"
 #include "gst/tool/interruption.hpp"
 #include "gst/tool/page/page.hpp"
 #include "gst/tool/trace_json.hpp"
@@ -80,34 +77,17 @@ Request parse_request(const std::vector<std::string>& words) {
   return request;
 }
 
-// It may be a pipe, whose size is not known ahead.
-std::string read_file(const std::string& path) {
-  std::ifstream file(path, std::ios::binary);
-  std::string text;
-  std::array<char, BUFSIZ> block{};
-  while (file && text.size() <= trace::kLargestFileMib * kMebibyte) {
-    file.read(block.data(), block.size());
-    text.append(block.data(), static_cast<std::size_t>(file.gcount()));
-  }
-  if (file) {
-    throw std::runtime_error(path + " is larger than " + std::to_string(trace::kLargestFileMib) +
-                             " MiB, which no trace of gst-jit is.");
-  }
-  if (!file.eof()) throw std::runtime_error(path + " cannot be read: " + g_strerror(errno) + ".");
-  return text;
-}
-
-// PowerShell and Notepad save text as UTF-16.
-std::string as_utf8(std::string text) {
-  if (!text.starts_with("\xff\xfe") && !text.starts_with("\xfe\xff")) return text;
-  gsize length = 0;
-  const StringPtr converted(g_convert(text.data(), std::ssize(text) / 2 * 2, "UTF-8", "UTF-16",
-                                      nullptr, &length, nullptr));
-  return converted ? std::string(converted.get(), length) : text;
-}
-
 trace::Trace load_trace(const std::string& path) try {
-  return trace::from_chrome_format(as_utf8(read_file(path)));
+  std::string bytes = read_bytes(path, trace::kLargestFileMib * kMebibyte);
+  if (bytes.size() > trace::kLargestFileMib * kMebibyte) {
+    throw trace::FormatError("is larger than " + std::to_string(trace::kLargestFileMib) +
+                             " MiB, which no trace of gst-jit is");
+  }
+  const std::optional<std::string> text = from_utf16(std::move(bytes));
+  if (!text) throw trace::FormatError("is truncated or damaged: it only begins as UTF-16");
+  return trace::from_chrome_format(*text);
+} catch (const std::system_error& error) {
+  throw std::runtime_error(path + " cannot be read: " + error.code().message() + ".");
 } catch (const trace::FormatError& error) {
   throw std::runtime_error(path + " " + error.what() + ".");
 }

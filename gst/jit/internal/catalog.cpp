@@ -4,14 +4,12 @@
 #include <dlfcn.h>
 
 #include <algorithm>
-#include <array>
-#include <cerrno>
 #include <filesystem>
-#include <fstream>
 #include <set>
 #include <sstream>
 
 #include "gst/jit/internal/handles.hpp"
+#include "gst/jit/internal/text_file.hpp"
 
 namespace jit {
 namespace {
@@ -49,19 +47,10 @@ std::vector<fs::path> search_path() {
 
 MapPtr load_file(const fs::path& path) {
   const StringPtr shown(g_filename_display_name(path.c_str()));
-  if (std::error_code ignored; fs::is_directory(path, ignored))
-    throw LoadError(shown.get() + std::string(": it is a directory"));
-  std::ifstream file(path, std::ios::binary);
-  std::string bytes;
-  // One block too many tells a file that is too large, even if it has no end.
-  for (std::array<char, BUFSIZ> block{}; file && bytes.size() <= kLargestMapFile;) {
-    file.read(block.data(), block.size());
-    bytes.append(block.data(), file.gcount());
-  }
-  if (!file.is_open() || file.bad())
-    throw LoadError(shown.get() + std::string(": ") + g_strerror(errno));
   try {
-    return parse_map(std::move(bytes));
+    return parse_map(read_bytes(path, kLargestMapFile));
+  } catch (const std::system_error& error) {
+    throw LoadError(shown.get() + (": " + error.code().message()));
   } catch (const types::MapError& error) {
     throw LoadError(shown.get() + (":" + std::to_string(error.line)) + ": " + error.what());
   }

@@ -10,6 +10,7 @@
 #include <string_view>
 
 #include "gst/jit/internal/caps_types.hpp"
+#include "gst/jit/internal/text_file.hpp"
 
 namespace jit {
 namespace {
@@ -32,19 +33,14 @@ int line_of(const toml::source_region& source) {
 std::string in_quotes(std::string_view text) { return "'" + std::string(text) + "'"; }
 
 std::string to_utf8(std::string bytes) {
-  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) {
-    gsize length = 0;
-    const StringPtr text(
-        g_convert(bytes.data(), std::ssize(bytes), "UTF-8", "UTF-16", nullptr, &length, nullptr));
-    if (!text) throw MapError(1, "the file begins as UTF-16 and is not. Save it as UTF-8");
-    bytes.assign(text.get(), length);
-  }
+  std::optional<std::string> text = from_utf16(std::move(bytes));
+  if (!text) throw MapError(1, "the file begins as UTF-16 and is not. Save it as UTF-8");
   const gchar* end = nullptr;
-  if (!g_utf8_validate_len(bytes.data(), bytes.size(), &end)) {
-    throw MapError(1 + static_cast<int>(std::count(std::as_const(bytes).data(), end, '\n')),
+  if (!g_utf8_validate_len(text->data(), text->size(), &end)) {
+    throw MapError(1 + static_cast<int>(std::count(text->c_str(), end, '\n')),
                    "this is not UTF-8 text. Save the file as UTF-8");
   }
-  return bytes;
+  return std::move(*text);
 }
 
 void check_nesting(const std::string& text) {

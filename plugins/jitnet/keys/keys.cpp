@@ -11,11 +11,11 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
-#include <fstream>
 #include <sstream>
 #include <string_view>
 
 #include "gst/jit/internal/handles.hpp"
+#include "gst/jit/internal/text_file.hpp"
 #include "plugins/jitnet/address.hpp"
 
 namespace jit::net {
@@ -48,18 +48,14 @@ void create(const std::string& path, const std::string& text, mode_t mode) {
   throw fault(path, std::string(" cannot be written: ") + g_strerror(error));
 }
 
-std::string contents_of(const std::string& path) {
-  std::ifstream file(path, std::ios::binary);
-  std::string text(kLargestFile + 1, '\0');
-  if (file) file.read(text.data(), std::ssize(text));
-  if (!file.is_open() || file.bad())
-    throw fault(path, std::string(" cannot be read: ") + g_strerror(errno));
-  text.resize(file.gcount());
-  if (text.size() > kLargestFile) throw fault(path, " is larger than 4 MiB");
-  if (!text.starts_with("\xFF\xFE") && !text.starts_with("\xFE\xFF")) return text;
-  const StringPtr converted(
-      g_convert(text.data(), std::ssize(text), "UTF-8", "UTF-16", nullptr, nullptr, nullptr));
-  return converted ? converted.get() : text;
+std::string contents_of(const std::string& path) try {
+  std::string bytes = read_bytes(path, kLargestFile);
+  if (bytes.size() > kLargestFile) throw fault(path, " is larger than 4 MiB");
+  std::optional<std::string> text = from_utf16(std::move(bytes));
+  if (!text) throw fault(path, " begins as UTF-16 and is not. Save it as UTF-8");
+  return std::move(*text);
+} catch (const std::system_error& error) {
+  throw fault(path, " cannot be read: " + error.code().message());
 }
 
 bool is_key(const std::string& text) {
