@@ -60,16 +60,18 @@ MapPtr load_file(const fs::path& path) {
 
 MapPtr load_map(const std::string& name_or_path) {
   std::error_code ignored;
-  if (name_or_path.find(G_DIR_SEPARATOR) != std::string::npos ||
-      fs::is_regular_file(name_or_path, ignored))
+  const bool has_suffix = name_or_path.ends_with(".toml");
+  const bool is_file = fs::is_regular_file(name_or_path, ignored);
+  // A recording that happens to be called "video" must not hide the map of that name.
+  if (name_or_path.find(G_DIR_SEPARATOR) != std::string::npos || (has_suffix && is_file))
     return load_file(name_or_path);
   std::string tried;
   for (const fs::path& folder : search_path()) {
-    const fs::path path =
-        folder / (name_or_path.ends_with(".toml") ? name_or_path : name_or_path + ".toml");
+    const fs::path path = folder / (has_suffix ? name_or_path : name_or_path + ".toml");
     if (fs::exists(path, ignored)) return load_file(path);
     tried += (tried.empty() ? "" : ", ") + folder.string();
   }
+  if (is_file) return load_file(name_or_path);
   throw LoadError(
       StringPtr(
           g_utf8_make_valid(

@@ -16,7 +16,8 @@ class LoadError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// Takes a path, or the name of a map on the search path. Throws LoadError.
+/// Takes a path, or the name of a map on the search path. A word with no slash and no ".toml" is a
+/// file only if no map has that name. Throws LoadError.
 MapPtr load_map(const std::string& name_or_path);
 
 /// The maps that a broker knows, in the order in which it tries them.
