@@ -4,11 +4,18 @@
 // What --json prints. The manual pages describe it.
 
 #include <nlohmann/json.hpp>
+#include <optional>
 #include <string>
+
+#include "gst/core/figures.hpp"
 
 namespace jit::tool {
 
 using Json = nlohmann::ordered_json;
+
+inline Json json_or_null(std::optional<double> value) { return value ? Json(*value) : Json(); }
+inline Json json_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+inline Json json_ms(std::optional<Duration> time) { return time ? Json(in_ms(*time)) : Json(); }
 
 /// With a newline. Bytes that are not UTF-8 are replaced.
 inline std::string json_text(const Json& value, bool one_line = false) {

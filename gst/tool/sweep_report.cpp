@@ -2,25 +2,18 @@
 
 #include "gst/tool/sweep_report.hpp"
 
-#include <algorithm>
 #include <array>
-#include <cmath>
 #include <iomanip>
 #include <sstream>
 
-#include "gst/jit/internal/handles.hpp"
+#include "gst/tool/json.hpp"
 
 namespace jit::tool {
 namespace {
 
 using sweep::Interval;
 
-template <class Items, class Format>
-std::string joined(const Items& items, const char* separator, Format format) {
-  std::string text;
-  for (const auto& item : items) text += (text.empty() ? "" : separator) + format(item);
-  return text;
-}
+constexpr int kSweepJsonVersion = 1;
 
 std::string describe_range(const std::optional<Interval>& range) {
   if (!range) return "not seen";
@@ -37,51 +30,23 @@ std::string table_row(const std::vector<std::string>& figures, const std::string
   return row.str() + (remark.empty() ? "" : "  " + remark) + "\n";
 }
 
-std::string json_string(const std::string& text) {
-  const StringPtr valid(g_utf8_make_valid(text.c_str(), -1));
-  std::ostringstream quoted;
-  quoted << '"' << std::hex << std::setfill('0');
-  for (const char each : std::string_view(valid.get())) {
-    if (g_ascii_iscntrl(each)) {
-      quoted << "\\u" << std::setw(4) << static_cast<int>(each);
-    } else {
-      quoted << (each == '"' || each == '\\' ? "\\" : "") << each;
-    }
-  }
-  return quoted.str() + '"';
+Json range_json(const std::optional<Interval>& range) {
+  return range ? Json{{"from_fps", range->from}, {"to_fps", json_or_null(range->to)}} : Json();
 }
 
-std::string json_number(std::optional<double> value) {
-  if (!value || !std::isfinite(*value)) return "null";
-  std::ostringstream text;
-  text << *value;
-  return text.str();
+Json reading_json(const sweep::Reading& reading) {
+  return {{"throughput_fps", reading.throughput},
+          {"queuing_ms", in_ms(reading.queuing)},
+          {"processing_ms", in_ms(reading.processing)},
+          {"latency_ms", in_ms(reading.latency())}};
 }
 
-std::string json_range(const std::optional<Interval>& range) {
-  if (!range) return "null";
-  return R"({"from_fps": )" + json_number(range->from) + R"(, "to_fps": )" +
-         json_number(range->to) + "}";
-}
-
-std::string json_fields(const sweep::Reading& reading) {
-  return R"("throughput_fps": )" + json_number(reading.throughput) + R"(, "queuing_ms": )" +
-         json_number(in_ms(reading.queuing)) + R"(, "processing_ms": )" +
-         json_number(in_ms(reading.processing)) + R"(, "latency_ms": )" +
-         json_number(in_ms(reading.latency()));
-}
-
-std::string json_step(const sweep::Step& step) {
-  const auto sink = [](const sweep::Reading& each) { return "{" + json_fields(each) + "}"; };
-  return "\n    {\"input_fps\": " + json_number(step.rate) + R"(, "range": )" +
-         json_string(name_of(step.range)) + ", " + json_fields(step.overall) +
-         ",\n     \"sinks\": [" + joined(step.sinks, ", ", sink) + "]}";
-}
-
-std::string json_input(const Report::Input& input) {
-  return "\n    {\"element\": " + json_string(input.name) + R"(, "frames": )" +
-         std::to_string(input.frames) + R"(, "caps": )" +
-         (input.caps.empty() ? "null" : json_string(input.caps)) + "}";
+Json step_json(const sweep::Step& step) {
+  Json json{{"input_fps", step.rate}, {"range", name_of(step.range)}};
+  json.update(reading_json(step.overall));
+  json["sinks"] = Json::array();
+  for (const sweep::Reading& sink : step.sinks) json["sinks"].push_back(reading_json(sink));
+  return json;
 }
 
 }  // namespace
@@ -120,10 +85,10 @@ std::string to_table(const Report& report) {
   }
   text += "\n";
   if (!report.complete) text += "The sweep was cut short, so these figures are provisional.\n";
-  if (!report.inputs.empty()) {
-    text += "Measured from    " +
-            joined(report.inputs, ", ", [](const auto& input) { return input.name; }) + "\n";
-  }
+  std::string inputs;
+  for (const Report::Input& input : report.inputs)
+    inputs += (inputs.empty() ? "" : ", ") + input.name;
+  if (!inputs.empty()) text += "Measured from    " + inputs + "\n";
   return text + "Peak throughput  " + describe_peak(report) +  //
          "\nTrough latency   " + describe_trough(report) +     //
          "\nIdling           " + describe_range(findings.idling) + "\nWorking          " +
@@ -133,21 +98,24 @@ std::string to_table(const Report& report) {
 
 std::string to_json(const Report& report) {
   const sweep::Findings& findings = report.findings;
-  const auto trough = findings.trough_latency;
-  std::ostringstream json;
-  json << "{\n  \"version\": 1"
-       << ",\n  \"pipeline\": " << json_string(report.pipeline)
-       << ",\n  \"complete\": " << (report.complete ? "true" : "false")
-       << ",\n  \"peak_throughput_fps\": " << json_number(findings.peak_throughput)
-       << ",\n  \"trough_latency_ms\": " << (trough ? json_number(in_ms(*trough)) : "null")
-       << ",\n  \"ranges\": {"
-       << "\n    \"idling\": " << json_range(findings.idling)
-       << ",\n    \"working\": " << json_range(findings.working)
-       << ",\n    \"overload\": " << json_range(findings.overload) << "\n  }"
-       << ",\n  \"inputs\": [" << joined(report.inputs, ",", json_input) << "\n  ]"
-       << ",\n  \"sinks\": [" << joined(report.sinks, ", ", json_string) << "]"
-       << ",\n  \"steps\": [" << joined(findings.steps, ",", json_step) << "\n  ]\n}\n";
-  return json.str();
+  Json json{{"version", kSweepJsonVersion},
+            {"pipeline", report.pipeline},
+            {"complete", report.complete},
+            {"peak_throughput_fps", json_or_null(findings.peak_throughput)},
+            {"trough_latency_ms", json_ms(findings.trough_latency)},
+            {"ranges",
+             {{"idling", range_json(findings.idling)},
+              {"working", range_json(findings.working)},
+              {"overload", range_json(findings.overload)}}},
+            {"inputs", Json::array()},
+            {"sinks", report.sinks},
+            {"steps", Json::array()}};
+  for (const Report::Input& input : report.inputs) {
+    json["inputs"].push_back(
+        {{"element", input.name}, {"frames", input.frames}, {"caps", json_or_null(input.caps)}});
+  }
+  for (const sweep::Step& step : findings.steps) json["steps"].push_back(step_json(step));
+  return json_text(json);
 }
 
 }  // namespace jit::tool

@@ -15,8 +15,6 @@ using trace::Trace;
 
 constexpr int kJsonVersion = 1;
 
-Json json_ms(std::optional<Duration> time) { return time ? Json(in_ms(*time)) : Json(); }
-
 Json element_json(const trace::Node& node, const trace::Reading& reading) {
   return {{"name", node.name},
           {"factory", node.factory},
@@ -63,19 +61,19 @@ Json figures_json(const Trace& trace, const Summary& summary) {
 Json advice_json(const Trace& trace, const trace::Advice& advice) {
   Json edits = Json::array();
   for (const trace::Edit& edit : advice.edits) {
-    edits.push_back({{"put", edit.element.empty() ? Json() : Json(edit.element)},
+    edits.push_back({{"put", json_or_null(edit.element)},
                      {"place", name_of(edit.place)},
                      {"element", trace.nodes[edit.node].outer_name()}});
   }
   return {{"text", advice.text},
           {"edits", std::move(edits)},
           {"expected_age_ms", json_ms(advice.latency)},
-          {"expected_fps", advice.rate ? Json(*advice.rate) : Json()}};
+          {"expected_fps", json_or_null(advice.rate)}};
 }
 
 Json run_json(const Trace& trace) {
   const Summary summary = summarize(trace);
-  Json json{{"pipeline", trace.pipeline.empty() ? Json() : Json(trace.pipeline)},
+  Json json{{"pipeline", json_or_null(trace.pipeline)},
             {"complete", trace.complete},
             {"overflowed", trace.overflowed}};
   json.update(figures_json(trace, summary));

@@ -126,7 +126,7 @@ Json route_json(const Route& route) {
                       {"caps", caps_json(step->target)}});
   }
   return {{"pad", route.wish->pad},
-          {"refusal", route.refusal.empty() ? Json() : Json(route.refusal)},
+          {"refusal", json_or_null(route.refusal)},
           {"fps", route.rate ? Json(route.rate_a_second()) : Json()},
           {"steps", std::move(steps)}};
 }
