@@ -49,7 +49,9 @@ std::vector<std::string> Options::parse(const std::vector<std::string>& words) c
     }
     const std::string name = word->substr(0, word->find('='));
     const auto option = std::ranges::find(options_, name, &Option::name);
-    if (option == options_.end()) throw UsageError("Unknown option: " + *word + "\n");
+    // A value is not quoted back, as it may be a URL with a password.
+    if (option == options_.end())
+      throw UsageError("Unknown option: " + name.substr(0, name.find(':')) + "\n");
     if (!option->has_value && name != *word) throw UsageError(name + " takes no value.\n");
     if (!option->has_value) {
       option->take("");

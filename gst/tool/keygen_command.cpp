@@ -6,20 +6,22 @@
 
 #include <stdexcept>
 
+#include "gst/tool/arguments.hpp"
 #include "gst/tool/usage.hpp"
 #include "plugins/jitnet/keys/keys.hpp"
 
 namespace jit::tool {
 
 int run_keygen(const std::vector<std::string>& words) {
-  if (words.size() != 1 || words[0].empty() || words[0].starts_with('-')) throw UsageError("");
+  const std::vector<std::string> files = Options().parse(words);
+  if (files.size() != 1 || files[0].empty()) throw UsageError("");
   if constexpr (JIT_HAS_KEYS == 1) {
-    net::make_key_files(words[0]);
+    net::make_key_files(files[0]);
   } else {
     throw std::runtime_error("gst-jit was built without ZeroMQ, and so has no use for keys.");
   }
   g_print("Keep %s on this host, and add %s.pub to the trusted keys of its peers.\n",
-          words[0].c_str(), words[0].c_str());
+          files[0].c_str(), files[0].c_str());
   return 0;
 }
 

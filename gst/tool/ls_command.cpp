@@ -10,6 +10,7 @@
 #include <string_view>
 
 #include "gst/jit/internal/handles.hpp"
+#include "gst/tool/arguments.hpp"
 #include "gst/tool/usage.hpp"
 #include "plugins/jitnet/directory/directory.hpp"
 #include "plugins/jitnet/directory/printable.hpp"
@@ -30,28 +31,14 @@ struct LsOptions {
 // A terminal that is not set to UTF-8 takes some of its bytes for controls.
 std::string shown(const std::string& text) { return net::printable(text, !g_get_charset(nullptr)); }
 
-// Values are never quoted back, as they may hold a password.
 LsOptions parse(const std::vector<std::string>& words) {
   LsOptions options;
-  for (auto word = words.begin(); word != words.end(); ++word) {
-    const std::string name = word->substr(0, word->find_first_of("=:"));
-    if (*word == "--watch") {
-      options.watch = true;
-    } else if (*word == "--json") {
-      options.json = true;
-    } else if (name == "--directory" || name == "--group") {
-      std::string& value = name == "--group" ? options.group : options.directory;
-      if (word->starts_with(name + "=")) {
-        value = word->substr(name.size() + 1);
-      } else if (*word == name && word + 1 != words.end()) {
-        value = *++word;
-      } else {
-        throw UsageError(name + " needs a value.\n");
-      }
-    } else {
-      throw UsageError(name.starts_with('-') ? "Unknown option: " + shown(name) + "\n" : "");
-    }
-  }
+  Options known;
+  known.flag("--watch", options.watch);
+  known.flag("--json", options.json);
+  known.text("--directory", [&](std::string where) { options.directory = std::move(where); });
+  known.text("--group", [&](std::string group) { options.group = std::move(group); });
+  if (!known.parse(words).empty()) throw UsageError("");
   return options;
 }
 
