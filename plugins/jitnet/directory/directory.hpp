@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <stop_token>
 #include <string>
 #include <vector>
 
@@ -51,8 +52,12 @@ class Directory {
   /// Throws if the name is taken. If a server is out of reach it tells `trouble`, and registers
   /// when it can.
   [[nodiscard]] virtual std::unique_ptr<Registration> add(const Entry& entry, Trouble trouble) = 0;
-  /// These two wait for a server for at most a few seconds.
-  [[nodiscard]] virtual std::optional<Entry> look_up(const std::string& name) = 0;
+  /// These two wait for a server for at most a few seconds. `stop` ends the wait for a connection,
+  /// with no result.
+  [[nodiscard]] std::optional<Entry> look_up(const std::string& name,
+                                             const std::stop_token& stop = {}) {
+    return find(name, stop);
+  }
   [[nodiscard]] virtual std::vector<Entry> list() = 0;
   /// The entries that there are come first, as added. It outlasts an outage, and tells `trouble`.
   [[nodiscard]] virtual std::unique_ptr<Watch> watch(Listener listener, Trouble trouble = {}) = 0;
@@ -60,6 +65,9 @@ class Directory {
   /// Where the holder of that name listens on this host. Nothing in a fleet's directory.
   /// Throws if the folder's path is too long for a socket.
   [[nodiscard]] virtual std::optional<std::string> socket_path(const std::string& name) const = 0;
+
+ private:
+  virtual std::optional<Entry> find(const std::string& name, const std::stop_token& stop) = 0;
 };
 
 }  // namespace jit::net

@@ -64,7 +64,7 @@ class FolderDirectory : public Directory {
                                                 std::move(trouble));
   }
 
-  std::optional<Entry> look_up(const std::string& name) override {
+  std::optional<Entry> find(const std::string& name, const std::stop_token& /*stop*/) override {
     return read_live_entry(place_.enter(), entry_id(name));
   }
 

@@ -25,11 +25,14 @@ class NatsDirectory : public Directory {
     return nats::keep_listed(client_, entry, std::move(trouble));
   }
 
-  std::optional<Entry> look_up(const std::string& name) override {
+  std::optional<Entry> find(const std::string& name, const std::stop_token& stop) override try {
     std::optional<Record> found;
     client_->run(
-        [&](const std::shared_ptr<Bucket>& bucket) { found = bucket->get(entry_id(name)); });
+        [&](const std::shared_ptr<Bucket>& bucket) { found = bucket->get(entry_id(name)); }, stop);
     return found ? decode_fleet_entry(found->text, found->id) : std::nullopt;
+  } catch (const nats::Outage&) {
+    if (!stop.stop_requested()) throw;
+    return std::nullopt;
   }
 
   std::vector<Entry> list() override {

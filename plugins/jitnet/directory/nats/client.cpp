@@ -101,8 +101,10 @@ Client::~Client() {
   ++shared_->attempts;
   shared_->is_closed = true;
   last = std::move(shared_->bucket);
-  // The process may be about to exit, and take OpenSSL away from under a handshake.
-  shared_->changed.wait_for(lock, kPartingTime, [&] { return shared_->threads == 0; });
+  // The process may be about to exit, and take OpenSSL away from under a handshake. An attempt
+  // that has already taken that long is at a silent server, and is not worth waiting for.
+  shared_->changed.wait_until(lock, shared_->stuck_at - kStuckTime + kPartingTime,
+                              [&] { return shared_->threads == 0; });
 }
 
 void Client::run(const std::function<void(const std::shared_ptr<Bucket>&)>& action,
