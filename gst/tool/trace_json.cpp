@@ -42,6 +42,7 @@ Json bottleneck_json(const Trace& trace, const Summary& summary) {
   if (!summary.bottleneck) return nullptr;
   const trace::Node& node = trace.nodes[*summary.bottleneck];
   return {{"name", node.name},
+          {"pool", summary.full_pool ? Json(summary.full_pool->name) : Json()},
           {"work_ms", json_ms(summary.readings[*summary.bottleneck].work)},
           {"stuck_ms", node.stuck > 0ns ? json_ms(node.stuck) : Json()}};
 }

@@ -10,6 +10,7 @@
 #include <string_view>
 
 #include "gst/core/trace/text.hpp"
+#include "gst/runtime/pool/pool.hpp"
 #include "gst/runtime/reach.hpp"
 
 namespace jit::trace {
@@ -99,6 +100,18 @@ Station::Timing timing_of(GstElement* element) {
   return waits ? Station::Timing::kProcessor : Station::Timing::kWork;
 }
 
+// Only our own elements' `pool` is the name of one. They are members while buffers flow, so the
+// membership here changes nothing.
+void note_pool(GstElement* element, Node& node) {
+  if (!node.factory.starts_with("jit") && !node.factory.starts_with("broker") &&
+      node.factory != "typebroker")
+    return;
+  const StringPtr name(property_or<gchar*>(element, "pool", G_TYPE_STRING, nullptr));
+  if (!name) return;
+  node.pool = name.get();
+  node.workers = Pool::Membership(node.pool, 0).pool()->workers();
+}
+
 void release_station(gpointer data) {
   const std::unique_ptr<StationPtr> station(static_cast<StationPtr*>(data));
   const std::scoped_lock lock(Session::get().mutex);
@@ -123,6 +136,7 @@ StationPtr station_of(GstElement* element) {
   Node node{own_name(named.get()), factory_of(named.get()), role, live};
   node.within = enclosing_name(named.get());
   if (!node.within.empty()) node.name.insert(0, node.within + "/");
+  note_pool(named.get(), node);
   const Station::Timing timing = timing_of(element);
   const Lineage::Habit habit = habit_of(element);
 

@@ -137,6 +137,40 @@ TEST(Summary, CycleIsNoTrap) {
   EXPECT_FALSE(advise(trace, summary).empty());
 }
 
+// Four cameras, whose detectors each work for 40 ms in 100. The last is a little slower.
+Trace pooled(std::size_t workers) {
+  Trace trace{
+      .pipeline = "", .duration = 10s, .period = 10s, .nodes = {}, .links = {}, .spans = {}};
+  for (const std::string number : {"1", "2", "3", "4"}) {
+    const NodeId gate = trace.nodes.size();
+    const Tally tally{.in = 100, .out = 100, .runs = 100, .work = number == "4" ? 4200ms : 4000ms};
+    trace.nodes.push_back({.name = "gate" + number,
+                           .factory = "jitsrc",
+                           .role = Role::kThread,
+                           .pool = "cpu",
+                           .workers = workers});
+    trace.nodes.push_back({.name = "detector" + number,
+                           .factory = "fakesink",
+                           .role = Role::kSink,
+                           .active = 10s,
+                           .periods = {tally}});
+    trace.links.push_back({gate, gate + 1, ""});
+  }
+  return trace;
+}
+
+TEST(Summary, PoolIsTheBottleneckOnlyWhenItsWorkersAreFull) {
+  const Trace full = from_chrome_format(to_chrome_format(pooled(2)));
+  EXPECT_EQ(verdict(full, summarize(full)),
+            "Bottleneck: pool cpu, which is 81% busy with workers=2. Busiest in it: detector4, "
+            "42.0 ms a frame.");
+  EXPECT_TRUE(
+      advise(full, summarize(full)).at(0).text.starts_with("The pool cpu sets the rate: 4 stages"));
+  const Trace roomy = pooled(3);
+  EXPECT_EQ(summarize(roomy).bottleneck, std::nullopt);
+  EXPECT_TRUE(advise(roomy, summarize(roomy)).empty());
+}
+
 TEST(Text, NamesCannotSteerATerminal) {
   const Trace trace = record(3, "a\033[2J\n\u009bé");
   EXPECT_EQ(to_lines(trace, summarize(trace)).front().find("Bottleneck: a [2J  é,"), 0U);

@@ -321,6 +321,12 @@ std::vector<Advice> advise(const Trace& trace, const Summary& summary) {
                           : " has not returned from its last frame. Find out what it waits for.")});
     return advice;
   }
+  if (const auto& pool = summary.full_pool) {
+    advice.push_back({"The pool " + pool->name + " sets the rate: " + std::to_string(pool->stages) +
+                      " stages take turns in it. For a higher rate, make " +
+                      trace.nodes[pool->busiest].name +
+                      " faster, or raise workers if the processors or the accelerator have room."});
+  }
   std::set<NodeId> planned;
   for (const Stage& stage : summary.stages) {
     if (stage.load < kSaturated || planned.contains(stage.busiest)) continue;

@@ -103,6 +103,8 @@ std::string node_text(const Node& node) {
   }
   return dump({{"name", node.name},
                {"within", node.within},
+               {"pool", node.pool},
+               {"workers", node.workers},
                {"factory", node.factory},
                {"role", name_of(node.role)},
                {"live", node.live},
@@ -189,6 +191,10 @@ Node read_node(const Fields& fields) {
   Node node{fields.text("name"), fields.text("factory"),          read_role(fields.text("role")),
             fields.flag("live"), fields.nanoseconds("active_ns"), fields.nanoseconds("stuck_ns")};
   node.within = fields.text("within");
+  if (fields.has("pool")) {
+    node.pool = fields.text("pool");
+    node.workers = fields.count("workers", UINT32_MAX);
+  }
   if (fields.has("age_p99_ns")) node.age_p99 = fields.nanoseconds("age_p99_ns");
   for (const Json& row : fields.list("periods", kMostPeriods))
     node.periods.push_back(read_tally(row));

@@ -174,7 +174,9 @@ Trace Recording::take_recent(Time now) {
                            stuck_for(entry, now),
                            std::nullopt,
                            {std::exchange(entry.recent, {})},
-                           node.within});
+                           node.within,
+                           node.pool,
+                           node.workers});
   }
   return trace;
 }

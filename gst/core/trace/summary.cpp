@@ -3,6 +3,7 @@
 #include "gst/core/trace/summary.hpp"
 
 #include <algorithm>
+#include <map>
 #include <span>
 #include <tuple>
 
@@ -96,6 +97,26 @@ std::vector<Stage> find_stages(const Trace& trace, const Summary& summary) {
   return stages;
 }
 
+// `summary.stages` must be in the order of their loads.
+std::optional<SharedPool> find_full_pool(const Trace& trace, const Summary& summary) {
+  std::map<std::string, SharedPool> pools;
+  for (const Stage& stage : summary.stages) {
+    const Node& head = trace.nodes[stage.nodes.front()];
+    if (head.workers == 0) continue;
+    SharedPool& pool =
+        pools.try_emplace(head.pool, SharedPool{head.pool, head.workers, 0, 0, stage.busiest})
+            .first->second;
+    ++pool.stages;
+    pool.load += stage.load / static_cast<double>(pool.workers);
+  }
+  std::optional<SharedPool> fullest;
+  for (const auto& [name, pool] : pools) {
+    if (pool.load >= (fullest ? fullest->load : kSaturated)) fullest = pool;
+  }
+  if (fullest) fullest->load = std::min(fullest->load, 1.0);
+  return fullest;
+}
+
 }  // namespace
 
 std::optional<Duration> mean(Duration sum, std::uint64_t count) {
@@ -119,6 +140,8 @@ Summary summarize(const Trace& trace) {
   summary.stages = find_stages(trace, summary);
   if (!summary.bottleneck && !summary.stages.empty() && summary.stages.front().load >= kSaturated)
     summary.bottleneck = summary.stages.front().busiest;
+  if (!summary.bottleneck) summary.full_pool = find_full_pool(trace, summary);
+  if (summary.full_pool) summary.bottleneck = summary.full_pool->busiest;
   return summary;
 }
 

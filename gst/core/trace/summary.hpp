@@ -30,14 +30,26 @@ struct Stage {
   Duration time{};  ///< Its work for each frame of the busiest.
 };
 
+/// Stages that take turns on the same workers.
+struct SharedPool {
+  std::string name;
+  std::size_t workers = 0;
+  std::size_t stages = 0;
+  double load = 0;     ///< The share of the time in which the workers work.
+  NodeId busiest = 0;  ///< Of its busiest stage.
+};
+
 struct Summary {
   std::vector<Reading> readings;  ///< By node.
   std::vector<NodeId> order;      ///< See Trace::flow_order().
   std::vector<NodeId> sinks;
   /// The saturated ones first, from the slowest on, and then the others by falling load.
   std::vector<Stage> stages;
-  /// An element that is stuck, or else the busiest of the first stage if that is saturated.
+  /// An element that is stuck, or else the busiest of the first stage if that is saturated, or else
+  /// that of `full_pool`.
   std::optional<NodeId> bottleneck;
+  /// The busiest saturated pool, unless one element is the bottleneck by itself.
+  std::optional<SharedPool> full_pool;
 };
 
 Summary summarize(const Trace& trace);

@@ -41,6 +41,12 @@ std::string verdict(const Trace& trace, const Summary& summary) {
     return "Bottleneck: " + node.name + ", which has been on one frame for " +
            time_figure(node.stuck) + ".";
   }
+  if (const auto& pool = summary.full_pool) {
+    return "Bottleneck: pool " + pool->name + ", which is " + percent(pool->load) +
+           " busy with workers=" + std::to_string(pool->workers) +
+           ". Busiest in it: " + trace.nodes[pool->busiest].name + ", " +
+           time_figure(summary.readings[pool->busiest].work.value_or(0ns)) + " a frame.";
+  }
   if (summary.stages.empty()) return "No frames have passed.";
   const Stage& stage = summary.stages.front();
   const std::optional<Duration> work = summary.readings[stage.busiest].work;

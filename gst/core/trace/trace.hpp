@@ -57,6 +57,9 @@ struct Node {
   std::vector<Tally> periods{};
   /// The element that it is part of, such as a decodebin. Its name is then "outer/inner".
   std::string within{};
+  /// The pool in which the stage that it starts runs, if any, and the workers that this has.
+  std::string pool{};
+  std::size_t workers = 0;
 
   /// The element that the user has written, which is all that an edit can refer to.
   [[nodiscard]] const std::string& outer_name() const { return within.empty() ? name : within; }
