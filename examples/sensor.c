@@ -64,5 +64,8 @@ int main(int argc, char** argv) {
   g_autoptr(GstMessage) end =
       gst_bus_timed_pop_filtered(bus, GST_CLOCK_TIME_NONE, GST_MESSAGE_EOS | GST_MESSAGE_ERROR);
   gst_element_set_state(pipeline, GST_STATE_NULL);
-  return GST_MESSAGE_TYPE(end) == GST_MESSAGE_EOS ? 0 : 1;
+  if (GST_MESSAGE_TYPE(end) == GST_MESSAGE_EOS) return 0;
+  gst_message_parse_error(end, &error, NULL);
+  g_printerr("%s\n", error->message);
+  return 1;
 }

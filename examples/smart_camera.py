@@ -53,15 +53,17 @@ def main(source: str, recording: str) -> None:
 
     signal.signal(signal.SIGINT, lambda *_: pipeline.send_event(Gst.Event.new_eos()))
     pipeline.set_state(Gst.State.PLAYING)
-    previous, end = b"", None
-    while not end:
+    previous, message = b"", None
+    wanted = Gst.MessageType.EOS | Gst.MessageType.ERROR | Gst.MessageType.LATENCY
+    while not message or message.type == Gst.MessageType.LATENCY:
+        if message:  # Otherwise a display that waits for the clock would drop frames as late.
+            pipeline.recalculate_latency()
         if sample := worker.pull(100 * Gst.MSECOND):
             previous = detect(sample.get_buffer(), previous)
-        end = pipeline.get_bus().timed_pop_filtered(
-            0 if sample else Gst.MSECOND, Gst.MessageType.EOS | Gst.MessageType.ERROR)
+        message = pipeline.get_bus().timed_pop_filtered(0 if sample else Gst.MSECOND, wanted)
     pipeline.set_state(Gst.State.NULL)
-    if end.type == Gst.MessageType.ERROR:
-        raise end.parse_error().gerror
+    if message.type == Gst.MessageType.ERROR:
+        raise message.parse_error().gerror
     worker.finish()
     print(f"the detector has seen {worker.get_stats().get_value('processed')} frames")
 
