@@ -7,18 +7,12 @@
 #include <stdexcept>
 #include <string>
 
+#include "gst/jit/internal/element_class.hpp"
 #include "gst/runtime/reach.hpp"
 #include "gst/tool/launch.hpp"
 
 namespace jit::tool {
 namespace {
-
-bool has_class(GstElement* element, std::initializer_list<std::string_view> words) {
-  const gchar* text = gst_element_get_metadata(element, GST_ELEMENT_METADATA_KLASS);
-  const std::string_view klass = text != nullptr ? text : "";
-  return std::ranges::any_of(words,
-                             [klass](auto word) { return klass.find(word) != std::string::npos; });
-}
 
 bool unpacks(GstElement* element) {
   return has_class(element, {"Demux", "Depayloader", "Parser", "Decoder"}) ||

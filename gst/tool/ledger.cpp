@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "gst/runtime/clock.hpp"
+#include "gst/tracer/departure.hpp"
 
 namespace jit::tool {
 namespace {
@@ -12,10 +13,8 @@ namespace {
 // Timestamps come back rounded, and must not slip to the frame before. In periods.
 constexpr double kRounding = 0.25;
 
-// Behind a muxer the segment is in bytes, and timestamps are running times already.
 std::optional<Time> stamped_time(GstBuffer* buffer, GstPad* pad) {
-  std::optional<Duration> stamp = running_time(pad, GST_BUFFER_PTS(buffer));
-  if (!stamp) stamp = to_duration(GST_BUFFER_PTS(buffer));
+  const std::optional<Duration> stamp = trace::stamp_of(pad, GST_BUFFER_PTS(buffer));
   const ObjectPtr<GstElement> element(gst_pad_get_parent_element(pad));
   if (!stamp || !element) return std::nullopt;
   return Time(*stamp + to_duration(gst_element_get_base_time(element.get())).value_or(0ns));

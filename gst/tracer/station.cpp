@@ -10,6 +10,7 @@
 #include <string_view>
 
 #include "gst/core/trace/text.hpp"
+#include "gst/jit/internal/element_class.hpp"
 #include "gst/runtime/pool/pool.hpp"
 #include "gst/runtime/reach.hpp"
 
@@ -57,13 +58,6 @@ std::string enclosing_name(GstElement* element) {
 bool is_plumbing(GstElement* element) {
   const std::string name = own_name(element);
   return name == "jit-head" || name == "jit-tail";
-}
-
-bool has_class(GstElement* element, std::initializer_list<std::string_view> words) {
-  const gchar* text = gst_element_get_metadata(element, GST_ELEMENT_METADATA_KLASS);
-  const std::string_view classes = text != nullptr ? text : "";
-  return std::ranges::any_of(
-      words, [&](std::string_view word) { return classes.find(word) != std::string_view::npos; });
 }
 
 Lineage::Habit habit_of(GstElement* element) {
