@@ -84,6 +84,9 @@ std::vector<std::string> read_keys(const std::string& path, std::string_view tag
                   place + "this is a public key. Use the secret one, from the file without .pub");
     if (kind != tag) throw fault(path, place + "expected " + std::string(tag) + " and a key");
     if (!is_key(key)) throw fault(path, place + "the key is damaged");
+    // It would pass for a comment, as when lines end in a bare CR.
+    if (line.find(tag) != line.rfind(tag))
+      throw fault(path, place + "there is a second key. Give each a line of its own");
     keys.push_back(key);
   }
   if (keys.empty()) throw fault(path, " has no key. Make one with gst-jit-1.0 keygen");
