@@ -17,6 +17,8 @@ struct Scale {
   std::vector<std::string> values;  ///< From the lowest up, if they are words and not numbers.
   bool paced = false;               ///< Frames a second. A broker meets it by choosing frames.
   int line = 0;
+  /// Of a wish that has a structure for each value, the one with the source's counts.
+  bool kept = false;
 
   /// Higher is better. Nothing for a value that has no place on the scale, such as a rate of zero.
   [[nodiscard]] std::optional<double> rank(const Value& value) const;

@@ -184,7 +184,7 @@ class Reader {
     for (const toml::table* each : top.rows("type"))
       add_type(Row(*each, {"name", "caps", "avoid"}));
     for (const toml::table* each : top.rows("scale"))
-      add_scale(Row(*each, {"name", "attributes", "values", "paced"}));
+      add_scale(Row(*each, {"name", "attributes", "values", "paced", "kept"}));
     for (const toml::table* each : top.rows("edge")) {
       add_edge(Row(*each,
                    {"from", "to", "kind", "element", "function", "cost", "stateful", "optional"}));
@@ -214,9 +214,12 @@ class Reader {
 
   void add_scale(const Row& row) {
     if (parts_.scales.size() > types::kMostScales) return;
-    const types::Scale scale{row.text("name"), row.texts("attributes"),
+    const types::Scale scale{row.text("name"),
+                             row.texts("attributes"),
                              row.has("values") ? row.texts("values") : std::vector<std::string>(),
-                             row.flag("paced"), row.line()};
+                             row.flag("paced"),
+                             row.line(),
+                             row.flag("kept")};
     if (std::ranges::count(parts_.scales, scale.name, &types::Scale::name) > 0)
       row.fail("name", "there is a scale named " + in_quotes(scale.name) + " already");
     if (scale.paced && (scale.attributes.size() > 1 || !scale.values.empty() ||
