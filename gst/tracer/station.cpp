@@ -11,6 +11,7 @@
 
 #include "gst/core/trace/text.hpp"
 #include "gst/jit/internal/element_class.hpp"
+#include "gst/runtime/object_lock.hpp"
 #include "gst/runtime/pool/pool.hpp"
 #include "gst/runtime/reach.hpp"
 
@@ -75,8 +76,7 @@ bool has_input(GstElement* element) {
 
 Role role_of(GstElement* element) {
   if (!has_input(element)) return Role::kSource;
-  if (GST_OBJECT_FLAG_IS_SET(element, GST_ELEMENT_FLAG_SINK) && !GST_IS_BIN(element))
-    return Role::kSink;
+  if (has_any_flag(element, GST_ELEMENT_FLAG_SINK) && !GST_IS_BIN(element)) return Role::kSink;
   const bool threaded = GST_IS_AGGREGATOR(element) ||
                         std::ranges::count(kThreadedTypes, G_OBJECT_TYPE_NAME(element)) > 0;
   return threaded ? Role::kThread : Role::kFilter;
