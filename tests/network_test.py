@@ -17,8 +17,10 @@ import unittest
 from pathlib import Path
 
 PATIENCE = 60
-CAMERA = "videotestsrc is-live=true ! video/x-raw,format=I420,width=320,height=240 ! jitsrc"
-PERIOD = 1 / 30
+# Its gate rides out a busy machine, but overflows in less time than it takes to drop a silent peer.
+CAMERA = ("videotestsrc is-live=true ! video/x-raw,format=I420,width=320,height=240,framerate=10/1"
+          " ! jitsrc skip=never")
+PERIOD = 1 / 10
 FRAME = re.compile(r"chain .*\((\d+) bytes, dts: .*?, pts: (\d+):(\d+):([\d.]+),")
 
 
