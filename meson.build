@@ -10,6 +10,8 @@ root_inc = include_directories('.')
 json_dep = dependency('nlohmann_json', version: '>= 3.9', include_type: 'system')
 tests = get_option('tests').disable_auto_if(meson.is_subproject())
 gtest_dep = dependency('gtest', main: true, required: tests, include_type: 'system')
+add_test_setup('quick', exclude_suites: 'full', is_default: true)
+add_test_setup('full')
 if get_option('core_tests') == 'only'
   subdir('gst/core')
   if gtest_dep.found()

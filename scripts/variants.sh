@@ -34,7 +34,7 @@ prepare_plain() {
 
 prepare_asan() {
   configure_with_clang 1 address,undefined -Dauto_features=enabled
-  preload asan quark_tables.c
+  preload asan known_leaks.c
   # A file named after a program gives it options of its own.
   local program
   while read -r program _; do
@@ -52,7 +52,7 @@ prepare_asan() {
 
 prepare_tsan() {
   configure_with_clang 0 thread -Dauto_features=enabled
-  preload tsan glib_locks.c
+  preload tsan hidden_locks.c
   local options="log_path='$findings':suppressions='$support/tsan.supp'"
   environment+=("TSAN_OPTIONS=$options:ignore_noninstrumented_modules=1:${TSAN_OPTIONS:-}")
   export TSAN_OPTIONS=report_bugs=0
@@ -114,9 +114,11 @@ configure_with_clang() {
   mkdir -p "$folder"
   clang++-19 -std=c++20 "${flags[@]}" -fpch-instantiate-templates "$support/common.hpp" \
     -o "$folder/common.pch"
+  # Meson's own probes use another level, for which the header would be refused.
+  local header=(-include-pch "$folder/common.pch" -Xclang -fno-validate-pch)
   CC=clang-19 CXX=clang++-19 configure "$folder" --buildtype=plain -Dcore_tests=$core_tests "${@:3}" \
     -Dc_args="${flags[*]}" -Dc_link_args="$link" -Dcpp_link_args="$link" \
-    -Dcpp_args="-std=c++20 ${flags[*]} -w -include-pch '$folder/common.pch'"
+    -Dcpp_args="-std=c++20 ${flags[*]} -w ${header[*]@Q}"
 }
 
 runtime() { clang++-19 -print-file-name="libclang_rt.$1-$(uname -m).so"; }

@@ -70,6 +70,7 @@ foreach name : [
   'pipelines/broker',
   'pipelines/camera',
   'pipelines/coded',
+  'pipelines/crowd',
   'pipelines/display',
   'pipelines/file',
   'pipelines/feeder',
@@ -170,5 +171,3 @@ subdir('stress')
 
 test('install', python, args: [tap, files('install_test.py')], protocol: 'tap', suite: 'full',
   is_parallel: false, timeout: 1800)
-add_test_setup('quick', exclude_suites: 'full', is_default: true)
-add_test_setup('full')

@@ -1,29 +1,29 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 
-// GLib makes its locks of futexes, which ThreadSanitizer cannot see, so all that passes through a
-// queue or a pad would look like a race. Preloaded, these wrappers tell it of the order they give.
+// ThreadSanitizer cannot see GLib's futexes or ZeroMQ's atomics, so all that passes through a queue
+// or a pad would look like a race. Preloaded, these wrappers tell it of the order that they give.
 
-#define _GNU_SOURCE
 #include <dlfcn.h>
 #include <sanitizer/tsan_interface.h>
 #include <stdint.h>
 #include <stdlib.h>
 
-// By name, since Python loads GLib late and out of RTLD_NEXT's sight.
-static void* find(void** cache, const char* name) {
+// By name, since Python loads these libraries late and out of RTLD_NEXT's sight.
+static void* find(void** cache, const char* library, const char* name) {
   void* function = __atomic_load_n(cache, __ATOMIC_RELAXED);
   if (!function) {
-    function = dlsym(dlopen("libglib-2.0.so.0", RTLD_LAZY), name);
+    function = dlsym(dlopen(library, RTLD_LAZY), name);
     __atomic_store_n(cache, function, __ATOMIC_RELAXED);
   }
   return function;
 }
 
-#define REAL(function)                          \
-  ({                                            \
-    static void* cache;                         \
-    (typeof(function)*)find(&cache, #function); \
+#define REAL_IN(library, function)                       \
+  ({                                                     \
+    static void* cache;                                  \
+    (typeof(function)*)find(&cache, library, #function); \
   })
+#define REAL(function) REAL_IN("libglib-2.0.so.0", function)
 
 void g_mutex_lock(void* mutex) {
   REAL(g_mutex_lock)(mutex);
@@ -95,4 +95,25 @@ void* g_thread_pool_new(void (*function)(void*, void*), void* data, int most_thr
 int g_thread_pool_push(void* pool, void* task, void* error) {
   __tsan_release(task);
   return REAL(g_thread_pool_push)(pool, task, error);
+}
+
+// ZeroMQ gives lent data back on a thread of its own.
+
+static void give_back(void* data, void* loan) {
+  __tsan_acquire(loan);
+  const Work work = *(Work*)loan;
+  free(loan);
+  work.function(data, work.data);
+}
+
+int zmq_msg_init_data(void* message, void* data, size_t size, void (*function)(void*, void*),
+                      void* hint) {
+  Work* loan = NULL;
+  if (function) {
+    loan = malloc(sizeof *loan);
+    *loan = (Work){function, hint};
+    __tsan_release(loan);
+  }
+  return REAL_IN("libzmq.so.5", zmq_msg_init_data)(message, data, size, loan ? give_back : NULL,
+                                                   loan);
 }
