@@ -92,7 +92,10 @@ prepare_conda() {
       --file "$support/conda.txt"
     cp "$support/conda.txt" "$prefix"
   fi
-  export PATH=$prefix/bin:$PATH PKG_CONFIG_PATH=$prefix/lib/pkgconfig:$prefix/share/pkgconfig
+  # The system's pkg-config also finds the libraries that do not come from there.
+  PKG_CONFIG=$(command -v pkg-config)
+  export PKG_CONFIG PATH=$prefix/bin:$PATH
+  export PKG_CONFIG_PATH=$prefix/lib/pkgconfig:$prefix/share/pkgconfig
   LDFLAGS="-Wl,-rpath,$prefix/lib" configure_with_clang 0 "" -Dauto_features=enabled \
     -Dtest_python="$prefix/bin/python3"
   environment+=(JIT_SKIP_MISSING=1)
