@@ -10,6 +10,7 @@
 #include "gst/jit/jit.h"
 #include "gst/runtime/broker/negotiator.hpp"
 #include "tests/support/check.hpp"
+#include "tests/support/links.hpp"
 
 namespace jit::test {
 namespace {
@@ -124,6 +125,20 @@ TEST_CASE(files_as_editors_save_them_load_the_same) {
   CHECK_CONTAINS(load(replaced(kSmall, "é", "\xE9")), "own.toml:2: this is not UTF-8");
 }
 
+TEST_CASE(stray_file_hides_no_map_and_caps_may_have_any_plain_value) {
+  const Scratch scratch;
+  std::filesystem::current_path(scratch.path);
+  for (const char* name : {"video", "video.toml", "own"}) std::ofstream(name) << kSmall;
+  const auto types_in = [](const char* name) { return load_map(name)->parts().families.size(); };
+  CHECK_GE(types_in("video"), 3U);
+  for (const char* name : {"./video", "video.toml", "own"}) CHECK_EQ(types_in(name), 2U);
+  std::filesystem::current_path("/");
+  CHECK_EQ(load(replaced(kSmall, "test/x-a",
+                         "test/x-a(memory:GLMemory, meta:A), n = (int)-1, r=30/1, on=true, x=1.5, "
+                         R"(s=\"a, b\", m=(bitmask)0x3, h=(buffer)00ff, l=(int)< 1, 2 >;)")),
+           "test/x-b");
+}
+
 TEST_CASE(bad_files_are_refused_with_file_line_and_cause) {
   std::string deep = "a";
   for (int i = 0; i < 100'000; ++i) deep += ".a";
@@ -135,6 +150,10 @@ TEST_CASE(bad_files_are_refused_with_file_line_and_cause) {
            {"to = \"b\"", "to = b", ":12: "},
            {"capssetter", "nosuch", ":13: unknown element 'nosuch'"},
            {"test/x-a", "test/x-a,n=[1,2]", ":5: 'test/x-a,n=[1,2]' is not caps"},
+           {"test/x-a", "/x-a", ":5: '/x-a' is not caps"},
+           {"test/x-a", "test/x-a(GLMemory)", "is not caps"},
+           {"test/x-a", "test/x-a,n=[2,1]", "is not caps"},
+           {"test/x-a", "test/x-a,n=nan", "is not caps"},
            {"test/x-a", "test/x-b", ":6: 'b' has the same caps as 'a'"},
            {"kind = \"child\"", "cost = -1", ":10: 'cost' must be a number"},
            {"kind = \"child\"", "", "two highest types"},

@@ -155,6 +155,8 @@ TEST_CASE(key_files_are_private_and_read_as_editors_save_them) {
 
   std::ofstream(list) << line << "\n" << line.substr(0, 50) << "\n";
   CHECK_CONTAINS(refusal_of([&] { read_public_keys(list); }), "line 2: the key is damaged");
+  std::ofstream(list) << line << "\r" << line << "\r";
+  CHECK_CONTAINS(refusal_of([&] { read_public_keys(list); }), "line 1: there is a second key");
   CHECK_CONTAINS(refusal_of([&] { read_public_keys(path); }), "this is a secret key");
   CHECK_CONTAINS(refusal_of([&] { read_secret_key(path + ".pub"); }), "this is a public key");
   CHECK_CONTAINS(refusal_of([&] { read_secret_key(path + "x"); }), "No such file");

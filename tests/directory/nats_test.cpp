@@ -231,6 +231,17 @@ TEST_F(Nats, ServerThatStallsInTheTlsHandshakeHoldsNoCallForEver) {
   EXPECT_TRUE(has(troubles.next(), "no server answers"));
 }
 
+TEST_F(Nats, LookUpAtASilentServerCanBeGivenUp) {
+  const Port silent;
+  ASSERT_EQ(listen(silent.socket(), 1), 0);
+  const auto directory = Directory::open("nats://" + silent.address());
+  net::Descriptor client;
+  const std::jthread asker([&](const std::stop_token& stop) {
+    EXPECT_EQ(error_of([&] { std::ignore = directory->look_up("door", stop); }), error_of([] {}));
+  });
+  client = net::Descriptor(accept(silent.socket(), nullptr, nullptr));
+}
+
 TEST_F(Nats, SilentServerIsPassedOver) {
   const NatsServer server;
   const Port silent;

@@ -107,6 +107,19 @@ TEST_CASE(source_that_is_held_up_falls_ever_further_behind) {
   CHECK_EQ(seen.dropped("q"), 0);
 }
 
+TEST_CASE(pool_that_is_short_of_workers_is_the_bottleneck) {
+  std::string cameras;
+  for (const std::string name : {"a", "b", "c"}) {
+    cameras += camera(30, "camera_" + name) + " ! jitsrc pool=cpu" +
+               (name == "c" ? " workers=2" : "") + " ! identity name=" + name + " ! fakesink " +
+               (name == "c" ? "name=sink " : "");
+  }
+  const Seen seen = run_traced(cameras, {{"a", 50}, {"b", 50}, {"c", 50}}, 5).seen;
+  CHECK_CONTAINS(verdict(seen.trace, seen.summary), "Bottleneck: pool cpu");
+  CHECK_CONTAINS(verdict(seen.trace, seen.summary), "workers=2");
+  CHECK_CONTAINS(seen.advice().text, "3 stages");
+}
+
 TEST_CASE(slowest_of_several_busy_stages_is_the_bottleneck_and_drops_are_placed) {
   const std::string leaky = std::string(" ! ") + kLeakyQueue;
   const auto [seen, shown] = run_traced(kBareCamera + leaky + " name=q1 ! identity name=a" + leaky +
