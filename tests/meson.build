@@ -164,6 +164,8 @@ test('tracing', python,
   timeout: 300,
 )
 
+test('layers', python, args: [tap, files('layers_test.py')], protocol: 'tap')
+
 subdir('devices')
 subdir('fuzz')
 subdir('soak')
