@@ -86,9 +86,9 @@ std::optional<Bye> Subscription::attempt(const Context& context, const std::stop
   std::shared_ptr<Session> current;
   std::optional<Bye> bye;
   try {
-    current = std::make_shared<Session>(context, find(), listener_);
+    current = std::make_shared<Session>(context, find(stop), listener_);
   } catch (const std::exception& error) {
-    bye = {false, error.what()};
+    if (!stop.stop_requested()) bye = {false, error.what()};
   }
   if (current) {
     std::unique_lock lock(mutex_);
@@ -105,11 +105,11 @@ std::optional<Bye> Subscription::attempt(const Context& context, const std::stop
   return bye;
 }
 
-Session::Target Subscription::find() {
+Session::Target Subscription::find(const std::stop_token& stop) {
   // With no directory to say which key the publisher has, each is tried in turn.
   Entry entry{address_, "", trusted_.empty() ? "" : trusted_[next_key_ % trusted_.size()]};
   if (directory_) {
-    const std::optional<Entry> found = directory_->look_up(address_.name);
+    const std::optional<Entry> found = directory_->look_up(address_.name, stop);
     if (!found) throw NetError("Nobody publishes it.");
     entry = *found;
   }

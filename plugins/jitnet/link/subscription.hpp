@@ -40,7 +40,7 @@ class Subscription {
  private:
   void run(const std::stop_token& stop);
   std::optional<Bye> attempt(const Context& context, const std::stop_token& stop);
-  Session::Target find();
+  Session::Target find(const std::stop_token& stop);
   [[nodiscard]] std::shared_ptr<Session> session() const;
   void report(const Bye& bye, bool was_connected);
 
