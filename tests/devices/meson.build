@@ -22,7 +22,7 @@ test('devices/v4l2', python,
   args: [
     files('guest.py'),
     meson.current_build_dir() / 'guest',
-    executable('v4l2_test', 'v4l2_test.cpp', dependencies: check_dep),
+    executable('v4l2_test', 'v4l2_test.cpp', dependencies: [check_dep, gst_base_dep]),
     jit_plugin,
     typemaps,
   ],

@@ -3,6 +3,7 @@
 // v4l2src on the kernel's vivid driver. It runs inside guest.py's guest, and nowhere else.
 
 #include <fcntl.h>
+#include <gst/base/gstbasesrc.h>
 #include <linux/videodev2.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -108,9 +109,10 @@ TEST_CASE(frames_are_fresh_where_a_blocked_driver_hands_back_old_ones) {
   CHECK_GE(paced.fps, 0.97 * blocking.fps);
 }
 
-// Eight stages each hold one of the driver's buffers, which are four unless more are asked for.
-void check_deep_graph(const std::string& gate, const std::string& end) {
-  constexpr int kStages = 8;
+constexpr int kStages = 8;
+
+// Each stage holds one of the driver's buffers. Returns how many the driver was set up with.
+int check_deep_graph(const std::string& gate, const std::string& end) {
   std::string paced = vivid(0) + " ! " + gate;
   std::string stock = vivid(1);
   for (int stage = 0; stage < kStages; ++stage) {
@@ -144,6 +146,14 @@ void check_deep_graph(const std::string& gate, const std::string& end) {
   CHECK_LE(captured[1].load(), captured[0] / 2);
   CHECK_GE(seen.fps, 9.5);
   CHECK_LE(seen.worst_ms, kStages * 100 + 2 * kPeriodMs);
+
+  const ObjectPtr<GstBufferPool> pool(
+      gst_base_src_get_buffer_pool(GST_BASE_SRC(pipeline.element("camera0").get())));
+  guint buffers = 0;
+  CHECK(
+      gst_buffer_pool_config_get_params(StructurePtr(gst_buffer_pool_get_config(pool.get())).get(),
+                                        nullptr, nullptr, &buffers, nullptr));
+  return static_cast<int>(buffers);
 }
 
 // A converter proposes a pool, and v4l2src then no longer copies frames when it runs low.
@@ -152,7 +162,8 @@ constexpr const char* kProposesPool = " ! videoconvert ! video/x-raw,format=GRAY
 TEST_CASE(deep_graph_does_not_starve_the_driver) { check_deep_graph("jitsrc", " ! fakesink"); }
 
 TEST_CASE(deep_graph_that_proposes_a_pool_does_not_starve_the_driver) {
-  check_deep_graph("jitsrc", kProposesPool);
+  // vivid can add buffers while it runs, but not every driver can. Two must be left for capture.
+  CHECK_GE(check_deep_graph("jitsrc", kProposesPool), kStages + 2);
 }
 
 TEST_CASE(deep_branch_of_a_broker_does_not_starve_the_driver) {
