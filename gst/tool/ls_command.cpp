@@ -43,7 +43,7 @@ LsOptions parse(const std::vector<std::string>& words) {
 }
 
 // All ASCII, since JSON ends up on terminals too. Entries hold only valid UTF-8.
-std::string json_text(const std::string& text) {
+std::string ascii_json(const std::string& text) {
   glong size = 0;
   const std::unique_ptr<gunichar2, Releaser<g_free>> units(
       g_utf8_to_utf16(text.c_str(), -1, nullptr, &size, nullptr));
@@ -62,10 +62,10 @@ std::string json_text(const std::string& text) {
 
 std::string json_fields(const Entry& entry) {
   const auto or_null = [](const std::string& text) {
-    return text.empty() ? "null" : json_text(text);
+    return text.empty() ? "null" : ascii_json(text);
   };
-  return R"("name": )" + json_text(entry.address.name) + R"(, "uri": )" +
-         json_text(entry.address.uri()) + R"(, "caps": )" + or_null(entry.caps) + R"(, "key": )" +
+  return R"("name": )" + ascii_json(entry.address.name) + R"(, "uri": )" +
+         ascii_json(entry.address.uri()) + R"(, "caps": )" + or_null(entry.caps) + R"(, "key": )" +
          or_null(entry.key);
 }
 
