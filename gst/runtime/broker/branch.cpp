@@ -21,8 +21,16 @@ namespace {
 constexpr const char* kDrain = "jit-branch-drain";
 constexpr const char* kClose = "jit-branch-close";
 
-EventPtr own_event(const char* name) {
-  return EventPtr(gst_event_new_custom(GST_EVENT_CUSTOM_DOWNSTREAM, gst_structure_new_empty(name)));
+EventPtr own_event(const char* name, Delivery delivery = {}) {
+  EventPtr event(gst_event_new_custom(GST_EVENT_CUSTOM_DOWNSTREAM, gst_structure_new_empty(name)));
+  load(event.get(), std::move(delivery));
+  return event;
+}
+
+// Anyone can send an event of that name.
+bool is_own_event(GstEvent* event, const char* name) {
+  return gst_event_has_name(event, name) &&
+         gst_mini_object_get_qdata(GST_MINI_OBJECT(event), cargo_key()) != nullptr;
 }
 
 // An empty buffer goes through the gate in the frame's place, so that nothing is converted unless
@@ -330,9 +338,7 @@ void Branch::drain(const std::shared_ptr<SharedFrame>& frame) {
   if (!delivery.route || !delivery.route->eager || leaving_ || state_ != State::kServed) return;
   convert_eagerly(*frame, *delivery.route);
   delivery.frame = frame;
-  EventPtr event = own_event(kDrain);
-  load(event.get(), std::move(delivery));
-  gate_.sink_event(std::move(event));
+  gate_.sink_event(own_event(kDrain, std::move(delivery)));
 }
 
 std::optional<Wish> Branch::appetite(Time now) const {
@@ -350,9 +356,9 @@ GstFlowReturn Branch::push(BufferPtr carrier) {
 
 void Branch::push_event(EventPtr event) {
   const GstEventType type = GST_EVENT_TYPE(event.get());
-  if (gst_event_has_name(event.get(), kDrain)) {
+  if (is_own_event(event.get(), kDrain)) {
     deliver(std::move(cargo_of<Delivery>(event.get())), nullptr);
-  } else if (gst_event_has_name(event.get(), kClose)) {
+  } else if (is_own_event(event.get(), kClose)) {
     outlet_.close();
   } else {
     if (type == GST_EVENT_GAP && !outlet_.caps()) announce_for_gap();
