@@ -65,6 +65,15 @@ Change change_from(const CapsPtr& current, const CapsPtr& chosen, const BrokerMa
   return then->fit < now->fit ? Change::kDown : Change::kNone;
 }
 
+// Whether `chosen`, which may be null, leaves to the source something that `before` had fixed.
+bool frees(const CapsPtr& before, const CapsPtr& chosen) {
+  if (!before) return false;
+  const types::Type fixed = chosen ? to_type(chosen.get()) : types::Type();
+  return std::ranges::any_of(to_type(before.get()).attributes, [&](const auto& each) {
+    return !fixed.attributes.contains(each.first);
+  });
+}
+
 }  // namespace
 
 MapPtr BrokerMaps::map_for(const Wishes& wishes) const {
@@ -139,11 +148,15 @@ void Negotiator::review(GstPad* input, const BrokerMaps& maps, const CapsPtr& ca
   frames_of_grace_ = std::max(frames_of_grace_ - 1, 0);
   if (caps && (caps != caps_ || wishes != wishes_)) {
     if (std::exchange(wishes_, wishes) != wishes) asked_.reset();
+    const bool first = !caps_;
     if (std::exchange(caps_, share(caps)) != caps) frames_of_grace_ = 0;
     CapsPtr chosen = maps.choose(CapsPtr(gst_pad_peer_query_caps(input, nullptr)), wishes);
-    const Change change = are_equal(chosen.get(), asked_.get())
-                              ? Change::kNone
-                              : change_from(caps, chosen, maps, wishes);
+    if (first) granted_ = share(chosen);
+    Change change = are_equal(chosen.get(), asked_.get()) ? Change::kNone
+                                                          : change_from(caps, chosen, maps, wishes);
+    // Otherwise those who do not care would keep the 1 fps of a consumer that has long gone.
+    if (change == Change::kNone && !wishes->empty() && frees(granted_, chosen))
+      change = Change::kDown;
     change_at_.reset();
     if (change != Change::kNone) {
       change_at_ = change == Change::kUp ? now : now + kStepDownDelay;
@@ -153,6 +166,7 @@ void Negotiator::review(GstPad* input, const BrokerMaps& maps, const CapsPtr& ca
   }
   if (!change_at_ || now < *change_at_) return;
   change_at_.reset();
+  granted_ = share(asked_);
   GST_CAT_INFO_OBJECT(debug_category(), input, "asking for %" GST_PTR_FORMAT, asked_.get());
   gst_pad_push_event(input, gst_event_new_reconfigure());
 }

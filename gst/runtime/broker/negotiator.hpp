@@ -45,7 +45,8 @@ class Negotiator {
  private:
   CapsPtr caps_;
   Wishes wishes_;
-  CapsPtr asked_;  ///< A source that will not give it is not asked again for these wishes.
+  CapsPtr asked_;    ///< A source that will not give it is not asked again for these wishes.
+  CapsPtr granted_;  ///< The choice by which the source has last negotiated.
   std::optional<Time> change_at_;
   int frames_of_grace_ = 0;
 };
