@@ -35,6 +35,21 @@ void append(std::vector<Property<Owner>>& table, const std::vector<Property<Part
   }
 }
 
+/// Gives a class the properties that `kMakeTable()` lists. `kWith(object, action)` calls the action
+/// with the object's owner of those.
+template <auto kMakeTable, auto kWith>
+void install_properties(GObjectClass* klass) {
+  static const auto table = kMakeTable();
+  klass->get_property = [](GObject* object, guint id, GValue* value, GParamSpec* /*spec*/) {
+    kWith(object, [&](auto& owner) { table[id - 1].get(owner, value); });
+  };
+  klass->set_property = [](GObject* object, guint id, const GValue* value, GParamSpec* /*spec*/) {
+    kWith(object, [&](auto& owner) { table[id - 1].set(owner, value); });
+  };
+  guint id = 0;
+  for (const auto& row : table) g_object_class_install_property(klass, ++id, row.spec);
+}
+
 constexpr bool is_starting(GstStateChange transition) {
   return transition == GST_STATE_CHANGE_NULL_TO_READY ||
          transition == GST_STATE_CHANGE_READY_TO_PAUSED;
@@ -161,11 +176,6 @@ class ElementType {
 
   static gpointer parent_class() { return g_type_class_peek(g_type_parent(get())); }
 
-  static const std::vector<Property<Impl>>& table() {
-    static const std::vector<Property<Impl>> table = Impl::properties();
-    return table;
-  }
-
   static void init_instance(GTypeInstance* instance, gpointer /*klass*/) {
     reinterpret_cast<Instance*>(instance)->impl = new Impl(GST_ELEMENT(instance));
   }
@@ -177,7 +187,8 @@ class ElementType {
       delete &impl(object);
       G_OBJECT_CLASS(parent_class())->finalize(object);
     };
-    if constexpr (requires { Impl::properties(); }) install_properties(G_OBJECT_CLASS(klass));
+    if constexpr (requires { Impl::properties(); })
+      install_properties<Impl::properties, with_impl>(G_OBJECT_CLASS(klass));
     if constexpr (requires { &Impl::send_event; }) {
       GST_ELEMENT_CLASS(klass)->send_event = [](GstElement* element, GstEvent* sent) -> gboolean {
         EventPtr event(sent);
@@ -206,19 +217,8 @@ class ElementType {
     }
   }
 
-  static void install_properties(GObjectClass* klass) {
-    klass->get_property = [](GObject* object, guint id, GValue* value, GParamSpec* /*spec*/) {
-      table()[id - 1].get(impl(object), value);
-    };
-    klass->set_property = [](GObject* object, guint id, const GValue* value, GParamSpec* /*spec*/) {
-      guarded(GST_ELEMENT(object), false, [&] {
-        table()[id - 1].set(impl(object), value);
-        return true;
-      });
-    };
-    guint id = 0;
-    for (const Property<Impl>& row : table())
-      g_object_class_install_property(klass, ++id, row.spec);
+  static void with_impl(GObject* object, const std::function<void(Impl&)>& action) {
+    guarded(GST_ELEMENT(object), false, [&] { return action(impl(object)), true; });
   }
 
   static GstStateChangeReturn change_state(GstElement* element, GstStateChange transition) {

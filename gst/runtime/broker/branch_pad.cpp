@@ -27,23 +27,13 @@ std::vector<Property<Branch>> properties() {
   return table;
 }
 
-const std::vector<Property<Branch>>& table() {
-  static const std::vector<Property<Branch>> table = properties();
-  return table;
+// A pad that has been released has none.
+void with_branch(GObject* pad, const std::function<void(Branch&)>& action) {
+  if (const auto branch = branch_of(GST_PAD(pad))) action(*branch);
 }
 
 void init_class(gpointer klass, gpointer /*data*/) {
-  G_OBJECT_CLASS(klass)->get_property = [](GObject* pad, guint id, GValue* value,
-                                           GParamSpec* /*spec*/) {
-    if (const auto branch = branch_of(GST_PAD(pad))) table()[id - 1].get(*branch, value);
-  };
-  G_OBJECT_CLASS(klass)->set_property = [](GObject* pad, guint id, const GValue* value,
-                                           GParamSpec* /*spec*/) {
-    if (const auto branch = branch_of(GST_PAD(pad))) table()[id - 1].set(*branch, value);
-  };
-  guint id = 0;
-  for (const Property<Branch>& row : table())
-    g_object_class_install_property(G_OBJECT_CLASS(klass), ++id, row.spec);
+  install_properties<properties, with_branch>(G_OBJECT_CLASS(klass));
 }
 
 }  // namespace
