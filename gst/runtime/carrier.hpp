@@ -17,6 +17,10 @@ void load(gpointer carrier, Cargo cargo) {
                             [](gpointer owned) { delete static_cast<Cargo*>(owned); });
 }
 
+inline bool is_loaded(gpointer carrier) {
+  return gst_mini_object_get_qdata(GST_MINI_OBJECT(carrier), cargo_key()) != nullptr;
+}
+
 /// It must have been loaded with that type.
 template <class Cargo>
 Cargo& cargo_of(gpointer carrier) {

@@ -11,6 +11,7 @@
 
 #include "gst/core/control/cadence.hpp"
 #include "gst/runtime/broker/outlet.hpp"
+#include "gst/runtime/broker/wish_keeper.hpp"
 #include "gst/runtime/gate.hpp"
 #include "gst/runtime/stage.hpp"
 
@@ -85,11 +86,13 @@ class Branch {
     WishPtr wish;
     Gate::Supply supply;
     Time arrived;
-    bool better_soon = false;  ///< The source is stepping up.
+    bool better_soon = false;   ///< The source is stepping up.
+    std::size_t allowance = 0;  ///< So many frames may wait for the consumer, whatever the pace.
   };
   /// Catches up on the stream's sticky events, once. Any thread may call it after the end.
   void join();
-  void offer(Offer offer);
+  /// False if it is in no state to take frames, so that this one may wait for another consumer.
+  bool offer(Offer offer);
   void sink_event(EventPtr event);
   /// Passes on what stateful steps still hold. `frame` has no buffer.
   void drain(const std::shared_ptr<SharedFrame>& frame);
@@ -103,40 +106,47 @@ class Branch {
     bool started = false;
     bool closed = false;
     bool asked_for_keyframe = false;
+    std::size_t allowance = 0;
     Cadence cadence;
     Delivery last;  ///< Without its frame.
   };
 
-  Stage::Hooks hooks();
+  /// Runs on the branch's thread.
+  using Errand = std::function<void()>;
 
+  Stage::Hooks hooks();
+  bool ask();
+  void close();
+  void call_done();
+  void change_state(State state, const std::string& cause = {});
+  void warn(const std::string& what) const;
+
+  // branch_intake.cpp
   bool accepts(const Offer& offer, const Route& route);
   bool is_due(Offer& offer, GstBuffer* carrier);
   void stay_out();
+  void run_in_turn(Errand errand);
 
+  // branch_delivery.cpp
   GstFlowReturn push(BufferPtr carrier);
   void push_event(EventPtr event);
   void announce_for_gap();
   void deliver(Delivery delivery, GstBuffer* carrier);
-  bool ask();
-  bool keep_appearance(const CapsPtr& source_caps);
   void pin_if_recording(const Routing& routing);
   bool follow_wish(Delivery& delivery);
-  void call_done();
   void take_result(GstFlowReturn flow);
-  void change_state(State state, const std::string& cause = {});
-  void warn(const std::string& what) const;
 
   Host& host_;
   GstElement* owner_;
   GstPad* input_;
   ObjectPtr<GstPad> pad_;
-  std::string name_;
   unsigned id_;
+  WishKeeper keeper_;
 
   std::atomic<State> state_ = State::kServed;
   std::atomic<bool> stale_ = true;
-  std::atomic<bool> refusal_stands_ =
-      false;  ///< Neither its wish nor the source has changed since.
+  /// Neither its wish nor the source has changed since.
+  std::atomic<bool> refusal_stands_ = false;
   std::atomic<bool> leaving_ = false;
   std::atomic<bool> abandoned_ = false;
   std::atomic<bool> pushing_ = false;
@@ -153,9 +163,6 @@ class Branch {
   bool damage_posted_ = false;
 
   mutable std::mutex mutex_;
-  CapsPtr caps_;
-  CapsPtr recorded_;
-  WishPtr wish_;
   std::string trouble_;
   std::function<void()> done_;
 

@@ -80,7 +80,7 @@ void Broker::remove(Branch& branch) {
   const std::scoped_lock lock(wishes_mutex_, mutex_);
   branches_.erase(branch.id());
   control_.update(branch.id(), std::nullopt);
-  audience_ = std::make_shared<Audience>(Audience{{}, {}, audience_->wishes});
+  audience_ = std::make_shared<Audience>(Audience{{}, audience_->wishes});
   stale_ = true;
 }
 
@@ -104,10 +104,9 @@ std::shared_ptr<const Broker::Audience> Broker::audience() {
   std::unique_lock turn(wishes_mutex_);
   if (!stale_.exchange(false)) return audience_;
   auto next = std::make_shared<Audience>();
-  next->branches = branches();
   std::vector<WishPtr> wishes;
-  for (const BranchPtr& branch : next->branches) {
-    const WishPtr& wish = next->wish_of[branch.get()] = branch->wish();
+  for (const BranchPtr& branch : branches()) {
+    const WishPtr& wish = next->members.emplace_back(branch, branch->wish()).second;
     if (wish) wishes.push_back(wish);
   }
   const bool differs = wishes != *audience_->wishes;
@@ -121,8 +120,9 @@ std::shared_ptr<const Broker::Audience> Broker::audience() {
 
 std::pair<Wishes, WishPtr> Broker::current_wishes(const Branch& branch) {
   const std::shared_ptr<const Audience> all = audience();
-  const auto found = all->wish_of.find(&branch);
-  return {all->wishes, found != all->wish_of.end() ? found->second : nullptr};
+  const auto found =
+      std::ranges::find(all->members, &branch, [](const auto& each) { return each.first.get(); });
+  return {all->wishes, found != all->members.end() ? found->second : nullptr};
 }
 
 void Broker::note_change(Branch& branch) {
@@ -147,49 +147,59 @@ void Broker::note_progress(Branch& branch) {
 }
 
 GstFlowReturn Broker::chain(BufferPtr buffer) {
+  if (!routing()) begin(nullptr);
   Branch::Offer offer;
   offer.supply = supply_of(buffer.get());
-  const bool live = live_ = offer.supply.live.value_or(false);
-  if (!live && !await_consumer()) return GST_FLOW_FLUSHING;
-  if (!routing()) begin(nullptr);
-  const std::shared_ptr<const Audience> all = audience();
-
-  offer.arrived = now();
-  offer.delivery.late = received_++ > 0;
-  offer.wishes = all->wishes;
-  if (paced_ && all->wishes->size() == 1) offer.supply.sole = stream_.pacing;
   Delivery& delivery = offer.delivery;
-  delivery.live = live;
+  const bool live = delivery.live = live_ = offer.supply.live.value_or(false);
+  delivery.late = received_ > 0;
   delivery.routing = routing();
-  delivery.elapsed =
-      elapsed(buffer.get(), *delivery.routing, live ? std::optional(offer.arrived) : std::nullopt);
+  delivery.elapsed = elapsed(buffer.get(), *delivery.routing, live);
   delivery.frame =
       std::make_shared<SharedFrame>(Sample{std::move(buffer), share(delivery.routing->caps())});
-  stream_.negotiator.review(input_, *maps(), delivery.routing->caps(), all->wishes, offer.arrived);
+
+  // A source that is not live loses nothing, even while nobody takes its frames.
+  for (;;) {
+    if (!live && !await_consumer()) return GST_FLOW_FLUSHING;
+    const std::shared_ptr<const Audience> all = audience();
+    const bool done = distribute(*all, offer);
+    const GstFlowReturn result = flow(*all, live);
+    if (done || result != GST_FLOW_OK) return result;
+  }
+}
+
+// False if the frame is to wait for another consumer.
+bool Broker::distribute(const Audience& audience, Branch::Offer& offer) {
+  Delivery& delivery = offer.delivery;
+  offer.arrived = now();
+  offer.wishes = audience.wishes;
+  offer.supply.sole = paced_ && audience.wishes->size() == 1 ? stream_.pacing : std::nullopt;
+  stream_.negotiator.review(input_, *maps(), delivery.routing->caps(), offer.wishes, offer.arrived);
   offer.better_soon = stream_.negotiator.stepping_up();
+  // A sink that has prerolled takes no more, while an encoder beside it may need many frames to.
+  const bool prerolling = !delivery.live && is_prerolling(owner_);
+  const std::size_t bytes = std::max<std::size_t>(gst_buffer_get_size(offer.supply.content), 1);
+  offer.allowance = prerolling ? std::min(kMostPrerollFrames, kMostPrerollBytes / bytes) : 0;
 
   std::unique_lock lock(mutex_);
   offering_ = true;
   const std::optional<unsigned> asked_by = control_.earliest();
   lock.unlock();
-  // A sink that has prerolled takes no more, while an encoder beside it may need many frames to.
-  const bool prerolling = !live && is_prerolling(owner_);
-  const std::size_t bytes = std::max<std::size_t>(gst_buffer_get_size(offer.supply.content), 1);
-  const std::size_t allowance =
-      prerolling ? std::min(kMostPrerollFrames, kMostPrerollBytes / bytes) : 0;
-  for (const BranchPtr& branch : all->branches) {
-    if (!live) branch->stage().set_allowance(allowance);
-    offer.wish = all->wish_of.at(branch.get());
+  bool done = delivery.live;
+  for (const auto& [branch, wish] : audience.members) {
+    offer.wish = wish;
     offer.supply.requested = branch->id() == asked_by;
-    branch->offer(offer);
+    done |= branch->offer(offer);
   }
-  delivery.frame.reset();
-  report_arrival(*all, offer.supply.period);
+  if (done) {
+    delivery.frame.reset();
+    ++received_;
+  }
+  report_arrival(done, offer.supply.period);
+  if (prerolling) return done;
   // Only now, or a branch would get its frame late by the holds of those before it.
-  for (const BranchPtr& branch : all->branches) {
-    if (!prerolling) branch->gate().hold();
-  }
-  return flow(*all, live);
+  for (const BranchPtr& branch : audience.members | std::views::keys) branch->gate().hold();
+  return done;
 }
 
 Gate::Supply Broker::supply_of(GstBuffer* buffer) {
@@ -206,16 +216,14 @@ Gate::Supply Broker::supply_of(GstBuffer* buffer) {
   return supply;
 }
 
-Duration Broker::elapsed(GstBuffer* buffer, const Routing& routing,
-                         std::optional<Time> arrived_live) {
+Duration Broker::elapsed(GstBuffer* buffer, const Routing& routing, bool live) {
   const Duration counted = routing.period() * stream_.frames++;
-  const Duration at = running_time(input_, GST_BUFFER_PTS(buffer))
-                          .value_or(arrived_live ? arrived_live->time_since_epoch() : counted);
+  std::optional<Duration> at = running_time(input_, GST_BUFFER_PTS(buffer));
+  if (!at) at = live ? now().time_since_epoch() : counted;
   if (!stream_.origin) stream_.origin = at;
-  return at - *stream_.origin;
+  return *at - *stream_.origin;
 }
 
-// A source that is not live loses nothing, even while nobody takes its frames.
 bool Broker::await_consumer() {
   const auto lets_go = [this] {
     return flushing_ || newly_failed_ ||
@@ -230,14 +238,12 @@ bool Broker::await_consumer() {
   }
 }
 
-void Broker::report_arrival(const Audience& audience, Duration period) {
-  if (paced_) {
-    for (const BranchPtr& branch : audience.branches) note_progress(*branch);
-  }
+void Broker::report_arrival(bool taken, Duration period) {
   std::unique_lock lock(mutex_);
   offering_ = false;
-  if (!paced_) return;
+  if (!paced_ || !taken) return;
   const Time time = now();
+  for (const auto& [id, branch] : branches_) control_.update(id, branch->appetite(time));
   std::optional<std::string> name;
   if (const std::optional<unsigned> quickest = control_.quickest()) {
     Branch& branch = *branches_.at(*quickest);
@@ -250,17 +256,17 @@ void Broker::report_arrival(const Audience& audience, Duration period) {
 }
 
 GstFlowReturn Broker::flow(const Audience& audience, bool live) {
+  const auto all = audience.members | std::views::keys;
   const auto any_in = [&](State state) {
-    return std::ranges::count(audience.branches, state,
-                              [](const BranchPtr& branch) { return branch->state(); }) > 0;
+    return std::ranges::find(all, state, &Branch::state) != all.end();
   };
   const bool newly_failed = newly_failed_.exchange(false);
   if (GST_PAD_IS_FLUSHING(input_)) return GST_FLOW_FLUSHING;
   if (any_in(State::kServed)) return GST_FLOW_OK;
   // A camera stays on for the next consumer.
   if (any_in(State::kEnded)) return live ? GST_FLOW_OK : GST_FLOW_EOS;
-  const auto failed = std::ranges::find_if(audience.branches, &Branch::in_trouble);
-  if (outlasts_ || !newly_failed || failed == audience.branches.end()) return GST_FLOW_OK;
+  const auto failed = std::ranges::find_if(all, &Branch::in_trouble);
+  if (outlasts_ || !newly_failed || failed == all.end()) return GST_FLOW_OK;
   const StringPtr cause(g_utf8_make_valid((*failed)->cause().c_str(), -1));
   GST_ELEMENT_ERROR(
       owner_, STREAM, FORMAT,
@@ -301,7 +307,6 @@ void Broker::follow_caps(GstEvent* event) {
   if (const auto earlier = routing(); earlier && are_equal(earlier->caps().get(), caps)) return;
   drain();
   begin(CapsPtr(gst_caps_ref(caps)));
-
   changed_();
 }
 

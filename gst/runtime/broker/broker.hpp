@@ -67,8 +67,7 @@ class Broker : public Branch::Host {
  private:
   /// The branches with their wishes, at one moment.
   struct Audience {
-    std::vector<BranchPtr> branches;
-    std::map<const Branch*, WishPtr> wish_of;
+    std::vector<std::pair<BranchPtr, WishPtr>> members;
     Wishes wishes = std::make_shared<std::vector<WishPtr>>();
   };
 
@@ -88,9 +87,10 @@ class Broker : public Branch::Host {
   void begin(CapsPtr caps);
   void drain() const;
   Gate::Supply supply_of(GstBuffer* buffer);
-  Duration elapsed(GstBuffer* buffer, const Routing& routing, std::optional<Time> arrived_live);
+  Duration elapsed(GstBuffer* buffer, const Routing& routing, bool live);
   bool await_consumer();
-  void report_arrival(const Audience& audience, Duration period);
+  bool distribute(const Audience& audience, Branch::Offer& offer);
+  void report_arrival(bool taken, Duration period);
   GstFlowReturn flow(const Audience& audience, bool live);
 
   GstElement* owner_;
@@ -113,7 +113,6 @@ class Broker : public Branch::Host {
   std::condition_variable joined_;
   std::map<unsigned, BranchPtr> branches_;
   unsigned next_id_ = 0;
-
   std::shared_ptr<const BrokerMaps> maps_;
   std::shared_ptr<Routing> routing_;
   BrokerControl control_;

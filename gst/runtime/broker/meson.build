@@ -1,5 +1,7 @@
 broker_sources = files(
   'branch.cpp',
+  'branch_delivery.cpp',
+  'branch_intake.cpp',
   'branch_pad.cpp',
   'broker.cpp',
   'broker_element.cpp',
@@ -9,4 +11,5 @@ broker_sources = files(
   'routing.cpp',
   'shared_frame.cpp',
   'wish.cpp',
+  'wish_keeper.cpp',
 )
