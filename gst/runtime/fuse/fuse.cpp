@@ -5,39 +5,14 @@
 #include <ranges>
 
 #include "gst/runtime/blocked.hpp"
-#include "gst/runtime/debug.hpp"
-#include "gst/runtime/reach.hpp"
 #include "gst/runtime/stats.hpp"
 #include "gst/runtime/wire.hpp"
 
 namespace jit {
 namespace {
 
-// Sets weigh nothing in the stage's own limits. Paced inputs keep it at about one.
-constexpr std::size_t kMostSetsInStage = 4;
-// More events than this overtake the frame that they follow, rather than pile up behind it.
-constexpr std::size_t kMostFollowers = 256;
-constexpr Duration kLongestAutoplugging = 3s;
-constexpr Duration kAutopluggingPoll = 20ms;
 // A seek of the whole pipeline reaches its files one after another.
 constexpr Duration kLongestSeek = 1s;
-
-MessagePtr stuck_warning(GstElement* owner) {
-  const ErrorPtr error(g_error_new_literal(
-      GST_STREAM_ERROR, GST_STREAM_ERROR_FAILED,
-      "One input is full and another brings nothing. If they are streams of one file at different "
-      "rates, set align=timestamp. To go on without an input, set timeout."));
-  return MessagePtr(gst_message_new_warning(GST_OBJECT(owner), error.get(), nullptr));
-}
-
-std::optional<Time> end_of_gap(GstEvent* gap, GstPad* pad) {
-  GstClockTime start = 0;
-  GstClockTime length = 0;
-  gst_event_parse_gap(gap, &start, &length);
-  const std::optional<Duration> begins = running_time(pad, start);
-  if (!begins) return std::nullopt;
-  return Time(*begins + to_duration(length).value_or(0ns));
-}
 
 }  // namespace
 
@@ -45,7 +20,10 @@ Fuse::Input::Input(GstPad* sink_pad, unsigned place)
     : pad(sink_pad), number(place), name(GST_PAD_NAME(pad)), uplink(pad), reader(pad) {}
 
 Fuse::Fuse(GstElement* owner, Stage& stage)
-    : owner_(owner), stage_(stage), alarm_([this] { ring(); }) {}
+    : owner_(owner),
+      stage_(stage),
+      links_(owner, [this] { reconsider({}); }),
+      alarm_([this] { ring(); }) {}
 
 FuseSettings Fuse::settings() const {
   const std::scoped_lock lock(mutex_);
@@ -123,6 +101,7 @@ void Fuse::set_flushing(GstPad* pad, bool flushing) {
   if (input->removed) return;
   input->flushing = flushing;
   input->waiting.clear();
+  input->gap.reset();
   join_.inputs.at(input->number).flush();
   changed_.notify_all();
 }
@@ -152,7 +131,7 @@ GstFlowReturn Fuse::chain(GstPad* pad, BufferPtr buffer) {
   if (!input) return GST_FLOW_NOT_LINKED;
   const Time arrived = now();
   auto [member, arrival] =
-      input->reader.read(std::move(buffer), arrived, settings().tolerance > 0ns);
+      input->reader.read(std::move(buffer), input->pacing, arrived, settings().tolerance > 0ns);
 
   std::unique_lock lock(mutex_);
   if (const GstFlowReturn result = flow(*input); result != GST_FLOW_OK) return result;
@@ -171,12 +150,12 @@ GstFlowReturn Fuse::chain(GstPad* pad, BufferPtr buffer) {
   };
   if (!settled()) {
     const Blocked blocked;
-
     changed_.wait(lock, settled);
   }
   if (const GstFlowReturn result = flow(*input); result != GST_FLOW_OK) return result;
 
   known.store(arrived, arrival);
+  input->gap.reset();
   input->caps = share(member.caps);
   input->waiting.push_back({std::move(member), {}});
   Errands errands;
@@ -192,89 +171,6 @@ GstFlowReturn Fuse::flow(const Input& input) const {
   if (input.removed) return GST_FLOW_NOT_LINKED;
   if (input.flushing) return GST_FLOW_FLUSHING;
   return state_.held ? GST_FLOW_OK : stage_.flow();
-}
-
-bool Fuse::sink_event(GstPad* pad, EventPtr event) {
-  const std::shared_ptr<Input> input = find(pad);
-  if (!input) return false;
-  const GstEventType type = GST_EVENT_TYPE(event.get());
-  if (const std::optional<Pacing> pacing = parse_pacing(event.get()))
-    input->reader.set_pacing(*pacing);
-  const bool begins = type == GST_EVENT_STREAM_START || type == GST_EVENT_SEGMENT;
-  if (begins) input->uplink.forget_way();
-  const bool live = begins && input->reader.restart();
-  bool taken = false;
-  update([&](Errands&) {
-    taken = !input->flushing;
-    if (taken) take_event(*input, std::move(event), live);
-  });
-  return taken;
-}
-
-void Fuse::take_event(Input& input, EventPtr event, bool live) {
-  JoinInput& known = join_.inputs.at(input.number);
-  switch (GST_EVENT_TYPE(event.get())) {
-    case GST_EVENT_STREAM_START:
-    case GST_EVENT_SEGMENT:
-      known.said_live = live;
-      known.ended = false;
-      start_stream(event.get());
-      return;
-    case GST_EVENT_CAPS:
-      return;
-    case GST_EVENT_GAP:
-      known.gap_until = end_of_gap(event.get(), input.pad);
-      return;
-    case GST_EVENT_EOS:
-    case GST_EVENT_SEGMENT_DONE:
-      known.ended = true;
-      // If any input only awaits its next segment, so does the output.
-      if (!state_.end || GST_EVENT_TYPE(state_.end.get()) == GST_EVENT_EOS)
-        state_.end = std::move(event);
-      return;
-    default:
-      break;
-  }
-  if (const std::optional<Pacing> pacing = parse_pacing(event.get())) {
-    input.pacing = pacing;
-    known.announced = true;
-    announce();
-  } else if (input.waiting.empty() && !state_.prerolled && GST_EVENT_IS_STICKY(event.get()) &&
-             state_.early.size() < kMostFollowers) {
-    state_.early.push_back(std::move(event));
-  } else if (input.waiting.empty() || input.waiting.back().followers.size() == kMostFollowers) {
-    stage_.admit(std::move(event));
-  } else {
-    input.waiting.back().followers.push_back(std::move(event));
-  }
-}
-
-void Fuse::start_stream(GstEvent* input_start) {
-  // A stage whose consumer has had enough goes on only with a new stream.
-  if (state_.started && !state_.ended && stage_.flow() != GST_FLOW_EOS) return;
-  state_.started = true;
-  state_.ended = false;
-  const StringPtr id(g_strdup_printf("jit-%016" G_GINT64_MODIFIER "x", state_.origin));
-  EventPtr start(gst_event_new_stream_start(id.get()));
-  guint group = 0;
-  const bool grouped = GST_EVENT_TYPE(input_start) == GST_EVENT_STREAM_START &&
-                       gst_event_parse_group_id(input_start, &group);
-  gst_event_set_group_id(start.get(), grouped ? group : gst_util_group_id_next());
-  stage_.admit(std::move(start));
-}
-
-// The stages behind the join are paced as the first input that sheds load is, or else any other,
-// and weigh as much as the heaviest.
-void Fuse::announce() {
-  std::optional<Pacing> pacing;
-  double weight = kLeastWeight;
-  for (const auto& input : inputs_ | std::views::values) {
-    const std::optional<Pacing>& own = input->pacing;
-    if (own && (!pacing || (own->skips && !pacing->skips))) pacing = own;
-    if (own) weight = std::max(weight, own->weight);
-  }
-  if (pacing) pacing->weight = weight;
-  if (pacing && std::exchange(state_.announced, pacing) != pacing) stage_.admit(to_event(*pacing));
 }
 
 void Fuse::receive(const Instant& instant) {
@@ -346,93 +242,6 @@ void Fuse::run(Errands errands) {
   if (errands.failure) GST_ELEMENT_FLOW_ERROR(owner_, *errands.failure);
 }
 
-void Fuse::advance(Errands& errands, std::optional<unsigned> arrived) {
-  changed_.notify_all();
-  if (state_.held) return;
-  const Time time = now();
-  if (time < state_.resume_at) alarm_.set(state_.resume_at);
-  if (time < state_.resume_at || awaits_more_inputs(time)) return;
-  for (bool more = stage_.flow() == GST_FLOW_OK; more;) {
-    const Outlet next = outlet(time);
-    const Join::Step step = join_.step(time, next);
-    std::vector<EventPtr> followers;
-    for (const unsigned number : step.discards) pop(*inputs_.at(number), followers);
-    for (EventPtr& event : followers) stage_.admit(std::move(event));
-    state_.counts.discarded += step.discards.size();
-    for (const unsigned number : step.lost) report(*inputs_.at(number), "silent", errands);
-    if (step.stuck && !std::exchange(state_.stuck_posted, true))
-      errands.messages.push_back(stuck_warning(owner_));
-    if (step.set) admit(*step.set, time, next, errands);
-    if (step.recheck) alarm_.set(*step.recheck);
-    more = step.set.has_value();
-  }
-  address(forecasts(join_, time, outlet(time), arrived), errands);
-
-  if (state_.end) pass_end(errands);
-}
-
-// A decodebin links its pad only when it has found its stream. A file that began without it would
-// be paired with the wrong frames for good.
-bool Fuse::awaits_more_inputs(Time now) {
-  const auto has_frames = [](const auto& each) { return !each.second->waiting.empty(); };
-  if (state_.counts.complete + state_.counts.partial > 0 || join_.any_live() ||
-      std::ranges::none_of(inputs_, has_frames))
-    return false;
-  state_.first_ready = state_.first_ready.value_or(now);
-  if (now > *state_.first_ready + kLongestAutoplugging || !links_are_pending(owner_)) return false;
-  alarm_.set(now + kAutopluggingPoll);
-  return true;
-}
-
-void Fuse::pass_end(Errands& errands) {
-  const GstFlowReturn flow = stage_.flow();
-  // Frames that the stage would refuse do not keep the end back.
-  const bool refused = flow != GST_FLOW_OK &&
-                       std::ranges::all_of(join_.inputs | std::views::values, &JoinInput::ended);
-  if (inputs_.empty() || (!refused && !join_.ended())) return;
-  state_.ended = GST_EVENT_TYPE(state_.end.get()) == GST_EVENT_EOS;
-  stage_.admit(std::exchange(state_.end, nullptr));
-  // No buffer follows EOS, so upstream will never learn of the failure and report it.
-  if (is_fatal(flow)) errands.failure = flow;
-}
-
-void Fuse::admit(const Join::Set& chosen, Time now, const Outlet& outlet, Errands& errands) {
-  Set set{{}, now};
-  std::vector<EventPtr> followers;
-  for (const auto& [number, input] : inputs_) {
-    if (std::ranges::binary_search(chosen.members, number)) {
-      set.members.push_back(pop(*input, followers));
-    } else {
-      set.members.emplace_back().caps = share(input->caps);
-      if (join_.inputs.at(number).ended && input->waiting.empty()) report(*input, "ended", errands);
-    }
-    set.members.back().pad = input->name;
-  }
-
-  Counts& counts = state_.counts;
-  ++(chosen.complete ? counts.complete : counts.partial);
-  GST_CAT_LOG_OBJECT(debug_category(), owner_, "set of %zu inputs out of %zu, skew %.4f s",
-                     chosen.members.size(), inputs_.size(), to_seconds(set.skew()));
-  if (chosen.complete || settings_.partial == Partial::kForward) {
-    state_.prerolled = true;
-    if (chosen.members.size() > 1) state_.skews.add({now, set.skew()});
-    stage_.admit(pack(std::move(set), state_.origin, ++state_.sequence,
-                      supply_period(join_.inputs, {}),
-                      least_to_go(join_).value_or(outlet.prospect.delay)));
-  } else {
-    counts.discarded += chosen.members.size();
-  }
-  for (EventPtr& event : std::exchange(state_.early, {})) stage_.admit(std::move(event));
-  for (EventPtr& event : followers) stage_.admit(std::move(event));
-}
-
-Member Fuse::pop(Input& input, std::vector<EventPtr>& followers) {
-  Input::Waiting oldest = std::move(input.waiting.front());
-  input.waiting.pop_front();
-  std::ranges::move(oldest.followers, std::back_inserter(followers));
-  return std::move(oldest.member);
-}
-
 void Fuse::address(const Syncs& syncs, Errands& errands) const {
   for (const auto& [number, sync] : syncs)
     errands.upstream.emplace_back(inputs_.at(number), to_event(sync));
@@ -446,13 +255,6 @@ void Fuse::report(Input& input, const char* reason_of_loss, Errands& errands) co
                                            G_TYPE_STRING, input.name.c_str(), nullptr);
   if (lost) gst_structure_set(fields, "reason", G_TYPE_STRING, reason_of_loss, nullptr);
   errands.messages.emplace_back(gst_message_new_element(GST_OBJECT(owner_), fields));
-}
-
-Outlet Fuse::outlet(Time now) const {
-  const Control& control = stage_.control();
-  return {control.prospect(now).in_turn(), control.bottleneck(now).value_or(Bottleneck{}).time,
-          stage_.has_room() && stage_.data_items() < kMostSetsInStage,
-          paused_ && (state_.prerolled || join_.any_live())};
 }
 
 }  // namespace jit

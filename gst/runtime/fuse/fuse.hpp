@@ -20,6 +20,7 @@
 #include "gst/runtime/clock.hpp"
 #include "gst/runtime/courier.hpp"
 #include "gst/runtime/fuse/fuse_input.hpp"
+#include "gst/runtime/fuse/link_watch.hpp"
 #include "gst/runtime/stage.hpp"
 
 namespace jit {
@@ -86,10 +87,12 @@ class Fuse {
     std::string name;
     Courier uplink;
     FuseInput reader;
+    /// Only the pad's thread changes it, under the lock.
+    std::optional<Pacing> pacing;
     // The lock guards the rest.
     std::deque<Waiting> waiting;
+    EventPtr gap;  ///< The last, if no frame has followed it. It carries a missing member.
     CapsPtr caps;
-    std::optional<Pacing> pacing;
     bool flushing = true;
     bool removed = false;
     bool loss_posted = false;
@@ -131,22 +134,28 @@ class Fuse {
   void run(Errands errands);
   void ring();
 
-  // These need the lock.
+  // All that follow need the lock.
+  void address(const Syncs& syncs, Errands& errands) const;
+  void report(Input& input, const char* reason_of_loss, Errands& errands) const;
+  [[nodiscard]] GstFlowReturn flow(const Input& input) const;
+
+  // fuse_events.cpp
   void take_event(Input& input, EventPtr event, bool live);
   void start_stream(GstEvent* input_start);
   void announce();
+  void pass_gap();
+  void pass_end(Errands& errands);
+
+  // fuse_sets.cpp
   void advance(Errands& errands, std::optional<unsigned> arrived);
   bool awaits_more_inputs(Time now);
-  void pass_end(Errands& errands);
   void admit(const Join::Set& chosen, Time now, const Outlet& outlet, Errands& errands);
   static Member pop(Input& input, std::vector<EventPtr>& followers);
-  void address(const Syncs& syncs, Errands& errands) const;
-  void report(Input& input, const char* reason_of_loss, Errands& errands) const;
   [[nodiscard]] Outlet outlet(Time now) const;
-  [[nodiscard]] GstFlowReturn flow(const Input& input) const;
 
   GstElement* owner_;
   Stage& stage_;
+  LinkWatch links_;
 
   mutable std::mutex mutex_;
   std::condition_variable changed_;

@@ -71,6 +71,7 @@ Stage::Hooks FuseElement::hooks() {
     fuse_.reconsider({});  // There is room for another set now.
     return merger_.push(std::move(carrier));
   };
+  hooks.push_event = [this](EventPtr event) { merger_.push(std::move(event)); };
   return hooks;
 }
 

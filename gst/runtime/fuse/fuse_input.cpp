@@ -16,24 +16,25 @@ Time time_of(GstClockTime time, Time latest) {
 
 }  // namespace
 
-bool FuseInput::restart() {
+bool FuseInput::restart(const std::optional<Pacing>& pacing) {
   capture_.forget();
-  return feed() != Feed::kLossless;
+  return feed(pacing) != Feed::kLossless;
 }
 
-Feed FuseInput::feed() {
+Feed FuseInput::feed(const std::optional<Pacing>& pacing) {
   const bool live = capture_.live(pad_);
-  if (!pacing_) return live ? Feed::kFree : Feed::kLossless;
-  if (pacing_->policy == Policy::kOff) return live ? Feed::kBlocking : Feed::kLossless;
-  if (!pacing_->skips) return Feed::kLossless;
-  return pacing_->policy == Policy::kPredictive ? Feed::kPaced : Feed::kBlocking;
+  if (!pacing) return live ? Feed::kFree : Feed::kLossless;
+  if (pacing->policy == Policy::kOff) return live ? Feed::kBlocking : Feed::kLossless;
+  if (!pacing->skips) return Feed::kLossless;
+  return pacing->policy == Policy::kPredictive ? Feed::kPaced : Feed::kBlocking;
 }
 
-std::pair<Member, Arrival> FuseInput::read(BufferPtr buffer, Time now, bool exact) {
+std::pair<Member, Arrival> FuseInput::read(BufferPtr buffer, const std::optional<Pacing>& pacing,
+                                           Time now, bool exact) {
   Member member;
   Arrival arrival;
-  arrival.feed = feed();
-  arrival.forecasts = pacing_ && pacing_->policy == Policy::kPredictive;
+  arrival.feed = feed(pacing);
+  arrival.forecasts = pacing && pacing->policy == Policy::kPredictive;
   arrival.duration = duration_of(GST_BUFFER_DURATION(buffer.get()));
   member.caps.reset(gst_pad_get_current_caps(pad_));
   if (member.caps != caps_) continuous_ = classify(pad_) == Media::kContinuous;
@@ -64,6 +65,13 @@ std::pair<Member, Arrival> FuseInput::read(BufferPtr buffer, Time now, bool exac
   member.buffer = std::move(buffer);
   member.segment = segment_for(member, stamped, now);
   return {std::move(member), arrival};
+}
+
+Member FuseInput::absence() const {
+  Member member;
+  member.caps.reset(gst_pad_get_current_caps(pad_));
+  member.segment.reset(gst_pad_get_sticky_event(pad_, GST_EVENT_SEGMENT, 0));
+  return member;
 }
 
 // A camera that has restarted its timestamps keeps them, and its segment makes up the difference.

@@ -4,7 +4,6 @@
 #include <gst/gst.h>
 
 #include <optional>
-#include <string>
 #include <utility>
 
 #include "gst/core/control/join_input.hpp"
@@ -19,19 +18,20 @@ class FuseInput {
   explicit FuseInput(GstPad* pad) : pad_(pad) {}
 
   /// A new stream or segment begins. Returns whether its source says that it is live.
-  bool restart();
-  void set_pacing(Pacing pacing) { pacing_ = pacing; }
+  bool restart(const std::optional<Pacing>& pacing);
   /// The frame as a member, and as the control law sees it. `exact` has it stand for its own
   /// capture, and not for the instant that its gate has matched it with.
-  std::pair<Member, Arrival> read(BufferPtr buffer, Time now, bool exact);
+  std::pair<Member, Arrival> read(BufferPtr buffer, const std::optional<Pacing>& pacing, Time now,
+                                  bool exact);
+  /// A missing member, with the caps and the segment of now.
+  [[nodiscard]] Member absence() const;
 
  private:
-  Feed feed();
+  Feed feed(const std::optional<Pacing>& pacing);
   EventPtr segment_for(const Member& member, std::optional<Duration> running_time, Time now);
 
   GstPad* pad_;
   Capture capture_;
-  std::optional<Pacing> pacing_;
   CapsPtr caps_;
   bool continuous_ = false;
   Duration offset_{};

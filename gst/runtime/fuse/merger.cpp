@@ -5,6 +5,8 @@
 #include <utility>
 
 #include "gst/jit/internal/caps_types.hpp"
+#include "gst/runtime/carrier.hpp"
+#include "gst/runtime/convert/converter.hpp"
 #include "gst/runtime/visit.hpp"
 
 namespace jit {
@@ -99,6 +101,14 @@ GstFlowReturn Merger::push(BufferPtr carrier) {
   return gst_pad_push(output_, result.buffer.release());
 }
 
+void Merger::push(EventPtr event) {
+  if (GST_EVENT_TYPE(event.get()) == GST_EVENT_GAP) {
+    announce_for_gap(cargo_of<Member>(event.get()));
+    event.reset(gst_event_copy(event.get()));  // The cargo stays behind.
+  }
+  gst_pad_push_event(output_, event.release());
+}
+
 // False if the set would fail the stream with the caps of a stand-in.
 bool Merger::announce(GstCaps* caps, const Set& set) {
   if (caps != nullptr && !are_equal(caps, CapsPtr(gst_pad_get_current_caps(output_)).get())) {
@@ -121,11 +131,26 @@ bool Merger::announce(GstCaps* caps, const Set& set) {
     refusal_posted_ = false;
     whole_lead_ = set.lead().pad;
   }
-  if (const EventPtr& segment = set.lead().segment; !is_current(segment.get(), output_)) {
-    control_.spoil();
-    gst_pad_push_event(output_, share(segment).release());
-  }
+  announce(set.lead().segment);
   return true;
+}
+
+// Before the first set, the caps can only be a guess.
+void Merger::announce_for_gap(const Member& absent) {
+  if (absent.caps && !gst_pad_has_current_caps(output_)) {
+    const CapsPtr wished(gst_pad_peer_query_caps(output_, nullptr));
+    const bool suits =
+        gst_caps_is_empty(wished.get()) || gst_caps_can_intersect(absent.caps.get(), wished.get());
+    const CapsPtr caps = suits ? share(absent.caps) : nearest_caps(absent.caps.get(), wished.get());
+    gst_pad_push_event(output_, gst_event_new_caps(caps.get()));
+  }
+  announce(absent.segment);
+}
+
+void Merger::announce(const EventPtr& segment) {
+  if (is_current(segment.get(), output_)) return;
+  control_.spoil();
+  gst_pad_push_event(output_, share(segment).release());
 }
 
 }  // namespace jit

@@ -25,9 +25,12 @@ class Merger {
   /// The caps that an input may have.
   [[nodiscard]] CapsPtr input_caps(GstPad* input) const;
   GstFlowReturn push(BufferPtr carrier);
+  void push(EventPtr event);
 
  private:
   bool announce(GstCaps* caps, const Set& set);
+  void announce_for_gap(const Member& absent);
+  void announce(const EventPtr& segment);
 
   GstElement* owner_;
   GstPad* output_;

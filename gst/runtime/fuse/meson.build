@@ -1,8 +1,11 @@
 fuse_sources = files(
   'fuse.cpp',
   'fuse_element.cpp',
+  'fuse_events.cpp',
   'fuse_flush.cpp',
   'fuse_input.cpp',
+  'fuse_sets.cpp',
+  'link_watch.cpp',
   'merger.cpp',
   'mixer.cpp',
   'set.cpp',

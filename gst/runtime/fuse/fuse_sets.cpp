@@ -1,0 +1,111 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+
+// How a join forms the sets that the control law chooses.
+
+#include <algorithm>
+
+#include "gst/runtime/debug.hpp"
+#include "gst/runtime/fuse/fuse.hpp"
+
+namespace jit {
+namespace {
+
+// Sets weigh nothing in the stage's own limits. Paced inputs keep it at about one.
+constexpr std::size_t kMostSetsInStage = 4;
+constexpr Duration kLongestAutoplugging = 3s;
+
+MessagePtr stuck_warning(GstElement* owner) {
+  const ErrorPtr error(g_error_new_literal(
+      GST_STREAM_ERROR, GST_STREAM_ERROR_FAILED,
+      "One input is full and another brings nothing. If they are streams of one file at different "
+      "rates, set align=timestamp. To go on without an input, set timeout."));
+  return MessagePtr(gst_message_new_warning(GST_OBJECT(owner), error.get(), nullptr));
+}
+
+}  // namespace
+
+void Fuse::advance(Errands& errands, std::optional<unsigned> arrived) {
+  changed_.notify_all();
+  if (state_.held) return;
+  const Time time = now();
+  if (time < state_.resume_at) alarm_.set(state_.resume_at);
+  if (time < state_.resume_at || awaits_more_inputs(time)) return;
+  for (bool more = stage_.flow() == GST_FLOW_OK; more;) {
+    const Outlet next = outlet(time);
+    const Join::Step step = join_.step(time, next);
+    std::vector<EventPtr> followers;
+    for (const unsigned number : step.discards) pop(*inputs_.at(number), followers);
+    for (EventPtr& event : followers) stage_.admit(std::move(event));
+    state_.counts.discarded += step.discards.size();
+    for (const unsigned number : step.lost) report(*inputs_.at(number), "silent", errands);
+    if (step.stuck && !std::exchange(state_.stuck_posted, true))
+      errands.messages.push_back(stuck_warning(owner_));
+    if (step.set) admit(*step.set, time, next, errands);
+    if (step.recheck) alarm_.set(*step.recheck);
+    more = step.set.has_value();
+  }
+  address(forecasts(join_, time, outlet(time), arrived), errands);
+
+  pass_gap();
+  if (state_.end) pass_end(errands);
+}
+
+// A decodebin links its pad only when it has found its stream. A file that began without it would
+// be paired with the wrong frames for good.
+bool Fuse::awaits_more_inputs(Time now) {
+  const auto has_frames = [](const auto& each) { return !each.second->waiting.empty(); };
+  if (state_.counts.complete + state_.counts.partial > 0 || join_.any_live() ||
+      std::ranges::none_of(inputs_, has_frames))
+    return false;
+  state_.first_ready = state_.first_ready.value_or(now);
+  const Time deadline = *state_.first_ready + kLongestAutoplugging;
+  if (now >= deadline || !links_.any_pending()) return false;
+  alarm_.set(deadline);
+  return true;
+}
+
+void Fuse::admit(const Join::Set& chosen, Time now, const Outlet& outlet, Errands& errands) {
+  Set set{{}, now};
+  std::vector<EventPtr> followers;
+  for (const auto& [number, input] : inputs_) {
+    if (std::ranges::binary_search(chosen.members, number)) {
+      set.members.push_back(pop(*input, followers));
+    } else {
+      set.members.emplace_back().caps = share(input->caps);
+      if (join_.inputs.at(number).ended && input->waiting.empty()) report(*input, "ended", errands);
+    }
+    set.members.back().pad = input->name;
+  }
+
+  Counts& counts = state_.counts;
+  ++(chosen.complete ? counts.complete : counts.partial);
+  GST_CAT_LOG_OBJECT(debug_category(), owner_, "set of %zu inputs out of %zu, skew %.4f s",
+                     chosen.members.size(), inputs_.size(), to_seconds(set.skew()));
+  if (chosen.complete || settings_.partial == Partial::kForward) {
+    state_.prerolled = true;
+    if (chosen.members.size() > 1) state_.skews.add({now, set.skew()});
+    stage_.admit(pack(std::move(set), state_.origin, ++state_.sequence,
+                      supply_period(join_.inputs, {}),
+                      least_to_go(join_).value_or(outlet.prospect.delay)));
+  } else {
+    counts.discarded += chosen.members.size();
+  }
+  for (EventPtr& event : std::exchange(state_.early, {})) stage_.admit(std::move(event));
+  for (EventPtr& event : followers) stage_.admit(std::move(event));
+}
+
+Member Fuse::pop(Input& input, std::vector<EventPtr>& followers) {
+  Input::Waiting oldest = std::move(input.waiting.front());
+  input.waiting.pop_front();
+  std::ranges::move(oldest.followers, std::back_inserter(followers));
+  return std::move(oldest.member);
+}
+
+Outlet Fuse::outlet(Time now) const {
+  const Control& control = stage_.control();
+  return {control.prospect(now).in_turn(), control.bottleneck(now).value_or(Bottleneck{}).time,
+          stage_.has_room() && stage_.data_items() < kMostSetsInStage,
+          paused_ && (state_.prerolled || join_.any_live())};
+}
+
+}  // namespace jit
