@@ -1,4 +1,5 @@
 # Every element under random abuse.
+plugins = [jit_plugin, zmq_dep.found() ? net_plugin : []]
 stress = executable('stress',
   'actions.cpp',
   'author.cpp',
@@ -8,11 +9,17 @@ stress = executable('stress',
   'supervisor.cpp',
   dependencies: [pipeline_dep, gst_video_dep, threads_dep],
 )
+test('stress', stress,
+  env: check_env,
+  depends: plugins,
+  timeout: 900,
+)
 
 test('stress/regression',
-  executable('stress_regression', 'regression_test.cpp', dependencies: check_dep),
+  executable('stress_regression', 'regression_test.cpp',
+    cpp_args: zmq_dep.found() ? '-DHAVE_LINKS' : [], dependencies: check_dep),
   env: check_env,
-  depends: jit_plugin,
+  depends: plugins,
   protocol: 'tap',
   timeout: 900,
 )

@@ -3,7 +3,10 @@
 // The faults that random abuse has found, where a fixed order of events shows them.
 
 #include <atomic>
+#include <filesystem>
+#include <list>
 
+#include "gst/runtime/probe.hpp"
 #include "tests/support/check.hpp"
 #include "tests/support/virtual_time.hpp"
 
@@ -20,6 +23,10 @@ std::string microphone(int rate) {
 
 void set(const Rig& rig, const char* element, const char* property, const char* value) {
   gst_util_set_object_arg(G_OBJECT(rig.element(element).get()), property, value);
+}
+
+ObjectPtr<GstPad> pad_of(const Rig& rig, const char* element, const char* name) {
+  return ObjectPtr<GstPad>(gst_element_get_static_pad(rig.element(element).get(), name));
 }
 
 void seek(Rig& rig) {
@@ -79,7 +86,7 @@ TEST_CASE(flush_empties_a_brokers_resampler) {
   Rig rig(microphone(8000) + " ! typebroker name=b ! audio/x-raw,rate=11025 ! fakesink name=sink");
   rig.meter("sink");
   rig.run(1);
-  const ObjectPtr<GstPad> input(gst_element_get_static_pad(rig.element("b").get(), "sink"));
+  const ObjectPtr<GstPad> input = pad_of(rig, "b", "sink");
   const CapsPtr caps(gst_caps_copy(CapsPtr(gst_pad_get_current_caps(input.get())).get()));
   gst_caps_set_simple(caps.get(), "rate", G_TYPE_INT, 16000, nullptr);
   const std::size_t before = rig.shown().size();
@@ -106,6 +113,62 @@ TEST_CASE(consumer_that_has_only_seen_the_end_gets_caps_first_after_a_seek) {
   seek(rig);
   check_flow(rig);
 }
+
+TEST_CASE(join_of_nothing_but_gaps_prerolls) {
+  const std::string input =
+      " videotestsrc num-buffers=3 ! valve drop=true drop-mode=transform-to-gap ! identity name=";
+  for (const std::string element : {"", " element=compositor"}) {
+    Rig rig("jitfuse name=join" + element + " ! videoconvert ! fakesink" + input + "a ! join." +
+            input + "b ! join.");
+    std::list<Probe> endless;
+    for (const char* name : {"a", "b"}) {
+      endless.emplace_back(pad_of(rig, name, "src").get(), GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM,
+                           [](GstPad*, const GstPadProbeInfo* info) {
+                             return GST_EVENT_TYPE(info->data) == GST_EVENT_EOS ? GST_PAD_PROBE_DROP
+                                                                                : GST_PAD_PROBE_OK;
+                           });
+    }
+    rig.change_state(GST_STATE_PAUSED);
+    rig.advance(0.1);
+    CHECK_EQ(gst_element_get_state(rig.get(), nullptr, nullptr, 0), GST_STATE_CHANGE_SUCCESS);
+  }
+}
+
+TEST_CASE(first_set_leaves_once_a_decoder_has_linked_elsewhere) {
+  Rig rig(
+      "videotestsrc num-buffers=3 ! jitfuse ! fakesink name=sink async=false "
+      "videotestsrc num-buffers=1 ! jpegenc ! identity name=late ! decodebin ! fakesink "
+      "async=false");
+  rig.set_cost("late", 205);
+  rig.meter("sink");
+  rig.run(0.2);
+  CHECK_EQ(rig.shown().size(), 0U);
+  rig.run(0.006);
+  CHECK_EQ(rig.shown().size(), 3U);
+}
+
+#ifdef HAVE_LINKS
+TEST_CASE(file_loses_no_frame_to_a_subscriber_that_is_refused) {
+  const StringPtr folder(g_dir_make_tmp("jit-XXXXXX", nullptr));
+  const std::string place = " uri=jit:///file directory=" + std::string(folder.get());
+  {
+    Pipeline file("videotestsrc num-buffers=5 ! video/x-raw,width=8,height=8 ! brokersink" + place);
+    file.set_state(GST_STATE_PLAYING);
+    Pipeline refused("brokersrc" + place + " ! text/x-impossible ! fakesink");
+    refused.set_state(GST_STATE_PLAYING);
+    while (!refused.serve_bus(GST_SECOND)) {
+    }
+    CHECK_CONTAINS(text_of(refused.messages(GST_MESSAGE_ERROR).at(0)), "cannot be met");
+    Pipeline served("brokersrc" + place + " ! fakesink name=sink");
+    served.meter("sink");
+    served.set_state(GST_STATE_PLAYING);
+    while (!served.serve_bus(GST_SECOND)) {
+    }
+    CHECK_EQ(served.shown().size(), 5U);
+  }
+  std::filesystem::remove_all(folder.get());
+}
+#endif
 
 }  // namespace
 }  // namespace jit::test

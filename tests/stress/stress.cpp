@@ -32,6 +32,8 @@ constexpr std::uint64_t kQuickRounds = 100;
 constexpr std::uint64_t kPatienceSeconds = 90;
 constexpr int kActions = 12;
 constexpr unsigned kFramesOfProof = 3;
+constexpr int kSuspiciousWaits = 2000;
+constexpr int kWaitsForPlaying = 20;
 
 void abuse(Scene& scene, Dice& dice) {
   for (unsigned left = dice.below(6); left > 0; --left) meddle(scene, dice.fork());
@@ -50,11 +52,32 @@ void abuse(Scene& scene, Dice& dice) {
   }
 }
 
+bool plays(const ElementPtr& element) {
+  GstState state{};
+  return gst_element_get_state(element.get(), &state, nullptr, 0) == GST_STATE_CHANGE_SUCCESS &&
+         state == GST_STATE_PLAYING;
+}
+
+void note_states(const Scene& scene) {
+  for (const ElementPtr& element : scene.named("")) {
+    if (!plays(element)) note("  " + name_of(element.get()) + " does not play");
+  }
+  for (const ElementPtr& element : scene.ours()) {
+    const StructurePtr stats(
+        property_or<GstStructure*>(element.get(), "stats", GST_TYPE_STRUCTURE, nullptr));
+    note("  " + name_of(element.get()) + ": " +
+         StringPtr(gst_structure_to_string(stats.get())).get());
+  }
+}
+
 // False if an error comes first.
 bool await(Scene& scene, unsigned errors, const std::string& what,
            const std::function<bool()>& done) {
   note("await " + what);
-  while (!done() && scene.errors() == errors) scene.wait(1ms);
+  for (int waits = 0; !done() && scene.errors() == errors; ++waits) {
+    if (waits == kSuspiciousWaits) note_states(scene);
+    scene.wait(1ms);
+  }
   return scene.errors() == errors;
 }
 
@@ -83,6 +106,14 @@ void recover(Scene& scene) {
   if (pipelines.size() > 1 || scene.errors() > 0) return;
   calm(scene);
   set_state(pipelines.front().get(), GST_STATE_PLAYING);
+  // A bin that has gained a live source or lost a sink while it prerolled may never get there.
+  const auto all_play = [&] {
+    return plays(pipelines.front()) && std::ranges::all_of(scene.named(""), plays);
+  };
+  for (int waits = 0; !all_play(); ++waits) {
+    if (waits == kWaitsForPlaying) return;
+    scene.wait(2ms);
+  }
   note("seek to the start");
   gst_element_seek(pipelines.front().get(), 1, GST_FORMAT_TIME, GST_SEEK_FLAG_FLUSH,
                    GST_SEEK_TYPE_SET, 0, GST_SEEK_TYPE_SET, -1);
