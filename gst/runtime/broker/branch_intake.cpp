@@ -59,7 +59,9 @@ void Branch::sink_event(EventPtr event) {
     intake_.cadence = {};
     intake_.last = {};
   }
-  if ((type == GST_EVENT_FLUSH_STOP || type == GST_EVENT_SEGMENT) && state_ == State::kEnded)
+  const State state = state_;
+  if (type == GST_EVENT_FLUSH_STOP ? state == State::kEnded || state == State::kFailed
+                                   : type == GST_EVENT_SEGMENT && state == State::kEnded)
     reconsider();
   if (gate_.relays()) {
     if (const auto claim = parse_bottleneck(event.get())) stage_.control().receive(*claim);

@@ -62,8 +62,11 @@ void BranchOutlet::announce(const CapsPtr& caps) {
     if (state_.served) return;  // A flush would make a filesink truncate what it has written.
     take_back_eos();
   }
-  if (caps && !look_the_same(caps.get(), this->caps().get()))
+  if (caps && !look_the_same(caps.get(), this->caps().get())) {
     gst_pad_push_event(pad_, gst_event_new_caps(caps.get()));
+    // A pad that has ended takes none until its flush is over.
+    if (!look_the_same(caps.get(), this->caps().get())) return state_.labelled_for.reset();
+  }
   if (std::exchange(state_.open, true)) return;
   for (const EventPtr& event : state_.sticky) gst_pad_push_event(pad_, share(event).release());
 }

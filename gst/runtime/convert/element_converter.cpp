@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "gst/runtime/convert/element_converter.hpp"
 
+#include <gst/audio/audio.h>
+
 #include <algorithm>
-#include <mutex>
 #include <utility>
 
 #include "gst/jit/internal/caps_types.hpp"
@@ -11,6 +12,14 @@
 
 namespace jit {
 namespace {
+
+// Of all channels. 1 for anything but raw sound.
+gsize sample_bytes(const GstCaps* caps) {
+  GstAudioInfo info;
+  const bool sound = gst_structure_has_name(gst_caps_get_structure(caps, 0), "audio/x-raw") &&
+                     gst_audio_info_from_caps(&info, caps);
+  return sound ? info.bpf : 1;
+}
 
 class ElementConverter : public Converter {
  public:
@@ -38,6 +47,10 @@ class ElementConverter : public Converter {
   ElementConverter& operator=(const ElementConverter&) = delete;
 
   void convert(const Sample& input, Samples& outputs) override {
+    if (input.caps != input_caps_) sample_bytes_ = sample_bytes(input.caps.get());
+    input_caps_ = share(input.caps);
+    if (gst_buffer_get_size(input.buffer.get()) % sample_bytes_ != 0)
+      throw BadFrame("a buffer ends within a sample");
     const GstFlowReturn flow = feeder_.push(share(input.buffer), input.caps.get());
     const std::string error =
         take_error(flow == GST_FLOW_NOT_NEGOTIATED ? "it cannot turn " + to_text(input.caps.get()) +
@@ -76,6 +89,8 @@ class ElementConverter : public Converter {
 
   std::string text_;
   CapsPtr target_;
+  CapsPtr input_caps_;
+  gsize sample_bytes_ = 1;
   ObjectPtr<GstBus> bus_;
   Feeder feeder_;
   Catcher catcher_;
