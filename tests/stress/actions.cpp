@@ -274,11 +274,13 @@ void calm(Scene& scene) {
     set(filter.get(), "caps", scene.author().usual_mode());
   for (const ElementPtr& filter : scene.named(kWish)) set(filter.get(), "caps", "ANY");
   // Or the end would take seconds to pass what cannot be skipped.
-  for (const ElementPtr& work : scene.named(kWork))
-    g_object_set(work.get(), "sleep-time", 0, nullptr);
+  for (const ElementPtr& work : scene.made_by({"identity"})) {
+    if (property_or(work.get(), "sleep-time", G_TYPE_UINT, 0U) > kReadingMicroseconds)
+      g_object_set(work.get(), "sleep-time", 0, nullptr);
+  }
   for (const auto& object : configurables(scene)) {
     for (const char* name :
-         {"caps", "live", "max-rate", "merge", "partial", "timeout", "tolerance"}) {
+         {"align", "caps", "live", "max-rate", "merge", "partial", "timeout", "tolerance"}) {
       GParamSpec* spec = g_object_class_find_property(G_OBJECT_GET_CLASS(object.get()), name);
       if (spec != nullptr)
         g_object_set_property(G_OBJECT(object.get()), name, g_param_spec_get_default_value(spec));

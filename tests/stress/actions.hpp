@@ -11,7 +11,7 @@ namespace jit::stress {
 void act(Scene& scene, Dice dice);
 /// One that any other thread may take meanwhile: on properties, caps or queries.
 void meddle(Scene& scene, Dice dice);
-/// Takes back whatever may rightly keep data from flowing. Call it while all is stopped.
+/// Takes back whatever may rightly keep data from flowing.
 void calm(Scene& scene);
 
 void set_state(GstElement* pipeline, GstState state);

@@ -59,8 +59,7 @@ std::string Author::camera() {
   const bool live = dice_.below(8) < live_in_eight_;
   std::string text = medium_ == Medium::kSound ? named("audiotestsrc samplesperbuffer=16", kCamera)
                                                : named("videotestsrc pattern=black", kCamera);
-  // A file that cost nothing to read would take a whole processor.
-  text += live ? " is-live=true" : " ! identity sleep-time=500";
+  text += live ? " is-live=true" : " ! identity sleep-time=" + std::to_string(kReadingMicroseconds);
   text += " ! " + named("capsfilter caps-change-mode=delayed", kMode) + " caps=" + usual_mode();
   // Real encoders crash on odd buffers, and nothing here decodes.
   if (medium_ == Medium::kCoded) text += " ! capssetter join=false replace=true caps=video/x-vp8";

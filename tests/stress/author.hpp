@@ -18,6 +18,9 @@ constexpr const char* kScreen = "screen";  ///< A sink.
 /// The element at the open end of an input or a consumer.
 constexpr const char* kPlug = "plug";
 
+/// For each frame of a file, which would otherwise take a whole processor.
+constexpr unsigned kReadingMicroseconds = 500;
+
 /// Makes up launch descriptions that fit together: all of one round carry one medium. Joins and
 /// brokers are left for the scene to give inputs and consumers.
 class Author {

@@ -114,6 +114,37 @@ TEST_CASE(consumer_that_has_only_seen_the_end_gets_caps_first_after_a_seek) {
   check_flow(rig);
 }
 
+TEST_CASE(sound_that_ends_within_a_sample_does_no_harm) {
+  for (const char* user : {"typebroker ! audio/x-raw,format=F32LE", "jitfuse element=audiomixer"}) {
+    Rig rig(microphone(8000) + " ! identity name=cut ! " + user + " ! fakesink name=sink");
+    rig.meter("sink");
+    rig.on_buffer("cut", [](GstBuffer* sound) {
+      if (sound->offset == 1600) gst_buffer_set_size(sound, 1599);
+    });
+    check_flow(rig);
+  }
+}
+
+TEST_CASE(failed_consumer_is_tried_again_after_a_seek) {
+  Rig rig(
+      "videotestsrc ! video/x-raw,width=8,height=8 ! typebroker name=b ! fakesink sync=true "
+      "b. ! identity name=fault ! fakesink name=sink sync=true");
+  rig.meter("sink");
+  rig.run(0.5);
+  {
+    const Probe fault(pad_of(rig, "fault", "src").get(), GST_PAD_PROBE_TYPE_BUFFER,
+                      [](GstPad*, GstPadProbeInfo* info) {
+                        gst_buffer_unref(GST_PAD_PROBE_INFO_BUFFER(info));
+                        GST_PAD_PROBE_INFO_FLOW_RETURN(info) = GST_FLOW_ERROR;
+                        return GST_PAD_PROBE_HANDLED;
+                      });
+    rig.run(0.5);
+  }
+  CHECK_CONTAINS(text_of(rig.messages(GST_MESSAGE_WARNING).at(0)), "has failed");
+  seek(rig);
+  check_flow(rig);
+}
+
 TEST_CASE(join_of_nothing_but_gaps_prerolls) {
   const std::string input =
       " videotestsrc num-buffers=3 ! valve drop=true drop-mode=transform-to-gap ! identity name=";
