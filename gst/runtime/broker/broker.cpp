@@ -7,6 +7,7 @@
 
 #include "gst/jit/gstjitmeta.h"
 #include "gst/runtime/blocked.hpp"
+#include "gst/runtime/object_lock.hpp"
 #include "gst/runtime/reach.hpp"
 #include "gst/runtime/stats.hpp"
 #include "gst/runtime/wire.hpp"
@@ -21,11 +22,9 @@ constexpr std::size_t kMostPrerollBytes = std::size_t{256} << 20U;
 
 bool is_prerolling(GstElement* element) {
   const ObjectPtr<GstElement> top = top_level(element);
-  GST_OBJECT_LOCK(top.get());
-  const bool prerolling = GST_STATE_RETURN(top.get()) == GST_STATE_CHANGE_ASYNC &&
-                          GST_STATE_NEXT(top.get()) == GST_STATE_PAUSED;
-  GST_OBJECT_UNLOCK(top.get());
-  return prerolling;
+  const ObjectLock lock(top.get());
+  return GST_STATE_RETURN(top.get()) == GST_STATE_CHANGE_ASYNC &&
+         GST_STATE_NEXT(top.get()) == GST_STATE_PAUSED;
 }
 
 }  // namespace
@@ -261,7 +260,7 @@ GstFlowReturn Broker::flow(const Audience& audience, bool live) {
     return std::ranges::find(all, state, &Branch::state) != all.end();
   };
   const bool newly_failed = newly_failed_.exchange(false);
-  if (GST_PAD_IS_FLUSHING(input_)) return GST_FLOW_FLUSHING;
+  if (has_any_flag(input_, GST_PAD_FLAG_FLUSHING)) return GST_FLOW_FLUSHING;
   if (any_in(State::kServed)) return GST_FLOW_OK;
   // A camera stays on for the next consumer.
   if (any_in(State::kEnded)) return live ? GST_FLOW_OK : GST_FLOW_EOS;

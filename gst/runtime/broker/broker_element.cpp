@@ -7,6 +7,7 @@
 
 #include "gst/runtime/broker/branch_pad.hpp"
 #include "gst/runtime/loose_pads.hpp"
+#include "gst/runtime/object_lock.hpp"
 #include "gst/runtime/reach.hpp"
 
 namespace jit {
@@ -14,7 +15,7 @@ namespace {
 
 bool is_recording(Branch& branch) {
   return branch.state() == Branch::State::kServed && gst_pad_is_linked(branch.pad()) &&
-         !GST_PAD_IS_FLUSHING(branch.pad()) && !GST_PAD_IS_EOS(branch.pad()) &&
+         !has_any_flag(branch.pad(), GST_PAD_FLAG_FLUSHING | GST_PAD_FLAG_EOS) &&
          (branch.gate().settings().skip == SkipSetting::kNever || leads_to_muxer(branch.pad()));
 }
 
@@ -32,7 +33,7 @@ void BrokerElement::add_interfaces(GType type) {
   const auto init = [](gpointer table, gpointer) {
     auto* proxy = static_cast<GstChildProxyInterface*>(table);
     proxy->get_children_count = [](GstChildProxy* element) -> guint {
-      return GST_ELEMENT(element)->numsrcpads;
+      return count_pads(GST_ELEMENT(element), GST_PAD_SRC);
     };
     proxy->get_child_by_index = [](GstChildProxy* element, guint index) {
       auto pads = collect<GstPad>(gst_element_iterate_src_pads(GST_ELEMENT(element)));
@@ -115,7 +116,10 @@ void BrokerElement::remove(const Broker::BranchPtr& branch) {
   gst_element_remove_pad(self_, pad);
   if (!gst_pad_is_active(pad)) return;
   call_later(self_, [branch] {
-    GST_OBJECT_FLAG_UNSET(branch->pad(), GST_PAD_FLAG_NEED_PARENT);
+    {
+      const ObjectLock lock(branch->pad());
+      GST_OBJECT_FLAG_UNSET(branch->pad(), GST_PAD_FLAG_NEED_PARENT);
+    }
     gst_pad_set_active(branch->pad(), FALSE);
   });
 }
@@ -188,7 +192,7 @@ gboolean BrokerElement::src_event(GstPad* pad, GstEvent* sent) {
   const GstEventType type = GST_EVENT_TYPE(sent);
   // The source is asked only if its type must change, and one consumer's lateness is its own.
   if (type == GST_EVENT_RECONFIGURE) branch->reconsider();
-  if (type == GST_EVENT_RECONFIGURE && GST_PAD_IS_EOS(input_)) branch->join();
+  if (type == GST_EVENT_RECONFIGURE && has_any_flag(input_, GST_PAD_FLAG_EOS)) branch->join();
   if (type == GST_EVENT_RECONFIGURE || type == GST_EVENT_QOS) return TRUE;
   if (!seen_upstream_.is_new(sent)) return type != GST_EVENT_SEEK || seek_followed_;
   const bool taken = gst_pad_push_event(input_, event.release()) != FALSE;

@@ -9,6 +9,7 @@
 #include "gst/runtime/clock.hpp"
 #include "gst/runtime/convert/video_caps.hpp"
 #include "gst/runtime/media.hpp"
+#include "gst/runtime/object_lock.hpp"
 
 namespace jit {
 namespace {
@@ -58,7 +59,7 @@ void BranchOutlet::push(EventPtr event) {
 }
 
 void BranchOutlet::announce(const CapsPtr& caps) {
-  if (std::exchange(state_.closed, false) && GST_PAD_IS_EOS(pad_)) {
+  if (std::exchange(state_.closed, false) && has_any_flag(pad_, GST_PAD_FLAG_EOS)) {
     if (state_.served) return;  // A flush would make a filesink truncate what it has written.
     take_back_eos();
   }
