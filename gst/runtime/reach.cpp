@@ -216,17 +216,6 @@ ObjectPtr<GstElement> top_level(GstElement* element) {
   return top;
 }
 
-bool links_are_pending(GstElement* element) {
-  const ObjectPtr<GstElement> top = top_level(element);
-  if (!GST_IS_BIN(top.get())) return false;
-  return std::ranges::any_of(
-      collect<GstElement>(gst_bin_iterate_recurse(GST_BIN(top.get()))), [](const auto& each) {
-        return has_late_pads(each.get()) &&
-               std::ranges::none_of(collect<GstPad>(gst_element_iterate_src_pads(each.get())),
-                                    [](const auto& pad) { return gst_pad_is_linked(pad.get()); });
-      });
-}
-
 void mark_stage_start(GstElement* element) {
   g_object_set_data(G_OBJECT(element), kStageStart, element);
 }

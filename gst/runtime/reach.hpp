@@ -43,8 +43,6 @@ bool leads_to_muxer(GstPad* source_pad);
 /// Its pipeline, or else itself.
 ObjectPtr<GstElement> top_level(GstElement* element);
 bool has_late_pads(GstElement* element);
-/// Whether anything in the element's pipeline, such as a demuxer, has yet to link its first output.
-bool links_are_pending(GstElement* element);
 
 /// Marks an element whose input pad begins a stage.
 void mark_stage_start(GstElement* element);
