@@ -1,4 +1,39 @@
+# Each reader is linked with one of two drivers: libFuzzer in the build that scripts/fuzz.sh makes,
+# and a short seeded run in any other.
+fuzzing = '-fsanitize=fuzzer-no-link' in get_option('cpp_args')
+libfuzzer_driver = static_library('libfuzzer', 'libfuzzer.cpp', dependencies: gstjit_dep,
+  build_by_default: false)
+seeded_driver = static_library('seeded', 'seeded.cpp', dependencies: gstjit_dep)
+
+fuzz_readers = {
+  'elements': {'rounds': 20, 'sources': 'event_script.cpp', 'dependencies': check_dep},
+  'event': {'rounds': 10000, 'sources': 'event_script.cpp'},
+  'trace': {'rounds': 1000, 'dependencies': report_dep},
+  'typemap': {'rounds': 1000},
+}
 if zmq_dep.found()
-  # Only so that the linter knows how to read it. scripts/fuzz.sh links it.
-  static_library('wire_fuzzer', 'wire_fuzzer.cpp', dependencies: net_dep, build_by_default: false)
+  fuzz_readers += {'wire': {'rounds': 100000, 'dependencies': net_dep}}
 endif
+
+quark_tables = []
+if fuzzing
+  quark_tables = shared_library('quarktables', '../variants/quark_tables.c',
+    link_args: '-Wl,-z,initfirst')
+endif
+
+fuzzers = []
+foreach name, reader : fuzz_readers
+  fuzzer = executable('fuzz_' + name, name + '_reader.cpp', reader.get('sources', []),
+    cpp_args: '-DTYPEMAP_DIR="@0@"'.format(meson.project_source_root() / 'typemaps'),
+    dependencies: [gstjit_dep, reader.get('dependencies', [])],
+    link_whole: fuzzing ? libfuzzer_driver : seeded_driver,
+    link_with: quark_tables,
+    link_args: fuzzing ? '-fsanitize=fuzzer' : [],
+  )
+  fuzzers += fuzzer
+  if not fuzzing
+    test('fuzz/' + name, fuzzer, args: reader['rounds'].to_string(), env: check_env,
+      depends: jit_plugin, timeout: 300)
+  endif
+endforeach
+alias_target('fuzzers', fuzzers, jit_plugin)
