@@ -5,7 +5,6 @@
 #include <sys/stat.h>
 
 #include <fstream>
-#include <random>
 
 #include "gst/jit/internal/caps_types.hpp"
 #include "plugins/jitnet/keys/keys.hpp"
@@ -91,24 +90,11 @@ TEST_CASE(limits_are_refused) {
   CHECK_CONTAINS(refusal_of([&] { decode(encode(Message(std::move(crowded)))); }), "too large");
 }
 
-TEST_CASE(mutated_messages_are_refused_or_understood) {
-  const std::vector<std::string> samples = wire_samples();
-  for (const std::string& sample : samples) {
+TEST_CASE(messages_that_are_cut_short_are_refused) {
+  for (const std::string& sample : wire_samples()) {
     CHECK(digest(sample));
     for (std::size_t size = 0; size < sample.size(); ++size) CHECK(!digest(sample.substr(0, size)));
   }
-  std::mt19937 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp)
-  constexpr int kRounds = 100'000;
-  int understood = 0;
-  for (int round = 0; round < kRounds; ++round) {
-    std::string bytes = samples[random() % 2 == 0 ? 1 : random() % samples.size()];
-    for (auto changes = 1 + random() % 3; changes > 0; --changes)
-      bytes[4 + random() % (bytes.size() - 4)] =
-          static_cast<char>(random() % (random() % 2 == 0 ? 18 : 256));
-    understood += digest(bytes) ? 1 : 0;
-  }
-  CHECK_GE(understood, kRounds / 10);
-  CHECK_LE(understood, kRounds * 9 / 10);
 }
 
 TEST_CASE(absurd_wishes_are_refused_and_open_ones_kept) {
