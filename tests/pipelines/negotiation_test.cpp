@@ -77,6 +77,20 @@ TEST_CASE(source_steps_up_at_once_and_down_lazily_then_idles_and_resumes) {
   CHECK(rig.messages(GST_MESSAGE_ERROR).empty() && rig.messages(GST_MESSAGE_EOS).empty());
 }
 
+TEST_CASE(source_is_free_again_once_the_consumer_that_fixed_its_mode_has_left) {
+  for (const std::string wish : {"video/x-raw,format=RGB ! ", ""}) {
+    Rig rig(camera_with_modes() + " b. ! " + wish + "fakesink async=false");
+    rig.run(1);
+    const std::string before = caps_at(rig, "b");
+    const Consumer visitor(rig, mode(320, 240, "RGB") + ",framerate=5/1 ! fakesink async=false");
+    rig.run(3);
+    CHECK_CONTAINS(caps_at(rig, "b"), "framerate=(fraction)5/1");
+    visitor.leave();
+    rig.run(3);
+    CHECK_EQ(caps_at(rig, "b"), before);
+  }
+}
+
 TEST_CASE(source_changes_caps_and_a_consumer_with_fixed_ones_notices_nothing) {
   const auto clip = [](const std::string& caps) {
     return " videotestsrc num-buffers=5 ! " + caps + " ! clips.";
