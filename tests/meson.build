@@ -90,7 +90,9 @@ foreach name : [
 ]
   program = executable(name.underscorify(), name + '_test.cpp',
     dependencies: [check_dep, name == 'pipelines/sweep' ? bench_dep : []])
-  test(name, program, env: check_env, depends: jit_plugin, protocol: 'tap', timeout: 900)
+  # A crowd measures the processors in real time, so it has them to itself.
+  test(name, program, env: check_env, depends: jit_plugin, protocol: 'tap', timeout: 900,
+    is_parallel: name != 'pipelines/crowd')
 endforeach
 
 subdir('directory')
