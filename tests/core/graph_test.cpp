@@ -56,8 +56,10 @@ struct RandomGraph : Graph {
       const std::size_t end = random() % ends.size();
       const auto kind = random() % 10;
       if (kind == 0) {
-        ends[end] =
-            stage(cost(), {ends[end], stage(cost(), {camera(static_cast<double>(random() % 33))})});
+        // One draw a statement, since compilers evaluate arguments in different orders.
+        const std::size_t other = camera(static_cast<double>(random() % 33));
+        const std::size_t filter = stage(cost(), {other});
+        ends[end] = stage(cost(), {ends[end], filter});
       } else if (kind == 1) {
         ends.push_back(stage(cost(), {ends[end]}));
         ends[end] = stage(cost(), {ends[end]});
