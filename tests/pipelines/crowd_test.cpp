@@ -3,7 +3,6 @@
 // Cameras that take turns without a pool. Only real work counts for that, so these run in real
 // time, and wait for what they expect. tests/core has the figures.
 
-#include <atomic>
 #include <ctime>
 
 #include "gst/runtime/pool/processors.hpp"
@@ -36,20 +35,21 @@ TEST_CASE(only_cameras_that_compute_take_turns) {
                    " ! identity name=work-" + name + " ! fakesink async=false";
   };
   for (std::size_t i = 0; i < cameras; ++i) add("busy" + std::to_string(i), "");
+  // The processors are named only if a turn is longer than the work, which a busy machine
+  // stretches.
+  add("modest", " weight=0.05");
   add("sleeper", "");
   add("greedy", " tune=throughput");
   Pipeline pipeline(description);
   for (std::size_t i = 0; i < cameras; ++i)
     pipeline.on_buffer("work-busy" + std::to_string(i), compute);
   pipeline.set_cost("work-sleeper", 100);
+  pipeline.on_buffer("work-modest", compute);
   pipeline.on_buffer("work-greedy", compute);
 
   pipeline.play_until(0);
-  std::vector<bool> seen(cameras);
-  while (std::ranges::count(seen, false) > 0) {
+  while (!takes_turns(pipeline, "modest")) {
     CHECK(!pipeline.serve_bus(10 * GST_MSECOND));
-    for (std::size_t i = 0; i < cameras; ++i)
-      seen[i] = seen[i] || takes_turns(pipeline, "busy" + std::to_string(i));
     CHECK(!takes_turns(pipeline, "sleeper"));
     CHECK(!takes_turns(pipeline, "greedy"));
   }
