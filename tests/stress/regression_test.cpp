@@ -145,6 +145,18 @@ TEST_CASE(failed_consumer_is_tried_again_after_a_seek) {
   check_flow(rig);
 }
 
+TEST_CASE(only_a_kept_scale_overrides_the_order_of_a_wish) {
+  for (const auto& [wish, given] :
+       {std::pair("audio/x-raw,channels=2;audio/x-raw,channels=1", "channels=(int)1"),
+        {"audio/x-raw,rate=16000;audio/x-raw,rate=8000", "rate=(int)16000"}}) {
+    Rig rig(microphone(8000) + " ! typebroker ! capsfilter name=wish ! fakesink name=sink");
+    set(rig, "wish", "caps", wish);
+    rig.run(1);
+    const CapsPtr caps(gst_pad_get_current_caps(pad_of(rig, "sink", "sink").get()));
+    CHECK_CONTAINS(std::string(StringPtr(gst_caps_to_string(caps.get())).get()), given);
+  }
+}
+
 TEST_CASE(join_of_nothing_but_gaps_prerolls) {
   const std::string input =
       " videotestsrc num-buffers=3 ! valve drop=true drop-mode=transform-to-gap ! identity name=";

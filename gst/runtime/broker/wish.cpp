@@ -6,20 +6,28 @@
 namespace jit {
 namespace {
 
-// An encoder has a structure for each number of channels, and mono comes first without being a
-// wish.
-const types::Pattern* keeping_channels(const types::Pattern& first,
-                                       const std::vector<types::Pattern>& all,
-                                       const types::Type& source) {
-  const auto channels_of = [](const types::Pattern& pattern) {
-    const types::Allowed* allowed = types::find(pattern.attributes, "channels");
+// The order of structures that only list the values of a kept scale is no wish.
+const types::Pattern* keeping_scales(const types::Pattern& first,
+                                     const std::vector<types::Pattern>& all,
+                                     const types::TypeMap& map, const types::Type& source) {
+  const auto only_value = [](const types::Pattern& pattern, const std::string& name) {
+    const types::Allowed* allowed = types::find(pattern.attributes, name);
     return allowed != nullptr ? types::only_value(*allowed) : nullptr;
   };
-  const types::Value* own = types::find(source.attributes, "channels");
-  if (own == nullptr || channels_of(first) == nullptr) return &first;
+  types::Attributes kept;
+  for (const types::Scale& scale : map.parts().scales) {
+    for (const std::string& name : scale.attributes) {
+      const types::Value* own = types::find(source.attributes, name);
+      if (scale.kept && own != nullptr && only_value(first, name) != nullptr)
+        kept.emplace(name, *own);
+    }
+  }
+  if (kept.empty()) return &first;
   const auto found = std::ranges::find_if(all, [&](const types::Pattern& each) {
-    const types::Value* channels = channels_of(each);
-    return each.domain == first.domain && channels != nullptr && *channels == *own;
+    return each.domain == first.domain && std::ranges::all_of(kept, [&](const auto& own) {
+             const types::Value* value = only_value(each, own.first);
+             return value != nullptr && *value == own.second;
+           });
   });
   return found != all.end() ? &*found : &first;
 }
@@ -35,7 +43,7 @@ const types::Pattern* ConsumerWish::within(const types::TypeMap& map,
   for (const types::Pattern& pattern : patterns) {
     if ((map.families_of(pattern) & possible).none()) continue;
     if (source == nullptr) return &pattern;
-    if (pattern.domain == source->domain) return keeping_channels(pattern, patterns, *source);
+    if (pattern.domain == source->domain) return keeping_scales(pattern, patterns, map, *source);
     if (first == nullptr) first = &pattern;
   }
   return first;
