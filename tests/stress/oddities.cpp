@@ -8,6 +8,9 @@
 namespace jit::stress {
 namespace {
 
+// At half speed, much more would overflow the wait of a stock sink, which then spins for ever.
+constexpr GstClockTime kFiftyYears = GST_SECOND * 3600 * 24 * 365 * 50;
+
 /// Changes a writable buffer, or pushes something in its place and returns the result.
 struct Oddity {
   const char* name;
@@ -54,12 +57,12 @@ constexpr std::array kOddities{
            [](GstBuffer* buffer) { stamp(buffer, buffer->duration = GST_CLOCK_TIME_NONE); }},
     Oddity{"timestamps an hour ahead",
            [](GstBuffer* buffer) { stamp(buffer, buffer->pts + 3600 * GST_SECOND); }},
-    Oddity{"timestamps a century ahead", [](GstBuffer* buffer) { stamp(buffer, G_MAXINT64 / 2); }},
+    Oddity{"timestamps 50 years ahead", [](GstBuffer* buffer) { stamp(buffer, kFiftyYears); }},
     Oddity{"timestamps that go back",
            [](GstBuffer* buffer) { stamp(buffer, GST_SECOND * GST_MSECOND / (buffer->pts | 1U)); }},
     Oddity{"timestamps of zero", [](GstBuffer* buffer) { stamp(buffer, 0); }},
     Oddity{"durations of zero", [](GstBuffer* buffer) { buffer->duration = 0; }},
-    Oddity{"durations of a century", [](GstBuffer* buffer) { buffer->duration = G_MAXINT64 / 2; }},
+    Oddity{"durations of 50 years", [](GstBuffer* buffer) { buffer->duration = kFiftyYears; }},
     Oddity{"empty buffers", gst_buffer_remove_all_memory},
     Oddity{"half buffers",
            [](GstBuffer* buffer) {
