@@ -15,9 +15,9 @@ if zmq_dep.found()
   fuzz_readers += {'wire': {'rounds': 100000, 'dependencies': net_dep}}
 endif
 
-quark_tables = []
+known_leaks = []
 if fuzzing
-  quark_tables = shared_library('quarktables', '../variants/quark_tables.c',
+  known_leaks = shared_library('knownleaks', '../variants/known_leaks.c',
     link_args: '-Wl,-z,initfirst')
 endif
 
@@ -27,7 +27,7 @@ foreach name, reader : fuzz_readers
     cpp_args: '-DTYPEMAP_DIR="@0@"'.format(meson.project_source_root() / 'typemaps'),
     dependencies: [gstjit_dep, reader.get('dependencies', [])],
     link_whole: fuzzing ? libfuzzer_driver : seeded_driver,
-    link_with: quark_tables,
+    link_with: known_leaks,
     link_args: fuzzing ? '-fsanitize=fuzzer' : [],
   )
   fuzzers += fuzzer
