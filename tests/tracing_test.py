@@ -63,6 +63,13 @@ class InFolder(unittest.TestCase):
         return report["runs"]
 
 
+def has_content(path):
+    try:
+        return path.stat().st_size > 0
+    except FileNotFoundError:
+        return False
+
+
 def element(run, name):
     [found] = [each for each in run["elements"] if each["name"] == name]
     return found
@@ -92,7 +99,8 @@ class Tracer(InFolder):
 
     def test_interval_keeps_a_file_for_a_process_that_is_killed(self):
         process = self.launch("jit(file=t.json,interval=0.1)", ENDLESS)
-        while process.poll() is None and not (self.folder / "t.json").exists():
+        # The tracer first makes and removes an empty file, to see whether it can.
+        while process.poll() is None and not has_content(self.folder / "t.json"):
             time.sleep(0.02)
         process.kill()
         self.assertTrue(self.runs("t.json")[0]["elements"])
