@@ -9,7 +9,6 @@
 #include <atomic>
 #include <cstring>
 #include <optional>
-#include <stdexcept>
 #include <string>
 #include <thread>
 
@@ -25,7 +24,7 @@ std::optional<std::string> sleepers() {
   const std::string self = std::to_string(gettid());
   const std::unique_ptr<GDir, Releaser<g_dir_close>> tasks(
       g_dir_open("/proc/self/task", 0, nullptr));
-  if (!tasks) throw std::runtime_error("virtual time needs /proc");
+  if (!tasks) g_error("virtual time needs /proc");
   std::array<char, 8192> text{};
   while (const char* id = g_dir_read_name(tasks.get())) {
     if (id == self) continue;
