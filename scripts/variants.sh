@@ -139,9 +139,8 @@ run() {
   local folder=$build/$1 results=$build/results/$1 environment=() wrapper=()
   local findings=$results/finding
   "prepare_$1"
-  if ((${#environment[@]})); then
-    wrapper=(--wrapper "env ${environment[*]@Q}" --timeout-multiplier 3)
-  fi
+  [[ $1 == plain ]] || wrapper=(--timeout-multiplier 3)
+  ((${#environment[@]} == 0)) || wrapper+=(--wrapper "env ${environment[*]@Q}")
   rm -f "$folder"/meson-logs/*.junit.xml
   local status=0
   meson test -C "$folder" --setup="$2" --print-errorlogs "${wrapper[@]}" "${@:3}" || status=$?
