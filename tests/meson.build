@@ -139,7 +139,7 @@ if jit_gir.length() > 0
 endif
 
 if zmq_dep.found()
-  foreach name : ['check/wire', 'pipelines/link', 'pipelines/peers']
+  foreach name : ['check/wire', 'pipelines/crossing', 'pipelines/link', 'pipelines/peers']
     program = executable(name.underscorify(), name + '_test.cpp', dependencies: [check_dep, net_dep])
     test(name, program, env: check_env, depends: [jit_plugin, net_plugin], protocol: 'tap',
       timeout: 900)
