@@ -21,15 +21,17 @@ void Branch::push_event(EventPtr event) {
     cargo_of<Errand>(event.get())();
   } else {
     if (type == GST_EVENT_GAP && !outlet_.caps()) announce_for_gap();
-    outlet_.push(std::move(event));
+    if (type != GST_EVENT_GAP || outlet_.is_open()) outlet_.push(std::move(event));
   }
   if (type == GST_EVENT_EOS) call_done();
 }
 
 void Branch::announce_for_gap() {
   const CapsPtr source(gst_pad_get_current_caps(input_));
+  // A flush may have kept them from the pad. The segment must not go out before they come again.
+  if (!source) return;
   const WishPtr wish = keeper_.wish();
-  const bool states_any = source && wish && !wish->patterns.empty();
+  const bool states_any = wish && !wish->patterns.empty();
   outlet_.announce(states_any ? nearest_caps(source.get(), wish->caps.get()) : share(source));
 }
 

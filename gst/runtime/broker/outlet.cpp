@@ -83,6 +83,9 @@ GstFlowReturn BranchOutlet::push(Samples results, const Delivery& delivery, GstB
   GstFlowReturn flow = GST_FLOW_OK;
   for (auto each = results.begin(); each != results.end() && flow == GST_FLOW_OK; ++each) {
     label(each->caps, delivery.route);
+    // A flush has refused the caps. Even if it is over by now, no frame may go without them.
+    if (!state_.labelled_for)
+      return has_any_flag(pad_, GST_PAD_FLAG_EOS) ? GST_FLOW_EOS : GST_FLOW_FLUSHING;
     if (!std::exchange(state_.served, true) && delivery.late) push_missed_headers(*each);
     if (carrier != nullptr && make_editable(each->buffer))
       inherit(each->buffer.get(), carrier, delivery);

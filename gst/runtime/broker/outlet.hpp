@@ -37,6 +37,8 @@ class BranchOutlet {
   /// Sends EOS, so that a consumer that gets nothing keeps no other from starting. Its first frame
   /// takes that back.
   void close();
+  /// Whether the stream's segment has been sent.
+  [[nodiscard]] bool is_open() const { return state_.open; }
   /// For the source's thread: before it starts or stops a flush of the pad.
   void set_flushing(bool flushing);
 
