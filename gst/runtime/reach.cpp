@@ -57,7 +57,7 @@ bool decouples(GstElement* element) {
 
 // It may hold one input's thread until another's comes, as `adder` and `concat` do.
 bool gathers(GstElement* element) {
-  return !GST_IS_BIN(element) && !is_muxer(element) && count_pads(element, GST_PAD_SINK) > 1;
+  return count_pads(element, GST_PAD_SINK) > 1 && !GST_IS_BIN(element) && !is_muxer(element);
 }
 
 bool is_sink_bin(GstElement* element) {

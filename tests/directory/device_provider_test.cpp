@@ -86,7 +86,11 @@ TEST_F(Devices, MonitorFollowsChanges) {
   const ObjectPtr<GstDeviceMonitor> monitor(gst_device_monitor_new());
   const ObjectPtr<GstBus> bus(gst_device_monitor_get_bus(monitor.get()));
   const auto next = [&] {
-    const MessagePtr message(gst_bus_timed_pop(bus.get(), 60 * GST_SECOND));
+    MessagePtr message;
+    // Since 1.28 the monitor also posts that it has started.
+    do {
+      message.reset(gst_bus_timed_pop(bus.get(), 60 * GST_SECOND));
+    } while (message && GST_MESSAGE_SRC(message.get()) == GST_OBJECT(monitor.get()));
     if (!message) return std::string();
     GstDevice* device = nullptr;
     gst_structure_get(gst_message_get_structure(message.get()), "device", GST_TYPE_DEVICE, &device,

@@ -44,10 +44,10 @@ Objects configurables(const Scene& scene) {
 
 std::vector<GParamSpec*> properties_of(GstObject* object, unsigned flag) {
   guint count = 0;
-  const std::unique_ptr<GParamSpec*, Releaser<g_free>> all(
-      g_object_class_list_properties(G_OBJECT_GET_CLASS(object), &count));
+  GParamSpec** all = g_object_class_list_properties(G_OBJECT_GET_CLASS(object), &count);
+  const std::unique_ptr<void, Releaser<g_free>> owner(static_cast<void*>(all));
   std::vector<GParamSpec*> found;
-  std::ranges::copy_if(std::span(all.get(), count), std::back_inserter(found),
+  std::ranges::copy_if(std::span(all, count), std::back_inserter(found),
                        [&](const GParamSpec* spec) { return (spec->flags & flag) != 0; });
   return found;
 }

@@ -45,7 +45,7 @@ class Overload {
   /// Its camera is still there.
   void note_frame(Time now, UnitId gate);
   /// It is ignored unless the gate has described itself.
-  void report(Time now, UnitId gate, StageId stage, const Usage& usage);
+  void report(Time now, UnitId gate, StageId id, const Usage& usage);
   void forget(UnitId gate, StageId stage);
   void leave(UnitId gate);
 

@@ -66,7 +66,10 @@ void BranchOutlet::announce(const CapsPtr& caps) {
   if (caps && !look_the_same(caps.get(), this->caps().get())) {
     gst_pad_push_event(pad_, gst_event_new_caps(caps.get()));
     // A pad that has ended takes none until its flush is over.
-    if (!look_the_same(caps.get(), this->caps().get())) return state_.labelled_for.reset();
+    if (!look_the_same(caps.get(), this->caps().get())) {
+      state_.labelled_for.reset();
+      return;
+    }
   }
   if (std::exchange(state_.open, true)) return;
   for (const EventPtr& event : state_.sticky) gst_pad_push_event(pad_, share(event).release());

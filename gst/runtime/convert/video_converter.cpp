@@ -39,17 +39,17 @@ class MappedFrame : public GstVideoFrame {
 
 // A pool throws away a buffer that comes back while a copy still shares its memory, as each
 // consumer's does. So results only borrow the pool's buffers, until their memory is freed.
-class Pool {
+class FramePool {
  public:
-  explicit Pool(gsize size) : pool_(gst_buffer_pool_new()) {
+  explicit FramePool(gsize size) : pool_(gst_buffer_pool_new()) {
     GstStructure* config = gst_buffer_pool_get_config(pool_.get());
     gst_buffer_pool_config_set_params(config, nullptr, size, 0, 0);
     gst_buffer_pool_set_config(pool_.get(), config);
     gst_buffer_pool_set_active(pool_.get(), TRUE);
   }
-  ~Pool() { gst_buffer_pool_set_active(pool_.get(), FALSE); }
-  Pool(const Pool&) = delete;
-  Pool& operator=(const Pool&) = delete;
+  ~FramePool() { gst_buffer_pool_set_active(pool_.get(), FALSE); }
+  FramePool(const FramePool&) = delete;
+  FramePool& operator=(const FramePool&) = delete;
 
   BufferPtr acquire() {
     struct Loan {
@@ -161,7 +161,7 @@ class Conversion {
   CapsPtr output_;
   GstVideoInfo from_{};
   GstVideoInfo to_{};
-  std::optional<Pool> pool_;  ///< Nothing if only the caps change.
+  std::optional<FramePool> pool_;  ///< Nothing if only the caps change.
   FastConversion fast_;
   std::unique_ptr<GstVideoConverter, Releaser<gst_video_converter_free>> general_;
 };

@@ -58,9 +58,9 @@ BufferPtr silence(const GstAudioInfo& format, std::size_t bytes) {
 // The properties of the mixer's own kind of pad, such as a volume.
 void copy_settings(GstPad* from, GstPad* to) {
   guint count = 0;
-  const std::unique_ptr<GParamSpec*, Releaser<g_free>> all(
-      g_object_class_list_properties(G_OBJECT_GET_CLASS(from), &count));
-  for (const GParamSpec* spec : std::span(all.get(), count)) {
+  GParamSpec** all = g_object_class_list_properties(G_OBJECT_GET_CLASS(from), &count);
+  const std::unique_ptr<void, Releaser<g_free>> owner(static_cast<void*>(all));
+  for (const GParamSpec* spec : std::span(all, count)) {
     if (g_type_is_a(GST_TYPE_PAD, spec->owner_type) ||
         (spec->flags & (G_PARAM_READWRITE | G_PARAM_CONSTRUCT_ONLY)) != G_PARAM_READWRITE)
       continue;
