@@ -149,11 +149,12 @@ void change_state(Scene& scene, Dice& dice) {
 
 // A pipeline, one of its sinks or one of its sources, if that has started.
 ElementPtr addressee(Scene& scene, Dice& dice, GstElementFlags kind) {
-  Elements candidates =
-      dice.one_in(2) ? scene.pipelines()
-      : kind == GST_ELEMENT_FLAG_SINK
-          ? scene.made_by({"fakesink", "brokersink"})
-          : scene.made_by({"videotestsrc", "audiotestsrc", "jitsrc", "brokersrc"});
+  const auto ends = [&] {
+    return kind == GST_ELEMENT_FLAG_SINK
+               ? scene.made_by({"fakesink", "brokersink"})
+               : scene.made_by({"videotestsrc", "audiotestsrc", "jitsrc", "brokersrc"});
+  };
+  Elements candidates = dice.one_in(2) ? scene.pipelines() : ends();
   std::erase_if(candidates, [&](const ElementPtr& each) {
     // A source that a jitsrc owns is addressed through that.
     const ObjectPtr<GstObject> parent(gst_element_get_parent(each.get()));
@@ -232,7 +233,7 @@ void detach(Scene& scene, Dice& dice) { scene.detach(dice); }
 
 // What goes into one of our elements, or what a stage makes.
 void make_odd(Scene& scene, Dice& dice) {
-  ElementPtr element = dice.take(scene.named(dice.one_in(3) ? kWork : kMode));
+  const ElementPtr element = dice.take(scene.named(dice.one_in(3) ? kWork : kMode));
   if (!element) return;
   note("after " + name_of(element.get()) + ": " +
        disturb(pad_of(element.get(), "src").get(), dice));
