@@ -57,7 +57,7 @@ TEST(Month, AtALimitedRate) {
 }
 
 TEST(Month, OfAWishedRate) {
-  constexpr std::int64_t kFrames = kMonth * 30'000 / 1001;
+  constexpr auto kFrames = static_cast<std::int64_t>(kMonth * 30'000 / 1001);
   Cadence cadence;
   double taken = 0;
   for (std::int64_t frame = 0; frame < kFrames; ++frame)
