@@ -119,7 +119,7 @@ class Surveyor {
   }
 
   void note_waits(GstElement* element, GstPad* input, bool own_thread) {
-    if (own_thread && (decouples(element) || gathers(element)))
+    if (own_thread && (gathers(element) || decouples(element)))
       reach_.crossings.push_back(retain(input));
     if (is_sink_bin(element)) reach_.sink_bins.push_back(retain(input));
   }
