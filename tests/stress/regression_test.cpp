@@ -195,7 +195,8 @@ TEST_CASE(file_loses_no_frame_to_a_subscriber_that_is_refused) {
   const StringPtr folder(g_dir_make_tmp("jit-XXXXXX", nullptr));
   const std::string place = " uri=jit:///file directory=" + std::string(folder.get());
   {
-    Pipeline file("videotestsrc num-buffers=5 ! video/x-raw,width=8,height=8 ! brokersink" + place);
+    const Pipeline file("videotestsrc num-buffers=5 ! video/x-raw,width=8,height=8 ! brokersink" +
+                        place);
     file.set_state(GST_STATE_PLAYING);
     Pipeline refused("brokersrc" + place + " ! text/x-impossible ! fakesink");
     refused.set_state(GST_STATE_PLAYING);

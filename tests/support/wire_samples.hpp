@@ -61,10 +61,10 @@ inline bool digest(std::string_view bytes) {
     if (const auto* frame = std::get_if<Frame>(&message))
       apply_label(frame->label, BufferPtr(gst_buffer_new_allocate(nullptr, 16, nullptr)).get(), 1s);
     if (const auto* asked = std::get_if<Subscribe>(&message)) {
-      static GstCaps* const other = gst_caps_from_string(kEveryType);
+      const CapsPtr other(gst_caps_from_string(kEveryType));
       const CapsPtr wish = within_reason(asked->request.wish.get());
-      gst_caps_is_equal(CapsPtr(gst_caps_intersect(wish.get(), other)).get(), wish.get());
-      gst_caps_is_strictly_equal(other, wish.get());
+      gst_caps_is_equal(CapsPtr(gst_caps_intersect(wish.get(), other.get())).get(), wish.get());
+      gst_caps_is_strictly_equal(other.get(), wish.get());
       to_patterns(wish.get());
     }
     if (const auto* span = std::get_if<Span>(&message))
