@@ -97,6 +97,27 @@ int g_thread_pool_push(void* pool, void* task, void* error) {
   return REAL(g_thread_pool_push)(pool, task, error);
 }
 
+// Behind a tee, the last holder of a buffer may write to it. Only its count of references orders
+// that after the others' reads. A push gives a reference up too.
+
+#define REAL_GST(function) REAL_IN("libgstreamer-1.0.so.0", function)
+
+void gst_mini_object_unref(void* object) {
+  if (object) __tsan_release(object);
+  REAL_GST(gst_mini_object_unref)(object);
+}
+
+int gst_pad_push(void* pad, void* buffer) {
+  if (buffer) __tsan_release(buffer);
+  return REAL_GST(gst_pad_push)(pad, buffer);
+}
+
+int gst_mini_object_is_writable(void* object) {
+  const int writable = REAL_GST(gst_mini_object_is_writable)(object);
+  if (writable) __tsan_acquire(object);
+  return writable;
+}
+
 // ZeroMQ gives lent data back on a thread of its own.
 
 static void give_back(void* data, void* loan) {
