@@ -118,6 +118,22 @@ int gst_mini_object_is_writable(void* object) {
   return writable;
 }
 
+// Likewise, an object's last holder finalizes it.
+
+typedef struct {
+  void* type;
+  unsigned references;
+} Object;
+
+void g_object_unref(Object* object) {
+  if (object) {
+    __tsan_release(&object->references);
+    if (__atomic_load_n(&object->references, __ATOMIC_ACQUIRE) == 1)
+      __tsan_acquire(&object->references);
+  }
+  REAL_IN("libgobject-2.0.so.0", g_object_unref)(object);
+}
+
 // ZeroMQ gives lent data back on a thread of its own.
 
 static void give_back(void* data, void* loan) {
