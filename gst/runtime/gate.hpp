@@ -108,7 +108,7 @@ class Gate : public Configurable {
     Verdict::Limit limit = Verdict::Limit::kNone;  ///< What last kept the slot's frame out.
     std::optional<Pacing> announced;
     std::size_t passengers_after_shedding = 0;
-    Duration turn{};       ///< Between its turns in the crowd.
+    Duration turn{};       ///< As the control was last told, which spares most frames its lock.
     bool stopgap = false;  ///< The frame on offer was asked for by another gate.
     bool live = false;
     bool flushing = true;
