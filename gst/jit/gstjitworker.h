@@ -20,8 +20,8 @@ G_DECLARE_FINAL_TYPE(GstJitWorker, gst_jit_worker, GST_JIT, WORKER, GObject)
  * @appsink: an `appsink` that has no worker
  * @error: where to put the cause of a failure, or %NULL
  *
- * Sets the element's `sync`, `drop` and `max-buffers`. Leave those alone, and pull only through the
- * worker. The stage has the element's name.
+ * Sets the element's `sync`, `drop`, `buffer-list` and `max-buffers`. Leave those alone, and pull
+ * only through the worker. The stage has the element's name.
  *
  * Returns: (transfer full) (nullable): a worker
  */
@@ -53,8 +53,8 @@ void gst_jit_worker_finish(GstJitWorker* worker);
  * @worker: a worker
  * @drop: whether to discard frames for which the application comes late. By default none is
  *
- * A frame is stale once the application is later for it than a new one would take to come. Only
- * frames from a gate on a live source are discarded.
+ * A frame is stale once the application is later for it than a new one would take to come, or late
+ * with four frames waiting. Only frames from a gate on a live source are discarded.
  */
 void gst_jit_worker_set_drop_stale(GstJitWorker* worker, gboolean drop);
 
