@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #pragma once
 
-// What --json prints. The manual pages describe it.
+// What --json prints. Each subcommand's page under docs/ describes it.
 
 #include <nlohmann/json.hpp>
 #include <optional>
