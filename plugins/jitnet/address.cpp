@@ -30,6 +30,10 @@ bool is_valid_name(const std::string& name) {
          std::ranges::none_of(name, [](char each) { return g_ascii_iscntrl(each); });
 }
 
+std::string bracketed(const std::string& host) {
+  return host.find(':') != std::string::npos ? "[" + host + "]" : host;
+}
+
 Address Address::parse(const std::string& uri) {
   const auto bad = [&](const std::string& cause) {
     const StringPtr shown(g_utf8_make_valid(uri.substr(0, 2 * kLongestName).c_str(), -1));
@@ -64,8 +68,8 @@ Address Address::parse(const std::string& uri) {
 
 std::string Address::uri() const {
   const StringPtr escaped(g_uri_escape_string(name.c_str(), nullptr, TRUE));
-  const std::string shown = host.find(':') != std::string::npos ? "[" + host + "]" : host;
-  return "jit://" + (host.empty() ? "" : shown + ":" + std::to_string(port)) + "/" + escaped.get();
+  const std::string place = host.empty() ? "" : bracketed(host) + ":" + std::to_string(port);
+  return "jit://" + place + "/" + escaped.get();
 }
 
 }  // namespace jit::net

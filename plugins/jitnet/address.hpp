@@ -17,6 +17,9 @@ class NetError : public std::runtime_error {
 constexpr std::size_t kLongestName = 255;
 bool is_valid_name(const std::string& name);
 
+/// The host as it stands before a port: an IPv6 address in brackets, and any other as it is.
+std::string bracketed(const std::string& host);
+
 /// `jit:///NAME` or `jit://HOST:PORT/NAME`.
 struct Address {
   std::string host;  ///< Empty if the name is to be looked up. An IPv6 address has no brackets.

@@ -86,7 +86,7 @@ void Publication::listen_on_port(bool insecure, std::optional<Server::Security> 
         "Listening beyond loopback needs key-file and trusted-keys (see gst-jit-1.0 keygen), or "
         "insecure=true to let anyone in.");
   }
-  const std::string host = number.find(':') != std::string::npos ? "[" + number + "]" : number;
+  const std::string host = bracketed(number);
   listing_.emplace("tcp://" + host + ":" + (address.port > 0 ? std::to_string(address.port) : "*"),
                    address.name, std::move(security), stream);
   const std::string& endpoint = listing_->endpoint();

@@ -116,9 +116,7 @@ Session::Target Subscription::find(const std::stop_token& stop) {
   if (keys_ && std::ranges::count(trusted_, entry.key) == 0)
     throw NetError("It does not have a key that is trusted here.");
   const std::string& host = entry.address.host;
-  std::string endpoint = "tcp://" +
-                         (host.find(':') != std::string::npos ? "[" + host + "]" : host) + ":" +
-                         std::to_string(entry.address.port);
+  std::string endpoint = "tcp://" + bracketed(host) + ":" + std::to_string(entry.address.port);
   if (host.empty()) endpoint = "ipc://" + directory_->socket_path(address_.name).value_or("");
   return {endpoint, address_.name, keys_, entry.key};
 }

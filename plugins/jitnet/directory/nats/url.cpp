@@ -91,10 +91,7 @@ Server Server::parse(const std::string& text) {
   refuse("has a server that is not HOST or HOST:PORT");
 }
 
-std::string Server::text() const {
-  return (host.find(':') != std::string::npos ? "[" + host + "]" : host) + ":" +
-         std::to_string(port);
-}
+std::string Server::text() const { return bracketed(host) + ":" + std::to_string(port); }
 
 Url Url::parse(const std::string& text) {
   Url url;
