@@ -38,7 +38,6 @@ class SharedFrame {
   /// With no buffer, it stands for whatever stateful steps still hold at the end of a stream.
   explicit SharedFrame(Sample source) : source_(std::move(source)) {}
 
-  [[nodiscard]] const Sample& source() const { return source_; }
   /// Null for the source's own. Throws CannotConvert, or BadFrame to the first who meets it.
   Samples at(const std::shared_ptr<Step>& step);
 

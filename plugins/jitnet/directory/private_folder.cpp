@@ -37,8 +37,7 @@ std::optional<gid_t> group_named(const char* name) {
   return found != nullptr ? std::optional(found->gr_gid) : std::nullopt;
 }
 
-}  // namespace
-
+// By its name or its number.
 gid_t find_group(const std::string& group) {
   if (const std::optional<gid_t> id = group_named(group.c_str())) return *id;
   // Containers are often given groups that have no name.
@@ -48,6 +47,8 @@ gid_t find_group(const std::string& group) {
     throw NetError("There is no group \"" + group + "\" on this host.");
   return static_cast<gid_t>(number);
 }
+
+}  // namespace
 
 PrivateFolder::PrivateFolder(const std::string& path, const std::string& group)
     : group_name_(group) {

@@ -11,9 +11,6 @@
 
 namespace jit::net {
 
-/// The id of a Unix group, given its name or number. Throws NetError.
-gid_t find_group(const std::string& group);
-
 /// A folder that only this user, or only one group, can have made and can enter.
 class PrivateFolder {
  public:
