@@ -19,12 +19,16 @@ double number_or(const types::Attributes& attributes, const char* name, double f
   return value != nullptr ? types::magnitude(*value).value_or(fallback) : fallback;
 }
 
+bool is_raw_video(const GstCaps* caps, GstVideoInfo& info) {
+  return caps != nullptr &&
+         gst_structure_has_name(gst_caps_get_structure(caps, 0), "video/x-raw") &&
+         gst_video_info_from_caps(&info, caps);
+}
+
 GstVideoInfo info_of(const GstCaps* caps) {
   GstVideoInfo info;
-  if (!gst_structure_has_name(gst_caps_get_structure(caps, 0), "video/x-raw") ||
-      !gst_video_info_from_caps(&info, caps)) {
+  if (!is_raw_video(caps, info))
     throw CannotConvert(to_text(caps) + " is not raw video of a size that GStreamer can handle");
-  }
   return info;
 }
 
@@ -87,12 +91,6 @@ void keep_display_aspect(types::Pattern& wish, const types::Type& source) {
   } else if (!fixed.contains("height")) {
     fix("height", number_or(fixed, "width", source_width) / shape);
   }
-}
-
-bool is_raw_video(const GstCaps* caps, GstVideoInfo& info) {
-  return caps != nullptr &&
-         gst_structure_has_name(gst_caps_get_structure(caps, 0), "video/x-raw") &&
-         gst_video_info_from_caps(&info, caps);
 }
 
 }  // namespace
