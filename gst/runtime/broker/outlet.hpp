@@ -30,7 +30,8 @@ class BranchOutlet {
   void reset();
   /// Events wait for the first caps, which only a frame can tell.
   void push(EventPtr event);
-  /// The results get the carrier's frame meta, and its duration if that is longer.
+  /// The results get the frame meta and DISCONT of the carrier, which may be null. One with the
+  /// carrier's timestamp gets its duration too, unless a stateful step is on the route.
   GstFlowReturn push(Samples results, const Delivery& delivery, GstBuffer* carrier);
   /// For a stream that begins with a gap.
   void announce(const CapsPtr& caps);

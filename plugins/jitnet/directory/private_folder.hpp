@@ -18,7 +18,7 @@ class PrivateFolder {
   PrivateFolder(const std::string& path, const std::string& group);
 
   /// Makes the folder if it is missing, and checks it. It may have been removed or replaced since
-  /// the last call, so callers do not keep the result. Throws NetError.
+  /// the last call, so only the holder of a name keeps the result. Throws NetError.
   [[nodiscard]] Descriptor enter() const;
   /// Lets those who may enter use a file that we made.
   [[nodiscard]] bool share(const Descriptor& file) const;

@@ -18,7 +18,7 @@ namespace jit::net {
 /// A broker whose consumers are subscribers, and that is a sink to its pipeline. The pads of its
 /// branches are not among the element's.
 ///
-/// Lock order: the server's, then the broker's. This one's own is a leaf.
+/// Lock order: the server's, then the broker's. This one's own comes before a sender's.
 class Publisher : public BrokerElement, private Server::Stream {
  public:
   explicit Publisher(GstElement* self);

@@ -31,7 +31,8 @@ class Server {
     virtual void receive(Message message) = 0;
     /// Why it must go, if it must.
     [[nodiscard]] virtual std::optional<Bye> trouble() const = 0;
-    /// The last call. `cause` is empty if it has left of its own accord.
+    /// The last call. `cause` is empty if it has left of its own accord, or the stream is
+    /// withdrawn.
     virtual void end(const std::string& cause) = 0;
   };
 
@@ -39,7 +40,8 @@ class Server {
    public:
     virtual ~Stream() = default;
     virtual std::shared_ptr<Subscriber> serve(Line line, Request request) = 0;
-    /// A peer has been turned away before it became a subscriber.
+    /// A peer has been turned away before it became a subscriber. The directory's troubles come
+    /// here too, on a thread of the directory's.
     virtual void warn(const std::string& text) = 0;
   };
 
