@@ -2,6 +2,7 @@
 
 #include "gst/runtime/clock.hpp"
 
+#include <ctime>
 #include <mutex>
 #include <utility>
 
@@ -25,6 +26,12 @@ Time read(GstClock* clock) {
 Time now() {
   if (GstClock* clock = pinned()) return read(clock);
   return read(ObjectPtr<GstClock>(gst_system_clock_obtain()).get());
+}
+
+Duration processor_time() {
+  timespec time{};
+  if (clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time) != 0) return 0ns;
+  return std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec);
 }
 
 PinnedClock::PinnedClock() : clock_(gst_system_clock_obtain()) { pinned() = clock_.get(); }

@@ -17,6 +17,9 @@ namespace jit {
 
 Time now();
 
+/// How long the calling thread has been on a processor.
+Duration processor_time();
+
 /// Spares now() the lock of looking the clock up, on this thread and for as long as it lasts.
 class PinnedClock {
  public:

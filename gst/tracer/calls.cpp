@@ -3,7 +3,6 @@
 #include "gst/tracer/calls.hpp"
 
 #include <algorithm>
-#include <ctime>
 #include <utility>
 #include <vector>
 
@@ -47,12 +46,6 @@ struct Thread {
 Thread& this_thread() {
   thread_local Thread thread;
   return thread;
-}
-
-Duration processor_time() {
-  timespec time{};
-  if (clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time) != 0) return 0ns;
-  return std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec);
 }
 
 void start_work(Call& call, Time now) {

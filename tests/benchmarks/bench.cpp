@@ -7,7 +7,6 @@
 
 #include <algorithm>
 #include <array>
-#include <ctime>
 #include <exception>
 #include <string_view>
 #include <vector>
@@ -61,16 +60,6 @@ double median(std::vector<double> values) {
 double heap_kib() {
   const struct mallinfo2 heap = mallinfo2();
   return static_cast<double>(heap.uordblks + heap.hblkhd) / 1024;
-}
-
-void burn(double ms) {
-  const auto used_ms = [] {
-    timespec time{};
-    if (clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time) != 0) g_error("threads have no clock");
-    return 1e3 * static_cast<double>(time.tv_sec) + 1e-6 * static_cast<double>(time.tv_nsec);
-  };
-  for (const double until = used_ms() + ms; used_ms() < until;) {
-  }
 }
 
 bool at_most(const std::string& what, double value, double limit) {

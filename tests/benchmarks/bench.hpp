@@ -27,8 +27,6 @@ bool compare_tracing();
 
 double median(std::vector<double> values);
 double heap_kib();
-/// Uses that much of the thread's processor time.
-void burn(double ms);
 
 /// Prints the claim and whether it holds.
 bool at_most(const std::string& what, double value, double limit);

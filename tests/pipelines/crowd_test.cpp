@@ -3,8 +3,6 @@
 // Cameras that take turns without a pool. Only real work counts for that, so these run in real
 // time, and wait for what they expect. tests/core has the figures.
 
-#include <ctime>
-
 #include "gst/runtime/pool/processors.hpp"
 #include "tests/support/check.hpp"
 #include "tests/support/pipeline.hpp"
@@ -12,15 +10,7 @@
 namespace jit::test {
 namespace {
 
-void compute(GstBuffer* /*frame*/) {
-  const auto used = [] {
-    timespec time{};
-    CHECK(clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time) == 0);
-    return std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec);
-  };
-  for (const Duration until = used() + 40ms; used() < until;) {
-  }
-}
+void compute(GstBuffer* /*frame*/) { burn(40); }
 
 bool takes_turns(const Pipeline& pipeline, const std::string& gate) {
   return g_strcmp0(gst_structure_get_string(pipeline.stats(gate).get(), "bottleneck"),

@@ -157,6 +157,16 @@ GstBuffer* member_of(GstBuffer* buffer, const char* pad) {
 
 double cpu_seconds() { return static_cast<double>(std::clock()) / CLOCKS_PER_SEC; }
 
+void burn(double ms) {
+  const auto used_ms = [] {
+    timespec time{};
+    if (clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time) != 0) g_error("threads have no clock");
+    return 1e3 * static_cast<double>(time.tv_sec) + 1e-6 * static_cast<double>(time.tv_nsec);
+  };
+  for (const double until = used_ms() + ms; used_ms() < until;) {
+  }
+}
+
 void spend(double ms) {
   if (ms <= 0) return;
   const ObjectPtr<GstClock> clock(gst_system_clock_obtain());

@@ -94,6 +94,8 @@ guint64 number(const StructurePtr& stats, const char* field);
 GstBuffer* member_of(GstBuffer* buffer, const char* pad);
 /// The processor time of this process so far.
 double cpu_seconds();
+/// Uses that much of the calling thread's processor time.
+void burn(double ms);
 /// Sleeps on the system clock, which may be a test clock.
 void spend(double ms);
 
