@@ -19,6 +19,8 @@ class Executor {
     std::function<void(const Turn&)> plan = {};
     /// If set, it is called after the last step of a batch.
     std::function<void()> end_batch = {};
+    /// If set, a pool calls it when a step of a batch is about to wait.
+    std::function<void()> before_wait = {};
   };
 
   /// What waits for the stage.

@@ -4,11 +4,19 @@
 
 #include <utility>
 
+#include "gst/core/sched/scheduler.hpp"
 #include "gst/runtime/clock.hpp"
 
 namespace jit {
+namespace {
 
-OwnThread::OwnThread(GstPad* pad, std::function<bool()> step) : pad_(pad), step_(std::move(step)) {
+// Timing a cheap item would double its cost, so this many are timed as one. Few are then miscounted
+// when items stop being cheap.
+constexpr int kLargestBatch = 8;
+
+}  // namespace
+
+OwnThread::OwnThread(GstPad* pad, Work work) : pad_(pad), work_(std::move(work)) {
   sem_init(&wake_up_, 0, 0);
 }
 
@@ -19,6 +27,10 @@ bool OwnThread::start() {
   wake();
   const auto loop = [](gpointer self) { static_cast<OwnThread*>(self)->run(); };
   return gst_pad_start_task(pad_, loop, this, nullptr) != FALSE;
+}
+
+void OwnThread::publish(const Backlog& backlog) {
+  backlog_.store(backlog.next == Next::kData ? backlog.data_items : 0, std::memory_order_relaxed);
 }
 
 void OwnThread::wake() {
@@ -39,9 +51,20 @@ void OwnThread::run() {
   if (sem_wait(&wake_up_) != 0) return;  // A signal. The task calls again.
   woken_ = false;
   const PinnedClock pinned;
-  while (!interrupted_ && step_()) {
+  while (!interrupted_ && (backlog_ > 1 && work_.end_batch ? work_off_backlog() : work_.step())) {
   }
   if (interrupted_) gst_pad_pause_task(pad_);
+}
+
+bool OwnThread::work_off_backlog() {
+  const Time began = now();
+  in_batch_ = Scheduler::is_cheap(pace_);
+  const int most = in_batch_ ? kLargestBatch : 1;
+  int items = 0;
+  while (items < most && backlog_ > 0 && !interrupted_ && work_.step()) ++items;
+  if (std::exchange(in_batch_, false)) work_.end_batch();
+  if (items > 0) pace_.add((now() - began) / items);
+  return true;
 }
 
 void OwnThread::interrupt() {

@@ -5,8 +5,9 @@
 #include <semaphore.h>
 
 #include <atomic>
-#include <functional>
+#include <cstddef>
 
+#include "gst/core/control/estimator.hpp"
 #include "gst/runtime/executor.hpp"
 
 namespace jit {
@@ -14,7 +15,7 @@ namespace jit {
 /// The thread is the source pad's task, so applications get the usual stream-status messages.
 class OwnThread : public Executor {
  public:
-  OwnThread(GstPad* pad, std::function<bool()> step);
+  OwnThread(GstPad* pad, Work work);
   ~OwnThread() override;
   OwnThread(const OwnThread&) = delete;
   OwnThread& operator=(const OwnThread&) = delete;
@@ -22,15 +23,23 @@ class OwnThread : public Executor {
   bool start() override;
   void pause() override;
   bool stop() override;
+  void publish(const Backlog& backlog) override;
   void wake() override;
   [[nodiscard]] bool is_woken() const override { return woken_; }
+  [[nodiscard]] bool in_batch() const override { return in_batch_; }
 
  private:
   void run();
+  bool work_off_backlog();
   void interrupt();
 
   GstPad* pad_;
-  std::function<bool()> step_;
+  Work work_;
+  std::atomic<std::size_t> backlog_ = 0;  ///< The data items that wait, if one of them is next.
+
+  // Only its thread uses these.
+  Estimator pace_;  ///< The time per item of a backlog, with any waits.
+  bool in_batch_ = false;
 
   // A condition variable takes a third system call for each wake-up, and std::semaphore spins.
   sem_t wake_up_{};

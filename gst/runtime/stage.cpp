@@ -16,8 +16,8 @@
 namespace jit {
 namespace {
 
-// Within a batch, the feeder is told of room only after this many items. Woken for each, it would
-// pass each on alone, and so would every stage before it.
+// Within a pool's batch, the feeder is told of room only after this many items, or when the worker
+// waits. Woken for each, it would pass each on alone, and so would every stage before it.
 constexpr std::size_t kMostUntold = 64;
 
 }  // namespace
@@ -40,7 +40,8 @@ bool Stage::activate() {
   const std::shared_ptr<Executor> executor = pool_.make_executor(
       output_, {[this] { return guarded(owner_, false, [this] { return step(); }); },
                 [this](const Turn& turn) { control_->set_turn(turn); },
-                [this] { guarded(owner_, false, [this] { return end_batch(), true; }); }});
+                [this] { guarded(owner_, false, [this] { return end_batch(), true; }); },
+                [this] { tell_feeder(); }});
   {
     const std::scoped_lock lock(mutex_);
     state_ = {.active = true};
@@ -88,7 +89,9 @@ GstFlowReturn Stage::chain(Item data) {
   Lock lock(mutex_);
   const auto settled = [this] { return inbox_.input_flow() != GST_FLOW_OK || inbox_.has_room(); };
   if (!settled()) {
+    lock.unlock();  // To wait, a worker takes the lock of the stage that it is running.
     const Blocked blocked;
+    lock.lock();
     changed_.wait(lock, settled);
   }
   if (inbox_.input_flow() != GST_FLOW_OK) {
@@ -272,7 +275,8 @@ bool Stage::step() {
   if (inbox_.flow != GST_FLOW_OK || inbox_.fifo.items() == 0) return false;
   Fifo::Entry entry = inbox_.fifo.pop();
   const bool in_batch = executor_->in_batch();
-  in_batch && ++state_.untold < kMostUntold ? executor_->publish(inbox_.backlog()) : publish();
+  const bool tells_later = in_batch && pooled_;
+  tells_later && ++state_.untold < kMostUntold ? executor_->publish(inbox_.backlog()) : publish();
   state_.query_running = std::holds_alternative<GstQuery*>(entry.item);
   lock.unlock();
 
@@ -294,7 +298,7 @@ GstFlowReturn Stage::push_data(Fifo::Entry entry, bool in_batch) {
   } else if (unfinished_++ == 0) {
     started_ = control_->start(first_buffer(entry.item));
   }
-  if (!in_batch) changed_.notify_all();
+  if (!in_batch || !pooled_) changed_.notify_all();
   GstFlowReturn result = GST_FLOW_OK;
   if (auto* buffer = std::get_if<BufferPtr>(&entry.item)) {
     account_for_stage(*buffer, entry.arrived, std::max(started_, entry.arrived));
@@ -312,11 +316,13 @@ void Stage::finish() {
   if (unfinished_ > 0) control_->finish(std::exchange(unfinished_, 0));
 }
 
+void Stage::tell_feeder() {
+  const std::scoped_lock lock(mutex_);
+  if (state_.untold > 0) publish();
+}
+
 void Stage::end_batch() {
-  {
-    const std::scoped_lock lock(mutex_);
-    if (state_.untold > 0) publish();
-  }
+  if (pooled_) tell_feeder();
   finish();
   hooks_.stepped();
 }

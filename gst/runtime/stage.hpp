@@ -89,6 +89,7 @@ class Stage {
   bool step();
   GstFlowReturn push_data(Fifo::Entry entry, bool in_batch);
   void finish();
+  void tell_feeder();
   void end_batch();
   void push_event(EventPtr event);
   void run_query(GstQuery* query);

@@ -128,6 +128,30 @@ TEST_CASE(stage_whose_output_is_full_takes_no_thread) {
   CHECK_EQ(threads_named("jit:p"), 1);
 }
 
+// A tee or a demuxer may need that room to get another sink its preroll.
+TEST_CASE(stage_that_waits_within_a_batch_fills_up_as_a_queue_does) {
+  const auto held = [](const std::string& stage, int room_behind) {
+    Rig rig("fakesrc ! identity name=in ! " + stage +
+            " ! identity name=out ! queue max-size-buffers=" + std::to_string(room_behind) +
+            " ! fakesink");
+    std::atomic<int> inside = 0;
+    rig.on_buffer("in", [&](GstBuffer*) { ++inside; });
+    rig.on_buffer("out", [&](GstBuffer*) {
+      --inside;
+      spend(0.001);  // It is still cheap, and its feeder runs until it has to wait.
+    });
+    rig.change_state(GST_STATE_PAUSED);
+    rig.advance(0.01);
+    const int result = inside;
+    rig.change_state(GST_STATE_NULL);
+    return result;
+  };
+  for (const int room_behind : {100, 125, 150}) {
+    for (const char* stage : {"jitfilter", "jitfilter pool=p workers=1"})
+      CHECK_EQ(held(stage, room_behind), held("queue", room_behind));
+  }
+}
+
 TEST_CASE(hung_stage_gives_up_its_place_and_comes_back) {
   Rig rig(camera(30, "a") + " ! jitsrc pool=p workers=1 ! identity name=faulty ! fakesink " +
           camera(30, "b") + " ! jitsrc pool=p ! identity name=sound ! fakesink");

@@ -83,7 +83,7 @@ std::string PoolChoice::name() const {
 
 std::shared_ptr<Executor> PoolChoice::make_executor(GstPad* pad, Executor::Work work) const {
   const std::string pool = name();
-  if (pool.empty()) return std::make_shared<OwnThread>(pad, std::move(work.step));
+  if (pool.empty()) return std::make_shared<OwnThread>(pad, std::move(work));
   return std::make_shared<PooledExecutor>(pool, pad, std::move(work));
 }
 

@@ -82,6 +82,7 @@ void PooledExecutor::end_wait() {
 
 void PooledExecutor::begin_appointment(std::optional<Time> until) {
   if (waits_ > 0) return;
+  if (in_batch_ && work_.before_wait) work_.before_wait();
   stepped_aside_ = true;
   deferred_ = false;
   pool_->step_aside(*this, until);
