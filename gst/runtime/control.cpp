@@ -196,7 +196,7 @@ void Control::plan_review(Time now) {
 
 void Control::review() {
   apply([this](State& state, Time time) {
-    if (!reviews_) return Outbox{};
+    if (!reviews_ || !state.passage) return Outbox{};
     plan_review(time);
     return state.unit.review(time);
   });
@@ -237,10 +237,10 @@ bool Control::record(Time now, std::optional<Duration> age, const Passage& passa
   const Duration since_capture = passage.captured ? now - *passage.captured : age.value_or(inside);
   state_.recent.add({now, non_negative(since_capture), timing.waiting, timing.working, items});
   state_.frames += items;
-  if (timing.typical && state_.input.sequence > 0 &&
-      state_.unit.pacing().value_or(Pacing{}).skips) {
-    seat_.count(now, state_.input.origin, state_.input.sequence,
-                timing.working * static_cast<std::int64_t>(items), state_.alone);
+  if (state_.input.sequence > 0 && state_.unit.pacing().value_or(Pacing{}).skips) {
+    seat_.count(now,
+                {state_.input.origin, state_.input.sequence,
+                 timing.working * static_cast<std::int64_t>(items), timing.typical, state_.alone});
   }
   // With no gate upstream, the program begins at this stage.
   const auto or_own = [&](const Measures::Input& input) {

@@ -103,13 +103,16 @@ void Seat::stand() {
   shared.call_next(now());
 }
 
-void Seat::count(Time now, UnitId gate, std::uint64_t frame, Duration working, bool alone) {
+void Seat::count(Time now, const Done& done) {
+  const auto [gate, frame, working, typical, alone] = done;
   if (gate != gate_) {
     leave();
     gate_ = gate;
-    begin_span(now, frame, false);
+    // The more cameras there are, the longer each frame takes, so none is left unmeasured.
+    begin_span(now, frame, alone && working >= kLeastReportedWork);
     return;
   }
+  if (!typical) return;
   working_ += working;
   if (now - since_ < Overload::kReportInterval || working_ < kLeastReportedWork ||
       frame <= first_frame_)

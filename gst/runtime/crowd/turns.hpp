@@ -41,6 +41,14 @@ class Turns {
 
 class Seat {
  public:
+  struct Done {
+    UnitId gate;
+    std::uint64_t frame;  ///< The gate's number for it.
+    Duration working;
+    bool typical;
+    bool alone;  ///< Unless one thread did all of this work and no other, it counts as sleep.
+  };
+
   Seat() = default;
   ~Seat() { leave(); }
   Seat(const Seat&) = delete;
@@ -49,9 +57,8 @@ class Seat {
   /// The stage has an item.
   void sit(Time now, const Estimator& cost);
   void stand();
-  /// On the stage's thread, when it has done with that frame of that gate's. Unless it has done the
-  /// work `alone`, the work counts as sleep.
-  void count(Time now, UnitId gate, std::uint64_t frame, Duration working, bool alone);
+  /// On the stage's thread, when it has done with a frame.
+  void count(Time now, const Done& done);
   void leave();
 
  private:
