@@ -9,6 +9,7 @@
 #include <map>
 #include <mutex>
 
+#include "gst/jit/internal/caps_text.hpp"
 #include "gst/jit/internal/handles.hpp"
 #include "gst/runtime/element.hpp"
 #include "plugins/jitnet/directory/directory.hpp"
@@ -21,13 +22,6 @@ namespace jit::net {
 namespace {
 
 constexpr const char* kClass = "Source/Network";
-// The parser of caps recurses at each bracket.
-constexpr std::ptrdiff_t kMostBrackets = 2048;
-// It also loads plugins for types that it does not know. This finds a parenthesis that starts
-// neither a usual type nor a caps feature.
-constexpr const char* kOddType =
-    R"(\((?!(?:string|boolean|g?u?int(?:64)?|float|double|fraction|bitmask|buffer|)"
-    R"(GstVideoMultiviewFlagsSet)\)|[^()]*:))";
 // A stream that is listed but does not reach the watch in this time has just ended.
 constexpr std::chrono::seconds kStartTime{2};
 
@@ -74,11 +68,7 @@ GType device_type() {
 
 // A stream whose types are not known may turn out to match any filter.
 CapsPtr caps_of(const Entry& entry) {
-  const auto opens = [](char each) { return each == '[' || each == '{' || each == '<'; };
-  CapsPtr caps;
-  if (!entry.caps.empty() && std::ranges::count_if(entry.caps, opens) <= kMostBrackets &&
-      !g_regex_match_simple(kOddType, entry.caps.c_str(), GRegexCompileFlags{}, GRegexMatchFlags{}))
-    caps.reset(gst_caps_from_string(entry.caps.c_str()));
+  CapsPtr caps = parse_caps_safely(entry.caps);
   return caps ? std::move(caps) : CapsPtr(gst_caps_new_any());
 }
 

@@ -130,6 +130,14 @@ TEST_F(Devices, OddEntriesAreHarmless) {
   EXPECT_EQ(describe(devices()), (Texts{"a%C2%9B: ANY", "b: ANY", "c: ANY", "d: " + usual}));
 }
 
+TEST_F(Devices, CapsThatWouldFailAnAssertionAreAny) {
+  for (const char* caps : {"a/a, b=[2,1]", "a/a, b=(int)[1,8,3]", "a/a, b=(fraction)[1/1,1/2]",
+                           "a/a, b=-2147483648/1", "a/a, b=(double)[1,1]", "a/a(no:1)", "/a"}) {
+    const auto entry = Directory::open("")->add(stream("a", caps), {});
+    EXPECT_EQ(describe(devices()), Texts{"a: ANY"}) << caps;
+  }
+}
+
 TEST_F(Devices, BadDirectoryHasNoneAndDoesNotStart) {
   g_setenv("GST_JIT_DIRECTORY", "here", TRUE);
   EXPECT_EQ(describe(devices()), Texts{});

@@ -6,6 +6,7 @@ libfuzzer_driver = static_library('libfuzzer', 'libfuzzer.cpp', dependencies: gs
 seeded_driver = static_library('seeded', 'seeded.cpp', dependencies: gstjit_dep)
 
 fuzz_readers = {
+  'caps': {'rounds': 10000},
   'elements': {'rounds': 20, 'sources': 'event_script.cpp', 'dependencies': check_dep},
   'event': {'rounds': 10000, 'sources': 'event_script.cpp'},
   'trace': {'rounds': 1000, 'dependencies': report_dep},

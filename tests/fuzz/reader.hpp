@@ -25,6 +25,18 @@ inline void abort_at_warning(const gchar* domain, GLogLevelFlags level, const gc
   if ((level & (G_LOG_LEVEL_ERROR | G_LOG_LEVEL_CRITICAL | G_LOG_LEVEL_WARNING)) != 0) std::abort();
 }
 
+/// GStreamer itself warns the author of caps of 0.10, or with a number in quotes, and rightly so.
+inline void tolerate_old_caps() {
+  [[maybe_unused]] static const guint handler = g_log_set_handler(
+      "GStreamer", G_LOG_LEVEL_WARNING,
+      [](const gchar* domain, GLogLevelFlags level, const gchar* text, gpointer data) {
+        if (!g_str_has_prefix(text, "0.10-style") &&
+            !g_str_has_prefix(text, "Received a structure"))
+          abort_at_warning(domain, level, text, data);
+      },
+      nullptr);
+}
+
 inline void start_gstreamer() {
   gst_init(nullptr, nullptr);
   g_log_set_default_handler(abort_at_warning, nullptr);

@@ -55,14 +55,7 @@ std::vector<std::string> seeds() {
 }
 
 bool feed(std::string_view bytes) {
-  // GStreamer itself warns the author of a map with caps of 0.10, and rightly so.
-  static const guint tolerance = g_log_set_handler(
-      "GStreamer", G_LOG_LEVEL_WARNING,
-      [](const gchar* domain, GLogLevelFlags level, const gchar* text, gpointer data) {
-        if (!g_str_has_prefix(text, "0.10-style")) abort_at_warning(domain, level, text, data);
-      },
-      nullptr);
-  FUZZ_REQUIRE(tolerance != 0);
+  tolerate_old_caps();
   MapPtr map;
   try {
     map = parse_map(std::string(bytes));

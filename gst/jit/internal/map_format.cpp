@@ -9,6 +9,7 @@
 #include <sstream>
 #include <string_view>
 
+#include "gst/jit/internal/caps_text.hpp"
 #include "gst/jit/internal/caps_types.hpp"
 #include "gst/jit/internal/text_file.hpp"
 
@@ -78,25 +79,6 @@ std::optional<std::string> missing_element(const std::string& description) {
     }
   }
   return std::nullopt;
-}
-
-// GStreamer's parser passes over a bad feature or a stray bracket, and meets bad names, ranges and
-// numbers with a failed assertion. So it gets only what is plainly one structure of plain values.
-bool looks_like_fixed_caps(const std::string& text) {
-  static GRegex* const grammar = g_regex_new(
-      R"((?(DEFINE)
-           (?<feature> \s* [A-Za-z]+ : [A-Za-z][A-Za-z0-9]* \s*)
-           (?<cast> \( \s* (?: s|str|string | i|g?u?int(?:64)? | b|bool|boolean | f|float | d|double
-                             | fraction | bitmask ) \s* \) \s*)
-           (?<word> [\w./:+-]++)
-           (?<plain> \s* (?: (?&cast)? (?: (?&word) | "(?:[^"\\]|\\[^0-9]|\\[0-3][0-7]{2})*+" )
-                           | \(buffer\) (?:[[:xdigit:]]{2})++ ) \s*))
-         ^ (?! (?s:.*) (?: \d{10}/ | /\D?\d{10} | fraction\s*\)[^,]*\d{10} ))
-         \s* (?=[A-Za-z]) (?&word) (?: \( (?: ANY | (?&feature) (?:,(?&feature))* ) \) )? \s*
-         (?: , \s* (?&word) \s* = (?: (?&plain) | \s* (?&cast)? < (?&plain) (?:,(?&plain))* > \s* ))*
-         (?:;\s*)? $)",
-      static_cast<GRegexCompileFlags>(G_REGEX_EXTENDED | G_REGEX_RAW), GRegexMatchFlags{}, nullptr);
-  return g_regex_match(grammar, text.c_str(), GRegexMatchFlags{}, nullptr) != FALSE;
 }
 
 // One table, with errors that name its line.
@@ -204,7 +186,7 @@ class Reader {
     if (std::ranges::count(parts_.families, name, &types::Family::name) > 0)
       row.fail("name", "there is a type named " + in_quotes(name) + " already");
     const std::string text = row.text("caps");
-    const CapsPtr caps(looks_like_fixed_caps(text) ? gst_caps_from_string(text.c_str()) : nullptr);
+    const CapsPtr caps = parse_caps_safely(text);
     // With NaN in it, a type is not even equal to itself.
     if (!caps || !gst_caps_is_fixed(caps.get()) || to_type(caps.get()) != to_type(caps.get()))
       row.fail("caps", in_quotes(text) + " is not caps of one structure with fixed values");
