@@ -156,6 +156,31 @@ TEST_CASE(impossible_and_absurd_wishes_fail_only_their_subscribers) {
   CHECK(!publisher.serve_bus());
 }
 
+TEST_CASE(subscriber_that_keeps_coming_back_does_not_flood_the_bus) {
+  Door door;
+  constexpr std::size_t kVisits = 30;
+  for (std::size_t visit = 0; visit < kVisits; ++visit) {
+    Client control(door.context, door.port);
+    Client data(door.context, door.port);
+    control.subscribe("audio/x-raw");
+    data.say(encode(Attach{control.await<Accept>().token}));
+    CHECK_CONTAINS(control.await<Bye>().reason, "no type map leads there");
+  }
+  await_text(door.publisher, GST_MESSAGE_WARNING, "no type map leads there");
+  door.publisher.serve_bus();
+  CHECK(door.publisher.messages(GST_MESSAGE_WARNING).size() < kVisits);
+}
+
+TEST_CASE(on_a_shared_port_the_stream_that_was_asked_for_warns) {
+  const std::string port = free_port();
+  Playing first(camera(100) + " ! brokersink uri=jit://" + port + "/alley");
+  Playing asked(camera(100) + " ! brokersink uri=jit://" + port + "/door");
+  Client client(std::make_shared<zmq::context_t>(), port);
+  client.subscribe("video/x-raw,width=30000");
+  await_text(asked, GST_MESSAGE_WARNING, "Turned away");
+  CHECK(!first.serve_bus() && first.messages(GST_MESSAGE_WARNING).empty());
+}
+
 // A publisher whose clock is days ahead.
 struct Impostor : Mock {
   static constexpr Duration kAhead = 77h;

@@ -3,6 +3,7 @@
 
 #include <utility>
 
+#include "gst/runtime/debug.hpp"
 #include "gst/runtime/reach.hpp"
 #include "gst/runtime/stats.hpp"
 
@@ -169,6 +170,10 @@ void Branch::warn(const std::string& what) const {
   const StringPtr text(g_utf8_make_valid(
       ("The consumer at " + name + " (" + survey(pad(), false).name + ") " + what + ".").c_str(),
       -1));
+  if (!host_.may_warn()) {
+    GST_CAT_WARNING_OBJECT(debug_category(), owner_, "%s", text.get());
+    return;
+  }
   GST_ELEMENT_WARNING_WITH_DETAILS(owner_, STREAM, FORMAT, ("%s", text.get()), (nullptr),
                                    ("pad", G_TYPE_STRING, name.c_str(), nullptr));
 }

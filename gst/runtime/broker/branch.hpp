@@ -41,6 +41,8 @@ class Branch {
     virtual void relay(const Outbox& messages) = 0;
     /// All wishes and this branch's own, once every branch has asked its consumer if need be.
     virtual std::pair<Wishes, WishPtr> current_wishes(const Branch& branch) = 0;
+    /// Asked once for each warning. If not, it is only logged.
+    virtual bool may_warn() = 0;
   };
 
   /// Messages are posted in the name of `owner`.

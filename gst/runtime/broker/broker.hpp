@@ -32,6 +32,8 @@ class Broker : public Branch::Host {
 
   /// It will not fail the stream when no consumer can be served, since others may come.
   void outlast_consumers() { outlasts_ = true; }
+  /// For consumers that may come back for ever. Only before the first branch is made.
+  void limit_warnings(std::function<bool()> allows) { allows_warning_ = std::move(allows); }
   /// Only while no data flows.
   void set_maps(BrokerMaps maps);
   void start();
@@ -63,6 +65,7 @@ class Broker : public Branch::Host {
   void note_progress(Branch& branch) override;
   void relay(const Outbox& messages) override { uplink_.send(messages); }
   std::pair<Wishes, WishPtr> current_wishes(const Branch& branch) override;
+  bool may_warn() override { return !allows_warning_ || allows_warning_(); }
 
  private:
   /// The branches with their wishes, at one moment.
@@ -96,6 +99,7 @@ class Broker : public Branch::Host {
   GstElement* owner_;
   GstPad* input_;
   std::function<void()> changed_;
+  std::function<bool()> allows_warning_;
   Courier uplink_;
   Stream stream_;
   bool outlasts_ = false;

@@ -27,6 +27,7 @@ Publisher::Publisher(GstElement* self)
       }) {
   GST_OBJECT_FLAG_SET(self, GST_ELEMENT_FLAG_SINK);
   broker().outlast_consumers();
+  broker().limit_warnings([this] { return may_warn(); });
 }
 
 void Publisher::publish(const LinkPlace& place, bool insecure) {
@@ -98,16 +99,19 @@ void Publisher::remove(Sender& sender, const std::string& cause) {
   post_eos_if_due();
 }
 
-void Publisher::warn(const std::string& text) {
-  std::unique_lock lock(mutex_);
+bool Publisher::may_warn() {
+  const std::scoped_lock lock(mutex_);
   if (RealClock::now() - warnings_since_ > kWarningInterval) {
     warnings_since_ = RealClock::now();
     warnings_ = 0;
   }
   const bool posts = warnings_ < kMostWarnings;
   warnings_ += posts ? 1 : 0;
-  lock.unlock();
-  if (posts) {
+  return posts;
+}
+
+void Publisher::warn(const std::string& text) {
+  if (may_warn()) {
     GST_ELEMENT_WARNING(self(), RESOURCE, WRITE, ("%s", text.c_str()), (nullptr));
   } else {
     GST_CAT_WARNING_OBJECT(debug_category(), self(), "%s", text.c_str());

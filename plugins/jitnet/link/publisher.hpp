@@ -34,6 +34,7 @@ class Publisher : public BrokerElement, private Server::Stream {
  private:
   std::shared_ptr<Server::Subscriber> serve(Line line, Request request) override;
   void warn(const std::string& text) override;
+  bool may_warn();
   void remove(Sender& sender, const std::string& cause);
 
   void see_event(GstEvent* event) override;

@@ -50,6 +50,10 @@ std::string peer_of(zmq::message_t& part) {
              : address;
 }
 
+std::string turned_away(const std::string& peer, const std::string& cause) {
+  return "Turned away " + peer + ". " + cause;
+}
+
 }  // namespace
 
 Server::Listing::Listing(const std::string& endpoint, std::string name,
@@ -207,15 +211,22 @@ void Server::subscribe(const Line& line, const std::string& key, Subscribe asked
     line.tell(Bye{false, "It has no stream of that name."});
     return;
   }
-  if (keys_ && !stream->second.trusted.contains(key))
-    throw NetError("The key " + key + " is not trusted for that stream.");
-  if (sessions_.size() >= kMostPeers)
-    throw NetError("The port has its limit of " + std::to_string(kMostPeers) + " subscribers.");
+  const auto refuse = [&](const Bye& bye) {
+    line.tell(bye);
+    stream->second.stream->warn(turned_away(line.peer, bye.reason));
+  };
+  if (keys_ && !stream->second.trusted.contains(key)) {
+    refuse({false, "The key " + key + " is not trusted for that stream."});
+    return;
+  }
+  if (sessions_.size() >= kMostPeers) {
+    refuse({false, "The port has its limit of " + std::to_string(kMostPeers) + " subscribers."});
+    return;
+  }
   try {
     asked.request.wish = within_reason(asked.request.wish.get());
   } catch (const NetError& refusal) {
-    line.tell(Bye{true, refusal.what()});
-    turn_away(line.peer, refusal.what());
+    refuse({true, refusal.what()});
     return;
   }
   const std::uint64_t token = new_unit_id();
@@ -261,9 +272,9 @@ Server::Sessions::iterator Server::drop(Sessions::iterator session, const Bye& b
   return sessions_.erase(session);
 }
 
+// Of a peer that has named no stream, any one on the port warns.
 void Server::turn_away(const std::string& peer, const std::string& cause) {
-  if (!streams_.empty())
-    streams_.begin()->second.stream->warn("Turned away " + peer + ". " + cause);
+  if (!streams_.empty()) streams_.begin()->second.stream->warn(turned_away(peer, cause));
 }
 
 }  // namespace jit::net
