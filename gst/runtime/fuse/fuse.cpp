@@ -198,13 +198,13 @@ void Fuse::ring() {
     const std::scoped_lock lock(mutex_);
     advance(errands, std::nullopt);
   }
-  if (!errands.messages.empty()) {
-    call_later(owner_,
-               [this, posted = std::make_shared<Errands>(Errands{
-                          {}, std::move(errands.messages), {}})] { run(std::move(*posted)); });
+  if (!errands.messages.empty() || errands.failure) {
+    call_later(owner_, [this, posted = std::make_shared<Errands>(
+                                  Errands{{}, std::move(errands.messages), errands.failure})] {
+      run(std::move(*posted));
+    });
   }
-  errands.messages.clear();
-  run(std::move(errands));
+  run({std::move(errands.upstream), {}, {}});
 }
 
 void Fuse::count_discarded(const Set& set) {
