@@ -162,6 +162,25 @@ TEST(Crowd, SlowsNeitherSleepersNorThoseWhoNeedLittle) {
   EXPECT_LE(race.turns.cameras[5].mean_ms(), race.free.cameras[5].mean_ms() / 2);
 }
 
+TEST(Crowd, TellsWaitsForLocksFromWaitsForDevices) {
+  Overload overload;
+  overload.set_processors(2);
+  constexpr UnitId kCameras = 64;
+  Time now;
+  // The first camera sleeps in every frame. The others do so for longer, in one frame of three.
+  for (std::uint64_t frame = 1; frame <= 6; ++frame) {
+    for (UnitId id = 0; id < kCameras; ++id) {
+      const Duration slept = id == 0 ? 20ms : (id + frame) % 3 == 0 ? 200ms : 0ms;
+      overload.describe(now, id, {kPeriod, 1, true, frame});
+      overload.report(now, id, &overload, {now, 1, 1240ms + slept, 40ms, 1200ms});
+    }
+    now += 1300ms;
+    if (frame < 3) continue;
+    EXPECT_EQ(overload.turn(0), 0ns);
+    for (UnitId id = 1; id < kCameras; ++id) EXPECT_GT(overload.turn(id), 0ns) << id;
+  }
+}
+
 TEST(Crowd, ShortFramesDoNotWaitBehindLongOnes) {
   Race race;
   race.add(1, {.cost = 12ms});

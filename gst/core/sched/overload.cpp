@@ -50,11 +50,20 @@ void Overload::report(Time now, UnitId gate, StageId id, const Usage& usage) {
   Stream& stream = found->second;
   const auto [entry, is_new] = stream.stages.try_emplace(id);
   Stage& stage = entry->second;
+  const auto per_frame = [&](Duration total) {
+    return non_negative(total) / static_cast<std::int64_t>(usage.frames);
+  };
   const auto average = [&, memory = is_new ? 1 : kMemory](Duration& mean, Duration total) {
-    mean += (non_negative(total) / static_cast<std::int64_t>(usage.frames) - mean) / memory;
+    mean += (per_frame(total) - mean) / memory;
   };
   average(stage.computing, std::min(usage.computing, usage.working));
-  average(stage.sleeping, usage.working - usage.computing - usage.queuing);
+  // Now and then a thread sleeps on a lock whose holder waits for a processor. So sleep that is no
+  // longer than such waits counts only as far as it recurs.
+  const Duration slept = usage.working - usage.computing - usage.queuing;
+  average(stage.sleep_past_queuing, slept - usage.queuing);
+  const Duration recurring = std::min(stage.last_sleep, per_frame(slept));
+  stage.last_sleep = per_frame(slept);
+  stage.sleeping = std::max(stage.sleep_past_queuing, recurring);
   stage.admitted = stream.supply.admitted;
   if (stream.turn == 0ns) {
     stage.computing_when_free = stage.computing;

@@ -58,6 +58,8 @@ class Overload {
   struct Stage {
     Duration computing{};
     Duration sleeping{};
+    Duration sleep_past_queuing{};
+    Duration last_sleep{};
     std::optional<Duration> computing_when_free;
     std::uint64_t admitted = 0;  ///< The gate's count at the last report.
   };
