@@ -90,7 +90,8 @@ Duration Overload::turn(UnitId gate) const {
 
 void Overload::judge(Time now, const Stage& stage, const Usage& usage) {
   trial_.computing += usage.computing;
-  trial_.queuing += usage.queuing;
+  // The wait for a processor before a frame begins is not part of its work.
+  trial_.queuing += std::min(usage.queuing, non_negative(usage.working - usage.computing));
   trial_.expected += stage.computing_when_free
                          ? bounded(*stage.computing_when_free, static_cast<double>(usage.frames))
                          : usage.computing;
