@@ -170,7 +170,8 @@ TEST(Crowd, TellsWaitsForLocksFromWaitsForDevices) {
   // The first camera sleeps in every frame. The others do so for longer, in one frame of three.
   for (std::uint64_t frame = 1; frame <= 6; ++frame) {
     for (UnitId id = 0; id < kCameras; ++id) {
-      const Duration slept = id == 0 ? 20ms : (id + frame) % 3 == 0 ? 200ms : 0ms;
+      const Duration stray = (id + frame) % 3 == 0 ? 200ms : 0ms;
+      const Duration slept = id == 0 ? 20ms : stray;
       overload.describe(now, id, {kPeriod, 1, true, frame});
       overload.report(now, id, &overload, {now, 1, 1240ms + slept, 40ms, 1200ms});
     }
