@@ -52,7 +52,7 @@ package  program  dh                      debhelper
 full     program  qemu-system-x86_64      qemu-system-x86
 full     program  git                     git
 lint     program  clang-format-19         clang-format-19
-lint     program  clang-tidy-19           clang-tidy-19
+lint     program  clang-tidy-22           clang-tidy-22
 lint     program  shellcheck              shellcheck
 lint     program  flake8                  flake8
 lint     program  mypy                    mypy

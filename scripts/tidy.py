@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """usage: tidy.py BUILD_DIR FILE...
 
-Runs clang-tidy on several files at a time. Most of its time goes into the system headers, which it
-then reads once for each group and not once for each file.
+Runs clang-tidy on several files at a time. It then reads the system headers once for each group and
+not once for each file.
 """
 
 import json
@@ -65,7 +65,7 @@ def check(group: Group, source: Path) -> bool:
     source.write_text("".join(f'#include "{file.relative_to(ROOT)}"  // NOLINT\n'
                               for file in group.files))
     return subprocess.run(
-        ["clang-tidy-19", *OPTIONS, f"--config-file={group.settings / '.clang-tidy'}", source,
+        ["clang-tidy-22", *OPTIONS, f"--config-file={group.settings / '.clang-tidy'}", source,
          "--", f"-I{ROOT}", *group.flags], check=False).returncode == 0
 
 

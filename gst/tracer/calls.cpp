@@ -260,7 +260,7 @@ void end_pull(GstPad* pad, GstBuffer* buffer) {
 
   const std::scoped_lock lock(Session::get().mutex);
   stop_work(*call, time);
-  if (Station* station = call->callee.get(); station != nullptr && buffer != nullptr) {
+  if (const Station* station = call->callee.get(); station != nullptr && buffer != nullptr) {
     call->frame = station->recording->new_frame(time, false);
     station->recording->work(station->node, call->work, time);
     station->recording->leave(station->node, call->frame, time - call->work, call->work, time);

@@ -127,7 +127,7 @@ class Follower {
     } else {
       gst_device_provider_device_remove(provider_, devices_.at(name).get());
     }
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     devices_.erase(name);
     if (device) devices_.emplace(name, std::move(device));
     changed_.notify_all();
@@ -147,7 +147,7 @@ struct State {
   std::unique_ptr<Follower> follower;  ///< GstDeviceProvider orders its starts and stops.
 
   Place current_place() {
-    const std::lock_guard lock(mutex);
+    const std::scoped_lock lock(mutex);
     return place;
   }
 };
@@ -200,7 +200,7 @@ void install_settings(GObjectClass* klass) {
   };
   klass->set_property = [](GObject* object, guint id, const GValue* value, GParamSpec* /*spec*/) {
     const char* text = g_value_get_string(value);
-    const std::lock_guard lock(state_of(object).mutex);
+    const std::scoped_lock lock(state_of(object).mutex);
     state_of(object).place.*kSettings.at(id - 1).field = text != nullptr ? text : "";
   };
   guint id = 0;

@@ -85,7 +85,7 @@ double adaptation(const Contender& contender, bool of_source) {
     change();
     return 1e6 * to_seconds(stream.pass_frame() - began);
   };
-  std::mt19937 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp): all meet the same changes
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): all meet the same changes
   std::vector<double> times;
   stream.pass_frame();
   for (int type = of_source ? 0 : kTypes - 2; times.size() < kChanges;) {

@@ -55,7 +55,7 @@ class Witness {
  public:
   explicit Witness(Directory& directory)
       : watch_(directory.watch([this](Directory::Change, const Entry& entry) {
-          const std::lock_guard lock(mutex_);
+          const std::scoped_lock lock(mutex_);
           last_ = entry;
           changed_.notify_one();
         })) {}

@@ -116,7 +116,7 @@ TEST_CASE(extreme_messages_from_a_stranger_wear_off) {
   for (const char* policy : {"predictive", "reactive"}) {
     Harness harness("jitsrc");
     gst_util_set_object_arg(G_OBJECT(harness.get()->element), "policy", policy);
-    std::mt19937 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp): a test must repeat
+    std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): a test must repeat
     const auto extreme = [&](guint64 most) { return random() % 2 == 0 ? random() % 2 : most; };
     const auto duration = [&] { return extreme(GST_JIT_MAX_DURATION); };
     guint64 frames = 0;

@@ -168,12 +168,13 @@ TEST(Crowd, TellsWaitsForLocksFromWaitsForDevices) {
   constexpr UnitId kCameras = 64;
   Time now;
   // The first camera sleeps in every frame. The others do so for longer, in one frame of three.
+  // The reports date from before any trial, which would end the turns.
   for (std::uint64_t frame = 1; frame <= 6; ++frame) {
     for (UnitId id = 0; id < kCameras; ++id) {
       const Duration stray = (id + frame) % 3 == 0 ? 200ms : 0ms;
       const Duration slept = id == 0 ? 20ms : stray;
       overload.describe(now, id, {kPeriod, 1, true, frame});
-      overload.report(now, id, &overload, {now, 1, 1240ms + slept, 40ms, 1200ms});
+      overload.report(now, id, &overload, {Time{}, 1, 1240ms + slept, 40ms, 1200ms});
     }
     now += 1300ms;
     if (frame < 3) continue;

@@ -15,7 +15,7 @@ namespace {
 constexpr Time kStart(1000s);
 
 TEST(ClockOffset, FollowsADriftingClockAcrossALinkThatIsOftenFullOneWay) {
-  std::mt19937 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp)
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
   const auto theirs = [](Time ours) { return ours + 77h + scale(ours - kStart, 1e-4); };
   ClockOffset offset;
   for (Time asked = kStart; asked < kStart + 1h; asked += 250ms) {

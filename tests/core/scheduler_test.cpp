@@ -54,7 +54,7 @@ TEST(Priority, IsThePapers) {
 }
 
 TEST_F(Scheduling, TakesTasksByPriorityWhateverTheirOrderOfArrival) {
-  std::mt19937 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp): it must be repeatable.
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): it must be repeatable.
   for (int i = 0; i < 200; ++i) inner(1 + random() % 9, random() % 9);
   double last = 1;
   for (int i = 0; i < 200; ++i) {

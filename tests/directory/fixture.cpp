@@ -26,7 +26,7 @@ Directory::Listener Heard::listener() {
 
 Directory::Trouble Heard::trouble() {
   return [this](const std::string& text) {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     texts_.push_back(text);
   };
 }
@@ -34,7 +34,7 @@ Directory::Trouble Heard::trouble() {
 std::string Heard::next() {
   std::string text;
   eventually([&] {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     if (texts_.empty()) return false;
     text = texts_.front();
     texts_.pop_front();
@@ -51,7 +51,7 @@ bool Heard::comes(const std::string& part) {
 }
 
 std::vector<std::string> Heard::rest() {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   return {texts_.begin(), texts_.end()};
 }
 

@@ -63,7 +63,7 @@ class Mutator {
     if (way != 1) text.insert(text.rfind('\n', below(text.size() + 1)) + 1, line);
   }
 
-  std::mt19937 random_{1};  // NOLINT(cert-msc32-c,cert-msc51-cpp)
+  std::mt19937 random_{1};  // NOLINT(bugprone-random-generator-seed)
 };
 
 }  // namespace

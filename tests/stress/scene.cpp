@@ -27,7 +27,8 @@ Elements within(GstElement* bin) {
 
 unsigned depth_of(GstElement* element) {
   unsigned depth = 0;
-  for (GstObject* each = GST_OBJECT_PARENT(element); each != nullptr; each = each->parent) ++depth;
+  for (const GstObject* each = GST_OBJECT_PARENT(element); each != nullptr; each = each->parent)
+    ++depth;
   return depth;
 }
 

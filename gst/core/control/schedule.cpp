@@ -75,6 +75,7 @@ std::optional<Timing> Schedule::finish(Time now, std::size_t items) {
   // A preroll does not recur, so the frames that have gathered behind it are late, not early.
   if (!run_->typical && run_->wait && run_->wait->until >= run_->wait->since + kLongestDuration)
     interrupt(now);
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): an interruption keeps the run.
   const Run run = settled(*run_, now);
   run_.reset();
   keep_waiting(waiting() - std::min(waiting(), items - 1));

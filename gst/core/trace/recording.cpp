@@ -152,9 +152,9 @@ Trace Recording::whole(Time now) const {
     node.age_p99 = p99_of(entry.ages, total);
     // The time until the first frame comes would lower every rate. That frame is given the mean.
     node.active = trace.duration;
-    if (entry.first_run && total.runs > 1) {
+    if (const std::optional<Time> first = entry.first_run; first && total.runs > 1) {
       const auto runs = static_cast<double>(total.runs);
-      node.active = scale(non_negative(end_of(entry) - *entry.first_run), runs / (runs - 1));
+      node.active = scale(non_negative(end_of(entry) - *first), runs / (runs - 1));
     }
   }
   return trace;

@@ -109,8 +109,8 @@ std::shared_ptr<const Broker::Audience> Broker::audience() {
     if (wish) wishes.push_back(wish);
   }
   const bool differs = wishes != *audience_->wishes;
-  next->wishes =
-      differs ? std::make_shared<std::vector<WishPtr>>(std::move(wishes)) : audience_->wishes;
+  next->wishes = audience_->wishes;
+  if (differs) next->wishes = std::make_shared<std::vector<WishPtr>>(std::move(wishes));
   audience_ = next;
   turn.unlock();
   if (differs) changed_();

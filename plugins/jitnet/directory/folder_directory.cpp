@@ -32,7 +32,7 @@ class FolderRegistration : public Directory::Registration {
 
   void update(const Entry& entry) override {
     Revision revision = revise_entry(name_, entry, false);
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     try {
       if (revision.text) held_.write(*revision.text);
     } catch (const NetError& error) {

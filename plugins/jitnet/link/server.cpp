@@ -71,6 +71,7 @@ Server::Listing::Listing(const std::string& endpoint, std::string name,
   server_->add(name_, {&stream, security ? std::move(security->trusted) : std::set<std::string>()});
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): a farewell throws only for want of memory.
 Server::Listing::~Listing() {
   const std::scoped_lock lock(registry().mutex);
   if (server_->remove(name_)) registry().servers.erase(std::string(endpoint()));

@@ -38,6 +38,7 @@ Session::Session(const Context& context, Target target, Listener& listener)
   connect(control_, control_events_);
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): a farewell is never too large to send.
 Session::~Session() { close(); }
 
 void Session::connect(Socket& connection, Socket& watcher) {
@@ -120,6 +121,7 @@ void Session::handle(const Message& message) {
     token_ = accept->token;
     ping();
   } else if (const auto* pong = std::get_if<Pong>(&message); pong != nullptr && token_) {
+    const Attach attach{*token_};
     const Time time = now();
     Reader::require(pong->asked <= time, "an answer to a question that was not asked");
     {
@@ -129,7 +131,7 @@ void Session::handle(const Message& message) {
     // Frames can be dated only now.
     if (data_thread_.joinable()) return;
     connect(data_, data_events_);
-    data_.send(parts_of({encode(Attach{*token_})}));
+    data_.send(parts_of({encode(attach)}));
     connected_ = true;
     listener_.connected();
     data_thread_ = std::jthread([this](const std::stop_token& stop) { serve_data(stop); });

@@ -202,6 +202,7 @@ void read_scalar(Reader& in, Tag tag, GValue* value) {
     }
     case Tag::kBuffer: {
       const auto bytes = in.get<std::string_view>();
+      // NOLINTNEXTLINE(misc-const-correctness): the value takes it over.
       GstBuffer* buffer =
           bytes.empty() ? gst_buffer_new() : gst_buffer_new_memdup(bytes.data(), bytes.size());
       g_value_take_boxed(g_value_init(value, GST_TYPE_BUFFER), buffer);

@@ -111,7 +111,7 @@ class Renewer : public Directory::Registration {
 
   void update(const Entry& entry) override {
     Revision revision = revise_entry(name_, entry, true);
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     updates_.report(revision.trouble);
     if (!revision.text || *revision.text == text_) return;
     text_ = std::move(*revision.text);
