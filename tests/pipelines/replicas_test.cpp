@@ -63,6 +63,30 @@ std::vector<std::string> checksums(const std::string& middle) {
   return sums;
 }
 
+TEST_CASE(segment_precedes_frames_though_the_first_copy_is_silent) {
+  Rig rig(kFile + filter(2) + " ! fakesink name=sink");
+  const auto probe = [&](const char* name, GstPadProbeType type, GstPadProbeCallback callback) {
+    const ObjectPtr<GstPad> pad(gst_element_get_static_pad(rig.element("replica0").get(), name));
+    gst_pad_add_probe(pad.get(), type, callback, nullptr, nullptr);
+  };
+  probe("sink", GST_PAD_PROBE_TYPE_BUFFER, [](GstPad*, GstPadProbeInfo*, gpointer) {
+    spend(10);
+    return GST_PAD_PROBE_DROP;
+  });
+  probe("src", GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM, [](GstPad*, GstPadProbeInfo* info, gpointer) {
+    const bool is_segment = GST_EVENT_TYPE(GST_PAD_PROBE_INFO_EVENT(info)) == GST_EVENT_SEGMENT;
+    return is_segment ? GST_PAD_PROBE_DROP : GST_PAD_PROBE_OK;
+  });
+  const ObjectPtr<GstPad> end(gst_element_get_static_pad(rig.element("sink").get(), "sink"));
+  int frames = 0;
+  rig.on_buffer("sink", [&](GstBuffer*) {
+    CHECK(EventPtr(gst_pad_get_sticky_event(end.get(), GST_EVENT_SEGMENT, 0)) != nullptr);
+    ++frames;
+  });
+  CHECK(rig.run_to_end(5));
+  CHECK(frames > 0);
+}
+
 TEST_CASE(file_keeps_its_order_when_costs_are_uneven) {
   for (const char* pool : {"", "pool=p workers=3"}) {
     for (const char* gate : {"", " ! jitsrc"}) {

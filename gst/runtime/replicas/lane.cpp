@@ -28,7 +28,8 @@ Lane::Lane(GstElement* copy, GstPad* input, GstPad* output, bool first,
     return gst_pad_peer_query(lane_of(pad).input_, query);
   });
   gst_pad_set_chain_function(tail(), [](GstPad* pad, GstObject*, GstBuffer* buffer) {
-    lane_of(pad).take({BufferPtr(buffer), CapsPtr(gst_pad_get_current_caps(pad)), nullptr});
+    lane_of(pad).take({BufferPtr(buffer), CapsPtr(gst_pad_get_current_caps(pad)), nullptr, false,
+                       EventPtr(gst_pad_get_sticky_event(pad, GST_EVENT_SEGMENT, 0))});
     return GST_FLOW_OK;
   });
   gst_pad_set_event_function(tail(), [](GstPad* pad, GstObject*, GstEvent* event) -> gboolean {

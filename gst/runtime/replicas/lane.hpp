@@ -22,6 +22,7 @@ class Lane {
     CapsPtr caps;
     EventPtr event;
     bool held_back = false;  ///< The buffer belongs to an earlier call.
+    EventPtr segment = {};   ///< The buffer's.
   };
   using Outputs = std::vector<Output>;
 

@@ -227,6 +227,10 @@ GstFlowReturn Replicas::push(Lane::Output output) {
   if (output.caps &&
       !are_equal(output.caps.get(), CapsPtr(gst_pad_get_current_caps(output_)).get()))
     gst_pad_push_event(output_, gst_event_new_caps(output.caps.get()));
+  // If the first copy alone had its caps refused, the segment is still held up behind them.
+  if (output.segment && segment_owed_.exchange(false) &&
+      !is_announced(output_, output.segment.get()))
+    gst_pad_push_event(output_, output.segment.release());
   return gst_pad_push(output_, output.buffer.release());
 }
 
