@@ -126,8 +126,12 @@ bool supervise(int minutes) {
   g_setenv("G_SLICE", "always-malloc", TRUE);
   g_setenv("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0", TRUE);
   g_setenv("G_DEBUG", "fatal-warnings", TRUE);
-  g_setenv("GST_REGISTRY_UPDATE", "no", TRUE);
   const Scratch folder;
+  // Any other program may rewrite the user's registry without our plugins.
+  g_setenv("GST_REGISTRY", (folder / "registry.bin").c_str(), TRUE);
+  g_setenv("GST_REGISTRY_UPDATE", "no", TRUE);
+  if (Child({"gst-inspect-1.0", "--exists", "brokersrc"}).wait() != 0)
+    throw std::runtime_error("the plugins are not found");
   const Port port;
   NatsServer nats;
   Cable cable(port);
