@@ -130,7 +130,7 @@ bool supervise(int minutes) {
   // Any other program may rewrite the user's registry without our plugins.
   g_setenv("GST_REGISTRY", (folder / "registry.bin").c_str(), TRUE);
   g_setenv("GST_REGISTRY_UPDATE", "no", TRUE);
-  if (Child({"gst-inspect-1.0", "--exists", "brokersrc"}).wait() != 0)
+  if (Child({"gst-inspect-1.0", "--exists", "--atleast-version=0.0", "brokersrc"}).wait() != 0)
     throw std::runtime_error("the plugins are not found");
   const Port port;
   NatsServer nats;
