@@ -150,6 +150,26 @@ TEST_F(Scheduling, PatienceIsAMultipleOfTheCostAndDoesNotGrowWithDeadlocks) {
   }
 }
 
+TEST_F(Scheduling, IntakeIsLimitedByTheWorkOfTheWholePathButALongOneStillHasBatches) {
+  const auto batch_of = [this](int stages, Duration each) {
+    Task& first = entry();
+    upstream = first.own;
+    for (int item = 0; item < 2; ++item) {
+      EXPECT_EQ(run_one(each, {Next::kData, 1}), &first);
+      for (int depth = 1; depth < stages; ++depth) {
+        inner(1, 0, depth);
+        run_one(each);
+      }
+    }
+    EXPECT_EQ(run_one(each), &first);
+    return first.batch();
+  };
+  EXPECT_EQ(batch_of(10, 8us), 63);
+  EXPECT_EQ(batch_of(10, 800us), 1);
+  EXPECT_EQ(batch_of(1000, 8us), 4);
+  EXPECT_EQ(batch_of(1000, 30us), 1);
+}
+
 TEST(Handover, IsTrustedLessAfterEachDisappointment) {
   Handover handover;
   for (const int needed : {4, 16, 64}) {

@@ -58,9 +58,11 @@ Scheduler::Task* Scheduler::take(Time now) {
   }
   account.served += to_seconds(task.advance_) / account.weight;
   account.unsettled += task.advance_;
+  account.stages = std::max(account.stages, task.depth + 1);
   if (task.entered_) {
     const Duration work = account.per_frame.mean();
-    task.batch_ = account.per_frame.known() ? 1 + kLargestIntake / (work + 1ns) : 1;
+    const Duration intake = std::max(kLargestIntake, kCheap * account.stages);
+    task.batch_ = account.per_frame.known() ? 1 + intake / (work + 1ns) : 1;
     task.turn_ = contention_.start(task.stream_, account.weight, work, places_, now,
                                    task.load.next == Next::kOffer);
   } else {

@@ -19,8 +19,11 @@ class Scheduler {
   /// A worker goes on with a task for this long before priorities are looked at again. It spreads
   /// the cost of a switch over many packets, and is nothing beside a frame's work.
   static constexpr Duration kQuantum = 200us;
-  /// Nor does an entry take in more at once than the pool can do in this time, since the others
-  /// wait until all of that is done.
+  /// Many items that cost less than this fit in a quantum.
+  static constexpr Duration kCheap = kQuantum / 8;
+  /// An entry takes in no more at once than the pool can do in this time, since the others wait
+  /// until all of that is done. A very long path gets kCheap for each stage instead, or it would
+  /// have no batches, and switching would be most of its work.
   static constexpr Duration kLargestIntake = 5ms;
   /// A task has hung once it has worked for this many times its usual cost, though never sooner
   /// than the first time, which is the second if its cost is unknown.
@@ -28,8 +31,7 @@ class Scheduler {
   static constexpr Duration kLeastPatience = 250ms;
   static constexpr Duration kFirstPatience = 1s;
   static Duration patience(const Estimator& cost);
-  /// Whether many items of that cost fit in a quantum.
-  static bool is_cheap(const Estimator& cost) { return cost.known() && cost.mean() < kQuantum / 8; }
+  static bool is_cheap(const Estimator& cost) { return cost.known() && cost.mean() < kCheap; }
 
   class Task : public ReadyQueue::Member {
    public:

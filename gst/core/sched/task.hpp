@@ -47,6 +47,7 @@ struct Account {
   Duration unsettled{};
   std::size_t frames = 0;  ///< Those that the unsettled work was for.
   Estimator per_frame;
+  int stages = 0;  ///< On its longest path.
 
   /// What a frame adds to `served`.
   [[nodiscard]] double charge() const { return to_seconds(per_frame.mean()) / weight; }
