@@ -152,7 +152,7 @@ TEST_F(Scheduling, PatienceIsAMultipleOfTheCostAndDoesNotGrowWithDeadlocks) {
 
 TEST_F(Scheduling, IntakeIsLimitedByTheWorkOfTheWholePathButALongOneStillHasBatches) {
   const auto batch_of = [this](int stages, Duration each) {
-    Task& first = entry();
+    const Task& first = entry();
     upstream = first.own;
     for (int item = 0; item < 2; ++item) {
       EXPECT_EQ(run_one(each, {Next::kData, 1}), &first);
