@@ -94,8 +94,15 @@ void read_properties(Scene& scene, Dice& dice) {
 }
 
 void change_mode(Scene& scene, Dice& dice) {
-  if (const ElementPtr filter = dice.take(scene.named(kMode)))
-    set(filter.get(), "caps", scene.author().mode(dice));
+  const ElementPtr filter = dice.take(scene.named(kMode));
+  if (!filter) return;
+  // It may just have been detached. A capsfilter leaks the caps that were replaced after its last
+  // stop, unless its mode changes.
+  const auto forget_old_caps = [](gpointer, GObject* disposed) {
+    gst_util_set_object_arg(disposed, "caps-change-mode", "immediate");
+  };
+  g_object_weak_ref(G_OBJECT(filter.get()), forget_old_caps, nullptr);
+  set(filter.get(), "caps", scene.author().mode(dice));
 }
 
 void change_wish(Scene& scene, Dice& dice) {
