@@ -166,6 +166,23 @@ TEST_CASE(sizes_down_up_and_odd) {
   check_count(fast, 48);
 }
 
+TEST_CASE(slivers_keep_their_colour) {
+  const auto orange = [](const char* format, int width) {
+    const std::vector<std::uint32_t> pixels(std::size_t{8} * width, GUINT32_TO_BE(0xE08020FFU));
+    return by_stock({BufferPtr(gst_buffer_new_memdup(pixels.data(), 4 * pixels.size())),
+                     video("RGBA", width, 8)},
+                    video(format, width, 8));
+  };
+  for (const char* format : kFormats) {
+    for (const int from : {1, 2, 3, 9, 64, 254, 256}) {
+      for (const int to : {1, 2, 3, 4, 5, 16}) {
+        const Sample ours = by_broker(orange(format, from), video(format, to, 8));
+        CHECK_LE(difference(ours, orange(format, to)), kLevels);
+      }
+    }
+  }
+}
+
 TEST_CASE(full_blue_is_full_in_every_matrix) {
   for (const std::string colours : {"bt601", "bt709", "bt2020"}) {
     const std::vector<std::uint32_t> blue(256, GUINT32_TO_BE(0x0000FFFFU));

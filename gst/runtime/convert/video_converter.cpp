@@ -16,6 +16,8 @@ namespace {
 
 // A frame of 16384 by 16384 in four bytes a pixel.
 constexpr gsize kLargestFrame = gsize{1} << 30U;
+// The width of the widest filter that GStreamer scales with by default.
+constexpr int kMostTaps = 128;
 
 class MappedFrame : public GstVideoFrame {
  public:
@@ -87,6 +89,25 @@ GstVideoRectangle place(const GstVideoInfo& from, const GstVideoInfo& to) {
   return {(to.width - width) / 2, (to.height - height) / 2, width, height};
 }
 
+using GeneralConversion = std::unique_ptr<GstVideoConverter, Releaser<gst_video_converter_free>>;
+
+GeneralConversion make_general(const GstVideoInfo& from, GstVideoInfo to,
+                               const GstVideoRectangle& area) {
+  // GStreamer's converter takes the frame rates to be equal.
+  to.fps_n = from.fps_n;
+  to.fps_d = from.fps_d;
+  GstStructure* options = gst_structure_new(
+      "options", GST_VIDEO_CONVERTER_OPT_RESAMPLER_METHOD, GST_TYPE_VIDEO_RESAMPLER_METHOD,
+      GST_VIDEO_RESAMPLER_METHOD_LINEAR, GST_VIDEO_CONVERTER_OPT_DEST_X, G_TYPE_INT, area.x,
+      GST_VIDEO_CONVERTER_OPT_DEST_Y, G_TYPE_INT, area.y, GST_VIDEO_CONVERTER_OPT_DEST_WIDTH,
+      G_TYPE_INT, area.w, GST_VIDEO_CONVERTER_OPT_DEST_HEIGHT, G_TYPE_INT, area.h, nullptr);
+  // It scales packed luma and chroma with one filter, and asserts if that is wider than the chroma.
+  const int chroma = GST_VIDEO_INFO_COMP_WIDTH(&from, GST_VIDEO_COMP_U);
+  if (GST_VIDEO_INFO_N_PLANES(&from) == 1 && chroma < std::min(from.width, kMostTaps))
+    gst_structure_set(options, GST_VIDEO_RESAMPLER_OPT_MAX_TAPS, G_TYPE_INT, chroma, nullptr);
+  return GeneralConversion(gst_video_converter_new(&from, &to, options));
+}
+
 // Metas with no tags hold for any picture, and those that know how can follow a scaling.
 void copy_metas(GstBuffer* to, GstBuffer* from, GstVideoMetaTransform scaling) {
   gpointer position = nullptr;
@@ -125,17 +146,7 @@ class Conversion {
     pool_.emplace(to_.size);
     if (whole) fast_ = find_fast_conversion(from_, to_);
     if (fast_) return;
-    // GStreamer's converter takes the frame rates to be equal.
-    GstVideoInfo output = to_;
-    output.fps_n = from_.fps_n;
-    output.fps_d = from_.fps_d;
-    general_.reset(gst_video_converter_new(
-        &from_, &output,
-        gst_structure_new(
-            "options", GST_VIDEO_CONVERTER_OPT_RESAMPLER_METHOD, GST_TYPE_VIDEO_RESAMPLER_METHOD,
-            GST_VIDEO_RESAMPLER_METHOD_LINEAR, GST_VIDEO_CONVERTER_OPT_DEST_X, G_TYPE_INT, area.x,
-            GST_VIDEO_CONVERTER_OPT_DEST_Y, G_TYPE_INT, area.y, GST_VIDEO_CONVERTER_OPT_DEST_WIDTH,
-            G_TYPE_INT, area.w, GST_VIDEO_CONVERTER_OPT_DEST_HEIGHT, G_TYPE_INT, area.h, nullptr)));
+    general_ = make_general(from_, to_, area);
     if (!general_) throw CannotConvert("GStreamer has no conversion to " + to_text(output_.get()));
   }
 
@@ -163,7 +174,7 @@ class Conversion {
   GstVideoInfo to_{};
   std::optional<FramePool> pool_;  ///< Nothing if only the caps change.
   FastConversion fast_;
-  std::unique_ptr<GstVideoConverter, Releaser<gst_video_converter_free>> general_;
+  GeneralConversion general_;
 };
 
 class VideoConverter : public Converter {
