@@ -5,6 +5,8 @@
 #include <array>
 #include <atomic>
 
+#include "gst/runtime/probe.hpp"
+
 namespace jit::stress {
 namespace {
 
@@ -60,6 +62,8 @@ constexpr std::array kOddities{
     Oddity{"timestamps 50 years ahead", [](GstBuffer* buffer) { stamp(buffer, kFiftyYears); }},
     Oddity{"timestamps that go back",
            [](GstBuffer* buffer) { stamp(buffer, GST_SECOND * GST_MSECOND / (buffer->pts | 1U)); }},
+    // A stock live source makes these after a seek.
+    Oddity{"timestamps below zero", [](GstBuffer* buffer) { stamp(buffer, 0 - GST_MSECOND); }},
     Oddity{"timestamps of zero", [](GstBuffer* buffer) { stamp(buffer, 0); }},
     Oddity{"durations of zero", [](GstBuffer* buffer) { buffer->duration = 0; }},
     Oddity{"durations of 50 years", [](GstBuffer* buffer) { buffer->duration = kFiftyYears; }},
@@ -112,6 +116,16 @@ GstPadProbeReturn apply(GstPad* pad, GstPadProbeInfo* info, gpointer data) {
   return GST_PAD_PROBE_HANDLED;
 }
 
+GstClockTime timestamp_of(const GstPadProbeInfo* info) {
+  GstClockTime time = GST_CLOCK_TIME_NONE;
+  if ((info->type & kProbeData) != 0) {
+    if (const GstBuffer* buffer = first_buffer(info)) time = buffer->pts;
+  } else if (GST_EVENT_TYPE(info->data) == GST_EVENT_GAP) {
+    gst_event_parse_gap(GST_PAD_PROBE_INFO_EVENT(info), &time, nullptr);
+  }
+  return time;
+}
+
 }  // namespace
 
 std::string disturb(GstPad* pad, Dice& dice) {
@@ -123,5 +137,14 @@ std::string disturb(GstPad* pad, Dice& dice) {
 }
 
 void end_disturbances() { ++era(); }
+
+void shield(GstPad* sink) {
+  add_probe(sink, kProbeData | GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM,
+            [](GstPad*, const GstPadProbeInfo* info) {
+              const GstClockTime time = timestamp_of(info);
+              const bool below_zero = GST_CLOCK_TIME_IS_VALID(time) && time > G_MAXINT64;
+              return below_zero ? GST_PAD_PROBE_DROP : GST_PAD_PROBE_OK;
+            });
+}
 
 }  // namespace jit::stress

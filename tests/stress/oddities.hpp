@@ -13,5 +13,7 @@ namespace jit::stress {
 std::string disturb(GstPad* pad, Dice& dice);
 /// Ends all disturbances so far.
 void end_disturbances();
+/// Keeps timestamps below zero from a stock sink. At double speed it would spin on one for ever.
+void shield(GstPad* sink);
 
 }  // namespace jit::stress

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <thread>
 
+#include "tests/stress/oddities.hpp"
 #include "tests/stress/supervisor.hpp"
 
 namespace jit::stress {
@@ -129,9 +130,10 @@ Elements Scene::ours() const {
 }
 
 void Scene::populate(GstElement* bin, unsigned depth) {
-  for (const ElementPtr& hub : within(bin)) {
-    if (!is_bare_hub(hub.get())) continue;
-    for (unsigned left = 1 + dice_.below(3); left > 0; --left) attach(hub.get(), depth);
+  for (const ElementPtr& element : within(bin)) {
+    if (name_of(element.get()).starts_with(kScreen)) shield(pad_of(element.get(), "sink").get());
+    if (!is_bare_hub(element.get())) continue;
+    for (unsigned left = 1 + dice_.below(3); left > 0; --left) attach(element.get(), depth);
   }
 }
 
