@@ -86,7 +86,9 @@ class Tracer(InFolder):
         self.assertEqual(len(re.findall(r"(?m)^[> ] slow( +[0-9.]+){4} +\d+% +0$", errors)), 1)
 
     def test_file_is_in_chromes_format_and_report_reads_it(self):
-        self.assertEqual(self.finish(self.launch('jit(file="a b.json")')), ("", ""))
+        # A live source starts last, so no frame's work begins before its element plays.
+        live = FINITE.replace("videotestsrc", "videotestsrc is-live=true")
+        self.assertEqual(self.finish(self.launch('jit(file="a b.json")', live)), ("", ""))
         events = json.loads((self.folder / "a b.json").read_text())["traceEvents"]
         self.assertTrue(all({"name", "ph", "pid", "tid"} <= set(each) and each["ts"] >= 0
                             for each in events))
