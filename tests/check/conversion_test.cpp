@@ -65,6 +65,15 @@ Sample picture(const CapsPtr& caps) {
                   caps);
 }
 
+Sample solid(std::uint32_t rgba, const CapsPtr& caps) {
+  const GstVideoInfo info = info_of(caps);
+  const std::vector<std::uint32_t> pixels(static_cast<std::size_t>(info.width) * info.height,
+                                          GUINT32_TO_BE(rgba));
+  return by_stock({BufferPtr(gst_buffer_new_memdup(pixels.data(), 4 * pixels.size())),
+                   video("RGBA", info.width, info.height)},
+                  caps);
+}
+
 // The same picture with padding around it, which only its meta tells of.
 Sample padded(const Sample& plain) {
   GstVideoInfo info = info_of(plain.caps);
@@ -167,17 +176,12 @@ TEST_CASE(sizes_down_up_and_odd) {
 }
 
 TEST_CASE(slivers_keep_their_colour) {
-  const auto orange = [](const char* format, int width) {
-    const std::vector<std::uint32_t> pixels(std::size_t{8} * width, GUINT32_TO_BE(0xE08020FFU));
-    return by_stock({BufferPtr(gst_buffer_new_memdup(pixels.data(), 4 * pixels.size())),
-                     video("RGBA", width, 8)},
-                    video(format, width, 8));
-  };
+  constexpr std::uint32_t kOrange = 0xE08020FFU;
   for (const char* format : kFormats) {
     for (const int from : {1, 2, 3, 9, 64, 254, 256}) {
       for (const int to : {1, 2, 3, 4, 5, 16}) {
-        const Sample ours = by_broker(orange(format, from), video(format, to, 8));
-        CHECK_LE(difference(ours, orange(format, to)), kLevels);
+        const Sample ours = by_broker(solid(kOrange, video(format, from, 8)), video(format, to, 8));
+        CHECK_LE(difference(ours, solid(kOrange, video(format, to, 8))), kLevels);
       }
     }
   }
@@ -185,10 +189,7 @@ TEST_CASE(slivers_keep_their_colour) {
 
 TEST_CASE(full_blue_is_full_in_every_matrix) {
   for (const std::string colours : {"bt601", "bt709", "bt2020"}) {
-    const std::vector<std::uint32_t> blue(256, GUINT32_TO_BE(0x0000FFFFU));
-    const Sample input = by_stock(
-        {BufferPtr(gst_buffer_new_memdup(blue.data(), 4 * blue.size())), video("RGBA", 32, 8)},
-        video("I420", 32, 8, ",colorimetry=" + colours));
+    const Sample input = solid(0x0000FFFFU, video("I420", 32, 8, ",colorimetry=" + colours));
     for (const auto& [format, offset] : {std::pair("BGR", 0), {"RGB", 2}}) {
       std::uint8_t level = 0;
       gst_buffer_extract(by_broker(input, video(format, 32, 8)).buffer.get(), offset, &level, 1);
