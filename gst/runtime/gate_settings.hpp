@@ -14,6 +14,8 @@ enum class LiveSetting : std::uint8_t { kAuto, kTrue, kFalse };
 struct GateSettings : Settings {
   SkipSetting skip = SkipSetting::kAuto;
   LiveSetting live = LiveSetting::kAuto;
+  /// The frames go to a muxer. It is no property: the gate's owner finds it out.
+  bool records = false;
 };
 
 /// A gate, or what stands for one in another process.
