@@ -31,7 +31,9 @@ gst_video_dep = dependency('gstreamer-video-1.0', kwargs: gst_requirement)
 nats_dep = dependency('libnats', version: '>= 3.4', required: get_option('nats'),
   include_type: 'system')
 threads_dep = dependency('threads')
-toml_dep = dependency('tomlplusplus', include_type: 'system')
+# toml++ throws, so it is compiled in from its headers: gst/unwind cannot reach its shared library.
+toml_dep = dependency('tomlplusplus', include_type: 'system').partial_dependency(
+  compile_args: true, includes: true)
 # Debian's libyuv has no pkg-config file.
 yuv_dep = meson.get_compiler('cpp').find_library('yuv', has_headers: 'libyuv.h',
   required: get_option('libyuv'))

@@ -3,6 +3,7 @@ subdir('runtime/broker')
 subdir('runtime/fuse')
 subdir('runtime/replicas')
 subdir('tracer')
+subdir('unwind')
 
 fast_video = ['runtime/convert/no_fast_video.cpp']
 if yuv_dep.found()
@@ -79,7 +80,7 @@ jit_lib = shared_library('gstjit-' + api_version,
   include_directories: root_inc,
   dependencies: [
     dependency('dl'), gst_dep, gst_audio_dep, gst_base_dep, gst_pbutils_dep, gst_video_dep,
-    threads_dep, toml_dep, yuv_dep,
+    threads_dep, toml_dep, unwind_dep, yuv_dep,
     gst_app_dep,
   ],
   link_whole: core_lib,

@@ -127,7 +127,7 @@ if zmq_dep.found()
   endforeach
 endif
 if jit_gir.length() > 0
-  foreach name : ['bindings', 'smart_camera']
+  foreach name : ['bindings', 'smart_camera', 'unwind']
     test(name, python,
       args: [tap, files(name + '_test.py')],
       protocol: 'tap',

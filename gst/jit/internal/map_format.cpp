@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "gst/jit/internal/map_format.hpp"
 
+// pkg-config's flags ask for the shared library, which meson.build leaves out.
+#undef TOML_HEADER_ONLY
+#undef TOML_SHARED_LIB
 #include <toml++/toml.h>
 
 #include <algorithm>
