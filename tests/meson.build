@@ -63,6 +63,7 @@ check_env = {
 foreach name : [
   'check/api',
   'check/conversion',
+  'check/failure',
   'check/jitfilter',
   'check/jitfuse',
   'check/jitsrc',

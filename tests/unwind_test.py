@@ -46,7 +46,7 @@ class Last:
             sleep(0.01)
         write(1, b"the thread has ended")
 
-pipeline = Gst.parse_launch("videotestsrc ! jitfilter ! identity name=work ! fakesink")
+pipeline = Gst.parse_launch("videotestsrc ! jitfilter %s ! identity name=work ! fakesink")
 pipeline.get_by_name("work").connect("handoff", handoff)
 pipeline.set_state(Gst.State.PLAYING)
 inside.wait()
@@ -76,4 +76,5 @@ class Unwinding(ProcessTest):
     def test_python_exits_while_a_stage_is_in_its_callback(self):
         if sys.version_info >= (3, 13):
             self.skipTest("this Python keeps such a thread waiting")
-        self.check(EXIT_IN_CALLBACK, "the thread has ended")
+        for setting in "", "pool=cpu":
+            self.check(EXIT_IN_CALLBACK % setting, "the thread has ended")

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "gst/jit/internal/functions.hpp"
+#include "gst/jit/internal/guard.hpp"
 
 namespace jit {
 namespace {
@@ -32,11 +33,13 @@ RegisteredFunction find_function(const std::string& name) {
 }  // namespace jit
 
 void gst_jit_register_transform(const gchar* name, GstJitTransformFunc function, gpointer user_data,
-                                GDestroyNotify destroy) {
+                                GDestroyNotify destroy) try {
   g_return_if_fail(name != nullptr && !g_str_has_prefix(name, "jit-"));
   jit::RegisteredFunction entry{function, {user_data, [destroy](gpointer data) {
                                              if (destroy != nullptr) destroy(data);
                                            }}};
   const std::scoped_lock lock(jit::registry().mutex);
   std::swap(jit::registry().functions[name], entry);
+} catch (...) {
+  jit::report_exception(nullptr);
 }

@@ -7,6 +7,7 @@
 #include "gst/core/types/tree.hpp"
 #include "gst/jit/internal/caps_types.hpp"
 #include "gst/jit/internal/catalog.hpp"
+#include "gst/jit/internal/guard.hpp"
 
 // It lives in one of GLib's reference-counted boxes.
 struct GstJitTypeMap {
@@ -79,18 +80,24 @@ void gst_jit_type_map_unref(GstJitTypeMap* map) {
       map, [](gpointer box) { static_cast<GstJitTypeMap*>(box)->~GstJitTypeMap(); });
 }
 
-GstCaps* gst_jit_type_map_get_highest(const GstJitTypeMap* map) {
+GstCaps* gst_jit_type_map_get_highest(const GstJitTypeMap* map) try {
   g_return_val_if_fail(map != nullptr, nullptr);
   return to_caps(map->map->family(map->map->highest()).type).release();
+} catch (...) {
+  jit::report_exception(nullptr);
+  return nullptr;
 }
 
-GstCaps* gst_jit_type_map_get_lowest(const GstJitTypeMap* map) {
+GstCaps* gst_jit_type_map_get_lowest(const GstJitTypeMap* map) try {
   g_return_val_if_fail(map != nullptr, nullptr);
   return to_caps(map->map->family(map->map->lowest()).type).release();
+} catch (...) {
+  jit::report_exception(nullptr);
+  return nullptr;
 }
 
 GstCaps* gst_jit_type_map_get_neighbours(const GstJitTypeMap* map, const GstCaps* type,
-                                         GstJitKinship kinship) {
+                                         GstJitKinship kinship) try {
   g_return_val_if_fail(map != nullptr && GST_IS_CAPS(type), nullptr);
   GstCaps* found = gst_caps_new_empty();
   if (const std::optional<types::FamilyId> from = map->map->classify(to_type(type))) {
@@ -100,17 +107,23 @@ GstCaps* gst_jit_type_map_get_neighbours(const GstJitTypeMap* map, const GstCaps
     }
   }
   return found;
+} catch (...) {
+  jit::report_exception(nullptr);
+  return nullptr;
 }
 
 GstJitOrder gst_jit_type_map_compare(const GstJitTypeMap* map, const GstCaps* first,
-                                     const GstCaps* second) {
+                                     const GstCaps* second) try {
   g_return_val_if_fail(map != nullptr && GST_IS_CAPS(first) && GST_IS_CAPS(second),
                        GST_JIT_ORDER_UNRELATED);
   return static_cast<GstJitOrder>(map->map->compare(to_type(first), to_type(second)));
+} catch (...) {
+  jit::report_exception(nullptr);
+  return GST_JIT_ORDER_UNRELATED;
 }
 
 GstCaps* gst_jit_type_map_find_path(const GstJitTypeMap* map, const GstCaps* from,
-                                    const GstCaps* to, gdouble* cost) {
+                                    const GstCaps* to, gdouble* cost) try {
   g_return_val_if_fail(map != nullptr && GST_IS_CAPS(from) && GST_IS_CAPS(to), nullptr);
   for (const types::Pattern& wish : to_patterns(to)) {
     const types::Tree tree = types::plan_tree(*map->map, to_type(from), {&wish, 1});
@@ -125,10 +138,16 @@ GstCaps* gst_jit_type_map_find_path(const GstJitTypeMap* map, const GstCaps* fro
     return path;
   }
   return nullptr;
+} catch (...) {
+  jit::report_exception(nullptr);
+  return nullptr;
 }
 
-GstCaps* gst_jit_type_map_find_lub(const GstJitTypeMap* map, const GstCaps* wishes) {
+GstCaps* gst_jit_type_map_find_lub(const GstJitTypeMap* map, const GstCaps* wishes) try {
   g_return_val_if_fail(map != nullptr && GST_IS_CAPS(wishes), nullptr);
   const std::optional<types::Type> bound = types::least_upper_bound(*map->map, to_patterns(wishes));
   return bound ? to_caps(*bound).release() : nullptr;
+} catch (...) {
+  jit::report_exception(nullptr);
+  return nullptr;
 }

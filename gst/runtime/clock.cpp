@@ -7,6 +7,8 @@
 #include <utility>
 
 #include "gst/core/control/messages.hpp"
+#include "gst/jit/internal/guard.hpp"
+#include "gst/runtime/thread.hpp"
 
 namespace jit {
 
@@ -79,15 +81,18 @@ void Alarm::set(Time when) {
   when_ = when;
   pending_.reset(gst_clock_new_single_shot_id(clock.get(), to_clock_time(when)));
   using Share = std::shared_ptr<Bell>;
-  gst_clock_id_wait_async(
+  const GstClockReturn result = gst_clock_id_wait_async(
       pending_.get(),
       [](GstClock*, GstClockTime, GstClockID, gpointer share) -> gboolean {
         Bell& bell = **static_cast<Share*>(share);
         const std::scoped_lock lock(bell.mutex);
-        if (bell.ring) bell.ring();
+        if (bell.ring) guarded(nullptr, bell.ring);
         return TRUE;
       },
       new Share(bell_), [](gpointer share) { delete static_cast<Share*>(share); });
+  if (result != GST_CLOCK_ERROR) return;
+  pending_.reset();
+  no_thread();
 }
 
 void Alarm::cancel() {

@@ -59,6 +59,7 @@ class Alarm {
   Alarm& operator=(const Alarm&) = delete;
 
   /// Rings at `when`, or sooner if an earlier setting is pending. Callers take turns.
+  /// Throws if the clock cannot start its thread, which it does at the first use.
   void set(Time when);
   void cancel();
 

@@ -7,12 +7,14 @@
 
 #include <exception>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string_view>
 #include <type_traits>
 #include <utility>
 #include <vector>
 
+#include "gst/jit/internal/guard.hpp"
 #include "gst/jit/internal/handles.hpp"
 
 namespace jit {
@@ -67,25 +69,14 @@ constexpr GParamFlags kReadOnly = param_flags(G_PARAM_READABLE);
 constexpr GParamFlags kMutableReady = param_flags(G_PARAM_READWRITE | GST_PARAM_MUTABLE_READY);
 constexpr GParamFlags kMutablePlaying = param_flags(G_PARAM_READWRITE | GST_PARAM_MUTABLE_PLAYING);
 
-/// Runs `action` where C calls us. An exception becomes a bus error, and `fallback` is returned.
-template <class Result, class Action>
-Result guarded(GstElement* element, Result fallback, const Action& action) noexcept {
-  try {
-    return action();
-  } catch (const std::exception& error) {
-    gst_element_message_full(element, GST_MESSAGE_ERROR, GST_CORE_ERROR, GST_CORE_ERROR_FAILED,
-                             g_strdup("Internal error in gst-jit."), g_strdup(error.what()),
-                             __FILE__, GST_FUNCTION, __LINE__);
-    return fallback;
-  }
-}
-
 // Runs `action` on another thread, and keeps the element alive until it has.
 inline void call_later(GstElement* element, std::function<void()> action) {
   using Action = std::function<void()>;
   gst_element_call_async(
       element,
-      [](GstElement*, gpointer owned) { std::exchange(*static_cast<Action*>(owned), nullptr)(); },
+      [](GstElement* owner, gpointer owned) {
+        guarded(owner, std::exchange(*static_cast<Action*>(owned), nullptr));
+      },
       new Action(std::move(action)), [](gpointer owned) { delete static_cast<Action*>(owned); });
 }
 
@@ -104,7 +95,7 @@ auto pad_function(GstPad* pad, GstObject* parent, Arguments... arguments) {
   using Result = decltype(call(kMethod));
   const Result failure = std::is_same_v<Result, GstFlowReturn> ? Result(GST_FLOW_ERROR) : Result();
   if (parent == nullptr) return failure;
-  return guarded(GST_ELEMENT_CAST(parent), failure, [&] { return call(kMethod); });
+  return guarded(parent, failure, [&] { return call(kMethod); });
 }
 
 /// The number in the name of a requested pad, or `next` if the name is left open. Nothing if it is
@@ -164,7 +155,12 @@ class ElementType {
     return type;
   }
 
-  static Impl& impl(gpointer element) { return *static_cast<Instance*>(element)->impl; }
+  /// Throws what the constructor has thrown, if it has.
+  static Impl& impl(gpointer element) {
+    const auto* instance = static_cast<Instance*>(element);
+    if (instance->failure) std::rethrow_exception(instance->failure);
+    return *instance->impl;
+  }
 
  private:
   static constexpr bool kIsBin = std::is_same_v<typename Impl::Parent, GstBin>;
@@ -172,19 +168,38 @@ class ElementType {
   struct Instance {
     typename Impl::Parent parent;
     Impl* impl;
+    std::exception_ptr failure;
   };
 
   static gpointer parent_class() { return g_type_class_peek(g_type_parent(get())); }
 
-  static void init_instance(GTypeInstance* instance, gpointer /*klass*/) {
-    reinterpret_cast<Instance*>(instance)->impl = new Impl(GST_ELEMENT(instance));
+  // GObject has no way to refuse an instance, so a failed one reports that at each use.
+  static void init_instance(GTypeInstance* object, gpointer /*klass*/) {
+    auto* instance = reinterpret_cast<Instance*>(object);
+    GstElement* element = GST_ELEMENT(object);
+    std::construct_at(&instance->failure);
+    try {
+      instance->impl = new Impl(element);
+    } catch (...) {
+      instance->failure = std::current_exception();
+      report_exception(nullptr);
+      // Their functions would call the object that is gone.
+      while (element->pads != nullptr)
+        gst_element_remove_pad(element, GST_PAD(element->pads->data));
+    }
   }
 
   static void init_class(gpointer klass, gpointer /*data*/) {
+    guarded(nullptr, [klass] { fill_class(klass); });
+  }
+
+  static void fill_class(gpointer klass) {
     Impl::describe(GST_ELEMENT_CLASS(klass));
     GST_ELEMENT_CLASS(klass)->change_state = change_state;
     G_OBJECT_CLASS(klass)->finalize = [](GObject* object) {
-      delete &impl(object);
+      auto* instance = reinterpret_cast<Instance*>(object);
+      delete instance->impl;
+      std::destroy_at(&instance->failure);
       G_OBJECT_CLASS(parent_class())->finalize(object);
     };
     if constexpr (requires { Impl::properties(); })
@@ -192,7 +207,9 @@ class ElementType {
     if constexpr (requires { &Impl::send_event; }) {
       GST_ELEMENT_CLASS(klass)->send_event = [](GstElement* element, GstEvent* sent) -> gboolean {
         EventPtr event(sent);
-        if (const std::optional<bool> result = impl(element).send_event(event)) return *result;
+        const std::optional<bool> result =
+            guarded(element, std::optional(false), [&] { return impl(element).send_event(event); });
+        if (result) return *result;
         return GST_ELEMENT_CLASS(parent_class())->send_event(element, event.release());
       };
     }
@@ -203,7 +220,7 @@ class ElementType {
                                 [&] { return impl(element).request_pad(from, name); });
       };
       GST_ELEMENT_CLASS(klass)->release_pad = [](GstElement* element, GstPad* pad) {
-        impl(element).release_pad(pad);
+        guarded(element, [&] { impl(element).release_pad(pad); });
       };
     }
     if constexpr (requires { &Impl::filter_message; }) {
@@ -211,14 +228,15 @@ class ElementType {
         // Linking children posts messages before the constructor has returned.
         Impl* const constructed = reinterpret_cast<Instance*>(bin)->impl;
         MessagePtr kept(message);
-        if (constructed != nullptr) kept = constructed->filter_message(std::move(kept));
+        if (constructed != nullptr)
+          guarded(bin, [&] { kept = constructed->filter_message(std::move(kept)); });
         if (kept) GST_BIN_CLASS(parent_class())->handle_message(bin, kept.release());
       };
     }
   }
 
   static void with_impl(GObject* object, const std::function<void(Impl&)>& action) {
-    guarded(GST_ELEMENT(object), false, [&] { return action(impl(object)), true; });
+    guarded(object, [&] { action(impl(object)); });
   }
 
   static GstStateChangeReturn change_state(GstElement* element, GstStateChange transition) {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "gst/jit/internal/caps_types.hpp"
+#include "gst/jit/internal/guard.hpp"
 
 namespace jit {
 namespace {
@@ -68,11 +69,12 @@ Catcher::Catcher(std::function<CapsPtr()> wish)
     sample.caps.reset(gst_pad_get_current_caps(pad));
     const std::scoped_lock lock(self.mutex_);
     if (self.caught_.size() == kMostCaught) return GST_FLOW_ERROR;
-    self.caught_.push_back(std::move(sample));
-    return GST_FLOW_OK;
+    return guarded(pad, GST_FLOW_ERROR,
+                   [&] { return self.caught_.push_back(std::move(sample)), GST_FLOW_OK; });
   });
   gst_pad_set_query_function(pad(), [](GstPad* pad, GstObject*, GstQuery* query) -> gboolean {
-    return static_cast<Catcher*>(gst_pad_get_element_private(pad))->answer(query);
+    const auto* self = static_cast<Catcher*>(gst_pad_get_element_private(pad));
+    return guarded(pad, false, [&] { return self->answer(query); });
   });
   restart();
 }

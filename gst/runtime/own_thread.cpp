@@ -5,7 +5,10 @@
 #include <utility>
 
 #include "gst/core/sched/scheduler.hpp"
+#include "gst/jit/internal/guard.hpp"
 #include "gst/runtime/clock.hpp"
+#include "gst/runtime/object_lock.hpp"
+#include "gst/runtime/thread.hpp"
 
 namespace jit {
 namespace {
@@ -13,6 +16,19 @@ namespace {
 // Timing a cheap item would double its cost, so this many are timed as one. Few are then miscounted
 // when items stop being cheap.
 constexpr int kLargestBatch = 8;
+
+// A task that got no thread stays queued until one is free, and its pad would wait for that at its
+// end. So the task keeps the pad, whose lock it will take, and not the pad the task.
+void disown_task(GstPad* pad) {
+  ObjectPtr<GstTask> task;
+  {
+    const ObjectLock lock(pad);
+    task.reset(std::exchange(GST_PAD_TASK(pad), nullptr));
+  }
+  if (!task) return;
+  gst_task_stop(task.get());
+  g_object_set_data_full(G_OBJECT(task.get()), "jit-pad", gst_object_ref(pad), gst_object_unref);
+}
 
 }  // namespace
 
@@ -25,8 +41,13 @@ OwnThread::~OwnThread() { sem_destroy(&wake_up_); }
 bool OwnThread::start() {
   interrupted_ = false;
   wake();
-  const auto loop = [](gpointer self) { static_cast<OwnThread*>(self)->run(); };
-  return gst_pad_start_task(pad_, loop, this, nullptr) != FALSE;
+  const auto loop = [](gpointer given) {
+    auto* self = static_cast<OwnThread*>(given);
+    guarded(self->pad_, [self] { self->run(); });
+  };
+  if (gst_pad_start_task(pad_, loop, this, nullptr)) return true;
+  disown_task(pad_);
+  no_thread();
 }
 
 void OwnThread::publish(const Backlog& backlog) {

@@ -4,13 +4,16 @@
 
 #include <utility>
 
+#include "gst/jit/internal/guard.hpp"
+
 namespace jit {
 
 gulong add_probe(GstPad* pad, unsigned types, ProbeCallback callback) {
   return gst_pad_add_probe(
       pad, static_cast<GstPadProbeType>(types),
       [](GstPad* probed, GstPadProbeInfo* info, gpointer function) {
-        return (*static_cast<ProbeCallback*>(function))(probed, info);
+        return guarded(probed, GST_PAD_PROBE_OK,
+                       [&] { return (*static_cast<ProbeCallback*>(function))(probed, info); });
       },
       new ProbeCallback(std::move(callback)),
       [](gpointer function) { delete static_cast<ProbeCallback*>(function); });

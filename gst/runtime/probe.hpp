@@ -13,7 +13,8 @@ constexpr unsigned kProbeData = GST_PAD_PROBE_TYPE_BUFFER | GST_PAD_PROBE_TYPE_B
 
 using ProbeCallback = std::function<GstPadProbeReturn(GstPad*, GstPadProbeInfo*)>;
 
-/// Adds a probe for as long as the pad lasts, and returns its id.
+/// Adds a probe for as long as the pad lasts, and returns its id. If the callback throws, the pad's
+/// element posts an error and the item passes.
 gulong add_probe(GstPad* pad, unsigned types, ProbeCallback callback);
 
 /// A pad probe that lasts as long as this object. A call in progress may outlast it.

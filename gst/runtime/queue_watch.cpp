@@ -4,6 +4,7 @@
 
 #include <mutex>
 
+#include "gst/jit/internal/guard.hpp"
 #include "gst/runtime/clock.hpp"
 
 namespace jit {
@@ -94,8 +95,9 @@ QueueWatch::QueueWatch(GstElement* queue) : queue_(retain(queue)) {
 
   using Share = std::weak_ptr<Control>;
   underrun_handler_ = g_signal_connect_data(
-      queue, "underrun", G_CALLBACK(+[](GstElement*, gpointer share) {
-        if (const auto control = static_cast<Share*>(share)->lock()) control->finish();
+      queue, "underrun", G_CALLBACK(+[](GstElement* emptied, gpointer share) {
+        if (const auto control = static_cast<Share*>(share)->lock())
+          guarded(emptied, [&] { control->finish(); });
       }),
       new Share(control_), [](gpointer share, GClosure*) { delete static_cast<Share*>(share); },
       GConnectFlags{});

@@ -38,10 +38,9 @@ bool Stage::activate() {
   control_->reset();
   control_->set_workplace(pool, lanes_);
   const std::shared_ptr<Executor> executor = pool_.make_executor(
-      output_, {[this] { return guarded(owner_, false, [this] { return step(); }); },
-                [this](const Turn& turn) { control_->set_turn(turn); },
-                [this] { guarded(owner_, false, [this] { return end_batch(), true; }); },
-                [this] { tell_feeder(); }});
+      output_,
+      {[this] { return guarded_step(); }, [this](const Turn& turn) { control_->set_turn(turn); },
+       [this] { guarded(owner_, [this] { end_batch(); }); }, [this] { tell_feeder(); }});
   {
     const std::scoped_lock lock(mutex_);
     state_ = {.active = true};
@@ -262,6 +261,18 @@ std::size_t Stage::items() const {
 std::size_t Stage::data_items() const {
   const std::scoped_lock lock(mutex_);
   return inbox_.fifo.data_items();
+}
+
+bool Stage::guarded_step() {
+  if (const auto found = guarded(owner_, std::optional<bool>(), [this] { return step(); }))
+    return *found;
+  // Whoever waits for room or for the answer to a query would wait for ever.
+  const std::scoped_lock lock(mutex_);
+  if (inbox_.flow == GST_FLOW_OK) inbox_.flow = GST_FLOW_ERROR;
+  state_.query_running = false;
+  publish();
+  changed_.notify_all();
+  return false;
 }
 
 bool Stage::step() {

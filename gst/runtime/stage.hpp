@@ -86,6 +86,7 @@ class Stage {
 
   [[nodiscard]] std::shared_ptr<Executor> executor() const;
 
+  bool guarded_step();
   bool step();
   GstFlowReturn push_data(Fifo::Entry entry, bool in_batch);
   void finish();

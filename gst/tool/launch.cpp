@@ -6,6 +6,7 @@
 #include <stdexcept>
 #include <utility>
 
+#include "gst/jit/internal/guard.hpp"
 #include "gst/runtime/appointments.hpp"
 #include "gst/runtime/clock.hpp"
 
@@ -98,18 +99,19 @@ Launch::Launch(const std::string& description, const std::atomic<bool>& interrup
   gst_pipeline_use_clock(GST_PIPELINE(pipeline_.get()), clock.get());
   for (const auto& each : collect<GstElement>(gst_bin_iterate_recurse(GST_BIN(pipeline_.get()))))
     free_sink(each.get());
-  g_signal_connect(
-      pipeline_.get(), "deep-element-added",
-      G_CALLBACK(+[](GstBin*, GstBin*, GstElement* added, gpointer) { free_sink(added); }),
-      nullptr);
+  g_signal_connect(pipeline_.get(), "deep-element-added",
+                   G_CALLBACK(+[](GstBin*, GstBin*, GstElement* added, gpointer) {
+                     guarded(added, [added] { free_sink(added); });
+                   }),
+                   nullptr);
 }
 
 Launch::~Launch() {
-  if (finish_change(kLastPatience) && !stopping_) {
+  guarded(nullptr, [this] {
+    if (!finish_change(kLastPatience) || stopping_) return;
     change_state(GST_STATE_NULL);
     finish_change(kLastPatience);
-  }
-  if (changer_.joinable()) changer_.detach();
+  });
 }
 
 std::string Launch::name_of(gpointer object) const {
@@ -150,9 +152,9 @@ void Launch::finish_files() {
   if (ended_ || std::ranges::none_of(all, [](const auto& each) { return is_muxer(each.get()); }))
     return;
   // The call blocks behind a hung element.
-  std::thread([pipeline = retain(pipeline_.get())] {
+  start_thread("jit:eos", [pipeline = std::shared_ptr<GstElement>(retain(pipeline_.get()))] {
     gst_element_send_event(pipeline.get(), gst_event_new_eos());
-  }).detach();
+  });
   const ObjectPtr<GstBus> bus(gst_element_get_bus(pipeline_.get()));
   const MessagePtr end(
       gst_bus_timed_pop_filtered(bus.get(), to_clock_time(kPatience),
@@ -172,17 +174,18 @@ void Launch::stop() {
 // In a thread of its own, since a hung element blocks the call.
 void Launch::change_state(GstState state) {
   change_result_ = std::make_shared<std::atomic<int>>(kChanging);
-  changer_ = std::thread([pipeline = retain(pipeline_.get()), result = change_result_, state] {
-    *result = gst_element_set_state(pipeline.get(), state);
-  });
+  changer_ = start_thread(
+      "jit:state",
+      [pipeline = std::shared_ptr<GstElement>(retain(pipeline_.get())), result = change_result_,
+       state] { *result = gst_element_set_state(pipeline.get(), state); });
 }
 
 bool Launch::finish_change(Duration patience) {
-  if (!changer_.joinable()) return true;
+  if (!changer_) return true;
   const Time deadline = now() + patience;
   while (*change_result_ == kChanging && now() < deadline) tick();
   if (*change_result_ == kChanging) return false;
-  changer_.join();
+  join(std::move(changer_));
   return true;
 }
 

@@ -8,11 +8,11 @@
 #include <exception>
 #include <functional>
 #include <string>
-#include <thread>
 #include <vector>
 
 #include "gst/core/time.hpp"
 #include "gst/jit/internal/handles.hpp"
+#include "gst/runtime/thread.hpp"
 
 namespace jit::tool {
 
@@ -68,7 +68,7 @@ class Launch {
   ObjectPtr<GstElement> pipeline_;
   std::vector<ObjectPtr<GstElement>> elements_;
   std::vector<std::string> names_;
-  std::thread changer_;
+  ThreadPtr changer_;
   std::shared_ptr<std::atomic<int>> change_result_;
   Manner manner_;
   bool ended_ = false;

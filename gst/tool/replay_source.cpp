@@ -7,6 +7,7 @@
 #include <mutex>
 #include <utility>
 
+#include "gst/jit/internal/guard.hpp"
 #include "gst/runtime/clock.hpp"
 #include "gst/tool/launch.hpp"
 
@@ -89,7 +90,9 @@ void init_replay_class(gpointer klass, gpointer /*data*/) {
   gst_element_class_add_pad_template(
       element, gst_pad_template_new("src", GST_PAD_SRC, GST_PAD_ALWAYS, GST_CAPS_ANY));
   auto* base = GST_BASE_SRC_CLASS(klass);
-  base->negotiate = [](GstBaseSrc* self) -> gboolean { return replay_of(self).negotiate(self); };
+  base->negotiate = [](GstBaseSrc* self) -> gboolean {
+    return guarded(self, false, [self] { return replay_of(self).negotiate(self); });
+  };
   base->get_caps = [](GstBaseSrc* self, GstCaps* filter) {
     CapsPtr caps(gst_pad_get_current_caps(GST_BASE_SRC_PAD(self)));
     if (!caps) caps.reset(gst_caps_new_any());
@@ -102,7 +105,7 @@ void init_replay_class(gpointer klass, gpointer /*data*/) {
     return TRUE;
   };
   base->create = [](GstBaseSrc* self, guint64, guint, GstBuffer** made) {
-    return replay_of(self).create(self, made);
+    return guarded(self, GST_FLOW_ERROR, [&] { return replay_of(self).create(self, made); });
   };
   base->unlock = [](GstBaseSrc* self) -> gboolean { return replay_of(self).set_flushing(true); };
   base->unlock_stop = [](GstBaseSrc* self) -> gboolean {

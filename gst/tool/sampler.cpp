@@ -9,6 +9,7 @@
 #include <set>
 #include <stdexcept>
 
+#include "gst/jit/internal/guard.hpp"
 #include "gst/runtime/clock.hpp"
 #include "gst/runtime/probe.hpp"
 #include "gst/tool/extent.hpp"
@@ -99,10 +100,12 @@ class Recorder : public std::enable_shared_from_this<Recorder> {
     awaited_.insert(element);
     g_signal_connect_data(
         element, "pad-added", G_CALLBACK(+[](GstElement* owner, GstPad* pad, Share* self) {
-          if (!GST_PAD_IS_SRC(pad) || !input_behind(pad)) return;
-          const std::scoped_lock lock((*self)->mutex_);
-          (*self)->awaited_.erase(owner);
-          (*self)->follow(pad, true);
+          guarded(owner, [&] {
+            if (!GST_PAD_IS_SRC(pad) || !input_behind(pad)) return;
+            const std::scoped_lock lock((*self)->mutex_);
+            (*self)->awaited_.erase(owner);
+            (*self)->follow(pad, true);
+          });
         }),
         new Share(shared_from_this()),
         [](gpointer self, GClosure*) { delete static_cast<Share*>(self); }, G_CONNECT_AFTER);

@@ -4,6 +4,7 @@
 
 #include <gst/base/gstbasesink.h>
 
+#include "gst/jit/internal/guard.hpp"
 #include "gst/runtime/clock.hpp"
 #include "gst/tracer/calls.hpp"
 #include "gst/tracer/station.hpp"
@@ -62,24 +63,32 @@ void on_state_changed(GstTracer*, GstClockTime, GstElement* element, GstStateCha
     mark_live(element, result == GST_STATE_CHANGE_NO_PREROLL);
 }
 
+// A fault of the tracer's must not fail the pipeline, so it has no owner.
+template <auto kHook, class... Arguments>
+auto guarded_hook(void (* /*signature*/)(Arguments...)) {
+  return +[](Arguments... arguments) { guarded(nullptr, [&] { kHook(arguments...); }); };
+}
+
+template <auto kHook>
+void hook(GstTracer* owner, const char* name) {
+  gst_tracing_register_hook(owner, name, G_CALLBACK(guarded_hook<kHook>(kHook)));
+}
+
 void install_hooks() {
   const GType type =
       g_type_register_static_simple(GST_TYPE_TRACER, "GstJitTracerHooks", sizeof(GstTracerClass),
                                     nullptr, sizeof(GstTracer), nullptr, GTypeFlags{});
   const ObjectPtr<GstTracer> owner = adopt(GST_TRACER(g_object_new(type, nullptr)));
-  const auto hook = [&](const char* name, auto function) {
-    gst_tracing_register_hook(owner.get(), name, G_CALLBACK(function));
-  };
-  hook("pad-push-pre", on_push);
-  hook("pad-push-post", on_pushed);
-  hook("pad-push-list-pre", on_push_list);
-  hook("pad-push-list-post", on_pushed);
-  hook("pad-pull-range-pre", on_pull);
-  hook("pad-pull-range-post", on_pulled);
-  hook("pad-push-event-pre", on_event);
-  hook("element-post-message-pre", on_message);
-  hook("element-change-state-pre", on_state_change);
-  hook("element-change-state-post", on_state_changed);
+  hook<on_push>(owner.get(), "pad-push-pre");
+  hook<on_pushed>(owner.get(), "pad-push-post");
+  hook<on_push_list>(owner.get(), "pad-push-list-pre");
+  hook<on_pushed>(owner.get(), "pad-push-list-post");
+  hook<on_pull>(owner.get(), "pad-pull-range-pre");
+  hook<on_pulled>(owner.get(), "pad-pull-range-post");
+  hook<on_event>(owner.get(), "pad-push-event-pre");
+  hook<on_message>(owner.get(), "element-post-message-pre");
+  hook<on_state_change>(owner.get(), "element-change-state-pre");
+  hook<on_state_changed>(owner.get(), "element-change-state-post");
 }
 
 }  // namespace

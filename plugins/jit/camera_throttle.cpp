@@ -35,9 +35,8 @@ void CameraThrottle::enable(bool enabled) {
   if (!enabled) return;
   // Only now, since a probe costs each frame its short cut past the bin's ghost pad.
   std::call_once(probed_, [this] {
-    add_probe(input_.get(), kIntercepted, [this](GstPad* pad, GstPadProbeInfo* info) {
-      return guarded(GST_PAD_PARENT(pad), GST_PAD_PROBE_OK, [&] { return intercept(info); });
-    });
+    add_probe(input_.get(), kIntercepted,
+              [this](GstPad*, GstPadProbeInfo* info) { return intercept(info); });
   });
 }
 

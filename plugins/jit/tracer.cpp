@@ -12,12 +12,13 @@
 #include <optional>
 #include <stdexcept>
 #include <string>
-#include <thread>
 #include <utility>
 
 #include "gst/core/trace/chrome_format.hpp"
 #include "gst/core/trace/text.hpp"
+#include "gst/jit/internal/guard.hpp"
 #include "gst/jit/internal/handles.hpp"
+#include "gst/runtime/thread.hpp"
 #include "gst/tracer/files.hpp"
 #include "gst/tracer/tracing.hpp"
 
@@ -79,8 +80,10 @@ TracerSettings parse_settings(const char* parameters) {
 class Reporter {
  public:
   explicit Reporter(TracerSettings settings) : settings_(std::move(settings)) {
-    if (settings_.interval)
-      ticker_ = std::thread([this, every = *settings_.interval] { tick(every); });
+    if (!settings_.interval) return;
+    guarded(nullptr, [this, every = *settings_.interval] {
+      ticker_ = start_thread("jit:tracer", [this, every] { tick(every); });
+    });
   }
 
   /// Reports the whole run, unless nothing has happened since it last did.
@@ -96,7 +99,7 @@ class Reporter {
     if (std::exchange(finished_, true)) return;
     lock.unlock();
     wake_.notify_all();
-    if (ticker_.joinable()) ticker_.join();
+    join(std::move(ticker_));
     report();
   }
 
@@ -128,7 +131,7 @@ class Reporter {
   std::condition_variable wake_;
   std::uint64_t reported_ = 0;
   bool finished_ = false;
-  std::thread ticker_;
+  ThreadPtr ticker_;
 };
 
 // One for the process, as the trace is. It is never destroyed, since hooks cannot be removed.
@@ -138,19 +141,18 @@ Reporter*& reporter() {
 }
 
 void finish_reporting() {
-  if (reporter() != nullptr) reporter()->finish();
+  if (reporter() != nullptr) guarded(nullptr, [] { reporter()->finish(); });
 }
 
 void on_stopped(GstTracer*, GstClockTime, GstElement* element, GstStateChange transition,
                 GstStateChangeReturn) {
   if (transition == GST_STATE_CHANGE_PAUSED_TO_READY && GST_IS_PIPELINE(element))
-    reporter()->report();
+    guarded(nullptr, [] { reporter()->report(); });
 }
 
 GObjectClass* tracer_class() { return G_OBJECT_CLASS(g_type_class_peek(GST_TYPE_TRACER)); }
 
-void construct_tracer(GObject* self) {
-  tracer_class()->constructed(self);
+void start_reporting(GObject* self) {
   if (reporter() != nullptr) {
     complain("It is named more than once, and only the first counts.");
     return;
@@ -162,6 +164,11 @@ void construct_tracer(GObject* self) {
   gst_tracing_register_hook(GST_TRACER(self), "element-change-state-post", G_CALLBACK(on_stopped));
   // Many programs end without stopping their pipeline, or calling gst_deinit().
   if (std::atexit(finish_reporting) != 0) complain("It reports only when a pipeline stops.");
+}
+
+void construct_tracer(GObject* self) {
+  tracer_class()->constructed(self);
+  guarded(nullptr, [self] { start_reporting(self); });
 }
 
 void finalize_tracer(GObject* self) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "gst/jit/internal/guard.hpp"
 #include "gst/runtime/clock.hpp"
 #include "gst/runtime/reach.hpp"
 
@@ -48,8 +49,9 @@ std::shared_ptr<AppFeeder> AppFeeder::attach(GstElement* source) {
   auto feeder = std::make_shared<AppFeeder>(source);
   using Share = std::weak_ptr<AppFeeder>;
   feeder->need_handler_ = g_signal_connect_data(
-      source, "need-data", G_CALLBACK(+[](GstElement*, guint, gpointer share) {
-        if (const auto self = static_cast<Share*>(share)->lock()) self->see_need();
+      source, "need-data", G_CALLBACK(+[](GstElement* needy, guint, gpointer share) {
+        if (const auto self = static_cast<Share*>(share)->lock())
+          guarded(needy, [&] { self->see_need(); });
       }),
       new Share(feeder), [](gpointer share, GClosure*) { delete static_cast<Share*>(share); },
       GConnectFlags{});

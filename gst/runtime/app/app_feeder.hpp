@@ -36,6 +36,7 @@ class AppFeeder {
   /// Nothing if the stream takes no frames.
   std::optional<Duration> time_left();
   GstFlowReturn push(BufferPtr buffer);
+  [[nodiscard]] GstElement* element() const { return claim_.get(); }
 
  private:
   /// Where the last frame is.

@@ -31,6 +31,7 @@ class AppWorker {
   void finish();
   void set_drop_stale(bool drop);
   [[nodiscard]] StructurePtr stats() const;
+  [[nodiscard]] GstElement* element() const { return claim_.get(); }
 
  private:
   struct Waiting {

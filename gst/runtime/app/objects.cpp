@@ -8,6 +8,7 @@
 
 #include "gst/jit/gstjitfeeder.h"
 #include "gst/jit/gstjitworker.h"
+#include "gst/jit/internal/guard.hpp"
 #include "gst/runtime/app/app_feeder.hpp"
 #include "gst/runtime/app/app_worker.hpp"
 #include "gst/runtime/clock.hpp"
@@ -54,6 +55,12 @@ Object* attach(GType type, GstElement* element, GError** error) {
   }
 }
 
+// An exception becomes an error of the appsink or appsrc.
+template <class Object, class Result, class Call>
+Result call(Object* object, Result fallback, const Call& method) {
+  return jit::guarded(object->impl->element(), fallback, [&] { return method(*object->impl); });
+}
+
 // Bindings can make an object without its constructor.
 bool is_attached(GstJitWorker* worker) { return GST_JIT_IS_WORKER(worker) && worker->impl; }
 bool is_attached(GstJitFeeder* feeder) { return GST_JIT_IS_FEEDER(feeder) && feeder->impl; }
@@ -72,12 +79,13 @@ GstJitWorker* gst_jit_worker_new(GstElement* appsink, GError** error) {
 
 GstSample* gst_jit_worker_pull(GstJitWorker* worker, GstClockTime timeout) {
   g_return_val_if_fail(is_attached(worker), nullptr);
-  return worker->impl->pull(timeout).release();
+  return call(worker, static_cast<GstSample*>(nullptr),
+              [&](auto& impl) { return impl.pull(timeout).release(); });
 }
 
 void gst_jit_worker_finish(GstJitWorker* worker) {
   g_return_if_fail(is_attached(worker));
-  worker->impl->finish();
+  call(worker, false, [](auto& impl) { return impl.finish(), true; });
 }
 
 void gst_jit_worker_set_drop_stale(GstJitWorker* worker, gboolean drop) {
@@ -87,7 +95,8 @@ void gst_jit_worker_set_drop_stale(GstJitWorker* worker, gboolean drop) {
 
 GstStructure* gst_jit_worker_get_stats(GstJitWorker* worker) {
   g_return_val_if_fail(is_attached(worker), nullptr);
-  return worker->impl->stats().release();
+  return call(worker, static_cast<GstStructure*>(nullptr),
+              [](auto& impl) { return impl.stats().release(); });
 }
 
 GType gst_jit_feeder_get_type() {
@@ -102,16 +111,18 @@ GstJitFeeder* gst_jit_feeder_new(GstElement* appsrc, GError** error) {
 
 gboolean gst_jit_feeder_wait(GstJitFeeder* feeder, GstClockTime timeout) {
   g_return_val_if_fail(is_attached(feeder), FALSE);
-  return feeder->impl->wait(jit::to_duration(timeout));
+  return call(feeder, false, [&](auto& impl) { return impl.wait(jit::to_duration(timeout)); });
 }
 
 GstClockTime gst_jit_feeder_get_time_left(GstJitFeeder* feeder) {
   g_return_val_if_fail(is_attached(feeder), GST_CLOCK_TIME_NONE);
-  const auto left = feeder->impl->time_left();
+  const auto left =
+      call(feeder, std::optional<jit::Duration>(), [](auto& impl) { return impl.time_left(); });
   return left ? jit::to_clock_time(*left) : GST_CLOCK_TIME_NONE;
 }
 
 GstFlowReturn gst_jit_feeder_push(GstJitFeeder* feeder, GstBuffer* buffer) {
   g_return_val_if_fail(is_attached(feeder) && GST_IS_BUFFER(buffer), GST_FLOW_ERROR);
-  return feeder->impl->push(jit::BufferPtr(gst_buffer_ref(buffer)));
+  return call(feeder, GST_FLOW_ERROR,
+              [&](auto& impl) { return impl.push(jit::BufferPtr(gst_buffer_ref(buffer))); });
 }

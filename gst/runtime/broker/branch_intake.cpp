@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "gst/jit/gstjitmeta.h"
+#include "gst/jit/internal/guard.hpp"
 #include "gst/runtime/broker/branch.hpp"
 #include "gst/runtime/carrier.hpp"
 #include "gst/runtime/debug.hpp"
@@ -42,8 +43,9 @@ void Branch::join() {
   if (std::exchange(intake_.joined, true)) return;
   gst_pad_sticky_events_foreach(
       input_,
-      [](GstPad*, GstEvent** event, gpointer self) -> gboolean {
-        static_cast<Branch*>(self)->sink_event(EventPtr(gst_event_ref(*event)));
+      [](GstPad* pad, GstEvent** event, gpointer self) -> gboolean {
+        guarded(pad,
+                [&] { static_cast<Branch*>(self)->sink_event(EventPtr(gst_event_ref(*event))); });
         return TRUE;
       },
       this);

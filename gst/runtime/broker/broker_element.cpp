@@ -70,8 +70,9 @@ Broker::BranchPtr BrokerElement::make_branch(GstPad* pad) {
   gst_pad_set_activatemode_function(
       pad, [](GstPad* at, GstObject*, GstPadMode mode, gboolean active) -> gboolean {
         const Broker::BranchPtr own = branch_of(at);
-        return mode == GST_PAD_MODE_PUSH &&
-               (!own || (active ? own->activate() : own->deactivate()));
+        return mode == GST_PAD_MODE_PUSH && (!own || guarded(at, false, [&] {
+                 return active ? own->activate() : own->deactivate();
+               }));
       });
   return branch;
 }

@@ -36,7 +36,8 @@ bool LinkWatch::any_pending() const {
 }
 
 void LinkWatch::notify(GstElement* owner) {
-  call_later(owner, static_cast<LinkWatch*>(g_object_get_data(G_OBJECT(owner), kKey))->changed_);
+  const auto* watch = static_cast<LinkWatch*>(g_object_get_data(G_OBJECT(owner), kKey));
+  guarded(owner, [&] { call_later(owner, watch->changed_); });
 }
 
 // The handler goes with either object.

@@ -2,18 +2,16 @@
 
 #include "gst/runtime/pool/pool.hpp"
 
-#include <pthread.h>
-
 #include <algorithm>
 #include <map>
 #include <system_error>
-#include <thread>
 #include <utility>
 
-#include "gst/runtime/debug.hpp"
+#include "gst/jit/internal/guard.hpp"
 #include "gst/runtime/pool/pooled_executor.hpp"
 #include "gst/runtime/pool/processors.hpp"
 #include "gst/runtime/spin.hpp"
+#include "gst/runtime/thread.hpp"
 
 namespace jit {
 namespace {
@@ -21,7 +19,6 @@ namespace {
 // Sinks that wait for the clock need spare threads for every frame, so those are kept for a while.
 constexpr Duration kSpareLifetime = 2s;
 constexpr Duration kThreadRetry = 100ms;
-constexpr std::size_t kLongestThreadName = 15;
 
 std::shared_ptr<Pool> named(const std::string& name) {
   static std::mutex mutex;
@@ -61,6 +58,11 @@ void Pool::join(std::size_t workers) {
   const std::scoped_lock lock(mutex_);
   if (workers > 0 && stating_members_ > 0 && workers != scheduler_.places())
     throw WorkersConflict(std::to_string(scheduler_.places()));
+  // Without one worker and the clock's thread, nobody would be left to report a failure.
+  if (threads_ == 0) {
+    alarm_.set(now());
+    start_worker();
+  }
   if (workers > 0 || members_ == 0)
     scheduler_.set_places(workers > 0 ? workers : usable_processors());
   stating_members_ += workers > 0 ? 1 : 0;
@@ -130,7 +132,6 @@ void Pool::resume(PooledExecutor& executor) {
 }
 
 void Pool::work() {
-  pthread_setname_np(pthread_self(), ("jit:" + name_).substr(0, kLongestThreadName).c_str());
   Lock lock(mutex_);
   --called_;
   for (bool wanted = true; wanted;) {
@@ -217,18 +218,25 @@ void Pool::dispatch(Time time) {
 
 bool Pool::call_worker() try {
   if (sleepers_.empty()) {
-    std::thread([self = shared_from_this()] { self->work(); }).detach();
-    ++threads_;
+    start_worker();
   } else {
     // The last to have worked has the warmest cache, and lets the spare ones grow old.
     sem_post(&sleepers_.back()->wake_up);
     sleepers_.pop_back();
+    ++called_;
   }
-  ++called_;
   return true;
-} catch (const std::system_error& error) {
-  GST_CAT_ERROR(debug_category(), "pool %s cannot start a thread: %s", name_.c_str(), error.what());
+} catch (const std::system_error&) {
+  // The pool goes on with the threads that it has, and tries again.
+  if (!std::exchange(short_of_threads_, true)) report_exception(nullptr);
   return false;
+}
+
+void Pool::start_worker() {
+  start_thread("jit:" + name_, [self = shared_from_this()] { self->work(); });
+  ++threads_;
+  ++called_;
+  short_of_threads_ = false;
 }
 
 void Pool::retire_oldest() {

@@ -27,8 +27,8 @@ class WorkersConflict : public std::runtime_error {
 
 /// A named set of workers, shared by the pipelines of a process. It gives a scheduler its threads.
 ///
-/// It has as many threads as places, and one more for each task that waits or hangs. They start
-/// when they are needed, and end with the last membership.
+/// It has as many threads as places, and one more for each task that waits or hangs. All but
+/// the first start when they are needed, and all end with the last membership.
 ///
 /// Its lock is a leaf, but for the clock's. No stage is called while it is held.
 class Pool : public std::enable_shared_from_this<Pool> {
@@ -36,7 +36,7 @@ class Pool : public std::enable_shared_from_this<Pool> {
   /// Keeps a pool running.
   class Membership {
    public:
-    /// `workers` is zero to go along with the others. Throws WorkersConflict.
+    /// `workers` is zero to go along with the others. Throws WorkersConflict, or as no_thread().
     Membership(const std::string& name, std::size_t workers);
     ~Membership();
     Membership(const Membership&) = delete;
@@ -87,6 +87,7 @@ class Pool : public std::enable_shared_from_this<Pool> {
   void refresh(PooledExecutor& executor, Time time);
   void dispatch(Time time);
   bool call_worker();
+  void start_worker();
   void retire_oldest();
   void ring_by(Time time);
 
@@ -102,6 +103,7 @@ class Pool : public std::enable_shared_from_this<Pool> {
   std::size_t retiring_ = 0;
   std::size_t called_ = 0;  ///< Threads that are on their way to look for a task.
   std::deque<Sleeper*> sleepers_;
+  bool short_of_threads_ = false;
   Time ringing_ = Time::max();
   Alarm alarm_;  // Last, so that it has stopped ringing before the rest goes.
 };

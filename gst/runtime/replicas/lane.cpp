@@ -4,12 +4,15 @@
 
 #include <utility>
 
+#include "gst/jit/internal/guard.hpp"
+
 namespace jit {
-namespace {
-
-Lane& lane_of(GstPad* pad) { return *static_cast<Lane*>(gst_pad_get_element_private(pad)); }
-
-}  // namespace
+// The lane's own pads have no element, so an error is that of the replicas' output.
+template <class Result, class Action>
+Result Lane::call(GstPad* pad, Result failure, const Action& action) {
+  Lane& lane = *static_cast<Lane*>(gst_pad_get_element_private(pad));
+  return guarded(lane.output_, failure, [&] { return action(lane); });
+}
 
 Lane::Lane(GstElement* copy, GstPad* input, GstPad* output, bool first,
            std::function<void(Output)> stray)
@@ -22,21 +25,23 @@ Lane::Lane(GstElement* copy, GstPad* input, GstPad* output, bool first,
   gst_pad_set_element_private(head(), this);
   gst_pad_set_element_private(tail(), this);
   gst_pad_set_event_function(head(), [](GstPad* pad, GstObject*, GstEvent* event) -> gboolean {
-    return lane_of(pad).take_upstream(EventPtr(event));
+    return call(pad, false, [&](Lane& lane) { return lane.take_upstream(EventPtr(event)); });
   });
   gst_pad_set_query_function(head(), [](GstPad* pad, GstObject*, GstQuery* query) {
-    return gst_pad_peer_query(lane_of(pad).input_, query);
+    return call(pad, FALSE, [&](Lane& lane) { return gst_pad_peer_query(lane.input_, query); });
   });
   gst_pad_set_chain_function(tail(), [](GstPad* pad, GstObject*, GstBuffer* buffer) {
-    lane_of(pad).take({BufferPtr(buffer), CapsPtr(gst_pad_get_current_caps(pad)), nullptr, false,
-                       EventPtr(gst_pad_get_sticky_event(pad, GST_EVENT_SEGMENT, 0))});
-    return GST_FLOW_OK;
+    return call(pad, GST_FLOW_ERROR, [&](Lane& lane) {
+      lane.take({BufferPtr(buffer), CapsPtr(gst_pad_get_current_caps(pad)), nullptr, false,
+                 EventPtr(gst_pad_get_sticky_event(pad, GST_EVENT_SEGMENT, 0))});
+      return GST_FLOW_OK;
+    });
   });
   gst_pad_set_event_function(tail(), [](GstPad* pad, GstObject*, GstEvent* event) -> gboolean {
-    return lane_of(pad).take_downstream(EventPtr(event));
+    return call(pad, false, [&](Lane& lane) { return lane.take_downstream(EventPtr(event)); });
   });
   gst_pad_set_query_function(tail(), [](GstPad* pad, GstObject*, GstQuery* query) -> gboolean {
-    return lane_of(pad).ask_downstream(query);
+    return call(pad, false, [&](Lane& lane) { return lane.ask_downstream(query); });
   });
   gst_pad_link_full(head(), ObjectPtr<GstPad>(gst_element_get_static_pad(copy, "sink")).get(),
                     GST_PAD_LINK_CHECK_NOTHING);

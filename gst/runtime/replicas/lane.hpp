@@ -45,6 +45,8 @@ class Lane {
   [[nodiscard]] GstPad* tail() const { return tail_.get(); }
 
  private:
+  template <class Result, class Action>
+  static Result call(GstPad* pad, Result failure, const Action& action);
   void collect_into(Outputs* outputs);
   void take(Output output);
   bool take_downstream(EventPtr event);
