@@ -158,7 +158,11 @@ bool explain(const Words& words) {
   bool met = !gst_caps_is_empty(source.get());
   if (gst_caps_get_size(source.get()) > 0) {
     source.reset(gst_caps_fixate(source.release()));
-    Routing routing(maps.catalog.map_of(to_type(source.get())), share(source), nullptr);
+    if (const std::string fault = maps.catalog.fault_that_hides(to_type(source.get()));
+        !fault.empty())
+      throw LoadError(fault);
+    Routing routing(maps.catalog.map_of(to_type(source.get())), share(source), nullptr,
+                    maps.catalog.faults());
     text += routing.describe(wishes);
     plan["source"] = caps_json(source);
     for (const WishPtr& wish : *wishes) {

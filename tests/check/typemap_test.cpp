@@ -10,6 +10,7 @@
 #include "gst/jit/jit.h"
 #include "gst/runtime/broker/negotiator.hpp"
 #include "tests/support/check.hpp"
+#include "tests/support/consumers.hpp"
 #include "tests/support/links.hpp"
 
 namespace jit::test {
@@ -171,6 +172,39 @@ TEST_CASE(bad_files_are_refused_with_file_line_and_cause) {
     CHECK(gst_jit_type_map_load(name, &error) == nullptr);
     CHECK_CONTAINS(std::string(ErrorPtr(error)->message), cause);
   }
+}
+
+TEST_CASE(broken_map_stops_only_those_who_name_it_or_need_it) {
+  const StringPtr folder(g_dir_make_tmp(nullptr, nullptr));
+  g_setenv("GST_JIT_TYPEMAP_PATH", folder.get(), TRUE);
+  const auto complaints = [](const std::string& description) {
+    Rig rig(description + " ! fakesink");
+    rig.set_state(GST_STATE_PLAYING);
+    rig.advance(1);
+    rig.serve_bus();
+    std::string text = warnings(rig);
+    for (GstMessage* error : rig.messages(GST_MESSAGE_ERROR)) text += "Error: " + text_of(error);
+    return rig.messages(GST_MESSAGE_EOS).empty() ? text : text + "EOS";
+  };
+  const std::string video = "videotestsrc num-buffers=1 ! " + raw("I420", 32, 32) + " ! typebroker";
+  const std::string to_rgb = " ! video/x-raw,format=RGB";
+
+  std::ofstream(std::string(folder.get()) + "/draft.toml") << "\nversion = 2";
+  const std::string fault = "draft.toml:2: the map must say version = 1";
+  CHECK_EQ(complaints(video + to_rgb), "EOS");
+  CHECK_CONTAINS(complaints(video + " typemap=draft"), "Error: Cannot use a type map");
+  CHECK_CONTAINS(complaints(video + " ! test/x-a"), fault);
+
+  std::ofstream(std::string(folder.get()) + "/video.toml") << "version = 1\n\ntypo = 1";
+  CHECK_EQ(complaints("audiotestsrc num-buffers=1 ! audio/x-raw,rate=16000 ! typebroker ! "
+                      "audio/x-raw,rate=8000"),
+           "EOS");
+  const std::string unconverted = complaints(video);
+  CHECK_CONTAINS(unconverted, "video.toml:3: unknown key 'typo'");
+  CHECK(unconverted.ends_with("EOS"));
+  const std::string refused = complaints(video + to_rgb);
+  CHECK_CONTAINS(refused.substr(refused.find("Error: ")), "video.toml:3: unknown key 'typo'");
+  std::filesystem::remove_all(folder.get());
 }
 
 TEST_CASE(camera_is_asked_for_its_smallest_sufficient_mode) {

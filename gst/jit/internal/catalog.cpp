@@ -45,6 +45,20 @@ std::vector<fs::path> search_path() {
   return folders;
 }
 
+// In the order of the search path. Opening a pipe would wait for its writer.
+std::vector<fs::path> map_files() {
+  std::vector<fs::path> files;
+  for (const fs::path& folder : search_path()) {
+    std::error_code ignored;
+    for (const fs::path& path : std::set<fs::path>(fs::directory_iterator(folder, ignored), {})) {
+      if (path.extension() == ".toml" && !path.filename().string().starts_with('.') &&
+          !fs::is_fifo(path, ignored))
+        files.push_back(path);
+    }
+  }
+  return files;
+}
+
 MapPtr load_file(const fs::path& path) {
   const StringPtr shown(g_filename_display_name(path.c_str()));
   try {
@@ -81,13 +95,17 @@ MapPtr load_map(const std::string& name_or_path) {
 
 Catalog::Catalog(const std::string& first) {
   if (!first.empty()) maps_.push_back(load_map(first));
-  std::set<fs::path> names;
-  for (const fs::path& folder : search_path()) {
-    std::error_code ignored;
-    for (const fs::path& path : std::set<fs::path>(fs::directory_iterator(folder, ignored), {})) {
-      const bool hidden = path.filename().string().starts_with('.');
-      if (path.extension() == ".toml" && !hidden && names.insert(path.filename()).second)
-        maps_.push_back(load_file(path));
+  std::set<std::string> settled;
+  for (const fs::path& path : map_files()) {
+    const std::string name = path.filename();
+    if (settled.contains(name)) continue;
+    try {
+      MapPtr map = load_file(path);
+      const auto broken = broken_.find(name);
+      (broken != broken_.end() ? broken->second.hidden : maps_.emplace_back()) = std::move(map);
+      settled.insert(name);
+    } catch (const LoadError& error) {
+      broken_.emplace(name, BrokenMap{error.what(), nullptr});
     }
   }
 }
@@ -96,6 +114,19 @@ MapPtr Catalog::map_of(const types::Type& type) const {
   const auto found = std::ranges::find_if(
       maps_, [&](const MapPtr& map) { return map->classify(type).has_value(); });
   return found != maps_.end() ? *found : nullptr;
+}
+
+std::string Catalog::faults() const {
+  std::string text;
+  for (const auto& [name, map] : broken_) text += (text.empty() ? "" : "; ") + map.fault;
+  return text;
+}
+
+std::string Catalog::fault_that_hides(const types::Type& type) const {
+  for (const auto& [name, map] : broken_) {
+    if (map.hidden && map.hidden->classify(type) && !map_of(type)) return map.fault;
+  }
+  return {};
 }
 
 }  // namespace jit

@@ -3,6 +3,7 @@
 
 // Finds type maps on the search path, and loads them.
 
+#include <map>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -24,15 +25,27 @@ MapPtr load_map(const std::string& name_or_path);
 class Catalog {
  public:
   Catalog() = default;
-  /// `first`, unless it is empty, and then all on the search path. Throws LoadError.
+  /// `first`, unless it is empty, and then all on the search path that can be loaded. Throws
+  /// LoadError only for `first`.
   explicit Catalog(const std::string& first);
 
   /// Null if no map has that type.
   [[nodiscard]] MapPtr map_of(const types::Type& type) const;
   [[nodiscard]] const std::vector<MapPtr>& maps() const { return maps_; }
 
+  /// The file, line and cause of each map that is left out. Empty if none is.
+  [[nodiscard]] std::string faults() const;
+  /// The same of the broken map that hides the only one with that type. Empty if none does.
+  [[nodiscard]] std::string fault_that_hides(const types::Type& type) const;
+
  private:
+  struct BrokenMap {
+    std::string fault;
+    MapPtr hidden;  ///< The next sound map of its name, if there is one.
+  };
+
   std::vector<MapPtr> maps_;
+  std::map<std::string, BrokenMap> broken_;  ///< By file name.
 };
 
 }  // namespace jit

@@ -305,6 +305,10 @@ void Broker::follow_caps(GstEvent* event) {
   gst_event_parse_caps(event, &caps);
   if (const auto earlier = routing(); earlier && are_equal(earlier->caps().get(), caps)) return;
   drain();
+  if (const std::string fault = maps()->catalog.fault_that_hides(to_type(caps)); !fault.empty()) {
+    GST_ELEMENT_WARNING(owner_, RESOURCE, SETTINGS,
+                        ("Cannot use the type map for this stream. %s", fault.c_str()), (nullptr));
+  }
   begin(CapsPtr(gst_caps_ref(caps)));
   changed_();
 }
@@ -313,7 +317,8 @@ void Broker::begin(CapsPtr caps) {
   stream_.origin.reset();
   stream_.frames = 0;
   MapPtr map = caps ? maps()->catalog.map_of(to_type(caps.get())) : nullptr;
-  auto next = std::make_shared<Routing>(std::move(map), std::move(caps), conversions_);
+  auto next = std::make_shared<Routing>(std::move(map), std::move(caps), conversions_,
+                                        maps()->catalog.faults());
   const std::scoped_lock lock(mutex_);
   routing_.swap(next);
 }

@@ -49,8 +49,11 @@ struct Outline {
 
 }  // namespace
 
-Routing::Routing(MapPtr map, CapsPtr caps, Counter conversions)
-    : map_(std::move(map)), caps_(std::move(caps)), conversions_(std::move(conversions)) {
+Routing::Routing(MapPtr map, CapsPtr caps, Counter conversions, std::string map_faults)
+    : map_(std::move(map)),
+      caps_(std::move(caps)),
+      conversions_(std::move(conversions)),
+      map_faults_(std::move(map_faults)) {
   if (!map_) return;
   source_ = to_type(caps_.get());
   const auto found = std::ranges::find_if(map_->parts().scales, &types::Scale::paced);
@@ -121,6 +124,7 @@ Route Routing::pass_through(const WishPtr& wish) const {
                         ? "its elements agree on no format"
                         : "it wants " + abridged(wish->caps.get()) +
                               ", and no type map leads there from " + abridged(caps_.get());
+    if (!map_faults_.empty()) route.refusal += ". A type map cannot be used: " + map_faults_;
   }
   return route;
 }

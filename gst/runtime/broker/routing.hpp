@@ -36,8 +36,9 @@ using RoutePtr = std::shared_ptr<const Route>;
 /// or sent under caps that are not its own.
 class Routing {
  public:
-  /// `map` is null for unknown media, and `caps` for a stream that has none.
-  Routing(MapPtr map, CapsPtr caps, Counter conversions);
+  /// `map` is null for unknown media, and `caps` for a stream that has none. A refusal ends with
+  /// `map_faults`, since a map that could not be loaded might have served the wish.
+  Routing(MapPtr map, CapsPtr caps, Counter conversions, std::string map_faults);
 
   [[nodiscard]] const CapsPtr& caps() const { return caps_; }
   /// The source's time between frames. Zero if its caps do not tell.
@@ -45,7 +46,7 @@ class Routing {
 
   /// One for the same source that shares no step with this one.
   [[nodiscard]] std::unique_ptr<Routing> twin() const {
-    return std::make_unique<Routing>(map_, share(caps_), conversions_);
+    return std::make_unique<Routing>(map_, share(caps_), conversions_, map_faults_);
   }
   /// Only the fields that give the family and the scales. Null if the caps are not in the map.
   [[nodiscard]] CapsPtr essentials_of(const CapsPtr& caps) const;
@@ -70,6 +71,7 @@ class Routing {
   const types::Scale* paced_ = nullptr;
   Duration period_{};
   Counter conversions_;
+  std::string map_faults_;
 
   std::mutex mutex_;
   Wishes planned_;
