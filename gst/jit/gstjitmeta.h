@@ -86,6 +86,8 @@ GstClockTime gst_jit_frame_meta_get_age(const GstJitFrameMeta* meta);
  * - `skew` (guint64): the time between the earliest member and the latest
  * - under the name of each other pad, a #GstSample with the member's buffer, caps and segment. Its
  *   info has `age` (guint64), the time from the member's capture until the set was formed
+ *
+ * Behind a video encoder, the members' buffers have their times and metas, and no data.
  */
 #define GST_JIT_SET_META_NAME "GstJitSetMeta"
 
