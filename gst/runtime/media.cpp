@@ -10,7 +10,7 @@
 
 #include "gst/jit/gstjitmeta.h"
 #include "gst/runtime/clock.hpp"
-#include "gst/runtime/h264.hpp"
+#include "gst/runtime/nal.hpp"
 
 namespace jit {
 namespace {
@@ -80,13 +80,16 @@ const GValue* stream_headers(const GstCaps* caps) {
 
 FrameTraits traits_of(GstBuffer* buffer, GstPad* pad, Time arrived) {
   const bool flagged_delta = GST_BUFFER_FLAG_IS_SET(buffer, GST_BUFFER_FLAG_DELTA_UNIT);
-  const bool recovery =
-      !flagged_delta && is_h264_without_idr(buffer, CapsPtr(gst_pad_get_current_caps(pad)).get());
+  const NalPicture picture = read_nal_picture(buffer, CapsPtr(gst_pad_get_current_caps(pad)).get());
+  const bool recovery = !flagged_delta && picture.dependent;
   return {.arrived = arrived,
           .presentation = to_duration(GST_BUFFER_PTS(buffer)),
           .bytes = gst_buffer_get_size(buffer),
           .delta = flagged_delta || recovery,
           .recovery = recovery,
+          .last_resort = recovery && !picture.flag_is_recovery_point,
+          .open_gop = picture.open_gop,
+          .leading = picture.leading,
           .header = GST_BUFFER_FLAG_IS_SET(buffer, GST_BUFFER_FLAG_HEADER),
           .discont = GST_BUFFER_IS_DISCONT(buffer)};
 }

@@ -4,6 +4,7 @@
 
 #include <gtest/gtest.h>
 
+#include <cctype>
 #include <string>
 
 namespace jit {
@@ -11,7 +12,8 @@ namespace {
 
 // Streams are written as text, one frame each 100 ms. K: keyframe. H: keyframe with headers.
 // D: keyframe after a discontinuity. p: delta. b: delta shown before its keyframe. r: recovery
-// point. e: passenger.
+// point. i: I picture that is no random-access point. C: CRA picture. l: RASL picture. e:
+// passenger.
 class Slots : public testing::Test {
  protected:
   void offer(const std::string& stream, Skip skip) {
@@ -24,8 +26,11 @@ class Slots : public testing::Test {
       const Losses losses = slot.offer(kind,
                                        {.arrived = now,
                                         .presentation = now - Time(kind == 'b' ? 1s : 0s),
-                                        .delta = kind == 'p' || kind == 'b' || kind == 'r',
-                                        .recovery = kind == 'r',
+                                        .delta = std::islower(kind) != 0,
+                                        .recovery = kind == 'r' || kind == 'i',
+                                        .last_resort = kind == 'i',
+                                        .open_gop = kind == 'C',
+                                        .leading = kind == 'l',
                                         .header = kind == 'H',
                                         .discont = kind == 'D'},
                                        skip, 100ms);
@@ -82,6 +87,16 @@ TEST_F(Slots, SkipTheLeadingFramesOfAnOpenGop) {
   EXPECT_EQ(lost.undecodable, 2U);
 }
 
+TEST_F(Slots, KeepRaslPicturesOnlyWithTheGopBefore) {
+  offer("Cllp", Skip::kKeyframe);
+  EXPECT_EQ(take_all(), "Cp");
+  offer("Cllp", Skip::kKeyframe);
+  EXPECT_EQ(take_all(), "Cllp");
+  offer("pppppCllp", Skip::kKeyframe);
+  EXPECT_TRUE(slot.head()->frame.value_or(FrameTraits{}).needs_fresh_decoder);
+  EXPECT_EQ(take_all(), "Cp");
+}
+
 TEST_F(Slots, KeepHeadersUntilNewOnesCome) {
   offer("HpppppK", Skip::kKeyframe);
   EXPECT_EQ(take_all(), "HK");
@@ -116,6 +131,7 @@ TEST_F(Slots, JoinAStreamWhereADecoderCanStart) {
   EXPECT_EQ(joined("ppKp"), "Kp");
   EXPECT_EQ(lost.undecodable, 2U);
   EXPECT_EQ(joined("prp"), "rp");
+  EXPECT_EQ(joined("pipKp"), "Kp");
   EXPECT_EQ(joined(std::string(102, 'p')), "pp");
   EXPECT_EQ(joined("ppK", Skip::kNever), "ppK");
 }

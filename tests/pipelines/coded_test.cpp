@@ -3,10 +3,14 @@
 // Live streams that cannot be skipped at will.
 
 #include <algorithm>
+#include <atomic>
 #include <map>
 #include <mutex>
 
+#include "gst/runtime/nal.hpp"
+#include "gst/runtime/probe.hpp"
 #include "tests/support/check.hpp"
+#include "tests/support/consumers.hpp"
 #include "tests/support/virtual_time.hpp"
 
 namespace jit::test {
@@ -21,10 +25,13 @@ std::string digest(GstBuffer* buffer) {
 // Decodes one stream twice, with and without a gate, and compares the pictures.
 class Comparing : public Rig {
  public:
-  Comparing(const std::string& encoder, const std::string& gate, const std::string& decoder)
-      : Rig(camera() + " ! " + encoder + " ! tee name=t ! " + decoder +
+  Comparing(
+      const std::string& encoder, const std::string& gate, const std::string& decoder,
+      std::function<void(GstBuffer*)> parse = [](GstBuffer*) {})
+      : Rig(camera() + " ! " + encoder + " ! identity name=parser ! tee name=t ! " + decoder +
             " ! fakesink name=whole async=false  t. ! " + gate + " name=gate ! " + decoder +
             " ! identity name=slow ! fakesink name=sink") {
+    on_buffer("parser", std::move(parse));
     on_buffer("whole", [this](GstBuffer* buffer) { whole_[buffer->pts] = digest(buffer); });
     on_buffer("sink", [this](GstBuffer* buffer) { paced_[buffer->pts] = digest(buffer); });
     set_cost("slow", 100);
@@ -69,6 +76,72 @@ TEST_CASE_WITH("x265enc", open_gops_stay_intact) {
   CHECK_GE(number(rig.stats("gate"), "skipped-undecodable"), 10U);
   CHECK_GE(rig.shown().size(), 90U);
   CHECK_EQ(rig.damaged(), 0);
+}
+
+// Each CRA picture has RASL pictures.
+constexpr const char* kOpenH265 =
+    "videoscale ! video/x-raw,height=64 ! x265enc key-int-max=24 option-string="
+    "b-adapt=0:bframes=4:rc-lookahead=5:scenecut=0:log-level=none:pools=none:frame-threads=1 ! "
+    "h265parse config-interval=-1";
+
+TEST_CASE_WITH("x265enc", h265_is_cut_only_at_random_access_points) {
+  for (const std::string format : {"byte-stream", "hvc1", "hev1"}) {
+    const Comparing rig(kOpenH265 + (" ! video/x-h265,alignment=au,stream-format=" + format),
+                        "jitsrc", "avdec_h265 max-threads=1",
+                        [count = 0](GstBuffer* frame) mutable {
+                          if (++count % 7 == 0)
+                            GST_BUFFER_FLAG_UNSET(frame, GST_BUFFER_FLAG_DELTA_UNIT);
+                        });
+    CHECK_GE(rig.shown().size(), 80U);
+    CHECK_EQ(rig.damaged(), 0);
+  }
+}
+
+TEST_CASE_WITH("x265enc", late_joiner_of_h265_gets_only_what_it_can_decode) {
+  std::atomic<GstClockTime> first = GST_CLOCK_TIME_NONE;
+  Rig rig(camera() + " ! " + kOpenH265 + " ! identity name=parser ! typebroker name=b ! fakesink");
+  // Like a camera, it sends no keyframe on request.
+  const Probe deaf(
+      ObjectPtr<GstPad>(gst_element_get_static_pad(rig.element("parser").get(), "src")).get(),
+      GST_PAD_PROBE_TYPE_EVENT_UPSTREAM, [](GstPad*, GstPadProbeInfo* info) {
+        return gst_event_has_name(GST_PAD_PROBE_INFO_EVENT(info), "GstForceKeyUnit")
+                   ? GST_PAD_PROBE_DROP
+                   : GST_PAD_PROBE_OK;
+      });
+  rig.on_buffer("parser", [&](GstBuffer* frame) {
+    first = std::min<GstClockTime>(first, frame->pts);
+    GST_BUFFER_FLAG_UNSET(frame, GST_BUFFER_FLAG_DELTA_UNIT);
+  });
+  rig.run(1.2);
+  const Consumer joiner(rig, "fakesink name=joiner async=false");
+  rig.meter("joiner");
+  rig.run(2);
+  const std::vector<Shown> shown = rig.shown();
+  CHECK_GE(shown.size(), 30U);
+  CHECK_EQ(std::ranges::min(shown, {}, &Shown::pts).pts, shown.front().pts);
+  CHECK_EQ(gst_util_uint64_scale_round(shown.front().pts - first, 30, GST_SECOND), 48U);
+}
+
+TEST_CASE(every_h265_nal_type_is_read_in_each_stream_format) {
+  const std::string hvcc = ",codec_data=(buffer)" + std::string(42, '0');
+  for (const auto& [fields, prefix] :
+       {std::pair<std::string, std::vector<guint8>>("byte-stream", {0, 0, 1}),
+        {"hvc1" + hvcc + "0f00", {0, 0, 0, 3}},
+        {"hev1" + hvcc + "0d00", {0, 3}}}) {
+    const CapsPtr caps(gst_caps_from_string(("video/x-h265,stream-format=" + fields).c_str()));
+    std::string kinds;
+    for (unsigned type = 0; type < 34; ++type) {
+      std::vector<guint8> bytes;
+      for (const unsigned each : {35U, 39U, type}) {  // A delimiter and an SEI come first.
+        bytes.insert(bytes.end(), prefix.begin(), prefix.end());
+        bytes.insert(bytes.end(), {static_cast<guint8>(each << 1U), 1, 0x80});
+      }
+      const NalPicture picture = read_nal_picture(
+          BufferPtr(gst_buffer_new_memdup(bytes.data(), bytes.size())).get(), caps.get());
+      kinds += picture.dependent ? "pl"[picture.leading ? 1 : 0] : "-C"[picture.open_gop ? 1 : 0];
+    }
+    CHECK_EQ(kinds, "ppppppppllpppppp-----C--pppppppp--");
+  }
 }
 
 TEST_CASE(h264_is_not_cut_at_keyframes_that_are_not_idr) {

@@ -22,9 +22,13 @@ struct FrameTraits {
   std::size_t bytes = 0;
   bool delta = false;  ///< It cannot be decoded without earlier frames.
   bool recovery =
-      false;            ///< A delta frame from which a decoder recovers, after some wrong pictures.
-  bool header = false;  ///< It carries set-up that later keyframes may rely on.
-  bool discont = false;  ///< Something is missing before it.
+      false;  ///< A delta frame from which a decoder recovers, after some wrong pictures.
+  bool last_resort =
+      false;              ///< A recovery point that only ends a freeze. No stream is joined at it.
+  bool open_gop = false;  ///< A keyframe at which a decoder keeps its older pictures.
+  bool leading = false;   ///< It follows such a keyframe, and refers to pictures before that.
+  bool header = false;    ///< It carries set-up that later keyframes may rely on.
+  bool discont = false;   ///< Something is missing before it.
   /// Set by the slot: frames before this keyframe were lost, in a stream that may have open GOPs.
   /// A decoder that still holds older pictures would take them for the lost ones.
   bool needs_fresh_decoder = false;
@@ -58,10 +62,11 @@ class Slot {
 
   /// `period` is the source's usual time between frames.
   Losses offer(Item item, FrameTraits frame, Skip skip, Duration period) {
-    const bool last_resort = frame.recovery && broken_ && frame.arrived - *broken_ > kLongestFreeze;
-    if (skip == Skip::kAny || last_resort) frame.delta = false;
-    if (joining_ && (skip != Skip::kKeyframe || !frame.delta || frame.recovery ||
-                     frame.arrived - *joining_ > kLongestFreeze)) {
+    const bool ends_freeze = frame.recovery && broken_ && frame.arrived - *broken_ > kLongestFreeze;
+    if (skip == Skip::kAny || ends_freeze) frame.delta = false;
+    if (joining_ &&
+        (skip != Skip::kKeyframe || !frame.delta || (frame.recovery && !frame.last_resort) ||
+         frame.arrived - *joining_ > kLongestFreeze)) {
       joining_.reset();
     }
     reordered_ |= frame.delta && frame.presentation && frame.presentation < last_presentation_;
@@ -85,8 +90,10 @@ class Slot {
     }
     if (!frame.delta) {
       const bool after_loss = std::exchange(broken_, std::nullopt) || losses.superseded > 0;
+      has_previous_gop_ = std::exchange(had_keyframe_, true) && !after_loss;
       resumed_at_ = after_loss ? frame.presentation : std::nullopt;
-      frame.needs_fresh_decoder = after_loss && reordered_ && skip != Skip::kAny;
+      frame.needs_fresh_decoder =
+          after_loss && (reordered_ || frame.open_gop) && skip != Skip::kAny;
     }
     frame.discont |= std::exchange(discont_, false);
     ++frames_;
@@ -139,7 +146,7 @@ class Slot {
   [[nodiscard]] bool undecodable(const FrameTraits& frame) const {
     // In an open GOP, frames that follow a keyframe but are shown before it use the previous GOP.
     const bool leading = resumed_at_ && frame.presentation && *frame.presentation < *resumed_at_;
-    return broken_ || joining_ || leading;
+    return broken_ || joining_ || leading || (frame.leading && !has_previous_gop_);
   }
 
   [[nodiscard]] bool supersedes(const FrameTraits& frame, Skip skip, Duration period) const {
@@ -182,6 +189,8 @@ class Slot {
   std::optional<Time> broken_;  ///< Since when delta frames have lacked their references.
   std::optional<Time> joining_;
   bool reordered_ = false;
+  bool had_keyframe_ = false;
+  bool has_previous_gop_ = true;
   std::optional<Duration> last_presentation_;
   std::optional<Duration> resumed_at_;
 };
