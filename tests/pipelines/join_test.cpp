@@ -330,6 +330,19 @@ TEST_CASE(runs_again_after_ready) {
   }
 }
 
+TEST_CASE(file_is_read_far_ahead_only_for_the_sake_of_another_input) {
+  const std::string file =
+      "videotestsrc pattern=black num-buffers=60 ! video/x-raw,format=GRAY8,width=1024,height=1024";
+  const auto waiting = [](const std::string& description) {
+    Rig rig("jitfuse name=join ! identity name=slow ! fakesink async=false  " + description);
+    rig.set_cost("slow", 1000);
+    rig.run(0.5);
+    return number(rig.stats("join"), "waiting");
+  };
+  CHECK_EQ(waiting(file + " ! join."), 10U);
+  CHECK_EQ(waiting(file + " ! join.  appsrc format=time ! join."), 60U);
+}
+
 // The sink keeps every buffer, as a muxer keeps a GOP. Returns how many frames of the two sources
 // are alive at the end, and the size of the last set's second member.
 std::pair<int, gsize> frames_alive_behind(const std::string& elements) {

@@ -22,6 +22,8 @@ constexpr Duration kFirstFrameTimeout = 30s;
 constexpr Duration kSuspiciousWait = 5s;
 // As long as a gate buffers a live stream that must not be skipped.
 constexpr Duration kLongestBacklog = 2s;
+// As much as a stock queue holds.
+constexpr std::size_t kEnoughBytes = std::size_t{10} << 20U;
 
 bool is_empty(const JoinInput& input) { return input.waiting().empty(); }
 
@@ -85,6 +87,13 @@ bool Join::has_room(const JoinInput& input, const Outlet& outlet) {
   const Duration lead = input.lead + (input.matched ? period / 2 : 0ns);
   const auto ahead = must_lead ? static_cast<std::size_t>(lead / period) : 0;
   return input.waiting().size() <= ahead;
+}
+
+bool Join::has_enough(const JoinInput& input) const {
+  return !input.live() && input.bytes() >= kEnoughBytes &&
+         std::ranges::none_of(inputs | std::views::values, [](const JoinInput& other) {
+           return !other.live() && !other.ended && is_empty(other);
+         });
 }
 
 bool Join::ended() const {

@@ -49,6 +49,9 @@ class Join {
   Step step(Time now, const Outlet& outlet);
   /// Whether that input's next frame can be stored now.
   [[nodiscard]] static bool has_room(const JoinInput& input, const Outlet& outlet);
+  /// Whether a file has enough frames waiting, though it may have room for more. It never has while
+  /// another file's input is empty, since one thread may feed both.
+  [[nodiscard]] bool has_enough(const JoinInput& input) const;
   /// No input has anything more to give.
   [[nodiscard]] bool ended() const;
   [[nodiscard]] bool any_live() const;

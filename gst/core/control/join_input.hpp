@@ -67,6 +67,7 @@ class JoinInput {
   void flush();
 
   [[nodiscard]] const std::deque<Waiting>& waiting() const { return waiting_; }
+  [[nodiscard]] std::size_t bytes() const { return bytes_; }
   [[nodiscard]] bool full() const { return waiting_.size() >= kMostFrames || bytes_ >= kMostBytes; }
   [[nodiscard]] bool seen() const { return last_arrival_.has_value(); }
   [[nodiscard]] Time last_arrival() const { return last_arrival_.value_or(Time{}); }

@@ -146,7 +146,8 @@ GstFlowReturn Fuse::chain(GstPad* pad, BufferPtr buffer) {
     lock.lock();
   }
   const auto settled = [&] {
-    return flow(*input) != GST_FLOW_OK || Join::has_room(known, outlet(now()));
+    return flow(*input) != GST_FLOW_OK ||
+           (Join::has_room(known, outlet(now())) && !join_.has_enough(known));
   };
   if (!settled()) {
     const Blocked blocked;
