@@ -67,6 +67,8 @@ foreach name : [
   'check/jitfilter',
   'check/jitfuse',
   'check/jitsrc',
+  'check/layout',
+  'check/levels',
   'check/typemap',
   'pipelines/broker',
   'pipelines/camera',

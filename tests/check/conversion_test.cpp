@@ -12,7 +12,7 @@
 #include "gst/jit/internal/caps_types.hpp"
 #include "gst/runtime/convert/fast_video.hpp"
 #include "gst/runtime/convert/video_converter.hpp"
-#include "tests/support/check.hpp"
+#include "tests/support/pictures.hpp"
 
 namespace jit::test {
 namespace {
@@ -22,19 +22,6 @@ constexpr std::array kFormats{"I420",  "YV12", "Y42B", "Y444", "NV12", "NV21", "
 
 // GStreamer's 8-bit matrices round down by up to 4 levels.
 constexpr double kLevels = 5;
-
-CapsPtr video(const std::string& format, int width, int height, const std::string& more = "") {
-  return CapsPtr(gst_caps_from_string(("video/x-raw,framerate=30/1,format=" + format +
-                                       ",width=" + std::to_string(width) +
-                                       ",height=" + std::to_string(height) + more)
-                                          .c_str()));
-}
-
-GstVideoInfo info_of(const CapsPtr& caps) {
-  GstVideoInfo info;
-  CHECK(gst_video_info_from_caps(&info, caps.get()));
-  return info;
-}
 
 Sample by_stock(const Sample& input, const CapsPtr& caps) {
   const HarnessPtr harness(gst_harness_new("videoconvertscale"));

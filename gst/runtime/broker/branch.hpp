@@ -134,6 +134,7 @@ class Branch {
   void push_event(EventPtr event);
   void announce_for_gap();
   void deliver(Delivery delivery, GstBuffer* carrier);
+  void note_damage(const BadFrame& error);
   void pin_if_recording(const Routing& routing);
   bool follow_wish(Delivery& delivery);
   void take_result(GstFlowReturn flow);

@@ -43,8 +43,7 @@ void Branch::deliver(Delivery delivery, GstBuffer* carrier) {
   } catch (const CannotConvert& error) {
     change_state(State::kFailed, error.what());
   } catch (const BadFrame& error) {
-    if (!std::exchange(damage_posted_, true))
-      warn(std::string("loses frames that cannot be converted: ") + error.what());
+    note_damage(error);
   }
   if (results.empty()) {
     stage_.control().spoil();
@@ -59,10 +58,23 @@ void Branch::deliver(Delivery delivery, GstBuffer* carrier) {
   // A sole consumer can then write to its frame without a copy.
   delivery.frame.reset();
   pushing_ = true;
-  const GstFlowReturn flow = outlet_.push(std::move(results), delivery, carrier);
+  GstFlowReturn flow = GST_FLOW_OK;
+  try {
+    flow = outlet_.push(std::move(results), delivery, carrier);
+  } catch (const BadFrame& error) {
+    pushing_ = false;
+    note_damage(error);
+    return;
+  }
   pushing_ = false;
   if (flow == GST_FLOW_OK && !prerolled_) pin_if_recording(*delivery.routing);
   take_result(flow);
+}
+
+void Branch::note_damage(const BadFrame& error) {
+  stage_.control().spoil();
+  if (!std::exchange(damage_posted_, true))
+    warn(std::string("loses frames that cannot be converted: ") + error.what());
 }
 
 // A muxer cannot follow when other consumers change the source, so what it has had becomes its

@@ -90,6 +90,7 @@ GstFlowReturn BranchOutlet::push(Samples results, const Delivery& delivery, GstB
     if (!state_.labelled_for)
       return has_any_flag(pad_, GST_PAD_FLAG_EOS) ? GST_FLOW_EOS : GST_FLOW_FLUSHING;
     if (!std::exchange(state_.served, true) && delivery.late) push_missed_headers(*each);
+    each->buffer = packer_.pack(std::move(each->buffer), each->caps, &consumer_);
     if (carrier != nullptr && make_editable(each->buffer))
       inherit(each->buffer.get(), carrier, delivery);
     flow = repeat(std::move(each->buffer), delivery);

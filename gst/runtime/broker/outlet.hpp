@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "gst/runtime/broker/routing.hpp"
+#include "gst/runtime/convert/packer.hpp"
 
 namespace jit {
 
@@ -25,13 +26,14 @@ struct Delivery {
 /// thread.
 class BranchOutlet {
  public:
-  explicit BranchOutlet(GstPad* pad) : pad_(pad) {}
+  explicit BranchOutlet(GstPad* pad) : pad_(pad), consumer_(pad) {}
 
   void reset();
   /// Events wait for the first caps, which only a frame can tell.
   void push(EventPtr event);
   /// The results get the frame meta and DISCONT of the carrier, which may be null. One with the
-  /// carrier's timestamp gets its duration too, unless a stateful step is on the route.
+  /// carrier's timestamp gets its duration too, unless a stateful step is on the route. Throws
+  /// BadFrame.
   GstFlowReturn push(Samples results, const Delivery& delivery, GstBuffer* carrier);
   /// For a stream that begins with a gap.
   void announce(const CapsPtr& caps);
@@ -63,6 +65,8 @@ class BranchOutlet {
 
   GstPad* pad_;
   State state_;
+  LayoutSupport consumer_;
+  Packer packer_;
 
   /// Keeps its own flush from ending one of the source's.
   std::mutex flush_mutex_;

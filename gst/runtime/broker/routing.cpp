@@ -144,11 +144,29 @@ Route Routing::follow(const WishPtr& wish, types::Pattern pattern, const types::
     const types::Value* value = types::find(vertex.type.attributes, name);
     if (value != nullptr && types::allows(allowed, *value)) allowed = std::vector{*value};
   }
-  route.end = step(step_to(tree, end.vertex), map_->finisher(vertex.family), pattern, true);
+  route.end =
+      step(last_step(tree, end.vertex, pattern), map_->finisher(vertex.family), pattern, true);
   for (std::shared_ptr<Step> each = route.end; each && !route.eager; each = each->parent) {
     if (each->transform != nullptr && each->transform->stateful) route.eager = each;
   }
   return route;
+}
+
+// A JPEG cannot be given borders, so the pixels get their wished shape before they are encoded.
+std::shared_ptr<Step> Routing::last_step(const types::Tree& tree, std::size_t vertex,
+                                         const types::Pattern& wish) {
+  constexpr const char* kPixelAspect = "pixel-aspect-ratio";
+  const types::Tree::Vertex& coded = tree.vertices[vertex];
+  const types::Tree::Vertex& raw = tree.vertices[coded.parent];
+  const types::Allowed* shape = types::find(wish.attributes, kPixelAspect);
+  const types::Transform* finisher = map_->finisher(raw.family);
+  if (shape == nullptr || finisher == nullptr || map_->finisher(coded.family) != nullptr ||
+      raw.type.domain == coded.type.domain)
+    return step_to(tree, vertex);
+  types::Pattern shaped = types::Pattern::of(raw.type);
+  shaped.attributes[kPixelAspect] = *shape;
+  return step(step(step_to(tree, coded.parent), finisher, shaped, true), coded.transform,
+              types::Pattern::of(map_->family(coded.family).type), false);
 }
 
 std::shared_ptr<Step> Routing::step_to(const types::Tree& tree, std::size_t vertex) {

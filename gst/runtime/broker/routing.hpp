@@ -61,6 +61,8 @@ class Routing {
   [[nodiscard]] Route pass_through(const WishPtr& wish) const;
   Route follow(const WishPtr& wish, types::Pattern pattern, const types::Tree& tree,
                const types::Tree::End& end);
+  std::shared_ptr<Step> last_step(const types::Tree& tree, std::size_t vertex,
+                                  const types::Pattern& wish);
   std::shared_ptr<Step> step_to(const types::Tree& tree, std::size_t vertex);
   std::shared_ptr<Step> step(std::shared_ptr<Step> parent, const types::Transform* transform,
                              const types::Pattern& target, bool finishes);

@@ -7,6 +7,7 @@
 #include "gst/jit/internal/functions.hpp"
 #include "gst/runtime/convert/element_converter.hpp"
 #include "gst/runtime/convert/markup.hpp"
+#include "gst/runtime/convert/picture_adapter.hpp"
 #include "gst/runtime/convert/video_converter.hpp"
 
 namespace jit {
@@ -43,14 +44,17 @@ class FunctionConverter : public Converter {
 
 std::unique_ptr<Converter> make_converter(const types::Transform& transform, CapsPtr target) {
   const std::string& name = transform.function;
-  if (name.empty()) return make_element_converter(transform.element, std::move(target));
+  if (name.empty())
+    return adapt_pictures(make_element_converter(transform.element, std::move(target)),
+                          transform.stateful);
   if (name == "jit-video") return make_video_converter(std::move(target));
   RegisteredFunction function = find_function(name);
   if (name == "jit-strip-markup") function.call = strip_markup;
   if (name == "jit-escape-markup") function.call = escape_markup;
   if (function.call == nullptr)
     throw CannotConvert("the application has registered no transform named '" + name + "'");
-  return std::make_unique<FunctionConverter>(std::move(function), std::move(target));
+  return adapt_pictures(std::make_unique<FunctionConverter>(std::move(function), std::move(target)),
+                        transform.stateful);
 }
 
 CapsPtr nearest_caps(const GstCaps* input, const GstCaps* target) {

@@ -7,17 +7,22 @@
 #include <utility>
 
 #include "gst/jit/internal/caps_types.hpp"
+#include "gst/runtime/convert/video_caps.hpp"
+#include "gst/runtime/convert/video_converter.hpp"
 #include "gst/runtime/description.hpp"
 #include "gst/runtime/loose_pads.hpp"
 
 namespace jit {
 namespace {
 
+bool has_type(const GstCaps* caps, const char* media_type) {
+  return gst_structure_has_name(gst_caps_get_structure(caps, 0), media_type) != FALSE;
+}
+
 // Of all channels. 1 for anything but raw sound.
 gsize sample_bytes(const GstCaps* caps) {
   GstAudioInfo info;
-  const bool sound = gst_structure_has_name(gst_caps_get_structure(caps, 0), "audio/x-raw") &&
-                     gst_audio_info_from_caps(&info, caps);
+  const bool sound = has_type(caps, "audio/x-raw") && gst_audio_info_from_caps(&info, caps);
   return sound ? info.bpf : 1;
 }
 
@@ -46,12 +51,18 @@ class ElementConverter : public Converter {
   ElementConverter(const ElementConverter&) = delete;
   ElementConverter& operator=(const ElementConverter&) = delete;
 
-  void convert(const Sample& input, Samples& outputs) override {
-    if (input.caps != input_caps_) sample_bytes_ = sample_bytes(input.caps.get());
-    input_caps_ = share(input.caps);
-    if (gst_buffer_get_size(input.buffer.get()) % sample_bytes_ != 0)
+  void convert(const Sample& given, Samples& outputs) override {
+    if (!are_equal(given.caps.get(), input_caps_.get())) follow(given.caps);
+    if (gst_buffer_get_size(given.buffer.get()) % sample_bytes_ != 0)
       throw BadFrame("a buffer ends within a sample");
-    const GstFlowReturn flow = feeder_.push(share(input.buffer), input.caps.get());
+    Samples prepared;
+    if (to_jpeg_levels_) {
+      to_jpeg_levels_->convert(given, prepared);
+    } else {
+      prepared.push_back({share(given.buffer), share(fed_caps_)});
+    }
+    Sample& input = prepared.front();
+    const GstFlowReturn flow = feeder_.push(std::move(input.buffer), input.caps.get());
     const std::string error =
         take_error(flow == GST_FLOW_NOT_NEGOTIATED ? "it cannot turn " + to_text(input.caps.get()) +
                                                          " into " + to_text(target_.get())
@@ -67,6 +78,22 @@ class ElementConverter : public Converter {
   }
 
  private:
+  // JPEG is full-range BT.601 whatever any caps say. jpegenc stores the numbers that it is given,
+  // and jpegdec labels grey and RGB with the colorimetry of its input's caps.
+  void follow(const CapsPtr& caps) {
+    sample_bytes_ = sample_bytes(caps.get());
+    fed_caps_.reset(gst_caps_copy(caps.get()));
+    if (has_type(caps.get(), "image/jpeg"))
+      gst_structure_remove_field(gst_caps_get_structure(fed_caps_.get(), 0), "colorimetry");
+    to_jpeg_levels_.reset();
+    if (to_type(caps.get()).domain == "video/x-raw" && has_type(target_.get(), "image/jpeg")) {
+      CapsPtr wanted = caps_to_encode_as_jpeg(caps.get());
+      if (gst_pad_peer_query_accept_caps(feeder_.pad(), wanted.get()))
+        to_jpeg_levels_ = make_video_converter(std::move(wanted));
+    }
+    input_caps_ = share(caps);
+  }
+
   // Messages hold the bin, which holds the bus.
   void stop() const {
     gst_bus_set_flushing(bus_.get(), TRUE);
@@ -90,6 +117,8 @@ class ElementConverter : public Converter {
   std::string text_;
   CapsPtr target_;
   CapsPtr input_caps_;
+  CapsPtr fed_caps_;
+  std::unique_ptr<Converter> to_jpeg_levels_;
   gsize sample_bytes_ = 1;
   ObjectPtr<GstBus> bus_;
   Feeder feeder_;

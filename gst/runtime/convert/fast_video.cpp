@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <cstdint>
 #include <tuple>
-#include <vector>
 
 #include "gst/runtime/convert/plane_scaler.hpp"
 #include "gst/runtime/convert/yuv_matrix.hpp"
@@ -206,23 +205,6 @@ FastConversion rgb_to_gray(const GstVideoInfo& from, const GstVideoInfo& to) {
   return call(blue_first(from) ? libyuv::ARGBToJ400 : libyuv::ABGRToJ400, packed, packed);
 }
 
-// Luma under another matrix depends on the colours too, so that goes by way of RGB.
-FastConversion yuv_to_gray(const GstVideoInfo& from, const GstVideoInfo& to, bool same_colours) {
-  if (GST_VIDEO_INFO_N_PLANES(&from) == 1) return {};
-  if (same_colours) return call(libyuv::CopyPlane, packed, packed);
-  Frame between{};
-  gst_video_info_set_format(&between.info, GST_VIDEO_FORMAT_BGRx, from.width, from.height);
-  const FastConversion first = yuv_to_rgb(from, between.info);
-  const FastConversion second = rgb_to_gray(between.info, to);
-  if (!first || !second) return {};
-  return [=, pixels = std::vector<std::uint8_t>(between.info.size)](const Frame& source,
-                                                                    Frame& target) mutable {
-    between.data[0] = pixels.data();
-    first(source, between);
-    second(between, target);
-  };
-}
-
 FastConversion rgb_to_rgb(const GstVideoInfo& from, const GstVideoInfo& to) {
   const bool swaps = blue_first(from) != blue_first(to);
   if (kind_of(from) == Kind::kThreeBytes) {
@@ -239,9 +221,11 @@ FastConversion rgb_to_rgb(const GstVideoInfo& from, const GstVideoInfo& to) {
 
 // libyuv has only BT.601 this way round.
 FastConversion rgb_to_yuv(const GstVideoInfo& from, const GstVideoInfo& to) {
-  if (kind_of(to) != Kind::k420 || to.colorimetry.matrix != GST_VIDEO_COLOR_MATRIX_BT601 ||
-      is_full_range(to))
-    return {};
+  if (kind_of(to) != Kind::k420 || to.colorimetry.matrix != GST_VIDEO_COLOR_MATRIX_BT601) return {};
+  if (is_full_range(to) && kind_of(from) == Kind::kThreeBytes)
+    return call(blue_first(from) ? libyuv::RGB24ToJ420 : libyuv::RAWToJ420, packed, yuv);
+  if (is_full_range(to))
+    return call(blue_first(from) ? libyuv::ARGBToJ420 : libyuv::ABGRToJ420, packed, yuv);
   if (kind_of(from) == Kind::kThreeBytes)
     return call(blue_first(from) ? libyuv::RGB24ToI420 : libyuv::RAWToI420, packed, yuv);
   return call(blue_first(from) ? libyuv::ARGBToI420 : libyuv::ABGRToI420, packed, yuv);
@@ -265,8 +249,10 @@ FastConversion find_fast_conversion(const GstVideoInfo& from, const GstVideoInfo
   if (GST_VIDEO_INFO_IS_RGB(&from))
     return GST_VIDEO_INFO_IS_RGB(&to) ? rgb_to_rgb(from, to) : rgb_to_yuv(from, to);
   if (GST_VIDEO_INFO_IS_RGB(&to)) return yuv_to_rgb(from, to);
-  if (GST_VIDEO_INFO_IS_GRAY(&to)) return yuv_to_gray(from, to, same_colours);
-  return same_colours ? yuv_to_yuv(kind_of(from), kind_of(to)) : FastConversion();
+  if (!same_colours) return {};
+  if (GST_VIDEO_INFO_IS_GRAY(&to) && GST_VIDEO_INFO_N_PLANES(&from) > 1)
+    return call(libyuv::CopyPlane, packed, packed);
+  return yuv_to_yuv(kind_of(from), kind_of(to));
 }
 
 }  // namespace jit

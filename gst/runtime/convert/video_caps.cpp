@@ -25,11 +25,12 @@ bool is_raw_video(const GstCaps* caps, GstVideoInfo& info) {
          gst_video_info_from_caps(&info, caps);
 }
 
-GstVideoInfo info_of(const GstCaps* caps) {
-  GstVideoInfo info;
-  if (!is_raw_video(caps, info))
-    throw CannotConvert(to_text(caps) + " is not raw video of a size that GStreamer can handle");
-  return info;
+// The fields that a conversion of pixels leaves as they are, such as those of HDR and multiview.
+CapsPtr untouched_fields(const GstCaps* caps) {
+  CapsPtr rest(gst_caps_copy(caps));
+  gst_structure_remove_fields(gst_caps_get_structure(rest.get(), 0), "format", "width", "height",
+                              kPixelAspect, "colorimetry", "chroma-site", nullptr);
+  return rest;
 }
 
 bool same_colour_model(const GstVideoInfo& a, const GstVideoInfo& b) {
@@ -45,9 +46,6 @@ GstVideoInfo natural_output(const GstVideoInfo& input, const GstVideoInfo& shape
                                        shape.width, shape.height);
   output.fps_n = input.fps_n;
   output.fps_d = input.fps_d;
-  output.flags = input.flags;
-  output.views = input.views;
-  output.ABI = input.ABI;
   gint aspect_n = 1;
   gint aspect_d = 1;
   if (!gst_util_fraction_multiply(input.width, input.height, input.par_n, input.par_d, &aspect_n,
@@ -112,6 +110,26 @@ void settle_video_wish(types::Pattern& wish, const types::Type& source, const Gs
   }
 }
 
+GstVideoInfo raw_video_info(const GstCaps* caps) {
+  GstVideoInfo info;
+  if (!is_raw_video(caps, info) || info.width <= 0 || info.height <= 0)
+    throw CannotConvert(to_text(caps) + " is not raw video of a size that GStreamer can handle");
+  return info;
+}
+
+CapsPtr caps_to_encode_as_jpeg(const GstCaps* raw) {
+  const GstVideoInfo info = raw_video_info(raw);
+  GstVideoColorimetry colours = info.colorimetry;
+  colours.range = GST_VIDEO_COLOR_RANGE_0_255;
+  colours.matrix = GST_VIDEO_COLOR_MATRIX_BT601;
+  CapsPtr caps(gst_caps_copy(raw));
+  gst_caps_set_simple(caps.get(), "format", G_TYPE_STRING,
+                      GST_VIDEO_INFO_IS_RGB(&info) ? "I420" : info.finfo->name, "colorimetry",
+                      G_TYPE_STRING, StringPtr(gst_video_colorimetry_to_string(&colours)).get(),
+                      nullptr);
+  return caps;
+}
+
 bool look_the_same(const GstCaps* a, const GstCaps* b) {
   GstVideoInfo first;
   GstVideoInfo second;
@@ -119,11 +137,11 @@ bool look_the_same(const GstCaps* a, const GstCaps* b) {
   if (!is_raw_video(a, first) || !is_raw_video(b, second)) return false;
   first.chroma_site = second.chroma_site;
   return gst_video_info_is_equal(&first, &second) &&
-         gst_caps_features_is_equal(gst_caps_get_features(a, 0), gst_caps_get_features(b, 0));
+         gst_caps_can_intersect(untouched_fields(a).get(), untouched_fields(b).get());
 }
 
 CapsPtr settle_video_caps(const GstCaps* input, const GstCaps* wished) {
-  const GstVideoInfo from = info_of(input);
+  const GstVideoInfo from = raw_video_info(input);
   // The plan could not do this if the source's caps have no size.
   types::Pattern pattern = to_patterns(wished).front();
   keep_display_aspect(pattern, to_type(input));
@@ -133,9 +151,11 @@ CapsPtr settle_video_caps(const GstCaps* input, const GstCaps* wished) {
   const CapsPtr nearest = nearest_caps(input, target);
   gst_structure_remove_fields(gst_caps_get_structure(nearest.get(), 0), "colorimetry",
                               "chroma-site", nullptr);
-  const GstVideoInfo natural = natural_output(from, info_of(nearest.get()));
-  CapsPtr caps = nearest_caps(CapsPtr(gst_video_info_to_caps(&natural)).get(), target);
-  if (info_of(caps.get()).interlace_mode != from.interlace_mode)
+  const GstVideoInfo natural = natural_output(from, raw_video_info(nearest.get()));
+  const CapsPtr plain(gst_video_info_to_caps(&natural));
+  CapsPtr caps =
+      nearest_caps(nearest_caps(plain.get(), untouched_fields(input).get()).get(), target);
+  if (raw_video_info(caps.get()).interlace_mode != from.interlace_mode)
     throw CannotConvert("the interlace-mode differs. Put deinterlace before the broker");
   return caps;
 }

@@ -3,7 +3,7 @@
 
 // How the open fields of a wish for video are settled.
 
-#include <gst/gst.h>
+#include <gst/video/video.h>
 
 #include "gst/core/types/type.hpp"
 #include "gst/jit/internal/handles.hpp"
@@ -15,11 +15,18 @@ namespace jit {
 /// far, which may be null.
 void settle_video_wish(types::Pattern& wish, const types::Type& source, const GstCaps* given);
 
+/// Throws CannotConvert unless the caps are raw video.
+GstVideoInfo raw_video_info(const GstCaps* caps);
+
+/// The raw caps in full-range BT.601, and in I420 if they are RGB. Throws CannotConvert.
+CapsPtr caps_to_encode_as_jpeg(const GstCaps* raw);
+
 /// Whether the caps are equal, or are raw video that differs only in what is left unsaid.
 bool look_the_same(const GstCaps* a, const GstCaps* b);
 
 /// The raw caps within `wished` that are nearest to `input`. They state the colorimetry, and an
-/// open pixel-aspect-ratio keeps the display aspect. Throws CannotConvert.
+/// open pixel-aspect-ratio keeps the display aspect. Fields that no conversion touches stay. Throws
+/// CannotConvert.
 CapsPtr settle_video_caps(const GstCaps* input, const GstCaps* wished);
 
 }  // namespace jit

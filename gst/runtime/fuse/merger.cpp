@@ -83,22 +83,48 @@ CapsPtr Merger::input_caps(GstPad* input) const {
 }
 
 GstFlowReturn Merger::push(BufferPtr carrier) {
-  const Set& set = unpack(carrier.get());
+  Set& set = unpack(carrier.get());
+  const std::shared_ptr<Mixer> wrapped = mixer();
+  const Merge merge = fuse_.settings().merge;
   Mixer::Result result;
-  if (const auto wrapped = mixer()) {
+  if (wrapped) {
+    if (!pack_members(set, nullptr)) return discard(set);
     result = wrapped->mix(set);
     if (!result.buffer) return result.flow;
+    if (!announce(result.caps.get(), set)) return discard(set);
   } else {
-    const Merge merge = fuse_.settings().merge;
-    result = {GST_FLOW_OK, payload_of(set, merge), caps_of(set, merge)};
-  }
-  if (!announce(result.caps.get(), set)) {
-    fuse_.count_discarded(set);
-    control_.spoil();
-    return GST_FLOW_OK;
+    // No meta can describe the several pictures of `concat`.
+    if (!announce(caps_of(set, merge).get(), set) ||
+        !pack_members(set, merge == Merge::kConcat ? nullptr : &consumer_))
+      return discard(set);
+    result.buffer = payload_of(set, merge);
   }
   label(result.buffer.get(), carrier.get());
   return gst_pad_push(output_, result.buffer.release());
+}
+
+GstFlowReturn Merger::discard(const Set& set) {
+  fuse_.count_discarded(set);
+  control_.spoil();
+  return GST_FLOW_OK;
+}
+
+// False if a member is damaged.
+bool Merger::pack_members(Set& set, LayoutSupport* consumer) try {
+  std::erase_if(packers_, [&set](const auto& each) {
+    return std::ranges::count(set.members, each.first, &Member::pad) == 0;
+  });
+  for (Member& member : set.members) {
+    if (member.buffer)
+      member.buffer = packers_[member.pad].pack(share(member.buffer), member.caps, consumer);
+  }
+  return true;
+} catch (const BadFrame& error) {
+  if (!std::exchange(damage_posted_, true)) {
+    GST_ELEMENT_WARNING(owner_, STREAM, FORMAT,
+                        ("Sets with a damaged member are dropped: %s.", error.what()), (nullptr));
+  }
+  return false;
 }
 
 void Merger::push(EventPtr event) {

@@ -3,10 +3,12 @@
 
 #include <gst/gst.h>
 
+#include <map>
 #include <memory>
 #include <mutex>
 #include <string>
 
+#include "gst/runtime/convert/packer.hpp"
 #include "gst/runtime/fuse/fuse.hpp"
 #include "gst/runtime/fuse/mixer.hpp"
 
@@ -16,7 +18,7 @@ namespace jit {
 class Merger {
  public:
   Merger(GstElement* owner, GstPad* output, Fuse& fuse, Control& control)
-      : owner_(owner), output_(output), fuse_(fuse), control_(control) {}
+      : owner_(owner), output_(output), fuse_(fuse), control_(control), consumer_(output) {}
 
   /// Only while no data flows. Null for none.
   void set_mixer(std::shared_ptr<Mixer> mixer);
@@ -28,6 +30,8 @@ class Merger {
   void push(EventPtr event);
 
  private:
+  GstFlowReturn discard(const Set& set);
+  bool pack_members(Set& set, LayoutSupport* consumer);
   bool announce(GstCaps* caps, const Set& set);
   void announce_for_gap(const Member& absent);
   void announce(const EventPtr& segment);
@@ -38,6 +42,9 @@ class Merger {
   Control& control_;
   std::string whole_lead_;  ///< The first pad of the last complete set that went out.
   bool refusal_posted_ = false;
+  bool damage_posted_ = false;
+  LayoutSupport consumer_;
+  std::map<std::string, Packer> packers_;  ///< For each input.
 
   mutable std::mutex mutex_;
   std::shared_ptr<Mixer> mixer_;

@@ -86,7 +86,7 @@ BufferPtr pack(Set set, UnitId origin, std::uint64_t sequence, Duration period, 
   return carrier;
 }
 
-const Set& unpack(GstBuffer* carrier) { return cargo_of<Set>(carrier); }
+Set& unpack(GstBuffer* carrier) { return cargo_of<Set>(carrier); }
 
 void label(GstBuffer* output, GstBuffer* carrier) {
   copy_times(output, carrier);

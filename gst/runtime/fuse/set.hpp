@@ -41,7 +41,7 @@ struct Set {
 /// An empty buffer that takes a set through a stage. It has the lead's times, and a frame meta that
 /// names the join as its gate. `to_go` is the work that lies ahead.
 BufferPtr pack(Set set, UnitId origin, std::uint64_t sequence, Duration period, Duration to_go);
-const Set& unpack(GstBuffer* carrier);
+Set& unpack(GstBuffer* carrier);
 
 /// Gives a writable buffer the carrier's times, its frame meta, and its set as a meta.
 void label(GstBuffer* output, GstBuffer* carrier);

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "gst/jit/gstjitmeta.h"
+#include "gst/jit/internal/guard.hpp"
 #include "gst/runtime/clock.hpp"
 
 namespace jit {
@@ -49,7 +50,7 @@ gboolean notice_encoder(GstBuffer* to, GstMeta* /*meta*/, GstBuffer* from, GQuar
       static_cast<GstMetaTransformCopy*>(data)->size == static_cast<gsize>(-1) &&
       gst_buffer_get_video_meta(to) == nullptr &&
       gst_buffer_get_size(to) < gst_buffer_get_size(from))
-    drop_member_data(to);
+    guarded(nullptr, [to] { drop_member_data(to); });
   return TRUE;
 }
 
