@@ -11,6 +11,7 @@ build    program  pkg-config              pkg-config
 build    library  gstreamer-1.0           libgstreamer1.0-dev
 build    library  gstreamer-pbutils-1.0   libgstreamer-plugins-base1.0-dev
 build    library  libnats                 libnats-dev
+build    library  openssl                 libssl-dev
 build    library  tomlplusplus            libtomlplusplus-dev
 build    library  nlohmann_json           nlohmann-json3-dev
 build    folder   /usr/include/libyuv     libyuv-dev

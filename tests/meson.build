@@ -8,7 +8,7 @@ directory_support_dep = declare_dependency(
   link_with: static_library('directorysupport', 'directory/child.cpp',
     nats_dep.found() ? 'directory/nats_server.cpp' : [], dependencies: directory_dep),
   compile_args: nats_dep.found() ? '-DHAVE_NATS' : [],
-  dependencies: directory_dep,
+  dependencies: [directory_dep, gstjit_dep],
 )
 
 demo = executable('demo', 'benchmarks/demo.cpp', dependencies: pipeline_dep)
@@ -142,7 +142,8 @@ if jit_gir.length() > 0
 endif
 
 if zmq_dep.found()
-  foreach name : ['check/wire', 'pipelines/crossing', 'pipelines/link', 'pipelines/peers']
+  foreach name : ['check/planes', 'check/wire', 'pipelines/crossing', 'pipelines/link',
+                  'pipelines/losses', 'pipelines/peers']
     program = executable(name.underscorify(), name + '_test.cpp', dependencies: [check_dep, net_dep])
     test(name, program, env: check_env, depends: [jit_plugin, net_plugin], protocol: 'tap',
       timeout: 900)

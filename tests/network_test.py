@@ -3,14 +3,17 @@
 
 import grp
 import os
+import pwd
 import queue
 import re
+import resource
 import select
 import shlex
 import signal
 import socket
 import stat
 import subprocess
+import sys
 import tempfile
 import threading
 import unittest
@@ -20,6 +23,7 @@ PATIENCE = 60
 # Its gate rides out a busy machine, but overflows in less time than it takes to drop a silent peer.
 CAMERA = ("videotestsrc is-live=true ! video/x-raw,format=I420,width=320,height=240,framerate=10/1"
           " ! jitsrc skip=never")
+TINY = "video/x-raw,format=GRAY8,width=16,height=16,framerate=1/1"
 PERIOD = 1 / 10
 FRAME = re.compile(r"chain .*\((\d+) bytes, dts: .*?, pts: (\d+):(\d+):([\d.]+),")
 
@@ -27,6 +31,20 @@ FRAME = re.compile(r"chain .*\((\d+) bytes, dts: .*?, pts: (\d+):(\d+):([\d.]+),
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]
+
+
+def is_greeted(peer):
+    """Whether a ZMTP handshake is completed, before which no message is read."""
+    command = b"\5READY\13Socket-Type\0\0\0\6DEALER"
+    heard = b""
+    try:
+        peer.sendall(b"\xff" + bytes(8) + b"\x7f\3\0NULL" + bytes(48))
+        peer.sendall(bytes([4, len(command)]) + command)
+        while b"READY" not in heard and (more := peer.recv(100)):
+            heard += more
+    except ConnectionError:
+        pass
+    return b"READY" in heard
 
 
 class Process:
@@ -116,8 +134,9 @@ class Network(unittest.TestCase):
         os.environ.pop("GST_JIT_DIRECTORY", None)
         self.addCleanup(os.environ.pop, "TMPDIR")
 
-    def launch(self, description):
-        words = ["gst-launch-1.0", "-emv", "--no-fault", *shlex.split(description)]
+    def launch(self, description, descriptors=1024):
+        words = ["prlimit", f"--nofile={descriptors}", "gst-launch-1.0", "-emv", "--no-fault",
+                 *shlex.split(description)]
         return self.enterContext(Process(words))
 
     def publish(self, settings):
@@ -197,8 +216,78 @@ class Network(unittest.TestCase):
             before = set(self.folder.rglob("*"))
             self.publish(f"uri=jit:///door {setting}")
             self.subscribe(f"uri=jit:///door {setting}").await_frames(1)
-            [made] = [each for each in set(self.folder.rglob("*")) - before if each.is_socket()]
-            self.assertEqual(stat.S_IMODE(made.stat().st_mode), mode)
+            made = [each for each in set(self.folder.rglob("*")) - before if each.is_socket()]
+            self.assertEqual({stat.S_IMODE(each.stat().st_mode) for each in made}, {mode})
+
+    def test_file_ends_in_an_error_at_both_ends_when_its_link_is_cut(self):
+        port = free_port()
+        file = self.launch(f"videotestsrc ! {TINY} ! brokersink uri=jit://127.0.0.1:{port}/file")
+        cable = self.enterContext(Cable(port))
+        reader = self.subscribe(f"uri=jit://127.0.0.1:{cable.port}/file",
+                                "identity sleep-time=20000")
+        reader.await_frames(3)
+        cable.plugged = False
+        for each in (file, reader):
+            each.await_line("ERROR.*not live.*lost before the end")
+
+    def test_hundred_links_fit_in_1024_descriptors_at_each_end(self):
+        names = [f"uri=jit:///{number}" for number in range(100)]
+        sinks = "".join(f" t. ! brokersink {name}" for name in names)
+        sources = "".join(f" brokersrc {name} ! fakesink" for name in names)
+        for each in [self.launch(f"videotestsrc is-live=true ! {TINY} ! tee name=t {sinks}"),
+                     self.launch(sources)]:
+            for _ in names:
+                self.assertEqual(each.await_line("jit-peer-connected|ERROR")[0],
+                                 "jit-peer-connected")
+
+    def test_links_past_the_limit_of_descriptors_are_an_error(self):
+        self.publish("uri=jit:///door").await_line("PLAYING")
+        for line in ("fakesrc ! brokersink uri=jit:///{}", "brokersrc uri=jit:///door ! fakesink"):
+            crowded = self.launch(" ".join(map(line.format, range(20))), descriptors=80)
+            crowded.await_line("ERROR.*limit of 80 file descriptors")
+            crowded.await_line("Setting pipeline to NULL|An error happened")
+
+    def test_publisher_without_descriptors_turns_subscribers_away_and_recovers(self):
+        camera = self.publish("uri=jit:///door")
+        steady = self.subscribe("uri=jit:///door")
+        steady.await_frames(1)
+        resource.prlimit(camera.process.pid, resource.RLIMIT_NOFILE, (20, 1024))
+        late = self.subscribe("uri=jit:///door")
+        camera.await_line("Turned away.*Too many open files")
+        steady.await_frames(3)
+        resource.prlimit(camera.process.pid, resource.RLIMIT_NOFILE, (1024, 1024))
+        late.await_frames(1)
+
+    @unittest.skipUnless(os.geteuid() == 0, "only root can be another user")
+    def test_loopback_port_is_the_users_or_the_groups_unless_it_is_insecure(self):
+        other = pwd.getpwnam("nobody")
+        for setting, admitted in (("", False), (f"group={other.pw_gid}", True),
+                                  (f"group={other.pw_gid - 1}", False), ("insecure=true", True)):
+            port = free_port()
+            camera = self.publish(f"uri=jit://127.0.0.1:{port}/door {setting}")
+            self.subscribe(f"uri=jit://127.0.0.1:{port}/door").await_frames(1)
+            os.seteuid(other.pw_uid)
+            try:
+                peer = self.enterContext(socket.create_connection(("127.0.0.1", port), PATIENCE))
+            finally:
+                os.seteuid(0)
+            self.assertEqual(is_greeted(peer), admitted, setting)
+            if not admitted:
+                camera.await_line(f"Turned away.*user {other.pw_uid}")
+
+    @unittest.skipUnless(os.geteuid() == 0, "only root can rename the host")
+    def test_own_name_means_every_interface_even_if_it_resolves_to_loopback(self):
+        hosts = self.folder / "hosts"
+        hosts.write_text("127.0.1.1 cam7\n")
+        for setting, address in (("insecure=true", "0.0.0.0"), ("", "127.0.1.1")):
+            camera = self.enterContext(Process([
+                "unshare", "--mount", "--net", "--uts", "sh", "-c",
+                f"mount --bind {hosts} /etc/hosts && hostname cam7 && ip link set lo up && exec "
+                f"gst-launch-1.0 {CAMERA} ! brokersink uri=jit://cam7:7000/door {setting}"]))
+            camera.await_line("PLAYING")
+            listener = Path(f"/proc/{camera.process.pid}/net/tcp").read_text().splitlines()[1]
+            number = int(listener.split()[1].partition(":")[0], 16)
+            self.assertEqual(socket.inet_ntoa(number.to_bytes(4, sys.byteorder)), address)
 
     @unittest.skipUnless(os.environ.get("JIT_HAS_NATS") == "true", "built without libnats")
     def test_fleet_finds_a_stream_with_keys_and_keeps_it_through_an_outage(self):

@@ -22,6 +22,7 @@ pipeline.set_state(Gst.State.PAUSED)
 print(pipeline.get_bus().pop_filtered(Gst.MessageType.ERROR).parse_error()[0].message)
 pipeline.set_state(Gst.State.NULL)
 """
+NO_DESCRIPTORS = "import resource; resource.setrlimit(resource.RLIMIT_NOFILE, (0, 0))\n"
 BAD_TOML = """
 try:
     GstJit.TypeMap.new_from_string("version = [1,\\n{")
@@ -72,6 +73,11 @@ class Unwinding(ProcessTest):
         if self.start("gst-inspect-1.0", "brokersrc").popen.wait():
             self.skipTest("gst-jit was built without ZeroMQ")
         self.check(REFUSAL % "brokersrc uri=jit://host/no-port ! fakesink", "a port")
+
+    def test_with_no_descriptor_left(self):
+        refusal = REFUSAL % "videotestsrc ! typebroker typemap=absent ! fakesink"
+        self.check(refusal.replace("pipeline.set_state", NO_DESCRIPTORS + "pipeline.set_state", 1),
+                   "absent")
 
     def test_python_exits_while_a_stage_is_in_its_callback(self):
         if sys.version_info >= (3, 13):

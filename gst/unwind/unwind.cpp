@@ -16,6 +16,7 @@
 #include <unwind.h>
 
 #include <atomic>
+#include <exception>
 
 namespace jit {
 
@@ -44,6 +45,15 @@ Resume* resume_beside(const void* code) {
   void* symbol = library != nullptr ? dlsym(library, "_Unwind_Resume") : nullptr;
   // An unwinder that is linked into the program itself has no library to open.
   return symbol != nullptr ? reinterpret_cast<Resume*>(symbol) : real_resume;
+}
+
+// libunwind opens a pipe for its first exception, and ends the process if it cannot. The first must
+// therefore not be the one that tells of a lack of descriptors.
+[[gnu::constructor]] void rehearse() {
+  try {
+    throw std::exception();
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+  }
 }
 
 }  // namespace

@@ -30,9 +30,10 @@ class BrokerSink : private Publisher {
 
   static std::vector<Property<BrokerSink>> properties() {
     std::vector<Property<BrokerSink>> table{
-        {g_param_spec_boolean("insecure", "Insecure",
-                              "Listen beyond loopback with no keys, so that anyone may subscribe",
-                              FALSE, kMutableReady),
+        {g_param_spec_boolean(
+             "insecure", "Insecure",
+             "Let anyone subscribe with no keys: other hosts, and other users of this one", FALSE,
+             kMutableReady),
          [](BrokerSink& sink, GValue* value) { g_value_set_boolean(value, sink.insecure_); },
          [](BrokerSink& sink, const GValue* value) {
            sink.insecure_ = g_value_get_boolean(value);
@@ -54,6 +55,7 @@ class BrokerSink : private Publisher {
   }
   void after_state_change(GstStateChange transition) {
     if (transition == GST_STATE_CHANGE_PAUSED_TO_PLAYING) set_playing(true);
+    if (transition == GST_STATE_CHANGE_PAUSED_TO_READY) stop_watching();
   }
 
  private:

@@ -10,6 +10,7 @@
 #include <mutex>
 
 #include "gst/jit/internal/caps_text.hpp"
+#include "gst/jit/internal/guard.hpp"
 #include "gst/jit/internal/handles.hpp"
 #include "gst/runtime/element.hpp"
 #include "plugins/jitnet/directory/directory.hpp"
@@ -195,13 +196,16 @@ constexpr std::array kSettings{
 
 void install_settings(GObjectClass* klass) {
   klass->get_property = [](GObject* object, guint id, GValue* value, GParamSpec* /*spec*/) {
-    const std::string text = state_of(object).current_place().*kSettings.at(id - 1).field;
+    const std::scoped_lock lock(state_of(object).mutex);
+    const std::string& text = state_of(object).place.*kSettings.at(id - 1).field;
     g_value_set_string(value, text.empty() ? nullptr : text.c_str());
   };
   klass->set_property = [](GObject* object, guint id, const GValue* value, GParamSpec* /*spec*/) {
     const char* text = g_value_get_string(value);
     const std::scoped_lock lock(state_of(object).mutex);
-    state_of(object).place.*kSettings.at(id - 1).field = text != nullptr ? text : "";
+    guarded(nullptr, [&] {
+      state_of(object).place.*kSettings.at(id - 1).field = text != nullptr ? text : "";
+    });
   };
   guint id = 0;
   for (const auto& [name, nick, blurb, field] : kSettings) {

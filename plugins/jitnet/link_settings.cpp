@@ -19,7 +19,7 @@ gboolean set_uri(GstURIHandler* handler, const gchar* uri, GError** error) try {
   }
   g_object_set(handler, "uri", uri, nullptr);
   return TRUE;
-} catch (const NetError& fault) {
+} catch (const std::exception& fault) {
   g_set_error_literal(error, GST_URI_ERROR, GST_URI_ERROR_BAD_URI, fault.what());
   return FALSE;
 }
@@ -66,7 +66,8 @@ std::vector<Property<LinkSettings>> LinkSettings::properties() {
                "Where names are kept: a folder, or nats://HOST:PORT for a fleet (default: "
                "$GST_JIT_DIRECTORY, or the user's runtime directory)",
                &LinkPlace::directory),
-          text("group", "Group", "Share local streams within this Unix group", &LinkPlace::group),
+          text("group", "Group", "Share local streams and loopback ports within this Unix group",
+               &LinkPlace::group),
           text("key-file", "Key file", "This end's secret key, from gst-jit-1.0 keygen",
                &LinkPlace::key_file),
           text("trusted-keys", "Trusted keys",

@@ -59,6 +59,15 @@ TEST_CASE(version_one_keeps_its_bytes) {
            "38263b30bce5615af6eb34560a4452b74aa1e6c8");
 }
 
+TEST_CASE(request_of_a_recorder_has_one_more_byte) {
+  GateSettings recorder;
+  recorder.records = true;
+  const std::string plain = encode(Request{caps("ANY"), {}});
+  CHECK_EQ(encode(Request{caps("ANY"), recorder}), plain + '\x01');
+  CHECK(std::get<Request>(decode(plain + '\x01')).settings.records);
+  CHECK(!std::get<Request>(decode(plain)).settings.records);
+}
+
 TEST_CASE(caps_cross_with_every_type_of_value) {
   for (const char* text : {kEveryType, "ANY", "EMPTY"})
     CHECK(gst_caps_is_strictly_equal(decode_caps(encode_caps(caps(text).get())).get(),

@@ -11,7 +11,7 @@ endif
 
 directory_test = executable('directory_test', directory_sources,
   dependencies: [directory_support_dep, gtest_dep])
-directory_publisher = executable('publisher', 'publisher.cpp', dependencies: directory_dep)
+directory_publisher = executable('publisher', 'publisher.cpp', dependencies: [directory_dep, gstjit_dep])
 foreach name, filter : directory_suites
   test('directory/' + name, directory_test,
     args: '--gtest_filter=' + filter,

@@ -212,6 +212,17 @@ TEST_F(NatsAccess, TlsChecksTheServer) {
   EXPECT_TRUE(has(refusal(server.url() + "?ca=" + runtime_ / "ca.key"), "CA file"));
 }
 
+TEST_F(NatsAccess, CaReplacesThoseOfTheSystem) {
+  certify("public");
+  certify("own");
+  certify("server", "public");
+  const NatsServer server(tls("server"));
+  g_setenv("SSL_CERT_FILE", (runtime_ / "public.pem").c_str(), TRUE);
+  expect_access("tls://" + server.address());
+  EXPECT_TRUE(has(refusal(server.url() + "?ca=" + runtime_ / "own.pem"), "do not trust"));
+  g_unsetenv("SSL_CERT_FILE");
+}
+
 TEST_F(NatsAccess, TlsChecksTheClient) {
   certify("ca");
   certify("server", "ca");

@@ -3,8 +3,10 @@
 // What crosses a link: files, coded video, sets and sound, through pauses, seeks and relays.
 
 #include <gst/audio/audio.h>
+#include <gst/video/video.h>
 
 #include <algorithm>
+#include <atomic>
 #include <set>
 
 #include "gst/jit/gstjitmeta.h"
@@ -155,6 +157,28 @@ TEST_CASE(frames_after_a_seek_in_a_file_are_not_late) {
   rig.leave(viewer);
 }
 
+TEST_CASE(pause_of_a_file_makes_no_frame_late_and_leaves_no_gap_in_a_recording) {
+  for (const std::string rest :
+       {"", " ! tee name=t t. ! queue ! matroskamux ! fakesink async=false t."}) {
+    Linked rig("videotestsrc ! video/x-raw,format=I420,width=64,height=48,framerate=30/1" +
+               sink("a"));
+    Pipeline reader(src("a") + rest + " ! fakesink name=sink sync=true async=false");
+    reader.meter("sink");
+    rig.run(0.1);
+    rig.join(reader);
+    rig.run(1);
+    rig.change_state(GST_STATE_PAUSED);
+    rig.advance(4);
+    rig.change_state(GST_STATE_PLAYING);
+    rig.run(1);
+    // The recording catches up with the 6 s that have passed.
+    const bool records = !rest.empty();
+    CHECK_EQ(reader.shown().back().pts > 5 * GST_SECOND, records);
+    if (!records) CHECK_LE(reader.figures(0).worst_ms, kPeriod);
+    rig.leave(reader);
+  }
+}
+
 TEST_CASE(late_joiner_of_a_container_gets_its_header) {
   Linked rig(camera() +
              " ! x264enc tune=zerolatency threads=1 key-int-max=15 ! matroskamux streamable=true" +
@@ -233,6 +257,31 @@ TEST_CASE(relay_outlives_a_subscriber_that_wishes_the_impossible) {
   CHECK_CONTAINS(text_of(absurd.messages(GST_MESSAGE_ERROR).at(0)), "no type map");
   CHECK(rig.messages(GST_MESSAGE_ERROR).empty());
   rig.complete([&] { viewer.set_state(GST_STATE_NULL); });
+}
+
+TEST_CASE(padded_and_cropped_frames_arrive_as_their_caps_say) {
+  for (const std::string memory : {"SystemMemory", "DMABuf"}) {
+    Linked rig(
+        "appsrc name=camera is-live=true format=time do-timestamp=true caps=\"video/x-raw(memory:" +
+        memory + "),format=GRAY8,width=4,height=2,framerate=30/1\"" + link("a") +
+        " ! fakesink name=sink");
+    std::atomic<bool> right = false;
+    rig.on_buffer("sink", [&](GstBuffer* buffer) {
+      right = gst_buffer_memcmp(buffer, 0, "abcdefgh", 8) == 0;
+    });
+    rig.connect(1);
+    const BufferPtr frame(gst_buffer_new_memdup("........abcd...efgh..", 21));
+    gst_buffer_add_video_meta(frame.get(), GST_VIDEO_FRAME_FLAG_NONE, GST_VIDEO_FORMAT_GRAY8, 5, 3)
+        ->stride[0] = 7;
+    GstVideoCropMeta* crop = gst_buffer_add_video_crop_meta(frame.get());
+    crop->x = crop->y = 1;
+    crop->width = 4;
+    crop->height = 2;
+    GstFlowReturn flow = GST_FLOW_OK;
+    g_signal_emit_by_name(rig.element("camera").get(), "push-buffer", frame.get(), &flow);
+    rig.run(0.2);
+    CHECK(right);
+  }
 }
 
 TEST_CASE(planar_sound_crosses_and_stays_stereo_before_an_encoder) {

@@ -2,99 +2,16 @@
 
 // Who gets in, and peers that misbehave. They are played on bare sockets, on loopback.
 
-#include <netinet/in.h>
-#include <sys/socket.h>
-#include <unistd.h>
-
 #include <atomic>
 #include <fstream>
 #include <list>
 
 #include "gst/jit/gstjitmeta.h"
-#include "gst/runtime/clock.hpp"
 #include "plugins/jitnet/link/sender.hpp"
-#include "tests/support/check.hpp"
-#include "tests/support/links.hpp"
+#include "tests/support/mock_peers.hpp"
 
 namespace jit::test {
 namespace {
-
-using namespace net;
-
-std::string free_port() {
-  const int file = socket(AF_INET, SOCK_STREAM, 0);
-  sockaddr_in address{
-      .sin_family = AF_INET, .sin_port = 0, .sin_addr = {htonl(INADDR_LOOPBACK)}, .sin_zero = {}};
-  socklen_t size = sizeof address;
-  auto* any = reinterpret_cast<sockaddr*>(&address);
-  CHECK(file >= 0 && bind(file, any, size) == 0 && getsockname(file, any, &size) == 0);
-  close(file);
-  return "127.0.0.1:" + std::to_string(ntohs(address.sin_port));
-}
-
-struct Playing : Pipeline {
-  explicit Playing(const std::string& description) : Pipeline(description) {
-    if (description.find("name=sink") != std::string::npos) meter("sink");
-    set_state(GST_STATE_PLAYING);
-  }
-  void await_frames(std::size_t more) {
-    const std::size_t count = shown().size() + more;
-    while (shown().size() < count) CHECK(!serve_bus(10 * GST_MSECOND));
-  }
-};
-
-std::string viewer(const std::string& settings) {
-  return "brokersrc " + settings + " ! fakesink name=sink";
-}
-
-struct Mock {
-  Mock(const Context& context, zmq::socket_type type) : socket(context, type) {}
-
-  Parts next() {
-    Parts parts;
-    while ((parts = socket.receive()).empty()) Socket::await({&socket}, std::nullopt);
-    return parts;
-  }
-  /// A router's also tells from whom.
-  template <class Kind>
-  Kind await(std::string* peer = nullptr) {
-    for (;;) {
-      const Parts parts = next();
-      if (peer != nullptr) *peer = parts[0].to_string();
-      Message message = decode(parts.at(peer != nullptr ? 1 : 0).to_string_view());
-      if (auto* wanted = std::get_if<Kind>(&message)) return std::move(*wanted);
-    }
-  }
-  void say(const std::string& bytes) { CHECK(socket.send(parts_of({bytes}))); }
-
-  Socket socket;
-};
-
-struct Client : Mock {
-  Client(const Context& context, const std::string& port)
-      : Mock(context, zmq::socket_type::dealer) {
-    socket.setup().connect("tcp://" + port);
-  }
-  void subscribe(const char* wish = "ANY") {
-    say(encode(Subscribe{"door", {CapsPtr(gst_caps_from_string(wish)), {{Policy::kReactive}}}}));
-  }
-};
-
-// A publisher with one honest subscriber, which must notice nothing.
-struct Door {
-  Door() { honest.await_frames(1); }
-  ~Door() {
-    honest.await_frames(3);
-    CHECK(honest.messages(GST_MESSAGE_WARNING).empty() && !publisher.serve_bus());
-  }
-  Door(const Door&) = delete;
-  Door& operator=(const Door&) = delete;
-
-  Context context = std::make_shared<zmq::context_t>();
-  std::string port = free_port();
-  Playing publisher{camera(100) + " ! brokersink uri=jit://" + port + "/door"};
-  Playing honest{viewer("uri=jit://" + port + "/door")};
-};
 
 TEST_CASE(subscriber_that_speaks_nonsense_is_dropped_with_a_message) {
   Door door;
@@ -180,26 +97,6 @@ TEST_CASE(on_a_shared_port_the_stream_that_was_asked_for_warns) {
   await_text(asked, GST_MESSAGE_WARNING, "Turned away");
   CHECK(!first.serve_bus() && first.messages(GST_MESSAGE_WARNING).empty());
 }
-
-// A publisher whose clock is days ahead.
-struct Impostor : Mock {
-  static constexpr Duration kAhead = 77h;
-
-  explicit Impostor(const std::string& port)
-      : Mock(std::make_shared<zmq::context_t>(), zmq::socket_type::router) {
-    socket.setup().bind("tcp://" + port);
-  }
-  void greet() {
-    await<Subscribe>(&control);
-    socket.send(parts_of({control, encode(Accept{1})}));
-    const Time asked = await<Ping>(&control).asked;
-    socket.send(parts_of({control, encode(Pong{asked, now() + kAhead})}));
-    await<Attach>(&data);
-  }
-
-  std::string control;
-  std::string data;
-};
 
 TEST_CASE(age_is_right_when_the_publishers_clock_is_not_ours) {
   const std::string port = free_port();
@@ -311,6 +208,7 @@ TEST_CASE(bad_settings_are_errors_that_name_the_cause) {
         {"uri=jit:///door", "taken"},
         {"uri=jit://" + port + "/yard", "taken"},
         {"uri=jit://" + other_port + "/door", "in use"},
+        {"uri=jit://" + port + "/b insecure=true", "same insecure and group"},
         {"uri=jit://0.0.0.0:9/door", "insecure=true"},
         {"uri=jit://[::]:9/door", "insecure=true"},
         {"uri=jit:///a key-file=" + key, "both key-file and trusted-keys"},

@@ -159,7 +159,7 @@ GstFlowReturn Broker::chain(BufferPtr buffer) {
 
   // A source that is not live loses nothing, even while nobody takes its frames.
   for (;;) {
-    if (!live && !await_consumer()) return GST_FLOW_FLUSHING;
+    if (const auto result = live ? std::nullopt : await_consumer()) return *result;
     const std::shared_ptr<const Audience> all = audience();
     const bool done = distribute(*all, offer);
     const GstFlowReturn result = flow(*all, live);
@@ -223,7 +223,13 @@ Duration Broker::elapsed(GstBuffer* buffer, const Routing& routing, bool live) {
   return *at - *stream_.origin;
 }
 
-bool Broker::await_consumer() {
+void Broker::ask_again() {
+  const std::scoped_lock lock(mutex_);
+  asks_again_ = true;
+  joined_.notify_all();
+}
+
+std::optional<GstFlowReturn> Broker::await_consumer() {
   const auto lets_go = [this] {
     return flushing_ || newly_failed_ ||
            std::ranges::any_of(branches_ | std::views::values, &Branch::may_take_frames);
@@ -231,9 +237,12 @@ bool Broker::await_consumer() {
   for (;;) {
     audience();
     std::unique_lock lock(mutex_);
-    if (lets_go()) return !flushing_;
+    if (lets_go()) return flushing_ ? std::optional(GST_FLOW_FLUSHING) : std::nullopt;
+    lock.unlock();
+    if (may_wait_ && !may_wait_()) return GST_FLOW_OK;
+    lock.lock();
     const Blocked blocked;
-    joined_.wait(lock, lets_go);
+    joined_.wait(lock, [&] { return lets_go() || std::exchange(asks_again_, false); });
   }
 }
 

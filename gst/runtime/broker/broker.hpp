@@ -34,6 +34,10 @@ class Broker : public Branch::Host {
   void outlast_consumers() { outlasts_ = true; }
   /// For consumers that may come back for ever. Only before the first branch is made.
   void limit_warnings(std::function<bool()> allows) { allows_warning_ = std::move(allows); }
+  /// `may_wait` is asked before a frame waits for a consumer, and again after ask_again(). If not,
+  /// the frame is dropped. Only before data flows.
+  void limit_waiting(std::function<bool()> may_wait) { may_wait_ = std::move(may_wait); }
+  void ask_again();
   /// Only while no data flows.
   void set_maps(BrokerMaps maps);
   void start();
@@ -91,7 +95,8 @@ class Broker : public Branch::Host {
   void drain() const;
   Gate::Supply supply_of(GstBuffer* buffer);
   Duration elapsed(GstBuffer* buffer, const Routing& routing, bool live);
-  bool await_consumer();
+  /// Nothing if the frame is to be offered.
+  std::optional<GstFlowReturn> await_consumer();
   bool distribute(const Audience& audience, Branch::Offer& offer);
   void report_arrival(bool taken, Duration period);
   GstFlowReturn flow(const Audience& audience, bool live);
@@ -100,6 +105,7 @@ class Broker : public Branch::Host {
   GstPad* input_;
   std::function<void()> changed_;
   std::function<bool()> allows_warning_;
+  std::function<bool()> may_wait_;
   Courier uplink_;
   Stream stream_;
   bool outlasts_ = false;
@@ -122,6 +128,7 @@ class Broker : public Branch::Host {
   BrokerControl control_;
   bool offering_ = false;
   bool flushing_ = true;
+  bool asks_again_ = false;
 };
 
 }  // namespace jit

@@ -39,7 +39,7 @@ class Directory {
   };
   enum class Change : std::uint8_t { kAdded, kUpdated, kRemoved };
   /// Both are called on a thread of the directory's. A trouble is a sentence for the user.
-  /// They must not throw, or end the registration or watch that calls them.
+  /// They must not end the registration or watch that calls them.
   using Listener = std::function<void(Change, const Entry&)>;
   using Trouble = std::function<void(const std::string&)>;
 
@@ -62,6 +62,8 @@ class Directory {
   /// The entries that there are come first, as added. It outlasts an outage, and tells `trouble`.
   [[nodiscard]] virtual std::unique_ptr<Watch> watch(Listener listener, Trouble trouble = {}) = 0;
 
+  /// Whether other hosts read it.
+  [[nodiscard]] virtual bool spans_hosts() const = 0;
   /// Where the holder of that name listens on this host. Nothing in a fleet's directory.
   /// Throws if the folder's path is too long for a socket.
   [[nodiscard]] virtual std::optional<std::string> socket_path(const std::string& name) const = 0;

@@ -9,6 +9,8 @@
 #include <cerrno>
 #include <chrono>
 #include <cstdio>
+#include <map>
+#include <mutex>
 #include <thread>
 
 #include "gst/jit/internal/handles.hpp"
@@ -21,6 +23,7 @@ using namespace std::chrono_literals;
 
 constexpr const char* kLockSuffix = ".lock";
 constexpr const char* kDraftSuffix = ".new";
+constexpr const char* kDoorSuffix = ".door";
 constexpr const char* kCleanersLock = "cleaner.lock";
 // A cleaner holds a name for four unlinks. Only one that is frozen takes this long.
 constexpr auto kCleanerPatience = 3s;
@@ -47,11 +50,33 @@ bool is_linked(const Descriptor& file) {
 }
 
 void remove_files(const Descriptor& folder, const std::string& id) {
-  for (const char* suffix : {kEntrySuffix, kDraftSuffix, kSocketSuffix, kLockSuffix})
+  for (const char* suffix : {kEntrySuffix, kDraftSuffix, kSocketSuffix, kDoorSuffix, kLockSuffix})
     unlinkat(folder.get(), (id + suffix).c_str(), 0);
 }
 
+// The names of a process share one descriptor of their folder.
+std::shared_ptr<const Descriptor> shared(Descriptor folder) {
+  struct Folders {
+    std::mutex mutex;
+    std::map<std::pair<dev_t, ino_t>, std::weak_ptr<const Descriptor>> by_inode;
+  };
+  // Never destroyed, since a program may exit with its pipeline running.
+  static auto* const all = new Folders;
+  struct stat status{};
+  fstat(folder.get(), &status);
+  const std::scoped_lock lock(all->mutex);
+  std::erase_if(all->by_inode, [](const auto& each) { return each.second.expired(); });
+  std::weak_ptr<const Descriptor>& known = all->by_inode[{status.st_dev, status.st_ino}];
+  std::shared_ptr<const Descriptor> kept = known.lock();
+  if (!kept) known = kept = std::make_shared<const Descriptor>(std::move(folder));
+  return kept;
+}
+
 }  // namespace
+
+std::string door_beside(const std::string& socket_path) {
+  return socket_path.substr(0, socket_path.rfind(kSocketSuffix)) + kDoorSuffix;
+}
 
 std::optional<std::string> id_of_file(std::string_view file, std::string_view suffix) {
   if (!file.ends_with(suffix)) return std::nullopt;
@@ -102,13 +127,13 @@ void remove_stale_files(const PrivateFolder& place) {
 }
 
 HeldName::HeldName(PrivateFolder place, const std::string& name)
-    : place_(std::move(place)), name_(name), id_(entry_id(name)), folder_(place_.enter()) {
+    : place_(std::move(place)), name_(name), id_(entry_id(name)), folder_(shared(place_.enter())) {
   // systemd-tmpfiles removes old files from /tmp, but not from a folder that is locked.
-  try_lock(folder_, LOCK_SH);
+  try_lock(*folder_, LOCK_SH);
   const auto deadline = std::chrono::steady_clock::now() + kCleanerPatience;
   while (true) {
     int cause = EBUSY;
-    if (Descriptor lock = open_lock(place_, folder_, id_ + kLockSuffix); !lock) {
+    if (Descriptor lock = open_lock(place_, *folder_, id_ + kLockSuffix); !lock) {
       // It has just been removed, or another member has made it and not yet shared it.
       cause = errno;
       if (cause != ENOENT && cause != EACCES) fail(cause);
@@ -124,23 +149,24 @@ HeldName::HeldName(PrivateFolder place, const std::string& name)
     if (std::chrono::steady_clock::now() > deadline) fail(cause);
     std::this_thread::sleep_for(1ms);
   }
-  unlinkat(folder_.get(), (id_ + kSocketSuffix).c_str(), 0);
+  for (const char* suffix : {kSocketSuffix, kDoorSuffix})
+    unlinkat(folder_->get(), (id_ + suffix).c_str(), 0);
 }
 
 HeldName::~HeldName() {
   // If someone has removed our lock, the files may be another publisher's by now.
-  if (is_linked(lock_)) remove_files(folder_, id_);
+  if (is_linked(lock_)) remove_files(*folder_, id_);
 }
 
 void HeldName::write(const std::string& text) {
   if (!is_linked(lock_)) fail(ENOENT);
   const std::string draft = id_ + kDraftSuffix;
-  unlinkat(folder_.get(), draft.c_str(), 0);
-  Descriptor file = open_in(folder_, draft, O_WRONLY | O_CREAT | O_EXCL);
+  unlinkat(folder_->get(), draft.c_str(), 0);
+  Descriptor file = open_in(*folder_, draft, O_WRONLY | O_CREAT | O_EXCL);
   if (!file || !place_.share(file) || !try_lock(file, LOCK_EX)) fail(errno);
   const ssize_t written = ::write(file.get(), text.data(), text.size());
   if (written != std::ssize(text)) fail(written < 0 ? errno : ENOSPC);
-  if (renameat(folder_.get(), draft.c_str(), folder_.get(), (id_ + kEntrySuffix).c_str()) != 0)
+  if (renameat(folder_->get(), draft.c_str(), folder_->get(), (id_ + kEntrySuffix).c_str()) != 0)
     fail(errno);
   entry_ = std::move(file);
 }

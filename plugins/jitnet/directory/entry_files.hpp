@@ -6,7 +6,9 @@
 //   ID.entry  replaced whole, from ID.new. It has a flock of its own, by which readers tell that
 //             the publisher lives, so they never touch the lock that a new publisher needs.
 //   ID.sock   the publisher's socket.
+//   ID.door   where a subscriber asks before it connects to that.
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -19,6 +21,8 @@ namespace jit::net {
 
 constexpr const char* kEntrySuffix = ".entry";
 constexpr const char* kSocketSuffix = ".sock";
+
+std::string door_beside(const std::string& socket_path);
 
 /// The id in a file's name, if it is one of ours with that suffix.
 std::optional<std::string> id_of_file(std::string_view file, std::string_view suffix);
@@ -48,7 +52,7 @@ class HeldName {
   PrivateFolder place_;
   std::string name_;
   std::string id_;
-  Descriptor folder_;
+  std::shared_ptr<const Descriptor> folder_;
   Descriptor lock_;
   Descriptor entry_;
 };

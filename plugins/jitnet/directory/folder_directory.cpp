@@ -35,7 +35,7 @@ class FolderRegistration : public Directory::Registration {
     const std::scoped_lock lock(mutex_);
     try {
       if (revision.text) held_.write(*revision.text);
-    } catch (const NetError& error) {
+    } catch (const std::exception& error) {
       revision.trouble = error.what();
     }
     reporter_.report(revision.trouble);
@@ -86,6 +86,8 @@ class FolderDirectory : public Directory {
   std::unique_ptr<Watch> watch(Listener listener, Trouble trouble) override {
     return watch_folder(place_, std::move(listener), std::move(trouble));
   }
+
+  [[nodiscard]] bool spans_hosts() const override { return false; }
 
   [[nodiscard]] std::optional<std::string> socket_path(const std::string& name) const override {
     constexpr std::size_t kLongestPath = sizeof(sockaddr_un::sun_path) - 1;

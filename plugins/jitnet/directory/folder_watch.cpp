@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 
 #include "plugins/jitnet/directory/folder_watch.hpp"
+#include "plugins/jitnet/directory/stoppable_thread.hpp"
 
 #include <glib.h>
 #include <poll.h>
@@ -12,8 +13,8 @@
 #include <chrono>
 #include <climits>
 #include <set>
-#include <thread>
 
+#include "gst/jit/internal/guard.hpp"
 #include "plugins/jitnet/directory/entry_files.hpp"
 #include "plugins/jitnet/directory/listing.hpp"
 #include "plugins/jitnet/directory/reporter.hpp"
@@ -36,7 +37,7 @@ class FolderWatch : public Directory::Watch {
   FolderWatch(PrivateFolder place, Directory::Listener listener, Directory::Trouble trouble)
       : place_(std::move(place)), listing_(std::move(listener)), reporter_(std::move(trouble)) {
     if (!stop_) throw NetError("Cannot watch " + place_.path() + ": too many files are open.");
-    thread_ = std::jthread([this] { run(); });
+    thread_.start("directory:watch", [this](const std::stop_token&) { run(); });
   }
   ~FolderWatch() override { eventfd_write(stop_.get(), 1); }
   FolderWatch(const FolderWatch&) = delete;
@@ -53,10 +54,12 @@ class FolderWatch : public Directory::Watch {
       poll(sources.data(), sources.size(), static_cast<int>(std::max(wait, 0ms).count()));
       if (sources[0].revents != 0) return;
 
-      Ids ids = std::exchange(recent, changed());
-      ids.insert(recent.begin(), recent.end());
       const bool scans = Clock::now() >= next_scan;
-      if (scans || !ids.empty()) look(std::move(ids), scans);
+      guarded(nullptr, [&] {
+        Ids ids = std::exchange(recent, changed());
+        ids.insert(recent.begin(), recent.end());
+        if (scans || !ids.empty()) look(std::move(ids), scans);
+      });
       if (scans) next_scan = Clock::now() + kScanPeriod;
     }
   }
@@ -95,7 +98,7 @@ class FolderWatch : public Directory::Watch {
   Reporter reporter_;
   Descriptor stop_{eventfd(0, EFD_CLOEXEC)};
   Descriptor events_{inotify_init1(IN_CLOEXEC | IN_NONBLOCK)};
-  std::jthread thread_;
+  StoppableThread thread_;
 };
 
 }  // namespace

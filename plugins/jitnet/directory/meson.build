@@ -1,7 +1,8 @@
-# The tool lists streams too, so this part needs no ZeroMQ.
+# The tool lists streams too, so this part needs no ZeroMQ. Whoever uses it links libgstjit too.
 directory_deps = [gst_dep, nats_dep, threads_dep]
 nats_sources = ['no_nats_directory.cpp']
 if nats_dep.found()
+  directory_deps += dependency('openssl', include_type: 'system')
   nats_sources = [
     'nats/bucket.cpp',
     'nats/client.cpp',

@@ -46,6 +46,8 @@ class NatsDirectory : public Directory {
     return nats::watch_bucket(client_, std::move(listener), std::move(trouble));
   }
 
+  [[nodiscard]] bool spans_hosts() const override { return true; }
+
   [[nodiscard]] std::optional<std::string> socket_path(const std::string& /*name*/) const override {
     return std::nullopt;
   }

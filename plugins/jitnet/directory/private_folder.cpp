@@ -37,7 +37,8 @@ std::optional<gid_t> group_named(const char* name) {
   return found != nullptr ? std::optional(found->gr_gid) : std::nullopt;
 }
 
-// By its name or its number.
+}  // namespace
+
 gid_t find_group(const std::string& group) {
   if (const std::optional<gid_t> id = group_named(group.c_str())) return *id;
   // Containers are often given groups that have no name.
@@ -47,8 +48,6 @@ gid_t find_group(const std::string& group) {
     throw NetError("There is no group \"" + group + "\" on this host.");
   return static_cast<gid_t>(number);
 }
-
-}  // namespace
 
 PrivateFolder::PrivateFolder(const std::string& path, const std::string& group)
     : group_name_(group) {

@@ -11,6 +11,9 @@
 
 namespace jit::net {
 
+/// By its name or its number. Throws NetError.
+gid_t find_group(const std::string& group);
+
 /// A folder that only this user, or only one group, can have made and can enter.
 class PrivateFolder {
  public:

@@ -1,11 +1,14 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #pragma once
 
+#include <memory>
 #include <string>
-#include <thread>
+#include <string_view>
 #include <utility>
 
+#include "gst/jit/internal/guard.hpp"
 #include "plugins/jitnet/directory/directory.hpp"
+#include "plugins/jitnet/directory/stoppable_thread.hpp"
 
 namespace jit::net {
 
@@ -16,17 +19,20 @@ class Reporter {
   explicit Reporter(Directory::Trouble trouble) : trouble_(std::move(trouble)) {}
 
   /// An empty text says that all is well again.
-  void report(const std::string& text) {
+  void report(std::string_view text) noexcept {
     is_in_outage_ = false;
-    if (std::exchange(last_, text) == text || text.empty() || !trouble_) return;
-    teller_ = std::jthread([this, text, earlier = std::move(teller_)]() mutable {
-      if (earlier.joinable()) earlier.join();
-      trouble_(text);
+    guarded(nullptr, [&] {
+      if (std::exchange(last_, text) == text || text.empty() || !trouble_) return;
+      const auto earlier = std::exchange(teller_, std::make_shared<StoppableThread>());
+      teller_->start("directory:tell", [this, told = last_, earlier](const std::stop_token&) {
+        if (earlier) earlier->join();
+        trouble_(told);
+      });
     });
   }
 
   /// An outage is told of once, though its symptoms change.
-  void report_outage(const std::string& text) {
+  void report_outage(std::string_view text) noexcept {
     if (!is_in_outage_) report(text);
     is_in_outage_ = true;
   }
@@ -35,7 +41,7 @@ class Reporter {
   Directory::Trouble trouble_;
   std::string last_;
   bool is_in_outage_ = false;
-  std::jthread teller_;
+  std::shared_ptr<StoppableThread> teller_;
 };
 
 }  // namespace jit::net

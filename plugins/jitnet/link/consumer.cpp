@@ -5,11 +5,16 @@
 #include <string_view>
 #include <utility>
 
+#include "gst/runtime/clock.hpp"
 #include "gst/runtime/probe.hpp"
 #include "gst/runtime/reach.hpp"
+#include "plugins/jitnet/link/recording_query.hpp"
 
 namespace jit::net {
 namespace {
+
+// No event tells of a recorder that joins behind a broker, which keeps RECONFIGURE to itself.
+constexpr Duration kSearchInterval = 500ms;
 
 // What is left of a wish once its frames have crossed a wire.
 CapsPtr in_system_memory(const CapsPtr& caps) {
@@ -85,7 +90,7 @@ bool Consumer::lets_pass(GstPadProbeInfo* info) {
 
 void Consumer::reset() {
   stale_ = true;
-  started_ = records_ = awaits_keyframe_ = withheld_ = false;
+  started_ = has_muxer_ = awaits_keyframe_ = withheld_ = false;
   image_caps_.reset();
   const std::scoped_lock lock(mutex_);
   wish_.reset();
@@ -101,6 +106,7 @@ CapsPtr Consumer::wish() const {
 void Consumer::ask() {
   const std::scoped_lock turn(asking_);
   if (!stale_.exchange(false)) return;
+  const bool recorders_differ = find_recorders();
   CapsPtr wish = in_system_memory(CapsPtr(gst_pad_peer_query_caps(output_, nullptr)));
   // A relay states its subscribers' wishes, but must not lose its link over an impossible one.
   if (const CapsPtr flowing{gst_pad_get_current_caps(output_)};
@@ -111,11 +117,19 @@ void Consumer::ask() {
   {
     const std::scoped_lock lock(mutex_);
     if (recorded_ && gst_caps_can_intersect(recorded_.get(), wish.get())) wish = share(recorded_);
-    if (wish_ && gst_caps_is_strictly_equal(wish_.get(), wish.get())) return;
-    wish_has_changed_ = wish_ != nullptr;
-    wish_ = std::move(wish);
+    if (!wish_ || !gst_caps_is_strictly_equal(wish_.get(), wish.get())) {
+      wish_has_changed_ = wish_ != nullptr;
+      wish_ = std::move(wish);
+    } else if (!recorders_differ) {
+      return;
+    }
   }
-  hooks_.wish_changed();
+  hooks_.request_changed();
+}
+
+bool Consumer::find_recorders() {
+  const bool found = net::is_recorded(output_);
+  return is_recorded_.exchange(found) != found;
 }
 
 bool Consumer::relent() {
@@ -134,10 +148,16 @@ bool Consumer::takes_caps() {
 
 bool Consumer::takes(GstBuffer* frame) {
   if (!std::exchange(started_, true)) {
-    records_ = leads_to_muxer(output_);
-    if (records_) pin();
+    has_muxer_ = leads_to_muxer(output_);
+    if (has_muxer_) pin();
+    next_search_ = {};
   }
-  if (!records_ || GST_BUFFER_FLAG_IS_SET(frame, GST_BUFFER_FLAG_HEADER)) return true;
+  if (now() >= next_search_) {
+    next_search_ = now() + kSearchInterval;
+    const std::scoped_lock turn(asking_);
+    if (find_recorders()) hooks_.request_changed();
+  }
+  if (!has_muxer_ || GST_BUFFER_FLAG_IS_SET(frame, GST_BUFFER_FLAG_HEADER)) return true;
   // A muxer drops what was captured before the pipeline started, and the rest may depend on that.
   if (is_before_start(output_, frame)) {
     if (!std::exchange(awaits_keyframe_, true)) hooks_.needs_keyframe();

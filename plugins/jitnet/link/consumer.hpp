@@ -7,6 +7,7 @@
 #include <functional>
 #include <mutex>
 
+#include "gst/core/time.hpp"
 #include "gst/jit/internal/handles.hpp"
 
 namespace jit::net {
@@ -17,7 +18,7 @@ class Consumer {
  public:
   /// They are called with no lock held but that of asking.
   struct Hooks {
-    std::function<void()> wish_changed;
+    std::function<void()> request_changed;
     std::function<void()> needs_keyframe;
   };
 
@@ -34,9 +35,13 @@ class Consumer {
   bool relent();
   /// Null until it has been asked.
   [[nodiscard]] CapsPtr wish() const;
+  /// Whether the stream is recorded, here or behind further links.
+  [[nodiscard]] bool is_recorded() const { return is_recorded_; }
 
  private:
   bool lets_pass(GstPadProbeInfo* info);
+  /// True if that has changed.
+  bool find_recorders();
   bool takes_caps();
   bool takes(GstBuffer* frame);
   void keep_image_caps(GstPadProbeInfo* info) const;
@@ -45,11 +50,13 @@ class Consumer {
   GstPad* output_;
   Hooks hooks_;
   std::atomic<bool> stale_ = true;
+  std::atomic<bool> is_recorded_ = false;
   std::mutex asking_;  ///< Keeps wishes in order.
 
   // For the pad's streaming thread.
   bool started_ = false;
-  bool records_ = false;
+  bool has_muxer_ = false;
+  Time next_search_;
   bool awaits_keyframe_ = false;
   bool withheld_ = false;  ///< Caps have been kept out since the last frame.
   CapsPtr image_caps_;     ///< Of the first frame that was recorded, if that was an image.

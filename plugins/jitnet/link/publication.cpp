@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "gst/jit/internal/caps_types.hpp"
+#include "plugins/jitnet/directory/entry_files.hpp"
 #include "plugins/jitnet/wire/caps_codec.hpp"
 
 namespace jit::net {
@@ -36,62 +37,79 @@ std::string resolve(const std::string& host) {
   return number.data();
 }
 
+bool is_loopback(const std::string& number) {
+  return number.starts_with("127.") || number == "::1";
+}
+
+// Debian gives the host's name the address 127.0.1.1, which is not what the name means to others.
+bool is_own_name(const std::string& host) {
+  const auto first_label = [](const std::string& name) { return name.substr(0, name.find('.')); };
+  const std::string label = first_label(host);
+  return g_ascii_strcasecmp(label.c_str(), "localhost") != 0 &&
+         g_ascii_strcasecmp(label.c_str(), first_label(g_get_host_name()).c_str()) == 0;
+}
+
 }  // namespace
 
 Publication::Publication(const LinkPlace& place, bool insecure, Server::Stream& stream)
     : entry_{Address::parse(place.uri), "", ""} {
-  std::optional<Server::Security> security;
+  // A name in a folder has up to four, which is more than a key's file or a server's connection.
+  const DescriptorClaim claim = DescriptorClaim::require(4);
   if (!place.key_file.empty()) {
     const std::vector<std::string> trusted = read_public_keys(place.trusted_keys);
-    security = {read_secret_key(place.key_file), {trusted.begin(), trusted.end()}};
-    entry_.key = security->keys.public_key;
+    trusted_ = {trusted.begin(), trusted.end()};
+    access_.keys = read_secret_key(place.key_file);
+    entry_.key = access_.keys->public_key;
   }
   const bool direct = !entry_.address.host.empty();
   if (!direct || !place.directory.empty() || g_getenv("GST_JIT_DIRECTORY") != nullptr)
     directory_ = Directory::open(place.directory, place.group);
   if (!direct) socket_path_ = directory_->socket_path(entry_.address.name);
   if (socket_path_) {
-    listen_locally(place.group, std::move(security), stream);
+    listen_locally(place.group, stream);
   } else {
-    listen_on_port(insecure, std::move(security), stream);
+    listen_on_port(place.group, insecure, stream);
   }
 }
 
-Publication::~Publication() {
-  listing_.reset();
-  if (socket_path_) unlink(socket_path_->c_str());
-}
-
-// The name comes first, since a second bind to a path would take it from its holder.
-void Publication::listen_locally(const std::string& group, std::optional<Server::Security> security,
-                                 Server::Stream& stream) {
+// The name comes first, since a second bind to a path would take it from its holder. The sockets'
+// files go with the name.
+void Publication::listen_locally(const std::string& group, Server::Stream& stream) {
   enlist(stream);
-  const std::string path = socket_path_.value_or("");
-  listing_.emplace("ipc://" + path, entry_.address.name, std::move(security), stream);
-  struct stat folder{};
-  const bool shared =
-      group.empty() || (stat(std::filesystem::path(path).parent_path().c_str(), &folder) == 0 &&
-                        lchown(path.c_str(), -1, folder.st_gid) == 0);
-  if (!shared ||
-      chmod(path.c_str(), S_IRUSR | S_IWUSR | (group.empty() ? 0 : S_IRGRP | S_IWGRP)) != 0)
-    throw NetError("Cannot set who may use " + path + ": " + g_strerror(errno) + ".");
+  const std::string socket = socket_path_.value_or("");
+  listing_.emplace(std::string(kLocalScheme) + socket, entry_.address.name, access_, trusted_,
+                   stream);
+  for (const std::string& path : {door_beside(socket), socket}) {
+    struct stat folder{};
+    const bool shared =
+        group.empty() || (stat(std::filesystem::path(path).parent_path().c_str(), &folder) == 0 &&
+                          lchown(path.c_str(), -1, folder.st_gid) == 0);
+    if (!shared ||
+        chmod(path.c_str(), S_IRUSR | S_IWUSR | (group.empty() ? 0 : S_IRGRP | S_IWGRP)) != 0)
+      throw NetError("Cannot set who may use " + path + ": " + g_strerror(errno) + ".");
+  }
 }
 
-void Publication::listen_on_port(bool insecure, std::optional<Server::Security> security,
-                                 Server::Stream& stream) {
+void Publication::listen_on_port(const std::string& group, bool insecure, Server::Stream& stream) {
   Address& address = entry_.address;
-  const std::string number = resolve(address.host.empty() ? kEverywhere : address.host);
-  if (!security && !insecure && !number.starts_with("127.") && number != "::1") {
+  std::string number = resolve(address.host.empty() ? kEverywhere : address.host);
+  const bool is_unnamed = number == kEverywhere || number == "::";
+  const bool for_other_hosts =
+      access_.keys || insecure || (directory_ && directory_->spans_hosts());
+  if (for_other_hosts && is_loopback(number) && is_own_name(address.host)) number = kEverywhere;
+  access_.checks_user = !access_.keys && !insecure;
+  if (access_.checks_user && !group.empty()) access_.group = find_group(group);
+  if (access_.checks_user && !is_loopback(number)) {
     throw NetError(
         "Listening beyond loopback needs key-file and trusted-keys (see gst-jit-1.0 keygen), or "
         "insecure=true to let anyone in.");
   }
   const std::string host = bracketed(number);
   listing_.emplace("tcp://" + host + ":" + (address.port > 0 ? std::to_string(address.port) : "*"),
-                   address.name, std::move(security), stream);
+                   address.name, access_, trusted_, stream);
   const std::string& endpoint = listing_->endpoint();
   address.port = static_cast<std::uint16_t>(std::stoi(endpoint.substr(endpoint.rfind(':') + 1)));
-  if (number == kEverywhere || number == "::") address.host = g_get_host_name();
+  if (is_unnamed) address.host = g_get_host_name();
   if (directory_) enlist(stream);
 }
 

@@ -16,7 +16,7 @@ class Publication {
  public:
   /// Throws NetError.
   Publication(const LinkPlace& place, bool insecure, Server::Stream& stream);
-  ~Publication();
+  ~Publication() = default;
   Publication(const Publication&) = delete;
   Publication& operator=(const Publication&) = delete;
 
@@ -24,13 +24,13 @@ class Publication {
   void offer(const GstCaps* caps);
 
  private:
-  void listen_locally(const std::string& group, std::optional<Server::Security> security,
-                      Server::Stream& stream);
-  void listen_on_port(bool insecure, std::optional<Server::Security> security,
-                      Server::Stream& stream);
+  void listen_locally(const std::string& group, Server::Stream& stream);
+  void listen_on_port(const std::string& group, bool insecure, Server::Stream& stream);
   void enlist(Server::Stream& stream);
 
   Entry entry_;
+  Access access_;
+  std::set<std::string> trusted_;
   std::shared_ptr<Directory> directory_;
   std::unique_ptr<Directory::Registration> registration_;
   std::optional<std::string> socket_path_;

@@ -7,6 +7,7 @@
 
 #include "gst/runtime/debug.hpp"
 #include "gst/runtime/object_lock.hpp"
+#include "plugins/jitnet/link/recording_query.hpp"
 
 namespace jit::net {
 namespace {
@@ -14,26 +15,37 @@ namespace {
 // Peers must not be able to fill the bus of an application that never reads it.
 constexpr int kMostWarnings = 10;
 constexpr Duration kWarningInterval = 60s;
+// How long the end of a live stream waits for a subscriber that stalls. A file's waits for ever.
+constexpr Duration kViewerPatience = kLongestSilence;
+constexpr Duration kRecorderPatience = 60s;
+
+bool is_live_upstream(GstPad* input) {
+  const QueryPtr query(gst_query_new_latency());
+  gboolean live = FALSE;
+  if (gst_pad_peer_query(input, query.get()))
+    gst_query_parse_latency(query.get(), &live, nullptr, nullptr);
+  return live != FALSE;
+}
 
 }  // namespace
 
 Publisher::Publisher(GstElement* self)
-    : BrokerElement(self), alarm_([this] {
-        {
-          const std::scoped_lock lock(mutex_);
-          eos_overdue_ = true;
-        }
-        post_eos_if_due();
-      }) {
+    : BrokerElement(self), alarm_([this] { post_eos_if_due(); }) {
   GST_OBJECT_FLAG_SET(self, GST_ELEMENT_FLAG_SINK);
   broker().outlast_consumers();
   broker().limit_warnings([this] { return may_warn(); });
+  broker().limit_waiting([this] { return may_wait(); });
+  answer_recording_query(input(), [this] {
+    const std::scoped_lock lock(mutex_);
+    return std::ranges::any_of(senders_, &Sender::records);
+  });
 }
 
 void Publisher::publish(const LinkPlace& place, bool insecure) {
   {
     const std::scoped_lock lock(mutex_);
     eos_.reset();
+    file_has_begun_ = file_has_arrived_ = file_is_lost_ = false;
   }
   const std::scoped_lock lock(publication_mutex_);
   publication_.emplace(place, insecure, static_cast<Server::Stream&>(*this));
@@ -42,6 +54,11 @@ void Publisher::publish(const LinkPlace& place, bool insecure) {
 void Publisher::withdraw() {
   const std::scoped_lock lock(publication_mutex_);
   publication_.reset();
+}
+
+void Publisher::stop_watching() {
+  eos_watch_.reset();
+  is_ending_ = has_dropped_ = false;
 }
 
 void Publisher::set_playing(bool playing) {
@@ -69,11 +86,14 @@ std::shared_ptr<Server::Subscriber> Publisher::serve(Line line, Request request)
                     [this](Sender& gone, const std::string& cause) { remove(gone, cause); }});
   sender->connect(std::move(request));
   gst_pad_set_active(pad.get(), TRUE);
-  {
-    const std::scoped_lock lock(mutex_);
-    sender->set_playing(playing_);
-    senders_.push_back(sender);
-  }
+  std::unique_lock lock(mutex_);
+  const bool is_late = file_has_begun_ || std::ranges::any_of(senders_, &Sender::has_begun_file);
+  sender->set_playing(playing_);
+  senders_.push_back(sender);
+  lock.unlock();
+  if (is_late)
+    warn("The subscriber " + sender->peer() +
+         " has missed the start of a stream that is not live.");
   broker().add(sender->branch());
   if (has_any_flag(input(), GST_PAD_FLAG_EOS)) sender->branch()->join();
   post_connected(self(), sender->peer());
@@ -84,18 +104,30 @@ std::shared_ptr<Server::Subscriber> Publisher::serve(Line line, Request request)
 // it.
 void Publisher::remove(Sender& sender, const std::string& cause) {
   const std::shared_ptr<Sender> kept = sender.shared_from_this();
+  std::unique_lock lock(mutex_);
+  std::erase(senders_, kept);
+  file_has_begun_ = file_has_begun_ || sender.has_begun_file();
+  file_has_arrived_ = file_has_arrived_ || sender.finished();
+  // What was on its link is gone, and nobody else has had it.
+  const bool loses_file = !cause.empty() && sender.has_begun_file() && !file_has_arrived_ &&
+                          std::ranges::none_of(senders_, &Sender::has_begun_file);
+  if (loses_file) file_is_lost_ = true;
+  lock.unlock();
+  if (loses_file) {
+    GST_ELEMENT_ERROR(self(), RESOURCE, WRITE,
+                      ("The stream is not live, and its only subscriber, %s, was lost before the "
+                       "end. %s",
+                       sender.peer().c_str(), cause.c_str()),
+                      (nullptr));
+  }
   broker().remove(*sender.branch());
   sender.branch()->abandon();
-  {
-    const std::scoped_lock lock(mutex_);
-    std::erase(senders_, kept);
-  }
   call_later(self(), [kept] {
     gst_pad_set_active(kept->branch()->pad(), FALSE);
     gst_object_unparent(GST_OBJECT(kept->branch()->pad()));
   });
   post_lost(self(), sender.peer(), cause);
-  if (!cause.empty()) warn("Dropped the subscriber " + sender.peer() + ". " + cause);
+  if (!cause.empty() && !loses_file) warn("Dropped the subscriber " + sender.peer() + ". " + cause);
   post_eos_if_due();
 }
 
@@ -118,6 +150,23 @@ void Publisher::warn(const std::string& text) {
   }
 }
 
+// Only a source that is not live is held back, so live pipelines get no watch.
+void Publisher::watch_for_eos() {
+  if (eos_watch_) return;
+  eos_watch_.emplace(self(), [this] {
+    is_ending_ = true;
+    broker().ask_again();
+  });
+}
+
+bool Publisher::may_wait() {
+  watch_for_eos();
+  if (!is_ending_) return true;
+  if (!std::exchange(has_dropped_, true))
+    warn("The stream was ended with no subscriber, so the frames that waited for one are dropped.");
+  return false;
+}
+
 void Publisher::see_event(GstEvent* event) {
   const GstEventType type = GST_EVENT_TYPE(event);
   if (type == GST_EVENT_CAPS) {
@@ -127,6 +176,7 @@ void Publisher::see_event(GstEvent* event) {
     const std::scoped_lock lock(publication_mutex_);
     if (publication_) publication_->offer(offers.get());
   } else if (type == GST_EVENT_STREAM_START) {
+    if (!is_live_upstream(input())) watch_for_eos();
     GstMessage* message = gst_message_new_stream_start(GST_OBJECT(self()));
     if (guint group = 0; gst_event_parse_group_id(event, &group))
       gst_message_set_group_id(message, group);
@@ -134,10 +184,9 @@ void Publisher::see_event(GstEvent* event) {
   } else if (type == GST_EVENT_EOS || type == GST_EVENT_FLUSH_STOP) {
     std::unique_lock lock(mutex_);
     eos_ = type == GST_EVENT_EOS ? std::optional(gst_event_get_seqnum(event)) : std::nullopt;
-    eos_posted_ = eos_overdue_ = false;
+    eos_came_ = now();
+    eos_posted_ = is_ending_ = false;
     alarm_.cancel();
-    // A file waits for a subscriber that stalls, and a camera does not.
-    if (eos_ && broker().live()) alarm_.set(now() + kLongestSilence);
     lock.unlock();
     post_eos_if_due();
   }
@@ -145,9 +194,18 @@ void Publisher::see_event(GstEvent* event) {
 
 void Publisher::post_eos_if_due() {
   std::unique_lock lock(mutex_);
-  if (!eos_ || !playing_ || (!eos_overdue_ && !std::ranges::all_of(senders_, &Sender::finished)) ||
-      std::exchange(eos_posted_, true))
+  if (!eos_ || !playing_ || file_is_lost_ || eos_posted_) return;
+  Time due = eos_came_;
+  for (const auto& sender : senders_) {
+    if (sender->finished()) continue;
+    if (!broker().live()) return;
+    due = std::max(due, eos_came_ + (sender->records() ? kRecorderPatience : kViewerPatience));
+  }
+  if (now() < due) {
+    alarm_.set(due);
     return;
+  }
+  eos_posted_ = true;
   GstMessage* message = gst_message_new_eos(GST_OBJECT(self()));
   gst_message_set_seqnum(message, *eos_);
   lock.unlock();

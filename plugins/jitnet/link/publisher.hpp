@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "gst/runtime/broker/broker_element.hpp"
+#include "plugins/jitnet/link/eos_watch.hpp"
 #include "plugins/jitnet/link/publication.hpp"
 #include "plugins/jitnet/link/sender.hpp"
 
@@ -29,6 +30,8 @@ class Publisher : public BrokerElement, private Server::Stream {
   /// Throws NetError.
   void publish(const LinkPlace& place, bool insecure);
   void withdraw();
+  /// Once no data flows.
+  void stop_watching();
   void set_playing(bool playing);
 
  private:
@@ -37,6 +40,8 @@ class Publisher : public BrokerElement, private Server::Stream {
   bool may_warn();
   void remove(Sender& sender, const std::string& cause);
 
+  void watch_for_eos();
+  bool may_wait();
   void see_event(GstEvent* event) override;
   void post_eos_if_due();
 
@@ -44,12 +49,22 @@ class Publisher : public BrokerElement, private Server::Stream {
   std::optional<Publication> publication_;
   unsigned next_number_ = 0;  ///< For the server's thread.
 
+  // For the source's thread.
+  std::optional<EosWatch> eos_watch_;
+  bool has_dropped_ = false;
+
+  std::atomic<bool> is_ending_ = false;  ///< The application has sent EOS, which is on its way.
+
   std::mutex mutex_;
   std::vector<std::shared_ptr<Sender>> senders_;
   bool playing_ = false;
   std::optional<guint32> eos_;  ///< Its sequence number.
   bool eos_posted_ = false;
-  bool eos_overdue_ = false;
+  Time eos_came_;
+  // Of a stream that is not live, and subscribers that have gone.
+  bool file_has_begun_ = false;
+  bool file_has_arrived_ = false;
+  bool file_is_lost_ = false;
   RealClock::time_point warnings_since_;
   int warnings_ = 0;
   Alarm alarm_;  // Last, so that it has stopped ringing before the rest goes.

@@ -86,7 +86,9 @@ void Receiver::end_stream() {
 
 GateSettings Receiver::settings() const {
   const std::scoped_lock lock(mutex_);
-  return settings_;
+  GateSettings settings = settings_;
+  settings.records = consumer_->is_recorded();
+  return settings;
 }
 
 void Receiver::configure(const std::function<void(GateSettings&)>& change) {
@@ -144,6 +146,9 @@ void Receiver::deliver(Message message, zmq::message_t data, Duration ahead) {
   const std::unique_ptr<GstPad, decltype(unlock)> locked(pad_, unlock);
   if (ended_) return;
   if (std::exchange(link_is_new_, false)) repeat_forecast();
+  // A player goes on where a file was paused, and a recording must not get a gap there.
+  if (auto* frame = std::get_if<Frame>(&message); frame != nullptr && consumer_->is_recorded())
+    frame->follows_pause = false;
   const GstFlowReturn flow = replay_->push(std::move(message), std::move(data), ahead);
   if (flow != GST_FLOW_EOS && !is_fatal(flow)) return;
   if (is_fatal(flow)) GST_ELEMENT_FLOW_ERROR(owner_, flow);

@@ -46,6 +46,7 @@ class Receiver : public Configurable, private Session::Listener {
  private:
   Request request() override;
   bool relents() override { return consumer_->relent(); }
+  [[nodiscard]] bool is_live() const override { return replay_->live(); }
   void connected() override;
   void hear(const Message& message) override;
   void deliver(Message message, zmq::message_t data, Duration ahead) override;

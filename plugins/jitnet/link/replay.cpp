@@ -64,7 +64,8 @@ GstFlowReturn Replay::push(Message message, zmq::message_t data, Duration ahead)
                    if (planar_) mark_planes(buffer.get(), *planar_);
                    if (std::exchange(discont_, false))
                      GST_BUFFER_FLAG_SET(buffer.get(), GST_BUFFER_FLAG_DISCONT);
-                   announce(frame.epoch, GST_BUFFER_DTS_OR_PTS(buffer.get()), ahead);
+                   announce(frame.epoch, GST_BUFFER_DTS_OR_PTS(buffer.get()), ahead,
+                            frame.follows_pause);
                    flow = gst_pad_push(pad_, buffer.release());
                  },
                  [&](Gap& gap) {
@@ -96,7 +97,8 @@ void Replay::start() {
   push(event);
 }
 
-void Replay::announce(std::optional<Time> epoch, GstClockTime timestamp, Duration ahead) {
+void Replay::announce(std::optional<Time> epoch, GstClockTime timestamp, Duration ahead,
+                      bool follows_pause) {
   if (!segment_) throw Nonsense("a frame before any segment");
   if (live_.exchange(epoch.has_value()) != epoch.has_value())
     gst_element_post_message(owner_, gst_message_new_latency(GST_OBJECT(owner_)));
@@ -112,6 +114,8 @@ void Replay::announce(std::optional<Time> epoch, GstClockTime timestamp, Duratio
     // A file plays from now on. What follows a seek in it comes after the frames that are here.
     shift = std::max(running, last_running_time_.value_or(0ns) + shift_.value_or(0ns)) -
             theirs.value_or(0ns);
+  } else if (follows_pause && theirs && *theirs + *shift_ < running) {
+    shift = running - *theirs;
   }
   if (theirs) last_running_time_ = theirs;
   if (shift) shift_ = shift;

@@ -32,7 +32,8 @@ class Replay {
 
  private:
   void start();
-  void announce(std::optional<Time> epoch, GstClockTime timestamp, Duration ahead);
+  void announce(std::optional<Time> epoch, GstClockTime timestamp, Duration ahead,
+                bool follows_pause = false);
   void push(GstEvent* event) const { gst_pad_push_event(pad_, event); }
 
   GstElement* owner_;

@@ -6,12 +6,12 @@
 
 #include <utility>
 
+#include "gst/jit/internal/guard.hpp"
 #include "gst/runtime/blocked.hpp"
 #include "gst/runtime/loose_pads.hpp"
 #include "gst/runtime/wire.hpp"
 #include "plugins/jitnet/wire/codec.hpp"
 #include "plugins/jitnet/wire/labels.hpp"
-#include "plugins/jitnet/wire/planes.hpp"
 
 namespace jit::net {
 namespace {
@@ -34,7 +34,8 @@ GQuark sender_key() { return g_quark_from_static_string("jit-sender"); }
 template <auto kMethod, auto kFailure, class Argument>
 decltype(kFailure) pad_method(GstPad* pad, GstObject* /*parent*/, Argument* argument) {
   const auto* share = static_cast<Share*>(g_object_get_qdata(G_OBJECT(pad), sender_key()));
-  if (const std::shared_ptr<Sender> sender = share->lock()) return ((*sender).*kMethod)(argument);
+  if (const std::shared_ptr<Sender> sender = share->lock())
+    return guarded(sender->owner(), kFailure, [&] { return ((*sender).*kMethod)(argument); });
   if constexpr (!std::is_same_v<Argument, GstQuery>)
     gst_mini_object_unref(GST_MINI_OBJECT_CAST(argument));
   return kFailure;
@@ -87,6 +88,7 @@ void Sender::connect(Request request) {
 
 void Sender::set_playing(bool playing) {
   const std::scoped_lock lock(mutex_);
+  was_paused_ = was_paused_ || (playing_ && !playing);
   playing_ = playing;
   changed_.notify_all();
 }
@@ -121,6 +123,7 @@ void Sender::receive(Message message) {
 }
 
 void Sender::follow(Request request) {
+  records_ = request.settings.records;
   branch_->gate().configure([&](GateSettings& settings) { settings = request.settings; });
   const std::scoped_lock lock(mutex_);
   wish_ = std::move(request.wish);
@@ -177,14 +180,15 @@ std::optional<Time> Sender::epoch() const {
   return running && hooks_.live() ? std::optional(now() - *running) : std::nullopt;
 }
 
-GstFlowReturn Sender::chain(GstBuffer* buffer) {
-  BufferPtr owned(buffer);
-  if (gst_buffer_get_size(buffer) > kLargestFrame) {
-    fail({true, "A frame is larger than " + std::to_string(kLargestFrame) + " bytes."});
-    return GST_FLOW_FLUSHING;
-  }
-  const Message frame = Frame{epoch(), label_of(buffer)};
-  return send(frame, with_planes_packed(std::move(owned)));
+GstFlowReturn Sender::chain(GstBuffer* buffer) try {
+  const BufferPtr packed = packer_.pack(BufferPtr(buffer), caps_);
+  Parcel parcel = parcel_of(packed.get(), caps_.get());
+  if (gst_buffer_get_size(parcel.data.get()) > kLargestFrame)
+    throw NetError("A frame is larger than " + std::to_string(kLargestFrame) + " bytes.");
+  return send(Frame{epoch(), std::move(parcel.label)}, std::move(parcel.data));
+} catch (const std::exception& error) {
+  fail({true, error.what()});
+  return GST_FLOW_FLUSHING;
 }
 
 bool Sender::may_send(const Item& item) const {
@@ -194,9 +198,9 @@ bool Sender::may_send(const Item& item) const {
          window_length_ < kWindowLength && (bytes <= kBatchBytes || !transit_.is_full());
 }
 
-GstFlowReturn Sender::send(const Message& message, BufferPtr buffer) try {
+GstFlowReturn Sender::send(Message message, BufferPtr buffer) try {
   Parts parts = parts_of({line_.data_id, encode(message)});
-  const Frame* frame = std::get_if<Frame>(&message);
+  Frame* frame = std::get_if<Frame>(&message);
   if (frame != nullptr) parts.push_back(lend(std::move(buffer), held_));
   const bool of_file = frame != nullptr && !frame->epoch;
   const Item item{parts[1].size() + (frame != nullptr ? parts[2].size() : 0),
@@ -210,6 +214,12 @@ GstFlowReturn Sender::send(const Message& message, BufferPtr buffer) try {
     changed_.wait(lock, [&] { return stopped() || may_send(item); });
   }
   if (stopped()) return GST_FLOW_FLUSHING;
+  if (of_file) has_begun_file_ = true;
+  // Only now is it known, since this frame may be the one that has waited out the pause.
+  if (of_file && std::exchange(was_paused_, false)) {
+    frame->follows_pause = true;
+    parts[1] = zmq::message_t(encode(message));
+  }
   window_.push_back(item);
   window_bytes_ += item.bytes;
   window_length_ += item.length;
@@ -252,7 +262,10 @@ gboolean Sender::event(GstEvent* sent) {
     case GST_EVENT_CAPS: {
       GstCaps* caps = nullptr;
       gst_event_parse_caps(sent, &caps);
-      return send(Format{CapsPtr(gst_caps_ref(caps))}) == GST_FLOW_OK;
+      // The branch packs only system memory, and any other becomes that on the wire.
+      caps_.reset(gst_caps_copy(caps));
+      gst_caps_set_features_simple(caps_.get(), nullptr);
+      return send(Format{share(caps_)}) == GST_FLOW_OK;
     }
     case GST_EVENT_SEGMENT: {
       Span span;

@@ -10,6 +10,7 @@
 
 #include "gst/core/control/transit.hpp"
 #include "gst/runtime/broker/branch.hpp"
+#include "gst/runtime/convert/packer.hpp"
 #include "gst/runtime/courier.hpp"
 #include "plugins/jitnet/link/server.hpp"
 
@@ -44,8 +45,12 @@ class Sender : public Server::Subscriber, public std::enable_shared_from_this<Se
   void end(const std::string& cause) override;
 
   [[nodiscard]] const std::shared_ptr<Branch>& branch() const { return branch_; }
+  [[nodiscard]] GstElement* owner() const { return owner_; }
   [[nodiscard]] const std::string& peer() const { return line_.peer; }
   [[nodiscard]] bool finished() const { return finished_; }
+  [[nodiscard]] bool records() const { return records_; }
+  /// It has been sent a frame that is not a live source's.
+  [[nodiscard]] bool has_begun_file() const { return has_begun_file_; }
 
  private:
   struct Item {
@@ -60,7 +65,7 @@ class Sender : public Server::Subscriber, public std::enable_shared_from_this<Se
   gboolean query(GstQuery* query);
 
   /// `buffer` is a frame's, and else null.
-  GstFlowReturn send(const Message& message, BufferPtr buffer = {});
+  GstFlowReturn send(Message message, BufferPtr buffer = {});
   [[nodiscard]] std::optional<Time> epoch() const;
   void follow(Request request);
   void acknowledge(const Ack& ack);
@@ -76,7 +81,13 @@ class Sender : public Server::Subscriber, public std::enable_shared_from_this<Se
   Courier uplink_;
   std::shared_ptr<std::atomic<std::size_t>> held_;  ///< Frames that ZeroMQ has not let go of.
   std::atomic<bool> finished_ = false;
+  std::atomic<bool> records_ = false;
+  std::atomic<bool> has_begun_file_ = false;
   RealClock::time_point keyframe_asked_;  ///< For the server's thread.
+
+  // For the branch's thread.
+  CapsPtr caps_;
+  Packer packer_;
 
   mutable std::mutex mutex_;
   std::condition_variable changed_;
@@ -88,6 +99,7 @@ class Sender : public Server::Subscriber, public std::enable_shared_from_this<Se
   std::optional<Bye> trouble_;
   bool blocks_ = false;  ///< Nothing but the window limits the stream, so that is at its smallest.
   bool playing_ = false;
+  bool was_paused_ = false;
   bool flushing_ = false;
   bool ended_ = false;
 };

@@ -2,15 +2,14 @@
 
 #include "plugins/jitnet/link/server.hpp"
 
-#include <pthread.h>
-
 #include <algorithm>
 #include <ranges>
+#include <thread>
 #include <utility>
 
+#include "gst/jit/internal/guard.hpp"
 #include "gst/runtime/clock.hpp"
 #include "gst/runtime/wire.hpp"
-#include "plugins/jitnet/wire/caps_codec.hpp"
 #include "plugins/jitnet/wire/codec.hpp"
 #include "plugins/jitnet/wire/wishes.hpp"
 
@@ -18,15 +17,14 @@ namespace jit::net {
 namespace {
 
 constexpr Duration kReviewInterval = 100ms;
-constexpr Duration kFarewell = 200ms;
 // A peer that floods must not keep the others from being reviewed.
 constexpr int kMostAtOnce = 256;
-// A subscriber's messages wait in ZeroMQ up to this count and size.
-constexpr int kMostWaiting = 64;
-constexpr std::int64_t kLargestRequest = kLargestCaps + kEnvelope;
+// An entrance has up to five, and the doorman three.
+constexpr int kDescriptors = 8;
 
 struct Registry {
   std::mutex mutex;
+  std::weak_ptr<Doorman> doorman;
   std::map<std::string, std::unique_ptr<Server>> servers;
 };
 
@@ -56,19 +54,26 @@ std::string turned_away(const std::string& peer, const std::string& cause) {
 
 }  // namespace
 
-Server::Listing::Listing(const std::string& endpoint, std::string name,
-                         std::optional<Security> security, Stream& stream)
+Server::Listing::Listing(const std::string& endpoint, std::string name, const Access& access,
+                         std::set<std::string> trusted, Stream& stream) try
     : name_(std::move(name)) {
-  const auto keys = security ? std::optional(security->keys) : std::nullopt;
   const std::scoped_lock lock(registry().mutex);
   auto known = registry().servers.find(endpoint);
   if (known == registry().servers.end()) {
-    auto server = std::make_unique<Server>(endpoint, keys);
-    known = registry().servers.emplace(server->endpoint_, std::move(server)).first;
+    const DescriptorClaim claim = DescriptorClaim::require(kDescriptors);
+    std::shared_ptr<Doorman> doorman = registry().doorman.lock();
+    if (!doorman) registry().doorman = doorman = std::make_shared<Doorman>();
+    auto server = std::make_unique<Server>(std::move(doorman), endpoint, access);
+    known = registry().servers.emplace(server->entrance_.endpoint(), std::move(server)).first;
   }
   server_ = known->second.get();
-  if (server_->keys_ != keys) throw NetError("All streams on one port need the same key-file.");
-  server_->add(name_, {&stream, security ? std::move(security->trusted) : std::set<std::string>()});
+  const Access& theirs = server_->entrance_.access();
+  if (theirs.keys != access.keys) throw NetError("All streams on one port need the same key-file.");
+  if (theirs.checks_user != access.checks_user || theirs.group != access.group)
+    throw NetError("All streams on a loopback port need the same insecure and group.");
+  server_->add(name_, {&stream, std::move(trusted)});
+} catch (const zmq::error_t& error) {
+  throw NetError("Cannot listen at " + endpoint + ": " + error.what() + ".");
 }
 
 // NOLINTNEXTLINE(bugprone-exception-escape): a farewell throws only for want of memory.
@@ -77,42 +82,21 @@ Server::Listing::~Listing() {
   if (server_->remove(name_)) registry().servers.erase(std::string(endpoint()));
 }
 
-Server::Server(const std::string& endpoint, std::optional<KeyPair> keys) try
-    : keys_(std::move(keys)) {
-  const auto context = std::make_shared<zmq::context_t>();
-  doorman_ = std::make_unique<Socket>(context, zmq::socket_type::rep);
-  doorman_->setup().bind("inproc://zeromq.zap.01");
-  socket_ = std::make_shared<Socket>(context, zmq::socket_type::router);
-  zmq::socket_t& socket = socket_->setup();
-  socket.set(zmq::sockopt::router_mandatory, true);
-  socket.set(zmq::sockopt::maxmsgsize, kLargestRequest);
-  socket.set(zmq::sockopt::rcvhwm, kMostWaiting);
-  socket.set(zmq::sockopt::backlog, static_cast<int>(2 * kMostPeers));
-  socket.set(zmq::sockopt::handshake_ivl, static_cast<int>(2 * kLongestSilence / 1ms));
-  socket.set(zmq::sockopt::ipv6, endpoint.starts_with("tcp://["));
-  if (keys_) {
-    socket.set(zmq::sockopt::curve_server, true);
-    socket.set(zmq::sockopt::curve_secretkey, keys_->secret_key);
-  }
-  socket.bind(endpoint);
-  endpoint_ = socket.get(zmq::sockopt::last_endpoint);
-  thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
-} catch (const zmq::error_t& error) {
-  throw NetError("Cannot listen at " + endpoint + ": " + error.what() + ".");
+Server::Server(std::shared_ptr<Doorman> doorman, const std::string& endpoint, const Access& access)
+    : doorman_(std::move(doorman)), entrance_(*doorman_, endpoint, access) {
+  thread_.start("link:server", [this](const std::stop_token& stop) { run(stop); });
 }
 
 Server::~Server() {
   thread_.request_stop();
-  socket_->wake();
-  thread_.join();
-  doorman_->close();
-  socket_->close(kFarewell);
+  entrance_.socket()->wake();
 }
 
 void Server::add(const std::string& name, Entry entry) {
   const std::scoped_lock lock(mutex_);
   if (!streams_.emplace(name, std::move(entry)).second)
     throw NetError("The name \"" + name + "\" is taken on this port.");
+  renew_trust();
 }
 
 bool Server::remove(const std::string& name) {
@@ -120,92 +104,99 @@ bool Server::remove(const std::string& name) {
   for (auto each = sessions_.begin(); each != sessions_.end();)
     each = each->second.name == name ? drop(each, {}) : std::next(each);
   streams_.erase(name);
+  renew_trust();
   return streams_.empty();
 }
 
+void Server::renew_trust() {
+  std::set<std::string> keys;
+  for (const Entry& each : streams_ | std::views::values)
+    keys.insert(each.trusted.begin(), each.trusted.end());
+  entrance_.trust(std::move(keys));
+}
+
 void Server::run(const std::stop_token& stop) {
-  pthread_setname_np(pthread_self(), "link:server");
-  for (RealClock::time_point next_review; !stop.stop_requested();) {
-    std::unique_lock lock(mutex_);
-    int handled = 0;
-    for (Parts parts; handled < kMostAtOnce && !(parts = doorman_->receive()).empty(); ++handled)
-      authenticate(parts);
-    for (Parts parts; handled < kMostAtOnce && !(parts = socket_->receive()).empty(); ++handled)
-      dispatch(parts);
-    if (RealClock::now() >= next_review) {
-      // If this process has itself been stopped, its peers have not been silent.
-      const auto overslept = RealClock::now() - next_review;
-      for (Session& session : sessions_ | std::views::values)
-        session.heard = std::min(session.heard + overslept, RealClock::now());
-      review();
-      next_review = RealClock::now() + kReviewInterval;
-    }
-    const bool idle = sessions_.empty();
-    lock.unlock();
-    if (handled < kMostAtOnce) {
-      Socket::await({doorman_.get(), socket_.get()},
-                    idle ? std::nullopt : std::optional<Duration>(next_review - RealClock::now()));
+  while (!stop.stop_requested()) {
+    try {
+      std::unique_lock lock(mutex_);
+      if (!serve()) continue;
+      const bool idle = sessions_.empty();
+      lock.unlock();
+      Socket::await({entrance_.socket().get()},
+                    idle ? std::nullopt : std::optional<Duration>(next_review_ - RealClock::now()));
+    } catch (const std::exception&) {
+      report_exception(nullptr);
+      std::this_thread::sleep_for(kReviewInterval);
     }
   }
 }
 
-// ZAP, RFC 27 of ZeroMQ. Whether the key may have the stream that it asks for is seen later.
-void Server::authenticate(const Parts& request) {
-  enum : std::uint8_t { kRequestId = 1, kAddress = 3, kKey = 6, kKeyBytes = 32 };
-  std::array<char, 41> key{};
-  if (request.size() > kKey && request[kKey].size() == kKeyBytes)
-    zmq_z85_encode(key.data(), request[kKey].data<std::uint8_t>(), kKeyBytes);
-  const bool trusted = std::ranges::any_of(
-      streams_, [&](const auto& each) { return each.second.trusted.contains(key.data()); });
-  doorman_->send(parts_of({"1.0", request.at(kRequestId).to_string_view(), trusted ? "200" : "400",
-                           "", trusted ? key.data() : "", ""}));
-  if (!trusted) {
-    turn_away(request.at(kAddress).to_string(),
-              std::string("Its key ") + key.data() + " is not trusted.");
+bool Server::serve() {
+  for (const auto& [peer, cause] : entrance_.take_refusals()) turn_away(peer, cause);
+  int handled = 0;
+  for (Parts parts; handled < kMostAtOnce && !(parts = entrance_.socket()->receive()).empty();
+       ++handled)
+    dispatch(parts);
+  if (RealClock::now() >= next_review_) {
+    // If this process has itself been stopped, its peers have not been silent.
+    const auto overslept = RealClock::now() - next_review_;
+    for (Session& session : sessions_ | std::views::values)
+      session.heard = std::min(session.heard + overslept, RealClock::now());
+    review();
+    next_review_ = RealClock::now() + kReviewInterval;
   }
+  return handled < kMostAtOnce;
 }
 
 void Server::dispatch(Parts& parts) {
-  const Line line{socket_, peer_of(parts.back()), parts.front().to_string()};
-  const auto session = sessions_.find(line.control_id);
+  const Caller caller{{entrance_.socket(), peer_of(parts.back()), parts.front().to_string()},
+                      property_of(parts.back(), "User-Id"),
+                      entrance_.origin_of(parts.back())};
+  if (caller.connection) caller.connection->count(parts);
+  const auto session = sessions_.find(caller.line.control_id);
   try {
     Reader::require(parts.size() == 2, "a message of several parts");
     Message message = decode(parts.back().to_string_view());
-    if (session == sessions_.end()) {
-      greet(line, property_of(parts.back(), "User-Id"), std::move(message));
-    } else {
+    if (session != sessions_.end()) {
       converse(session, std::move(message));
+    } else if (caller.connection) {
+      greet(caller, std::move(message));
     }
   } catch (const std::exception& error) {
-    if (session != sessions_.end()) {
-      drop(session, {false, error.what()});
+    if (const auto known = sessions_.find(caller.line.control_id); known != sessions_.end()) {
+      drop(known, {false, error.what()});
     } else {
-      line.tell(Bye{false, error.what()});
-      turn_away(line.peer, error.what());
+      caller.line.tell(Bye{false, error.what()});
+      turn_away(caller.line.peer, error.what());
     }
   }
 }
 
-void Server::greet(const Line& line, const std::string& key, Message message) {
+void Server::greet(const Caller& caller, Message message) {
   if (auto* asked = std::get_if<Subscribe>(&message)) {
-    subscribe(line, key, std::move(*asked));
-  } else if (const auto* attach = std::get_if<Attach>(&message)) {
-    const auto found = std::ranges::find_if(sessions_, [&](const auto& each) {
-      return each.second.token == attach->token && each.second.key == key &&
-             !each.second.subscriber;
-    });
-    Reader::require(found != sessions_.end(), "a token that is not its own");
-    Session& session = found->second;
-    session.line.data_id = line.control_id;
-    session.subscriber =
-        streams_.at(session.name).stream->serve(session.line, std::move(session.request));
+    subscribe(caller, std::move(*asked));
+  } else if (const auto* attaching = std::get_if<Attach>(&message)) {
+    attach(caller, attaching->token);
   } else if (std::holds_alternative<Ping>(message)) {
     // All else may still be on its way from one that has been dropped.
-    line.tell(Bye{false, "It no longer knows this subscriber."});
+    caller.line.tell(Bye{false, "It no longer knows this subscriber."});
   }
 }
 
-void Server::subscribe(const Line& line, const std::string& key, Subscribe asked) {
+void Server::attach(const Caller& caller, std::uint64_t token) {
+  const auto found = std::ranges::find_if(sessions_, [&](const auto& each) {
+    return each.second.token == token && each.second.key == caller.key && !each.second.subscriber;
+  });
+  Reader::require(found != sessions_.end(), "a token that is not its own");
+  Session& session = found->second;
+  session.line.data_id = caller.line.control_id;
+  session.data = caller.connection;
+  session.subscriber =
+      streams_.at(session.name).stream->serve(session.line, std::move(session.request));
+}
+
+void Server::subscribe(const Caller& caller, Subscribe asked) {
+  const Line& line = caller.line;
   const auto stream = streams_.find(asked.name);
   // Streams may start in any order, so this is nobody's fault.
   if (stream == streams_.end()) {
@@ -216,8 +207,8 @@ void Server::subscribe(const Line& line, const std::string& key, Subscribe asked
     line.tell(bye);
     stream->second.stream->warn(turned_away(line.peer, bye.reason));
   };
-  if (keys_ && !stream->second.trusted.contains(key)) {
-    refuse({false, "The key " + key + " is not trusted for that stream."});
+  if (entrance_.access().keys && !stream->second.trusted.contains(caller.key)) {
+    refuse({false, "The key " + caller.key + " is not trusted for that stream."});
     return;
   }
   if (sessions_.size() >= kMostPeers) {
@@ -231,8 +222,8 @@ void Server::subscribe(const Line& line, const std::string& key, Subscribe asked
     return;
   }
   const std::uint64_t token = new_unit_id();
-  sessions_.emplace(line.control_id, Session{line, asked.name, key, token, std::move(asked.request),
-                                             RealClock::now()});
+  sessions_.emplace(line.control_id, Session{line, asked.name, caller.key, token,
+                                             std::move(asked.request), RealClock::now()});
   line.tell(Accept{token});
 }
 
@@ -240,8 +231,7 @@ void Server::converse(Sessions::iterator session, Message message) {
   Session& own = session->second;
   if (own.subscriber) own.heard = RealClock::now();
   if (const auto* bye = std::get_if<Bye>(&message)) {
-    if (own.subscriber) own.subscriber->end(bye->reason);
-    sessions_.erase(session);
+    forget(session, bye->reason);
     return;
   }
   if (const auto* ping = std::get_if<Ping>(&message)) own.line.tell(Pong{ping->asked, now()});
@@ -269,8 +259,17 @@ void Server::review() {
 
 Server::Sessions::iterator Server::drop(Sessions::iterator session, const Bye& bye) {
   session->second.line.tell(bye);
-  if (session->second.subscriber) session->second.subscriber->end(bye.reason);
-  return sessions_.erase(session);
+  return forget(session, bye.reason);
+}
+
+// ZeroMQ keeps the frames of a peer that does not read for as long as its connection lasts, and one
+// that subscribed again and again would pile them up.
+Server::Sessions::iterator Server::forget(Sessions::iterator session, const std::string& cause) {
+  const auto next = std::next(session);
+  const Session gone = std::move(sessions_.extract(session).mapped());
+  if (gone.data) gone.data->cut();
+  if (gone.subscriber) gone.subscriber->end(cause);
+  return next;
 }
 
 // Of a peer that has named no stream, any one on the port warns.

@@ -8,9 +8,9 @@
 #include <optional>
 #include <set>
 #include <string>
-#include <thread>
 
-#include "plugins/jitnet/keys/keys.hpp"
+#include "plugins/jitnet/directory/stoppable_thread.hpp"
+#include "plugins/jitnet/link/entrance.hpp"
 #include "plugins/jitnet/link/line.hpp"
 
 namespace jit::net {
@@ -45,30 +45,26 @@ class Server {
     virtual void warn(const std::string& text) = 0;
   };
 
-  struct Security {
-    KeyPair keys;
-    std::set<std::string> trusted;
-  };
-
   /// Serves a stream for as long as it lasts.
   class Listing {
    public:
-    /// `endpoint` is ZeroMQ's. Throws NetError.
-    Listing(const std::string& endpoint, std::string name, std::optional<Security> security,
-            Stream& stream);
+    /// `endpoint` is ZeroMQ's. With keys, the stream is for those that are `trusted`. Throws
+    /// NetError.
+    Listing(const std::string& endpoint, std::string name, const Access& access,
+            std::set<std::string> trusted, Stream& stream);
     ~Listing();
     Listing(const Listing&) = delete;
     Listing& operator=(const Listing&) = delete;
 
     /// With the port that the system has chosen, if it was left open.
-    [[nodiscard]] const std::string& endpoint() const { return server_->endpoint_; }
+    [[nodiscard]] const std::string& endpoint() const { return server_->entrance_.endpoint(); }
 
    private:
     Server* server_;
     std::string name_;
   };
 
-  Server(const std::string& endpoint, std::optional<KeyPair> keys);
+  Server(std::shared_ptr<Doorman> doorman, const std::string& endpoint, const Access& access);
   ~Server();
   Server(const Server&) = delete;
   Server& operator=(const Server&) = delete;
@@ -86,6 +82,12 @@ class Server {
     Request request;
     RealClock::time_point heard;
     std::shared_ptr<Subscriber> subscriber = {};  ///< Null until it has attached.
+    std::shared_ptr<Connection> data = {};
+  };
+  struct Caller {
+    Line line;
+    std::string key;
+    std::shared_ptr<Connection> connection;
   };
   using Sessions = std::map<std::string, Session>;
 
@@ -95,24 +97,27 @@ class Server {
 
   void run(const std::stop_token& stop);
   // These need the lock.
-  void authenticate(const Parts& request);
+  void renew_trust();
+  /// False if there may be more to receive.
+  bool serve();
   void dispatch(Parts& parts);
-  void greet(const Line& line, const std::string& key, Message message);
-  void subscribe(const Line& line, const std::string& key, Subscribe asked);
+  void greet(const Caller& caller, Message message);
+  void attach(const Caller& caller, std::uint64_t token);
+  void subscribe(const Caller& caller, Subscribe asked);
   void converse(Sessions::iterator session, Message message);
   void review();
   Sessions::iterator drop(Sessions::iterator session, const Bye& bye);
+  Sessions::iterator forget(Sessions::iterator session, const std::string& cause);
   void turn_away(const std::string& peer, const std::string& cause);
 
-  std::optional<KeyPair> keys_;
-  std::string endpoint_;
-  std::unique_ptr<Socket> doorman_;  ///< Where ZeroMQ asks whether a key may connect.
-  std::shared_ptr<Socket> socket_;
+  std::shared_ptr<Doorman> doorman_;
+  Entrance entrance_;
+  RealClock::time_point next_review_;
 
   std::mutex mutex_;
   std::map<std::string, Entry> streams_;
   Sessions sessions_;  ///< By their control connections.
-  std::jthread thread_;
+  StoppableThread thread_;
 };
 
 }  // namespace jit::net

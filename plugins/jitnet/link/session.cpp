@@ -2,13 +2,10 @@
 
 #include "plugins/jitnet/link/session.hpp"
 
-#include <pthread.h>
-
-#include <cstring>
+#include <array>
 #include <utility>
 
 #include "gst/runtime/clock.hpp"
-#include "gst/runtime/wire.hpp"
 #include "plugins/jitnet/wire/codec.hpp"
 
 namespace jit::net {
@@ -16,70 +13,85 @@ namespace {
 
 // The last acknowledgement and the goodbye have this long to leave.
 constexpr Duration kFarewell = 500ms;
-// Messages that ZeroMQ reads ahead. The publisher's window bounds them too, if it is honest.
-constexpr int kMostWaiting = 8;
+// A publisher's control messages have about 1 KiB at most.
+constexpr Dealer::Limits kControlLimits{kLargestHeader, 64, 1 << 20};
+// An honest publisher's window holds at most two of the largest frames.
+constexpr Dealer::Limits kDataLimits{kLargestFrame + kEnvelope, 8,
+                                     2 * (kLargestFrame + kLargestHeader + kEnvelope)};
 // A message that has waited for a longer delivery than this says nothing about the link's speed.
 constexpr Duration kShortDelivery = 1ms;
-constexpr int kEvents = ZMQ_EVENT_DISCONNECTED | ZMQ_EVENT_HANDSHAKE_SUCCEEDED |
-                        ZMQ_EVENT_HANDSHAKE_FAILED_AUTH | ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL;
+
+constexpr const char* kNoAnswer = "Nothing answers there.";
+constexpr const char* kBreak = "The connection has broken.";
+constexpr const char* kTooMuch = "It has sent a message that is too large.";
 
 }  // namespace
 
-Session::Session(const Context& context, Target target, Listener& listener)
+Session::Session(const std::shared_ptr<Network>& network, Target target, Listener& listener)
     : target_(std::move(target)),
       listener_(listener),
-      control_(context, zmq::socket_type::dealer),
-      data_(context, zmq::socket_type::dealer),
-      control_events_(context, zmq::socket_type::pair),
-      data_events_(context, zmq::socket_type::pair) {
-  control_.setup().set(zmq::sockopt::maxmsgsize, static_cast<std::int64_t>(kLargestHeader));
-  data_.setup().set(zmq::sockopt::maxmsgsize, static_cast<std::int64_t>(kLargestFrame + kEnvelope));
-  data_.setup().set(zmq::sockopt::rcvhwm, kMostWaiting);
-  connect(control_, control_events_);
-}
+      control_(network, kControlLimits),
+      data_(network, kDataLimits) {}
 
 // NOLINTNEXTLINE(bugprone-exception-escape): a farewell is never too large to send.
 Session::~Session() { close(); }
 
-void Session::connect(Socket& connection, Socket& watcher) {
-  zmq::socket_t& socket = connection.setup();
-  const std::string events = "inproc://events-" + std::to_string(new_unit_id());
-  if (zmq_socket_monitor(socket.handle(), events.c_str(), kEvents) != 0) throw zmq::error_t();
-  watcher.setup().connect(events);
-  socket.set(zmq::sockopt::ipv6, target_.endpoint.starts_with("tcp://["));
-  if (target_.keys) {
-    socket.set(zmq::sockopt::curve_serverkey, target_.publisher_key);
-    socket.set(zmq::sockopt::curve_publickey, target_.keys->public_key);
-    socket.set(zmq::sockopt::curve_secretkey, target_.keys->secret_key);
-  }
-  socket.connect(target_.endpoint);
-}
-
 std::optional<Bye> Session::run(const std::stop_token& stop) {
-  const std::stop_callback wake(stop, [this] { control_.wake(); });
-  heard_ = RealClock::now();
+  const std::stop_callback wake(stop, [this] { control_.socket().wake(); });
   try {
-    tell(Subscribe{target_.name, listener_.request()});
+    begin();
+    heard_ = RealClock::now();
     for (auto next_ping = heard_; !stop.stop_requested() && !is_over();) {
-      serve_control();
-      check_connections();
-      if (const auto time = RealClock::now(); time >= next_ping) {
+      const auto time = RealClock::now();
+      check_door();
+      check_control();
+      check_data(time >= next_ping);
+      if (time >= next_ping) {
         // If this process has itself been stopped, its peer has not been silent.
         heard_ = std::min(heard_ + (time - next_ping), time);
-        if (time - heard_ > kLongestSilence)
-          throw NetError(token_ ? "It has fallen silent." : "Nothing answers there.");
+        if (time - heard_ > kLongestSilence) lose(token_ ? "It has fallen silent." : kNoAnswer);
         if (token_) ping();
         next_ping = time + kPingInterval;
       }
-      if (!is_over())
-        Socket::await({&control_, &control_events_, &data_events_}, next_ping - RealClock::now());
+      if (is_over()) break;
+      std::array door{pollfd{knock_ ? knock_->descriptor() : -1, POLLIN, 0}};
+      Socket::await({&control_.socket(), control_.events(), data_.events()},
+                    next_ping - RealClock::now(), door);
     }
+  } catch (const OutOfDescriptors& error) {
+    finish(Bye{true, error.what()});
   } catch (const std::exception& error) {
-    finish(Bye{false, error.what()});
+    lose(error.what());
   }
   finish(std::nullopt);
   const std::scoped_lock lock(mutex_);
   return outcome_;
+}
+
+void Session::begin() {
+  subscribe_ = encode(Subscribe{target_.name, listener_.request()});
+  if (!target_.endpoint.starts_with(kLocalScheme)) {
+    subscribe();
+    return;
+  }
+  const DescriptorClaim claim = DescriptorClaim::require(1);
+  knock_.emplace(target_.endpoint.substr(kLocalScheme.size()));
+}
+
+void Session::check_door() {
+  const Knock::Answer answer = knock_ ? knock_->answer() : Knock::Answer::kNotYet;
+  if (answer == Knock::Answer::kNotYet) return;
+  knock_.reset();
+  if (answer == Knock::Answer::kComeIn) {
+    subscribe();
+  } else {
+    lose(answer == Knock::Answer::kNoRoom ? "It has too many open files." : kNoAnswer);
+  }
+}
+
+void Session::subscribe() {
+  control_.connect(target_);
+  control_.socket().send(parts_of({subscribe_}));
 }
 
 void Session::close() {
@@ -89,15 +101,13 @@ void Session::close() {
   lock.unlock();
   if (token_) tell(Bye{false, well ? "" : "It has lost the link."});
   data_thread_.request_stop();
-  data_.wake();
-  if (data_thread_.joinable()) data_thread_.join();
-  // ZeroMQ's own thread would wait for ever to tell a watcher that is gone.
-  for (Socket* socket : {&data_, &control_}) socket->stop_monitor();
+  data_.socket().wake();
+  data_thread_.join();
   data_.close();
   control_.close(token_ && well ? kFarewell : 0ns);
 }
 
-void Session::tell(const Message& message) { control_.send(parts_of({encode(message)})); }
+void Session::tell(const Message& message) { control_.socket().send(parts_of({encode(message)})); }
 
 Duration Session::round_trip() const {
   const std::scoped_lock lock(mutex_);
@@ -129,12 +139,11 @@ void Session::handle(const Message& message) {
       offset_.observe(pong->asked, pong->answered, time);
     }
     // Frames can be dated only now.
-    if (data_thread_.joinable()) return;
-    connect(data_, data_events_);
-    data_.send(parts_of({encode(attach)}));
+    if (connected_) return;
+    data_.connect(target_);
+    data_.socket().send(parts_of({encode(attach)}));
     connected_ = true;
     listener_.connected();
-    data_thread_ = std::jthread([this](const std::stop_token& stop) { serve_data(stop); });
   } else if (std::holds_alternative<Bottleneck>(message) ||
              std::holds_alternative<Instant>(message)) {
     listener_.hear(message);
@@ -143,32 +152,39 @@ void Session::handle(const Message& message) {
   }
 }
 
-void Session::check_connections() {
-  for (Socket* watcher : {&control_events_, &data_events_}) {
-    for (Parts parts; !(parts = watcher->receive()).empty();) {
-      std::uint16_t event = 0;
-      std::memcpy(&event, parts[0].data(), std::min(sizeof event, parts[0].size()));
-      if (event == ZMQ_EVENT_HANDSHAKE_SUCCEEDED) {
-        greeted_ = true;
-        continue;
-      }
-      serve_control();  // It may have said why.
-      if (event == ZMQ_EVENT_HANDSHAKE_FAILED_AUTH) throw NetError("It does not trust this key.");
-      if (greeted_) throw NetError("The connection has broken.");
-      throw NetError(target_.keys ? "It does not have a key that is trusted here."
-                                  : "It needs key-file and trusted-keys, or is no brokersink.");
-    }
+void Session::check_control() {
+  using enum Dealer::State;
+  const Dealer::State state = control_.review();
+  serve_control();  // If the connection has ended, it may have said why.
+  if (state == kAbsent) lose(kNoAnswer);
+  if (state == kDistrusted) lose("It does not trust this key.");
+  if (state == kBroken) lose(kBreak);
+  if (state == kOverrun) lose(kTooMuch);
+  if (state == kRefused) {
+    lose(target_.keys ? "It does not have a key that is trusted here, or has no room."
+                      : "It needs key-file and trusted-keys, does not admit this user, has no "
+                        "room, or is no brokersink.");
   }
 }
 
+void Session::check_data(bool ticks) {
+  using enum Dealer::State;
+  const Dealer::State state = data_.review();
+  if (state == kOpen && !data_thread_.joinable())
+    data_thread_.start("link:data", [this](const std::stop_token& stop) { serve_data(stop); });
+  if (state == kOverrun) lose(kTooMuch);
+  // A publisher cuts this connection as it says Bye on the other, so the Bye has a tick to come.
+  if (ticks && state != kConnecting && state != kOpen && std::exchange(data_is_lost_, true))
+    lose(kBreak);
+}
+
 void Session::serve_data(const std::stop_token& stop) try {
-  pthread_setname_np(pthread_self(), "link:data");
   Time began = now();
   Time ended = began;
   while (!stop.stop_requested()) {
     Parts parts = data_.receive();
     if (parts.empty()) {
-      Socket::await({&data_}, std::nullopt);
+      Socket::await({&data_.socket()}, std::nullopt);
       began = ended;
       continue;
     }
@@ -188,9 +204,9 @@ void Session::serve_data(const std::stop_token& stop) try {
     ended = now();
     if (is_end) break;
   }
-  control_.wake();
+  control_.socket().wake();
 } catch (const std::exception& error) {
-  finish(Bye{false, error.what()});
+  lose(error.what());
 }
 
 bool Session::is_over() const {
@@ -201,7 +217,7 @@ bool Session::is_over() const {
 void Session::finish(std::optional<Bye> outcome) {
   const std::scoped_lock lock(mutex_);
   if (!std::exchange(over_, true)) outcome_ = std::move(outcome);
-  control_.wake();
+  control_.socket().wake();
 }
 
 }  // namespace jit::net

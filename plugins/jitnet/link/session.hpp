@@ -8,11 +8,11 @@
 #include <optional>
 #include <stop_token>
 #include <string>
-#include <thread>
 
 #include "gst/core/control/clock_offset.hpp"
-#include "plugins/jitnet/keys/keys.hpp"
-#include "plugins/jitnet/link/socket.hpp"
+#include "plugins/jitnet/directory/stoppable_thread.hpp"
+#include "plugins/jitnet/link/dealer.hpp"
+#include "plugins/jitnet/link/knock.hpp"
 #include "plugins/jitnet/wire/protocol.hpp"
 
 namespace jit::net {
@@ -23,20 +23,15 @@ namespace jit::net {
 /// so a pipeline that stalls is still heard from.
 class Session {
  public:
-  struct Target {
-    std::string endpoint;  ///< ZeroMQ's.
-    std::string name;
-    std::optional<KeyPair> keys;
-    std::string publisher_key;
-  };
-
   class Listener {
    public:
     virtual ~Listener() = default;
-    /// These four are called on the caller's thread.
+    /// These five are called on the caller's thread.
     virtual Request request() = 0;
     /// The request has been refused. True if the next will be for less.
     virtual bool relents() = 0;
+    /// False once a frame has come that is not a live source's.
+    [[nodiscard]] virtual bool is_live() const = 0;
     virtual void connected() = 0;
     /// A claim or an instant.
     virtual void hear(const Message& message) = 0;
@@ -45,8 +40,8 @@ class Session {
     virtual void deliver(Message message, zmq::message_t data, Duration ahead) = 0;
   };
 
-  /// Throws zmq::error_t.
-  Session(const Context& context, Target target, Listener& listener);
+  /// Throws OutOfDescriptors or zmq::error_t.
+  Session(const std::shared_ptr<Network>& network, Target target, Listener& listener);
   ~Session();
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
@@ -63,26 +58,30 @@ class Session {
   [[nodiscard]] bool connected() const { return connected_; }
 
  private:
-  void connect(Socket& connection, Socket& watcher);
+  void begin();
+  void check_door();
+  void subscribe();
   [[nodiscard]] bool is_over() const;
   void serve_control();
   void handle(const Message& message);
-  void check_connections();
+  void check_control();
+  void check_data(bool ticks);
+  void lose(std::string reason) { finish(Bye{false, std::move(reason)}); }
   void ping();
   void serve_data(const std::stop_token& stop);
   void finish(std::optional<Bye> outcome);
 
   Target target_;
   Listener& listener_;
-  Socket control_;
-  Socket data_;
-  Socket control_events_;
-  Socket data_events_;
+  Dealer control_;
+  Dealer data_;
 
   // For the caller's thread.
   RealClock::time_point heard_;
   std::optional<std::uint64_t> token_;
-  bool greeted_ = false;
+  std::string subscribe_;  ///< The first message. It is made beforehand, as that may block.
+  std::optional<Knock> knock_;
+  bool data_is_lost_ = false;
   bool closed_ = false;
 
   std::atomic<bool> connected_ = false;
@@ -91,7 +90,7 @@ class Session {
   ClockOffset offset_;
   bool over_ = false;
   std::optional<Bye> outcome_;
-  std::jthread data_thread_;
+  StoppableThread data_thread_;
 };
 
 }  // namespace jit::net

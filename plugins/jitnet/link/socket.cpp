@@ -2,11 +2,14 @@
 
 #include "plugins/jitnet/link/socket.hpp"
 
-#include <poll.h>
 #include <sys/eventfd.h>
-#include <unistd.h>
 
+#include <algorithm>
+#include <cstring>
 #include <utility>
+
+#include "gst/runtime/wire.hpp"
+#include "plugins/jitnet/link/descriptor_claim.hpp"
 
 namespace jit::net {
 namespace {
@@ -18,21 +21,37 @@ int milliseconds(Duration time) {
   return static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(non_negative(time)).count());
 }
 
+[[noreturn]] void fail(int cause) {
+  if (cause == EMFILE || cause == ENFILE) throw OutOfDescriptors();
+  throw zmq::error_t(cause);
+}
+
+zmq::socket_t make_socket(zmq::context_t& context, zmq::socket_type type) try {
+  return {context, type};
+} catch (const zmq::error_t& error) {
+  fail(error.num());
+}
+
 }  // namespace
 
-Socket::Socket(Context context, zmq::socket_type type)
+Socket::Socket(Context context, zmq::socket_type type, Threads threads)
     : context_(std::move(context)),
-      socket_(*context_, type),
+      socket_(make_socket(*context_, type)),
       signal_(socket_.get(zmq::sockopt::fd)),
-      nudge_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
-  if (nudge_ < 0) throw zmq::error_t();
+      nudge_(threads == Threads::kMany ? eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) : -1) {
+  if (threads == Threads::kMany && !nudge_) fail(errno);
   socket_.set(zmq::sockopt::linger, 0);
   socket_.set(zmq::sockopt::tcp_keepalive, 1);
   socket_.set(zmq::sockopt::tcp_keepalive_idle, kKeepAliveSeconds);
   socket_.set(zmq::sockopt::tcp_keepalive_intvl, kKeepAliveSeconds);
 }
 
-Socket::~Socket() { ::close(nudge_); }
+void Socket::monitor(int events, Socket& watcher) {
+  const std::string endpoint = "inproc://events-" + std::to_string(new_unit_id());
+  const std::scoped_lock lock(mutex_, watcher.mutex_);
+  if (zmq_socket_monitor(socket_.handle(), endpoint.c_str(), events) != 0) fail(errno);
+  watcher.socket_.connect(endpoint);
+}
 
 void Socket::stop_monitor() {
   const std::scoped_lock lock(mutex_);
@@ -84,20 +103,31 @@ Parts Socket::receive() {
   return parts;
 }
 
-void Socket::await(std::initializer_list<Socket*> sockets, std::optional<Duration> longest) {
-  std::vector<pollfd> files;
+void Socket::await(std::initializer_list<Socket*> sockets, std::optional<Duration> longest,
+                   std::span<pollfd> others) {
+  std::vector<pollfd> files(others.begin(), others.end());
   for (const Socket* socket : sockets) {
+    if (socket == nullptr) continue;
     files.push_back({socket->signal_, POLLIN, 0});
-    files.push_back({socket->nudge_, POLLIN, 0});
+    files.push_back({socket->nudge_.get(), POLLIN, 0});
   }
   poll(files.data(), files.size(), longest ? milliseconds(*longest) : -1);
-  for (std::size_t i = 1; i < files.size(); i += 2) {
+  std::copy_n(files.begin(), others.size(), others.begin());
+  for (std::size_t i = others.size() + 1; i < files.size(); i += 2) {
     eventfd_t count = 0;
     if (files[i].revents != 0) eventfd_read(files[i].fd, &count);
   }
 }
 
-void Socket::wake() const { eventfd_write(nudge_, 1); }
+void Socket::wake() const { eventfd_write(nudge_.get(), 1); }
+
+MonitorEvent parse_monitor_event(const Parts& parts) {
+  MonitorEvent event;
+  const auto* bytes = parts.front().data<char>();
+  std::memcpy(&event.kind, bytes, sizeof event.kind);
+  std::memcpy(&event.descriptor, bytes + sizeof event.kind, sizeof event.descriptor);
+  return event;
+}
 
 Parts parts_of(std::initializer_list<std::string_view> texts) {
   Parts parts;

@@ -1,20 +1,28 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #pragma once
 
+#include <poll.h>
+
+#include <cstdint>
 #include <initializer_list>
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 #include <zmq.hpp>
 
 #include "gst/core/time.hpp"
+#include "plugins/jitnet/directory/descriptor.hpp"
 
 namespace jit::net {
 
 using Context = std::shared_ptr<zmq::context_t>;
 using Parts = std::vector<zmq::message_t>;
+
+/// How the endpoint of a Unix socket begins.
+constexpr std::string_view kLocalScheme = "ipc://";
 
 /// A clock for peers' silence, which goes on even if a test has swapped the system's.
 using RealClock = std::chrono::steady_clock;
@@ -25,14 +33,20 @@ using RealClock = std::chrono::steady_clock;
 /// Its lock is a leaf.
 class Socket {
  public:
-  /// Throws zmq::error_t.
-  Socket(Context context, zmq::socket_type type);
-  ~Socket();
+  /// A socket that only one thread uses saves a descriptor, and cannot be woken.
+  enum class Threads : std::uint8_t { kOne, kMany };
+
+  /// Throws OutOfDescriptors or zmq::error_t.
+  Socket(Context context, zmq::socket_type type, Threads threads = Threads::kMany);
+  ~Socket() = default;
   Socket(const Socket&) = delete;
   Socket& operator=(const Socket&) = delete;
 
   /// For options, and to bind or connect, before other threads know of it.
   [[nodiscard]] zmq::socket_t& setup() { return socket_; }
+  /// ZeroMQ's thread would wait for ever for a watcher that is gone, so that must outlast the
+  /// events or their monitor. Throws as the constructor does.
+  void monitor(int events, Socket& watcher);
   void stop_monitor();
   /// What has not left within `linger` is lost.
   void close(Duration linger = 0ns);
@@ -42,8 +56,10 @@ class Socket {
   /// Empty if nothing has come.
   Parts receive();
 
-  /// Once each has had nothing to receive: waits until one may have, is woken, or time is up.
-  static void await(std::initializer_list<Socket*> sockets, std::optional<Duration> longest);
+  /// Once each has had nothing to receive: waits until one may have, is woken, one of `others` is
+  /// ready, or time is up. A socket may be null.
+  static void await(std::initializer_list<Socket*> sockets, std::optional<Duration> longest,
+                    std::span<pollfd> others = {});
   void wake() const;
 
  private:
@@ -51,8 +67,14 @@ class Socket {
   Context context_;
   zmq::socket_t socket_;
   int signal_;
-  int nudge_;
+  Descriptor nudge_;
 };
+
+struct MonitorEvent {
+  std::uint16_t kind = 0;
+  int descriptor = -1;  ///< For the kinds that have one.
+};
+MonitorEvent parse_monitor_event(const Parts& parts);
 
 /// Each text is one part.
 Parts parts_of(std::initializer_list<std::string_view> texts);

@@ -2,10 +2,7 @@
 
 #include "plugins/jitnet/link/subscription.hpp"
 
-#include <pthread.h>
-
 #include <algorithm>
-
 #include <utility>
 
 #include "gst/runtime/debug.hpp"
@@ -39,12 +36,13 @@ void Subscription::play() {
   const std::scoped_lock lock(mutex_);
   if (!playing_.stop_possible()) playing_ = {};
   changed_.notify_all();
-  if (!thread_.joinable()) thread_ = std::thread([this] { run(stop_.get_token()); });
+  if (!thread_.joinable())
+    thread_.start("link:control", [this](const std::stop_token& stop) { run(stop); });
 }
 
 void Subscription::stop() {
   give_up();
-  if (thread_.joinable()) thread_.join();
+  thread_.join();
 }
 
 std::shared_ptr<Session> Subscription::session() const {
@@ -62,8 +60,7 @@ std::optional<Duration> Subscription::round_trip() const {
 }
 
 void Subscription::run(const std::stop_token& stop) try {
-  pthread_setname_np(pthread_self(), "link:control");
-  const auto context = std::make_shared<zmq::context_t>();
+  const std::shared_ptr<Network> network = Network::get();
   waiting_since_ = RealClock::now();
   std::unique_lock lock(mutex_);
   while (changed_.wait(lock, stop, [this] { return playing_.stop_possible(); }) &&
@@ -71,7 +68,7 @@ void Subscription::run(const std::stop_token& stop) try {
     const std::stop_source playing = playing_;
     lock.unlock();
     const std::stop_callback link(stop, [&] { playing.request_stop(); });
-    const std::optional<Bye> bye = attempt(context, playing.get_token());
+    const std::optional<Bye> bye = attempt(network, playing.get_token());
     if (bye ? bye->final : !playing.stop_requested()) return;
     lock.lock();
     if (!bye) waiting_since_ = RealClock::now();
@@ -79,17 +76,26 @@ void Subscription::run(const std::stop_token& stop) try {
     if (bye) changed_.wait_for(lock, stop, slow ? kSlowRetry : kRetry, [] { return false; });
   }
 } catch (const std::exception& error) {
-  report({true, error.what()}, false);
+  guarded(owner_, [&] { report({true, error.what()}, false); });
 }
 
-std::optional<Bye> Subscription::attempt(const Context& context, const std::stop_token& stop) {
+std::optional<Bye> Subscription::attempt(const std::shared_ptr<Network>& network,
+                                         const std::stop_token& stop) {
   std::shared_ptr<Session> current;
   std::optional<Bye> bye;
   try {
-    current = std::make_shared<Session>(context, find(stop), listener_);
+    std::variant<Target, Bye> found = find(stop);
+    if (auto* target = std::get_if<Target>(&found)) {
+      current = std::make_shared<Session>(network, std::move(*target), listener_);
+    } else {
+      bye = std::get<Bye>(found);
+    }
+  } catch (const OutOfDescriptors& error) {
+    bye = {true, error.what()};
   } catch (const std::exception& error) {
-    if (!stop.stop_requested()) bye = {false, error.what()};
+    bye = {false, error.what()};
   }
+  if (stop.stop_requested()) bye.reset();
   if (current) {
     std::unique_lock lock(mutex_);
     session_ = current;
@@ -97,6 +103,9 @@ std::optional<Bye> Subscription::attempt(const Context& context, const std::stop
     bye = current->run(stop);
     if (!current->connected()) ++next_key_;
     if (bye && bye->final && listener_.relents()) bye->final = false;
+    // What was on the link is gone, and a file with a hole must not pass for whole.
+    if (bye && !listener_.is_live())
+      bye = {true, "It is not live, and its link was lost before the end. " + bye->reason};
     lock.lock();
     session_.reset();
   }
@@ -105,20 +114,23 @@ std::optional<Bye> Subscription::attempt(const Context& context, const std::stop
   return bye;
 }
 
-Session::Target Subscription::find(const std::stop_token& stop) {
+std::variant<Target, Bye> Subscription::find(const std::stop_token& stop) {
   // With no directory to say which key the publisher has, each is tried in turn.
   Entry entry{address_, "", trusted_.empty() ? "" : trusted_[next_key_ % trusted_.size()]};
   if (directory_) {
+    // Without descriptors a look-up would find nothing, whatever is there.
+    DescriptorClaim::require(2);
     const std::optional<Entry> found = directory_->look_up(address_.name, stop);
-    if (!found) throw NetError("Nobody publishes it.");
+    if (!found) return Bye{false, "Nobody publishes it."};
     entry = *found;
   }
   if (keys_ && std::ranges::count(trusted_, entry.key) == 0)
-    throw NetError("It does not have a key that is trusted here.");
+    return Bye{false, "It does not have a key that is trusted here."};
   const std::string& host = entry.address.host;
   std::string endpoint = "tcp://" + bracketed(host) + ":" + std::to_string(entry.address.port);
-  if (host.empty()) endpoint = "ipc://" + directory_->socket_path(address_.name).value_or("");
-  return {endpoint, address_.name, keys_, entry.key};
+  if (host.empty())
+    endpoint = std::string(kLocalScheme) + directory_->socket_path(address_.name).value_or("");
+  return Target{endpoint, address_.name, keys_, entry.key};
 }
 
 void Subscription::report(const Bye& bye, bool was_connected) {

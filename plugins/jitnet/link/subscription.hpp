@@ -6,9 +6,10 @@
 #include <condition_variable>
 #include <memory>
 #include <mutex>
-#include <thread>
+#include <variant>
 
 #include "plugins/jitnet/directory/directory.hpp"
+#include "plugins/jitnet/directory/stoppable_thread.hpp"
 #include "plugins/jitnet/link/session.hpp"
 #include "plugins/jitnet/link_settings.hpp"
 
@@ -30,7 +31,7 @@ class Subscription {
   /// It waits for a delivery in progress.
   void stop();
   /// Any thread may call this, which does not wait.
-  void give_up() { stop_.request_stop(); }
+  void give_up() { thread_.request_stop(); }
 
   /// It is lost if there is no link.
   void tell(const Message& message) const;
@@ -39,8 +40,9 @@ class Subscription {
 
  private:
   void run(const std::stop_token& stop);
-  std::optional<Bye> attempt(const Context& context, const std::stop_token& stop);
-  Session::Target find(const std::stop_token& stop);
+  std::optional<Bye> attempt(const std::shared_ptr<Network>& network, const std::stop_token& stop);
+  /// Or why there is none.
+  std::variant<Target, Bye> find(const std::stop_token& stop);
   [[nodiscard]] std::shared_ptr<Session> session() const;
   void report(const Bye& bye, bool was_connected);
 
@@ -60,8 +62,7 @@ class Subscription {
   std::condition_variable_any changed_;
   std::stop_source playing_{std::nostopstate};  ///< Ends the session in progress.
   std::shared_ptr<Session> session_;
-  std::stop_source stop_;
-  std::thread thread_;
+  StoppableThread thread_;
 };
 
 }  // namespace jit::net

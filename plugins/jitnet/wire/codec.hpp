@@ -81,6 +81,7 @@ class Reader {
     take(value);
     return value;
   }
+  [[nodiscard]] bool at_end() const { return rest_.empty(); }
   static void require(bool condition, const char* what) {
     if (!condition) throw Nonsense(what);
   }

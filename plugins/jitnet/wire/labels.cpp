@@ -7,6 +7,7 @@
 #include "gst/runtime/clock.hpp"
 #include "gst/runtime/fuse/set_meta.hpp"
 #include "plugins/jitnet/wire/codec.hpp"
+#include "plugins/jitnet/wire/planes.hpp"
 
 namespace jit::net {
 namespace {
@@ -16,21 +17,49 @@ constexpr std::uint32_t kMediaFlags = ~(static_cast<std::uint32_t>(GST_MINI_OBJE
                                       ~static_cast<std::uint32_t>(GST_BUFFER_FLAG_TAG_MEMORY);
 
 // A join shares its members' memory.
-std::optional<std::size_t> position_of(GstBuffer* part, GstBuffer* whole) {
-  const guint count = gst_buffer_n_memory(part);
-  std::size_t position = 0;
-  for (guint first = 0; count > 0 && first + count <= gst_buffer_n_memory(whole); ++first) {
-    guint same = 0;
-    while (same < count &&
-           gst_buffer_peek_memory(whole, first + same) == gst_buffer_peek_memory(part, same))
-      ++same;
-    if (same == count) return position;
-    position += gst_buffer_peek_memory(whole, first)->size;
+bool lies_at(GstBuffer* part, GstBuffer* whole, guint first) {
+  const guint count = part != nullptr ? gst_buffer_n_memory(part) : 0;
+  if (count == 0 || first + count > gst_buffer_n_memory(whole)) return false;
+  for (guint i = 0; i < count; ++i) {
+    if (gst_buffer_peek_memory(whole, first + i) != gst_buffer_peek_memory(part, i)) return false;
   }
-  return std::nullopt;
+  return true;
 }
 
-Label describe(GstBuffer* buffer, int depth, std::size_t& room) {
+bool is_in(GstBuffer* part, GstBuffer* whole) {
+  for (guint first = 0; first < gst_buffer_n_memory(whole); ++first) {
+    if (lies_at(part, whole, first)) return true;
+  }
+  return false;
+}
+
+// Makes a set's data of its members' `parcels`, and says in the label where each is. Memory that is
+// no member's stays as it is.
+BufferPtr join(GstBuffer* buffer, const SetMeta& set, const std::vector<Parcel>& parcels,
+               Label& label) {
+  BufferPtr data(gst_buffer_new());
+  for (guint at = 0; at < gst_buffer_n_memory(buffer);) {
+    std::optional<std::size_t> found;
+    for (std::size_t i = 0; i < parcels.size(); ++i) {
+      if (!lies_at(set.inputs[i].buffer.get(), buffer, at)) continue;
+      label.members[i].start = static_cast<std::uint32_t>(gst_buffer_get_size(data.get()));
+      label.members[i].size =
+          static_cast<std::uint32_t>(gst_buffer_get_size(parcels[i].data.get()));
+      found = i;
+    }
+    if (found) {
+      gst_buffer_copy_into(data.get(), parcels[*found].data.get(), GST_BUFFER_COPY_MEMORY, 0, -1);
+    } else {
+      gst_buffer_append_memory(data.get(), gst_buffer_get_memory(buffer, at));
+    }
+    at += found ? gst_buffer_n_memory(set.inputs[*found].buffer.get()) : 1;
+  }
+  return data;
+}
+
+// The data is left null unless it `is_sent`.
+Parcel describe(GstBuffer* buffer, const GstCaps* caps, bool is_sent, int depth,
+                std::size_t& room) {
   Label label{GST_BUFFER_FLAGS(buffer) & kMediaFlags,
               buffer->pts,
               buffer->dts,
@@ -41,25 +70,31 @@ Label describe(GstBuffer* buffer, int depth, std::size_t& room) {
               {},
               {}};
   if (const GstJitFrameMeta* meta = gst_jit_buffer_get_frame_meta(buffer)) label.meta = *meta;
-  const SetMeta set = read_set_meta(buffer);
-  if (depth == kDeepestSet || set.inputs.size() > room) return label;
+  SetMeta set = read_set_meta(buffer);
+  if (depth == kDeepestSet || set.inputs.size() > room) set = {};
   room -= set.inputs.size();
   label.skew = set.skew;
-  for (const SetMeta::Input& input : set.inputs) {
+  std::vector<Parcel> parcels(set.inputs.size());
+  for (std::size_t i = 0; i < parcels.size(); ++i) {
+    const SetMeta::Input& input = set.inputs[i];
     Member& member = label.members.emplace_back();
     member.pad = input.pad;
     member.present = input.buffer != nullptr;
     if (!member.present) continue;
-    member.label = describe(input.buffer.get(), depth + 1, room);
+    parcels[i] = describe(input.buffer.get(), input.caps.get(),
+                          is_sent && is_in(input.buffer.get(), buffer), depth + 1, room);
+    member.label = std::move(parcels[i].label);
     if (input.caps) member.format = Format{share(input.caps)};
     member.span = {input.segment};
     member.age = input.age;
-    if (const auto position = position_of(input.buffer.get(), buffer)) {
-      member.start = static_cast<std::uint32_t>(*position);
-      member.size = static_cast<std::uint32_t>(gst_buffer_get_size(input.buffer.get()));
-    }
   }
-  return label;
+  BufferPtr data;
+  if (std::ranges::any_of(parcels, [](const Parcel& each) { return each.data != nullptr; })) {
+    data = join(buffer, set, parcels, label);
+  } else if (is_sent) {
+    data = with_planes_packed(buffer, caps);
+  }
+  return {std::move(label), std::move(data)};
 }
 
 void add_meta(const GstJitFrameMeta& theirs, GstBuffer* buffer, Duration ahead) {
@@ -106,6 +141,8 @@ void label_buffer(const Label& label, GstBuffer* buffer, Duration ahead, bool ha
                  : gst_buffer_new());
     label_buffer(member.label, input.buffer.get(), ahead, included);
     if (member.format) input.caps = share(member.format->caps);
+    if (const auto planar = included && input.caps ? planar_audio(input.caps.get()) : std::nullopt)
+      mark_planes(input.buffer.get(), *planar);
     input.segment = member.span.segment;
     input.age = member.age;
   }
@@ -114,9 +151,9 @@ void label_buffer(const Label& label, GstBuffer* buffer, Duration ahead, bool ha
 
 }  // namespace
 
-Label label_of(GstBuffer* buffer) {
+Parcel parcel_of(GstBuffer* buffer, const GstCaps* caps) {
   std::size_t room = kMostMembers;
-  return describe(buffer, 0, room);
+  return describe(buffer, caps, true, 0, room);
 }
 
 void apply_label(const Label& label, GstBuffer* buffer, Duration ahead) {

@@ -7,8 +7,14 @@
 
 namespace jit::net {
 
-/// A set's members keep only such data as is also in the set's own.
-Label label_of(GstBuffer* buffer);
+/// A buffer as it is sent.
+struct Parcel {
+  Label label;
+  BufferPtr data;  ///< Only its bytes count.
+};
+/// A set's members keep only such data as is also in the set's own. `caps` may be null. Throws
+/// NetError.
+Parcel parcel_of(GstBuffer* buffer, const GstCaps* caps);
 
 /// Labels a writable buffer. The publisher's clock is `ahead` of ours. Throws Nonsense.
 void apply_label(const Label& label, GstBuffer* buffer, Duration ahead);

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #pragma once
 
-// Planar audio needs a meta that says where its planes are. On the wire they follow one another.
+// Metas can put planes and rows anywhere. On the wire, audio's planes follow one another, and a
+// Bayer mosaic has its default stride. A Packer does that for other raw video.
 
 #include <gst/audio/audio.h>
 
@@ -11,8 +12,8 @@
 
 namespace jit::net {
 
-/// Only the data counts. Any other buffer stays as it is.
-BufferPtr with_planes_packed(BufferPtr buffer);
+/// Only the data counts. Any other buffer stays as it is. `caps` may be null. Throws NetError.
+BufferPtr with_planes_packed(GstBuffer* buffer, const GstCaps* caps);
 
 /// Nothing unless the fixed caps are of planar audio.
 std::optional<GstAudioInfo> planar_audio(const GstCaps* caps);

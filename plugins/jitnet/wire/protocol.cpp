@@ -110,6 +110,15 @@ class Fields {
     if (value) take(*value);
   }
 
+  /// The last fields of a message are left out if they have their defaults.
+  bool goes_on(bool has_more) {
+    if constexpr (kReads) {
+      return !io_.at_end();
+    } else {
+      return has_more;
+    }
+  }
+
   void take_weight(auto& weight) {
     take(weight);
     Io::require(weight >= kLeastWeight && weight <= kMostWeight, "a bad weight");
@@ -139,6 +148,7 @@ class Fields {
     take(settings.max_rate);
     Io::require(settings.max_rate >= 0 && settings.max_rate <= kHighestRate, "a bad rate");
     take_weight(settings.weight);
+    if (goes_on(settings.records)) take(settings.records);
   }
 
   void take(Is<Subscribe> auto& subscribe) {
@@ -233,6 +243,7 @@ class Fields {
   void take(Is<Frame> auto& frame) {
     take_optional(frame.epoch);
     take(frame.label);
+    if (goes_on(frame.follows_pause)) take(frame.follows_pause);
   }
 
   void take(Is<Gap> auto& gap) {

@@ -104,6 +104,7 @@ struct Member {
 struct Frame {
   std::optional<Time> epoch;  ///< When the running time was zero. Nothing unless it is live.
   Label label;
+  bool follows_pause = false;  ///< The publisher of a file has been paused since the last frame.
 };
 struct Gap {
   std::optional<Time> epoch;

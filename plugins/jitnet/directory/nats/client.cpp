@@ -9,6 +9,9 @@
 #include <random>
 #include <thread>
 
+#include "gst/jit/internal/guard.hpp"
+#include "gst/runtime/thread.hpp"
+
 namespace jit::net::nats {
 namespace {
 
@@ -30,8 +33,15 @@ struct Client::Shared {
 
   void shuffle() { std::ranges::shuffle(servers, std::minstd_rand(g_random_int())); }
 
-  // Tries each server once, or until a later attempt takes over.
   void dial(unsigned attempt) {
+    guarded(nullptr, [&] { try_servers(attempt); });
+    const std::scoped_lock lock(mutex);
+    --threads;
+    changed.notify_all();
+  }
+
+  // Tries each once, or until a later attempt takes over.
+  void try_servers(unsigned attempt) {
     std::exception_ptr refusal;
     std::exception_ptr outage;
     std::unique_lock lock(mutex);
@@ -49,7 +59,7 @@ struct Client::Shared {
         made = std::make_shared<Bucket>(std::move(connection), url.shown());
       } catch (const Outage&) {
         outage = std::current_exception();
-      } catch (const NetError&) {
+      } catch (const std::exception&) {
         refusal = std::current_exception();
       }
       lock.lock();
@@ -60,8 +70,6 @@ struct Client::Shared {
       stuck_at = {};
       ++results;
     }
-    --threads;
-    changed.notify_all();
   }
 
   void adopt(std::shared_ptr<Bucket> made, const Server& server, const std::vector<Server>& peers) {
@@ -132,7 +140,8 @@ std::shared_ptr<Bucket> Client::connection(Clock::time_point deadline,
   while (!stop.stop_requested() && Clock::now() < deadline) {
     if (Clock::now() >= shared.stuck_at) {
       if (shared.threads >= kMostThreads) break;
-      std::thread(&Shared::dial, shared_, ++shared.attempts).detach();
+      start_thread("directory:dial",
+                   [own = shared_, attempt = ++shared.attempts] { own->dial(attempt); });
       shared.stuck_at = Clock::now() + kStuckTime;
       ++shared.threads;
     }

@@ -2,6 +2,7 @@
 
 #include "plugins/jitnet/directory/nats/connection.hpp"
 
+#include <openssl/ssl.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -44,13 +45,33 @@ void set_credentials(natsOptions* options, const Url& url) {
     require(natsOptions_SetUserCredentialsFromFiles(options, url.creds.c_str(), nullptr));
 }
 
+// The TLS context that OpenSSL has last made on this thread.
+thread_local SSL_CTX* newest_context = nullptr;
+
+// libnats 3.4 adds a CA to the system's, and does not show its TLS context. But OpenSSL tells of
+// each new one, so the system's CAs can be taken out of it. No earlier call may have made the
+// context.
+void trust_only(natsOptions* options, const std::string& ca) {
+  [[maybe_unused]] static const int hook = SSL_CTX_get_ex_new_index(
+      0, nullptr,
+      [](void* context, void*, CRYPTO_EX_DATA*, int, long, void*) {  // NOLINT(google-runtime-int)
+        newest_context = static_cast<SSL_CTX*>(context);
+      },
+      nullptr, nullptr);
+  const std::string what = "The directory's CA file " + ca;
+  newest_context = nullptr;
+  require(natsOptions_LoadCATrustedCertificates(options, ca.c_str()), what);
+  X509_STORE* empty = newest_context != nullptr ? X509_STORE_new() : nullptr;
+  if (empty == nullptr)
+    throw NetError(what + " cannot replace the system's CAs, as libnats has another OpenSSL.");
+  SSL_CTX_set_cert_store(newest_context, empty);
+  require(natsOptions_LoadCATrustedCertificates(options, ca.c_str()), what);
+}
+
 // The files are read for each connection, so that they can be renewed while we run.
 void set_tls(natsOptions* options, const Url& url, const Server& server) {
+  if (!url.ca.empty()) trust_only(options, url.ca);
   if (url.needs_tls) require(natsOptions_SetSecure(options, true));
-  if (!url.ca.empty()) {
-    require(natsOptions_LoadCATrustedCertificates(options, url.ca.c_str()),
-            "The directory's CA file " + url.ca);
-  }
   if (!url.cert.empty()) {
     require(natsOptions_LoadCertificatesChain(options, url.cert.c_str(), url.key.c_str()),
             "The directory's certificate " + url.cert + " with the key " + url.key);

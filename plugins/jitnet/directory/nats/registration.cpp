@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 
 #include "plugins/jitnet/directory/nats/registration.hpp"
+#include "plugins/jitnet/directory/stoppable_thread.hpp"
 
 #include <condition_variable>
 #include <mutex>
-#include <thread>
+#include <utility>
 
 #include "plugins/jitnet/directory/entry_format.hpp"
 #include "plugins/jitnet/directory/reporter.hpp"
@@ -52,7 +53,7 @@ class Claim {
     }
     record_.text.clear();
     put();
-  } catch (const NetError&) {  // NOLINT(bugprone-empty-catch): it expires then too.
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): it expires then too.
   }
 
  private:
@@ -106,7 +107,8 @@ class Renewer : public Directory::Registration {
     } catch (const Outage& outage) {
       writes_.report_outage(outage.what());
     }
-    thread_ = std::jthread([this, pause](const std::stop_token& stop) { run(pause, stop); });
+    thread_.start("directory:entry",
+                  [this, pause](const std::stop_token& stop) { run(pause, stop); });
   }
 
   void update(const Entry& entry) override {
@@ -121,14 +123,15 @@ class Renewer : public Directory::Registration {
 
  private:
   void run(std::chrono::nanoseconds pause, const std::stop_token& stop) {
-    while (const std::optional<std::string> text = next_text(pause, stop)) {
-      pause = retry_time();
+    while (!stop.stop_requested()) {
       try {
+        const std::optional<std::string> text = next_text(std::exchange(pause, retry_time()), stop);
+        if (!text) break;
         pause = write(*text, stop);
         writes_.report("");
       } catch (const Outage& outage) {
         if (!stop.stop_requested()) writes_.report_outage(outage.what());
-      } catch (const NetError& error) {
+      } catch (const std::exception& error) {
         writes_.report(error.what());
       }
     }
@@ -166,7 +169,7 @@ class Renewer : public Directory::Registration {
   Claim claim_;
   Reporter updates_;
   Reporter writes_;
-  std::jthread thread_;
+  StoppableThread thread_;
 };
 
 }  // namespace

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 
 #include "plugins/jitnet/directory/nats/watch.hpp"
+#include "plugins/jitnet/directory/stoppable_thread.hpp"
 
 #include <condition_variable>
 #include <map>
 #include <mutex>
-#include <thread>
 
 #include "plugins/jitnet/directory/entry_format.hpp"
 #include "plugins/jitnet/directory/listing.hpp"
@@ -25,10 +25,9 @@ class BucketWatch : public Directory::Watch {
  public:
   BucketWatch(std::shared_ptr<Client> client, Directory::Listener listener,
               Directory::Trouble trouble)
-      : client_(std::move(client)),
-        listing_(std::move(listener)),
-        reporter_(std::move(trouble)),
-        thread_([this](const std::stop_token& stop) { run(stop); }) {}
+      : client_(std::move(client)), listing_(std::move(listener)), reporter_(std::move(trouble)) {
+    thread_.start("directory:watch", [this](const std::stop_token& stop) { run(stop); });
+  }
 
  private:
   void run(const std::stop_token& stop) {
@@ -41,7 +40,7 @@ class BucketWatch : public Directory::Watch {
       } catch (const Outage& outage) {
         if (!stop.stop_requested()) reporter_.report_outage(outage.what());
         grace_ends_.reset();
-      } catch (const NetError& error) {
+      } catch (const std::exception& error) {
         reporter_.report(error.what());
       }
       pause.wait_for(lock, stop, retry_time(), [] { return false; });
@@ -132,7 +131,7 @@ class BucketWatch : public Directory::Watch {
   Reporter reporter_;
   std::map<std::string, std::uint64_t> revisions_;  ///< Of the entries that this feed has told of.
   std::optional<Clock::time_point> grace_ends_;
-  std::jthread thread_;
+  StoppableThread thread_;
 };
 
 }  // namespace

@@ -1,0 +1,86 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#pragma once
+
+#include <deque>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "plugins/jitnet/keys/keys.hpp"
+#include "plugins/jitnet/link/descriptor_claim.hpp"
+#include "plugins/jitnet/link/doorman.hpp"
+
+namespace jit::net {
+
+/// Who may connect to an endpoint.
+struct Access {
+  std::optional<KeyPair> keys;
+  /// Only this user and the members of `group`. It is for a loopback port.
+  bool checks_user = false;
+  std::optional<gid_t> group = {};
+};
+
+/// A ROUTER socket that listens at one endpoint, behind the doorman.
+class Entrance {
+ public:
+  static constexpr std::size_t kMostConnections = 640;
+  /// ZeroMQ may hold so much of one connection: 16 of the largest requests.
+  static constexpr std::size_t kMostHeld = 1 << 20;
+
+  /// `endpoint` is ZeroMQ's. Throws NetError or zmq::error_t.
+  Entrance(Doorman& doorman, const std::string& endpoint, Access access);
+  /// The endpoint is free again when it returns.
+  ~Entrance();
+  Entrance(const Entrance&) = delete;
+  Entrance& operator=(const Entrance&) = delete;
+
+  [[nodiscard]] const std::shared_ptr<Socket>& socket() const { return socket_; }
+  /// With the port that the system has chosen, if it was left open.
+  [[nodiscard]] const std::string& endpoint() const { return endpoint_; }
+  [[nodiscard]] const Access& access() const { return access_; }
+
+  /// The keys that may connect.
+  void trust(std::set<std::string> keys);
+  /// Where a message has come from. Null if that connection has closed.
+  std::shared_ptr<Connection> origin_of(zmq::message_t& part);
+
+  /// A peer and why it was turned away. The socket is woken for each.
+  using Refusal = std::pair<std::string, std::string>;
+  std::vector<Refusal> take_refusals();
+
+ private:
+  friend class Doorman;
+
+  void note(Refusal refusal);
+  // These need the doorman's lock.
+  void answer_door();
+  void admit(int descriptor);
+  [[nodiscard]] std::optional<std::string> objection_to(int descriptor);
+
+  Doorman& doorman_;
+  Access access_;
+  std::string domain_;
+  std::shared_ptr<Socket> socket_;
+  std::string endpoint_;
+  Descriptor door_;
+
+  std::mutex refusals_mutex_;  ///< A leaf.
+  std::vector<Refusal> refusals_;
+
+  std::mutex connections_mutex_;  ///< Only the doorman changes them, so it reads without this.
+  std::map<int, std::shared_ptr<Connection>> connections_;
+
+  // These need the doorman's lock.
+  std::set<std::string> trusted_;
+  std::vector<std::shared_ptr<Connection>> cut_;
+  /// One for each connection that a knock has announced, and when it lapses.
+  std::deque<std::pair<DescriptorClaim, RealClock::time_point>> expected_;
+  bool door_is_stuck_ = false;
+  bool is_closed_ = false;
+};
+
+}  // namespace jit::net

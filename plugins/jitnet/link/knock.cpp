@@ -1,0 +1,59 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+
+#include "plugins/jitnet/link/knock.hpp"
+
+#include <glib.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include <cerrno>
+
+#include "plugins/jitnet/address.hpp"
+#include "plugins/jitnet/directory/entry_files.hpp"
+
+namespace jit::net {
+namespace {
+
+Descriptor unix_socket() {
+  return Descriptor(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+}
+
+// Binds or connects. Returns errno, or 0.
+int at_door(decltype(connect) action, const Descriptor& socket, const std::string& socket_path) {
+  if (!socket) return errno;
+  sockaddr_un address{AF_UNIX, {}};
+  door_beside(socket_path).copy(address.sun_path, sizeof address.sun_path - 1);
+  return action(socket.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) == 0 ? 0
+                                                                                          : errno;
+}
+
+}  // namespace
+
+Descriptor open_door(const std::string& socket_path) {
+  Descriptor door = unix_socket();
+  int failure = at_door(bind, door, socket_path);
+  if (failure == 0 && listen(door.get(), SOMAXCONN) != 0) failure = errno;
+  if (failure != 0)
+    throw NetError("Cannot listen at " + door_beside(socket_path) + ": " + g_strerror(failure) +
+                   ".");
+  return door;
+}
+
+bool answer_knock(const Descriptor& caller, bool has_room) {
+  const std::uint8_t answer = has_room ? 1 : 0;
+  return send(caller.get(), &answer, 1, MSG_DONTWAIT | MSG_NOSIGNAL) == 1;
+}
+
+Knock::Knock(const std::string& socket_path)
+    : socket_(unix_socket()), failure_(at_door(connect, socket_, socket_path)) {}
+
+Knock::Answer Knock::answer() const {
+  // A publisher need not have a door.
+  if (failure_ != 0) return failure_ == ENOENT ? Answer::kComeIn : Answer::kNobody;
+  std::uint8_t answer = 0;
+  const ssize_t size = recv(socket_.get(), &answer, 1, 0);
+  if (size == 1) return answer == 1 ? Answer::kComeIn : Answer::kNoRoom;
+  return size < 0 && errno == EAGAIN ? Answer::kNotYet : Answer::kNobody;
+}
+
+}  // namespace jit::net

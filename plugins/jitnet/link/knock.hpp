@@ -1,0 +1,35 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#pragma once
+
+// libzmq 4.3 aborts if a connection comes to a Unix socket while no descriptor is free. So beside
+// each such socket there is a plain one, the door, where a subscriber first asks whether there is
+// room.
+
+#include <cstdint>
+#include <string>
+
+#include "plugins/jitnet/directory/descriptor.hpp"
+
+namespace jit::net {
+
+/// Listens beside the socket at that path. Throws NetError.
+Descriptor open_door(const std::string& socket_path);
+/// Answers a connection to a door. False if the subscriber has gone.
+bool answer_knock(const Descriptor& caller, bool has_room);
+
+/// A subscriber's question. It never blocks.
+class Knock {
+ public:
+  enum class Answer : std::uint8_t { kNotYet, kComeIn, kNoRoom, kNobody };
+
+  explicit Knock(const std::string& socket_path);
+  [[nodiscard]] Answer answer() const;
+  /// It becomes readable with the answer.
+  [[nodiscard]] int descriptor() const { return socket_.get(); }
+
+ private:
+  Descriptor socket_;
+  int failure_;
+};
+
+}  // namespace jit::net
