@@ -168,6 +168,17 @@ TEST_CASE(eos_ends_a_publisher_that_has_no_subscriber) {
   }
 }
 
+TEST_CASE(eos_is_posted_though_the_message_of_the_preroll_has_come_late) {
+  const Scratch scratch;
+  Rig publisher(kFile + std::string(" ! brokersink uri=jit:///door"));
+  publisher.run(0.1);
+  gst_element_post_message(
+      publisher.get(), gst_message_new_state_changed(GST_OBJECT(publisher.get()), GST_STATE_READY,
+                                                     GST_STATE_PAUSED, GST_STATE_VOID_PENDING));
+  CHECK(gst_element_send_event(publisher.get(), gst_event_new_eos()));
+  CHECK(publisher.run_to_end(0.1));
+}
+
 TEST_CASE(subscriber_says_whether_it_records) {
   for (const auto& [rest, records] : {std::pair("fakesink", false),
                                       {"jpegenc ! matroskamux ! fakesink", true},

@@ -7,6 +7,7 @@
 
 #include "gst/runtime/debug.hpp"
 #include "gst/runtime/object_lock.hpp"
+#include "gst/runtime/reach.hpp"
 #include "plugins/jitnet/link/recording_query.hpp"
 
 namespace jit::net {
@@ -25,6 +26,22 @@ bool is_live_upstream(GstPad* input) {
   if (gst_pad_peer_query(input, query.get()))
     gst_query_parse_latency(query.get(), &live, nullptr, nullptr);
   return live != FALSE;
+}
+
+// A pipeline passes EOS on only if the last state that it has posted is PLAYING. When decodebin's
+// thread ends the preroll, the application can be playing before that thread is through with
+// posting PAUSED. A sink that prerolls rules this out with its lock, and any other must put it
+// right.
+void restate_playing(GstElement* sink) {
+  const ObjectPtr<GstElement> pipeline = top_level(sink);
+  GstState state = GST_STATE_VOID_PENDING;
+  if (pipeline.get() == sink ||
+      gst_element_get_state(pipeline.get(), &state, nullptr, 0) != GST_STATE_CHANGE_SUCCESS ||
+      state != GST_STATE_PLAYING)
+    return;
+  gst_element_post_message(pipeline.get(),
+                           gst_message_new_state_changed(GST_OBJECT(pipeline.get()), state, state,
+                                                         GST_STATE_VOID_PENDING));
 }
 
 }  // namespace
@@ -209,6 +226,7 @@ void Publisher::post_eos_if_due() {
   GstMessage* message = gst_message_new_eos(GST_OBJECT(self()));
   gst_message_set_seqnum(message, *eos_);
   lock.unlock();
+  if (!broker().live()) restate_playing(self());
   gst_element_post_message(self(), message);
 }
 
