@@ -126,7 +126,7 @@ TEST_CASE(grey_jpeg_is_full_range_whatever_its_caps_say) {
   for (const Colour& colour : {kBlack, kWhite}) {
     Sample jpeg = through("jpegenc", paint(video("GRAY8", 16, 8), flat(colour)));
     jpeg.caps = video("JPEG", 16, 8, ",colorimetry=bt709");
-    CHECK_LE(error_of(through("typebroker ! video/x-raw,format=RGB", jpeg), flat(colour)), 2);
+    CHECK_LE(error_of(through("typebroker ! video/x-raw,format=RGB", jpeg), flat(colour)), kLevels);
   }
 }
 
@@ -256,6 +256,7 @@ TEST_CASE(every_audio_edge_follows_g711) {
     const std::string& from = map->family(edge.from).name;
     const std::string& to = map->family(edge.to).name;
     std::vector<gint16> levels;
+    levels.reserve(codes.size());
     for (const guint8 code : codes)
       levels.push_back(static_cast<gint16>(g711(from == "raw" ? to : from, code)));
     if (to == "raw") {

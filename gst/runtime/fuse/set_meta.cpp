@@ -47,7 +47,7 @@ void drop_member_data(GstBuffer* buffer) {
 gboolean notice_encoder(GstBuffer* to, GstMeta* /*meta*/, GstBuffer* from, GQuark type,
                         gpointer data) {
   if (GST_META_TRANSFORM_IS_COPY(type) &&
-      static_cast<GstMetaTransformCopy*>(data)->size == static_cast<gsize>(-1) &&
+      static_cast<GstMetaTransformCopy*>(data)->size == G_MAXSIZE &&
       gst_buffer_get_video_meta(to) == nullptr &&
       gst_buffer_get_size(to) < gst_buffer_get_size(from))
     guarded(nullptr, [to] { drop_member_data(to); });
