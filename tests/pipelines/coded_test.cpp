@@ -64,6 +64,38 @@ TEST_CASE(slow_h264_decoder_stays_within_a_gop_and_intact) {
   CHECK_CONTAINS(text_of(warnings[0]), "after the decoder");
 }
 
+TEST_CASE(h264_that_a_join_discards_from_stays_intact) {
+  for (const std::string align : {"arrival", "timestamp"}) {
+    const Comparing rig(kH264OverRtp,
+                        "join.sink_0  " + camera(20, "other") +
+                            " ! join.sink_1  jitfuse name=join align=" + align +
+                            " ! video/x-h264 ! identity",
+                        "avdec_h264 max-threads=1");
+    CHECK_GE(number(rig.stats("join"), "discarded"), 100U);
+    CHECK_GE(rig.shown().size(), 15U);
+    CHECK_EQ(rig.damaged(), 0);
+  }
+}
+
+TEST_CASE(whole_sets_resume_though_keyframes_never_coincide) {
+  const std::string encoder =
+      " ! x264enc tune=zerolatency threads=1 option-string=scenecut=0 key-int-max=";
+  std::atomic<int> corrupted = 0;
+  Rig rig("jitfuse name=join partial=drop ! identity name=slow ! fakesink name=sink  " +
+          camera(30, "left") + encoder + "31 ! join.  " + camera(30, "right") + encoder +
+          "47 ! join.");
+  rig.set_cost("slow", [&] { return rig.second() > 1 && rig.second() < 2 ? 2500 : 1; });
+  rig.on_buffer("slow", [&](GstBuffer* set) {
+    corrupted +=
+        GST_BUFFER_FLAG_IS_SET(member_of(set, "sink_1"), GST_BUFFER_FLAG_CORRUPTED) ? 1 : 0;
+  });
+  rig.meter("sink");
+  rig.run(7);
+  CHECK_GE(rig.figures(5).fps, 29);
+  CHECK_GE(corrupted.load(), 1);
+  CHECK_LE(corrupted.load(), 47);
+}
+
 TEST_CASE(skipping_any_frame_does_damage_which_shows_that_it_is_seen) {
   CHECK_GE(Comparing(kH264OverRtp, "jitsrc skip=any", "avdec_h264 max-threads=1").damaged(), 10);
 }

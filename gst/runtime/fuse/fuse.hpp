@@ -17,6 +17,7 @@
 
 #include "gst/core/control/join_control.hpp"
 #include "gst/core/control/recent.hpp"
+#include "gst/core/control/reference_chain.hpp"
 #include "gst/runtime/clock.hpp"
 #include "gst/runtime/courier.hpp"
 #include "gst/runtime/fuse/fuse_input.hpp"
@@ -93,6 +94,7 @@ class Fuse {
     std::deque<Waiting> waiting;
     EventPtr gap;  ///< The last, if no frame has followed it. It carries a missing member.
     CapsPtr caps;
+    ReferenceChain references;
     bool flushing = true;
     bool removed = false;
     bool loss_posted = false;
@@ -126,6 +128,7 @@ class Fuse {
     bool held = false;
     bool prerolled = false;  ///< A set has gone in since the start or the last flush.
     bool stuck_posted = false;
+    std::string lead;  ///< The pad of the last set's first member.
   };
 
   [[nodiscard]] std::shared_ptr<Input> find(GstPad* pad) const;
@@ -150,6 +153,7 @@ class Fuse {
   void advance(Errands& errands, std::optional<unsigned> arrived);
   bool awaits_more_inputs(Time now);
   void admit(const Join::Set& chosen, Time now, const Outlet& outlet, Errands& errands);
+  void leave_out_undecodable(Set& set);
   static Member pop(Input& input, std::vector<EventPtr>& followers);
   [[nodiscard]] Outlet outlet(Time now) const;
 

@@ -37,9 +37,13 @@ std::pair<Member, Arrival> FuseInput::read(BufferPtr buffer, const std::optional
   arrival.forecasts = pacing && pacing->policy == Policy::kPredictive;
   arrival.duration = duration_of(GST_BUFFER_DURATION(buffer.get()));
   member.caps.reset(gst_pad_get_current_caps(pad_));
-  if (member.caps != caps_) continuous_ = classify(pad_) == Media::kContinuous;
+  if (member.caps != caps_) media_ = classify(pad_);
   caps_ = share(member.caps);
-  arrival.continuous = continuous_;
+  if (media_ == Media::kCoded && arrival.feed != Feed::kLossless) {
+    member.coded = traits_of(buffer.get(), pad_, now);
+    saw_delta_ |= member.coded->delta;
+  }
+  arrival.continuous = media_ == Media::kContinuous || (member.coded && saw_delta_);
   arrival.joined = gst_jit_buffer_get_set(buffer.get()) != nullptr;
   arrival.bytes = gst_buffer_get_size(buffer.get());
 

@@ -9,6 +9,7 @@
 #include "gst/core/control/join_input.hpp"
 #include "gst/runtime/capture.hpp"
 #include "gst/runtime/fuse/set.hpp"
+#include "gst/runtime/media.hpp"
 
 namespace jit {
 
@@ -33,7 +34,8 @@ class FuseInput {
   GstPad* pad_;
   Capture capture_;
   CapsPtr caps_;
-  bool continuous_ = false;
+  Media media_ = Media::kUnknown;
+  bool saw_delta_ = false;
   Duration offset_{};
 };
 

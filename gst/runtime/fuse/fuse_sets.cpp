@@ -3,6 +3,7 @@
 // How a join forms the sets that the control law chooses.
 
 #include <algorithm>
+#include <ranges>
 
 #include "gst/runtime/debug.hpp"
 #include "gst/runtime/fuse/fuse.hpp"
@@ -34,7 +35,10 @@ void Fuse::advance(Errands& errands, std::optional<unsigned> arrived) {
     const Outlet next = outlet(time);
     const Join::Step step = join_.step(time, next);
     std::vector<EventPtr> followers;
-    for (const unsigned number : step.discards) pop(*inputs_.at(number), followers);
+    for (const unsigned number : step.discards) {
+      pop(*inputs_.at(number), followers);
+      inputs_.at(number)->references.cut();
+    }
     for (EventPtr& event : followers) stage_.admit(std::move(event));
     state_.counts.discarded += step.discards.size();
     for (const unsigned number : step.lost) report(*inputs_.at(number), "silent", errands);
@@ -77,21 +81,50 @@ void Fuse::admit(const Join::Set& chosen, Time now, const Outlet& outlet, Errand
     set.members.back().pad = input->name;
   }
 
+  leave_out_undecodable(set);
+  const auto present = static_cast<std::size_t>(
+      std::ranges::count_if(set.members, [](const Member& member) { return !!member.buffer; }));
+  const bool complete = chosen.complete && present == chosen.members.size();
   Counts& counts = state_.counts;
-  ++(chosen.complete ? counts.complete : counts.partial);
-  GST_CAT_LOG_OBJECT(debug_category(), owner_, "set of %zu inputs out of %zu, skew %.4f s",
-                     chosen.members.size(), inputs_.size(), to_seconds(set.skew()));
-  if (chosen.complete || settings_.partial == Partial::kForward) {
+  counts.discarded += chosen.members.size() - present;
+  if (present > 0) ++(complete ? counts.complete : counts.partial);
+  GST_CAT_LOG_OBJECT(debug_category(), owner_, "set of %zu inputs out of %zu, skew %.4f s", present,
+                     inputs_.size(), to_seconds(set.skew()));
+  if (present > 0 && (complete || settings_.partial == Partial::kForward)) {
     state_.prerolled = true;
-    if (chosen.members.size() > 1) state_.skews.add({now, set.skew()});
+    state_.lead = set.lead().pad;
+    if (present > 1) state_.skews.add({now, set.skew()});
     stage_.admit(pack(std::move(set), state_.origin, ++state_.sequence,
                       supply_period(join_.inputs, {}),
                       least_to_go(join_).value_or(outlet.prospect.delay)));
   } else {
-    counts.discarded += chosen.members.size();
+    counts.discarded += present;
+    for (const unsigned number : chosen.members) inputs_.at(number)->references.cut();
   }
   for (EventPtr& event : std::exchange(state_.early, {})) stage_.admit(std::move(event));
   for (EventPtr& event : followers) stage_.admit(std::move(event));
+}
+
+// Coded video that has lost a frame is missing until its next keyframe. So is that which would take
+// over the payload from another input, since a decoder behind the join has not had its frames.
+void Fuse::leave_out_undecodable(Set& set) {
+  bool leads = settings_.merge == Merge::kFirst && !state_.lead.empty();
+  auto member = set.members.begin();
+  for (const std::shared_ptr<Input>& input : inputs_ | std::views::values) {
+    if (member->coded && leads && member->pad != state_.lead) input->references.cut();
+    if (member->coded && !input->references.can_decode(*member->coded)) {
+      // If every set had to be whole, only keyframes of all inputs at once would end the loss.
+      if (settings_.partial == Partial::kDrop && member != set.members.begin()) {
+        member->buffer.reset(gst_buffer_make_writable(member->buffer.release()));
+        GST_BUFFER_FLAG_SET(member->buffer.get(), GST_BUFFER_FLAG_CORRUPTED);
+      } else {
+        member->buffer.reset();
+        member->moment.reset();
+      }
+    }
+    leads = leads && !member->buffer;
+    ++member;
+  }
 }
 
 Member Fuse::pop(Input& input, std::vector<EventPtr>& followers) {

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "gst/core/control/join_input.hpp"
+#include "gst/core/control/slot.hpp"
 #include "gst/jit/internal/handles.hpp"
 
 namespace jit {
@@ -25,7 +26,8 @@ struct Member {
   /// What skew is measured on: the capture if the input is live, else the running time.
   std::optional<Time> moment;
   bool live = false;
-  Duration path{};  ///< Its age on arrival, less its waiting.
+  std::optional<FrameTraits> coded;  ///< Only for live video whose frames may depend on others.
+  Duration path{};                   ///< Its age on arrival, less its waiting.
 };
 
 struct Set {
