@@ -23,10 +23,13 @@ constexpr double kSkippingPace = 1.05;
 
 }  // namespace
 
-Gate::Gate(GstElement* owner, GstPad* input, Stage& stage)
-    : owner_(owner), pad_(input), stage_(stage), turns_([this] { reconsider({}); }), alarm_([this] {
-        reconsider({});
-      }) {}
+Gate::Gate(GstElement* owner, GstPad* input, GstPad* output, Stage& stage)
+    : owner_(owner),
+      pad_(input),
+      output_(output),
+      stage_(stage),
+      turns_([this] { reconsider({}); }),
+      alarm_([this] { reconsider({}); }) {}
 
 GateSettings Gate::settings() const {
   const std::scoped_lock lock(mutex_);
@@ -37,7 +40,7 @@ void Gate::configure(const std::function<void(GateSettings&)>& change) {
   {
     const std::scoped_lock lock(mutex_);
     change(settings_);
-    state_.admission.configure(settings_);
+    configure_law();
   }
   reconsider({});
 }
@@ -49,8 +52,15 @@ void Gate::start() {
   turns_.leave();
   state_ = {};
   state_.origin = new_unit_id();
-  state_.admission.configure(settings_);
+  configure_law();
+  memory_.hold(0);
   state_.flushing = false;
+}
+
+void Gate::configure_law() {
+  Settings law = static_cast<const Settings&>(settings_);
+  if (state_.thinned) law.max_rate = 0;
+  state_.admission.configure(law);
 }
 
 void Gate::stop() {
@@ -106,6 +116,18 @@ bool Gate::holds_skippable() const {
   return state_.skip == Skip::kAny && state_.slot.frames() > 0;
 }
 
+bool Gate::backs_up() const {
+  const std::scoped_lock lock(mutex_);
+  return state_.skip != Skip::kAny && state_.slot.frames() > 0;
+}
+
+Gate::Recording Gate::recording() const {
+  const std::scoped_lock lock(mutex_);
+  if (state_.patience == Patience::kNone) return Recording::kNone;
+  if (state_.recorder.too_slow()) return Recording::kPaced;
+  return state_.overflowed ? Recording::kWithGaps : Recording::kWhole;
+}
+
 Gate::Counts Gate::counts() const {
   const std::scoped_lock lock(mutex_);
   return state_.counts;
@@ -127,6 +149,8 @@ std::optional<Instant> Gate::pump(Time now, Occasion occasion) {
   std::optional<Time> offer;
   bool awaits_turn = false;
   state_.stopgap = false;
+  if (const std::optional<Time> horizon = state_.recorder.horizon(now); horizon && state_.thinned)
+    count_superseded(state_.slot.skip_before(*horizon));
   while (auto* head = state_.slot.head()) {
     if (!head->frame) {
       if (stage_.items() >= kMostItemsInStage) break;
@@ -134,8 +158,9 @@ std::optional<Instant> Gate::pump(Time now, Occasion occasion) {
       continue;
     }
     auto& frame = std::get<Frame>(head->item);
-    const Candidate candidate{head->frame->arrived, state_.skip == Skip::kAny, frame.captured,
-                              occasion == Occasion::kArrival, frame.origin};
+    const Candidate candidate{head->frame->arrived,
+                              state_.skip == Skip::kAny && !head->frame->second_field,
+                              frame.captured, occasion == Occasion::kArrival, frame.origin};
     const Prospect prospect = stage_.control().prospect(now);
     const Verdict verdict = judge(now, candidate, prospect);
     state_.limit = verdict.limit;
@@ -161,6 +186,8 @@ std::optional<Instant> Gate::pump(Time now, Occasion occasion) {
       break;
     }
     admit(frame, now, prospect);
+    if (state_.patience != Patience::kNone)
+      state_.recorder.admitted(now, now - candidate.arrived, state_.patience);
     release_head(now);
     count_turn(now, takes_turns);
     if (verdict.leads) {
@@ -194,6 +221,7 @@ void Gate::count_turn(Time now, bool can_wait) {
 
 void Gate::release_head(Time now) {
   auto [waiting, traits] = state_.slot.take();
+  memory_.hold(state_.slot.bytes());
   if (traits && traits->needs_fresh_decoder) {
     // A still makes decoders drain and forget their pictures. A flush would lose admitted frames.
     stage_.admit(EventPtr(gst_video_event_new_still_frame(TRUE)));
@@ -238,17 +266,23 @@ BufferPtr Gate::stamp(Frame frame, const FrameTraits& traits, Time now) {
     const Duration own = to_duration(GST_BUFFER_DURATION(buffer)).value_or(0ns);
     GST_BUFFER_DURATION(buffer) = to_clock_time(std::max(own, pace + behind));
   }
+  if (state_.thinned && settings_.max_rate > 0 && GST_BUFFER_DURATION_IS_VALID(buffer)) {
+    GST_BUFFER_DURATION(buffer) =
+        std::max(GST_BUFFER_DURATION(buffer), to_clock_time(bounded(1s, 1 / settings_.max_rate)));
+  }
   return std::move(frame.buffer);
 }
 
 void Gate::count_superseded(unsigned frames) {
   Counts& counts = state_.counts;
+  if (frames > 0 && state_.limit != Limit::kRate) state_.recorder.lost();
   (state_.limit == Limit::kRate ? counts.skipped_rate : counts.skipped_busy) += frames;
 }
 
 // For a flush. The stage is flushed too, and knows which events must survive that.
 void Gate::empty_slot() {
   Slot<Waiting> slot = std::exchange(state_.slot, {});
+  memory_.hold(0);
   while (slot.head() != nullptr) {
     auto [waiting, traits] = slot.take();
     if (!traits && as_event(std::get<Item>(waiting)) != nullptr) {

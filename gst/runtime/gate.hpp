@@ -17,6 +17,8 @@
 #include "gst/runtime/clock.hpp"
 #include "gst/runtime/crowd/turns.hpp"
 #include "gst/runtime/gate_settings.hpp"
+#include "gst/runtime/memory_share.hpp"
+#include "gst/runtime/recorder_watch.hpp"
 #include "gst/runtime/skipping.hpp"
 #include "gst/runtime/stage.hpp"
 
@@ -36,7 +38,7 @@ class Gate : public Configurable {
   };
 
   /// Warnings are posted in the name of `owner`.
-  Gate(GstElement* owner, GstPad* input, Stage& stage);
+  Gate(GstElement* owner, GstPad* input, GstPad* output, Stage& stage);
 
   [[nodiscard]] GateSettings settings() const override;
   void configure(const std::function<void(GateSettings&)>& change) override;
@@ -50,6 +52,7 @@ class Gate : public Configurable {
   struct Supply {
     GstBuffer* content = nullptr;
     std::optional<bool> live;
+    Duration interval{};              ///< The consumer's own, if it wishes a lower rate.
     Duration period{};                ///< The camera's, if not all of its frames come here.
     bool on_request = false;          ///< A gate upstream lets through what the broker asks for...
     bool requested = false;           ///< ...and the broker has asked for this frame for this gate.
@@ -81,6 +84,11 @@ class Gate : public Configurable {
   void set_listener(std::function<void()> listener);
   /// Whether a frame waits that the next would replace.
   [[nodiscard]] bool holds_skippable() const;
+  /// Whether frames wait in order, so that the next may have long to wait.
+  [[nodiscard]] bool backs_up() const;
+  enum class Recording : std::uint8_t { kNone, kWhole, kWithGaps, kPaced };
+  /// What becomes of a live source's frames for the consumer, if that is a recorder.
+  [[nodiscard]] Recording recording() const;
   [[nodiscard]] Counts counts() const;
   /// Whether the last frame was treated as a live source's.
   [[nodiscard]] bool live() const;
@@ -104,7 +112,12 @@ class Gate : public Configurable {
     Hold hold;
     Slot<Waiting> slot;
     Counts counts;
-    Skip skip = Skip::kNever;
+    Skip skip = Skip::kNever;  ///< kNever also while a recorder's frames wait in order.
+    Patience patience = Patience::kNone;
+    RecorderPace recorder;
+    bool queues = false;      ///< Frames wait in order for a recorder...
+    bool thinned = false;     ///< ...and any may be skipped, so `max_rate` applies as they come.
+    bool overflowed = false;  ///< A recorder's last frame found no room.
     Verdict::Limit limit = Verdict::Limit::kNone;  ///< What last kept the slot's frame out.
     std::optional<Pacing> announced;
     std::size_t passengers_after_shedding = 0;
@@ -118,14 +131,18 @@ class Gate : public Configurable {
   struct Input {
     Skipping skipping;
     Capture capture;
+    RecorderWatch recorders;
     bool holds = false;
   };
 
-  GstFlowReturn drain(Frame frame, const FrameTraits& traits, Skip skip, Duration period);
+  GstFlowReturn drain(Frame frame, const FrameTraits& traits, Skip skip, const Supply& supply);
   GstFlowReturn pass(Frame frame, const FrameTraits& traits);
 
   // These need the lock.
   void announce(Pacing pacing);
+  /// Whether this frame is to wait in order for a recorder.
+  bool follow_recorder(Patience patience, Skip skip, Time now, Duration interval);
+  void configure_law();
   void add_passenger(Item item);
   /// Returns what aligned gates must be told, which is only ever so for a frame that has just come.
   std::optional<Instant> pump(Time now, Occasion occasion = Occasion::kOther);
@@ -140,6 +157,7 @@ class Gate : public Configurable {
 
   GstElement* owner_;
   GstPad* pad_;
+  GstPad* output_;
   Stage& stage_;
   Input input_;
   std::atomic<bool> relays_ = false;
@@ -149,6 +167,7 @@ class Gate : public Configurable {
   std::function<void()> listener_;
   GateSettings settings_;
   State state_;
+  MemoryShare memory_;
   // Last, so that they have stopped ringing before the rest goes.
   Turns turns_;
   Alarm alarm_;

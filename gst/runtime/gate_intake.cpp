@@ -23,7 +23,7 @@ GstFlowReturn Gate::take(BufferPtr buffer, const Supply& supply) {
   const GateSettings settings = settings_;
   const bool fed = listener_ != nullptr;
   lock.unlock();
-  const FrameTraits traits =
+  FrameTraits traits =
       traits_of(supply.content != nullptr ? supply.content : buffer.get(), pad_, now());
 
   bool live = settings.live == LiveSetting::kTrue;
@@ -31,50 +31,86 @@ GstFlowReturn Gate::take(BufferPtr buffer, const Supply& supply) {
     live = supply.live ? *supply.live : input_.capture.live(pad_);
   const bool drains = live && settings.policy != Policy::kOff;
   const Skip skip = drains ? input_.skipping.choose(settings.skip, traits, pad_) : Skip::kNever;
+  traits.second_field = drains && input_.skipping.is_second_field(buffer.get());
   if (drains && input_.skipping.steps_back(traits)) {
     count_thinned();
     return GST_FLOW_OK;
   }
+  const Patience patience =
+      drains ? input_.recorders.patience(settings, skip, supply.content != nullptr, pad_, output_,
+                                         traits.arrived)
+             : Patience::kNone;
   // A live source that is asked for each frame sheds load too, by those that it never makes.
   const bool sheds =
       drains || (fed && settings.policy != Policy::kOff && input_.capture.live(pad_));
   lock.lock();
   if (state_.flushing) return GST_FLOW_FLUSHING;
   state_.live = live;
-  const bool relays = supply.sole && settings.policy == Policy::kPredictive &&
+  const bool queues = follow_recorder(patience, skip, traits.arrived, supply.interval);
+  const bool relays = supply.sole && !queues && settings.policy == Policy::kPredictive &&
                       settings.tune == Tune::kBalanced && settings.skip == SkipSetting::kAuto &&
                       settings.max_rate == 0;
   relays_ = relays;
   announce({relays ? supply.sole.value_or(Pacing{}).policy : settings.policy, sheds,
-            std::clamp(settings.weight * supply.weight, kLeastWeight, kMostWeight)});
+            std::clamp(settings.weight * supply.weight, kLeastWeight, kMostWeight),
+            !drains || relays || (skip == Skip::kAny && !queues)});
+  const bool thinned = state_.thinned && settings.max_rate > 0;
   lock.unlock();
+  if (thinned && !input_.recorders.is_due(traits, buffer.get(), settings.max_rate)) {
+    count_thinned();
+    return GST_FLOW_OK;
+  }
+  if (drains && supply.content == nullptr && backs_up()) buffer = out_of_pool(buffer.get(), pad_);
   const Time captured = input_.capture.time_of(buffer.get(), pad_, traits.arrived, drains);
   Frame frame{std::move(buffer), captured};
   if (supply.on_request)
     frame.origin = supply.requested ? Origin::kOwnRequest : Origin::kOthersRequest;
-  return drains ? drain(std::move(frame), traits, skip, supply.period)
-                : pass(std::move(frame), traits);
+  return drains ? drain(std::move(frame), traits, skip, supply) : pass(std::move(frame), traits);
 }
 
-GstFlowReturn Gate::drain(Frame frame, const FrameTraits& traits, Skip skip, Duration period) {
+bool Gate::follow_recorder(Patience patience, Skip skip, Time now, Duration interval) {
+  RecorderPace& recorder = state_.recorder;
+  state_.patience = patience;
+  if (patience == Patience::kNone || patience == Patience::kEndless) recorder = {};
+  if (recorder.too_slow()) {
+    recorder.arrived(now, stage_.control().prospect(now).in_turn().period,
+                     std::max(state_.admission.least_period(), interval));
+  }
+  state_.queues = patience != Patience::kNone &&
+                  (skip == Skip::kAny ? recorder.queues(now) : !recorder.too_slow());
+  const bool thinned = state_.queues && skip == Skip::kAny;
+  if (std::exchange(state_.thinned, thinned) != thinned) configure_law();
+  return state_.queues;
+}
+
+GstFlowReturn Gate::drain(Frame frame, const FrameTraits& traits, Skip skip, const Supply& supply) {
   std::unique_lock lock(mutex_);
   if (state_.flushing) return GST_FLOW_FLUSHING;
-  state_.skip = skip;
+  state_.skip = state_.queues ? Skip::kNever : skip;
   Losses losses;
   if (traits.header && !traits.presentation) {
     // Codec set-up in a buffer of its own is not a frame.
     add_passenger(std::move(frame.buffer));
   } else {
-    state_.admission.frame_arrived(traits.arrived, period);
-    losses = state_.slot.offer(std::move(frame), traits, skip, state_.admission.source_period());
+    state_.admission.frame_arrived(traits.arrived, supply.period);
+    const Duration period = state_.admission.source_period();
+    std::optional<std::size_t> room;
+    if (state_.queues) room = std::min(RecorderPace::room(traits.bytes, period), memory_.limit());
+    losses = state_.slot.offer(std::move(frame), traits, skip, period, room);
+    memory_.hold(state_.slot.bytes());
   }
   count_superseded(losses.superseded);
   state_.counts.skipped_overflow += losses.overflowed;
   state_.counts.skipped_undecodable += losses.undecodable;
+  state_.overflowed = losses.overflowed > 0;
+  if (state_.overflowed) state_.recorder.lost();
   const std::optional<Instant> instant = pump(now(), Occasion::kArrival);
+  // A branch itself tells of a recorder that it skips for.
+  const bool branch = supply.content != nullptr;
+  const bool told = branch && state_.patience != Patience::kNone && skip != Skip::kNever;
   lock.unlock();
   if (instant) stage_.control().pass_down(*instant);
-  input_.skipping.warn(owner_, losses, skip, traits.arrived);
+  if (!told) input_.skipping.warn(owner_, branch ? output_ : nullptr, losses, skip, traits.arrived);
   return GST_FLOW_OK;
 }
 

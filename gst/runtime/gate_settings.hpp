@@ -14,7 +14,7 @@ enum class LiveSetting : std::uint8_t { kAuto, kTrue, kFalse };
 struct GateSettings : Settings {
   SkipSetting skip = SkipSetting::kAuto;
   LiveSetting live = LiveSetting::kAuto;
-  /// The frames go to a muxer. It is no property: the gate's owner finds it out.
+  /// A subscriber records the frames, which the gate cannot see for itself. It is no property.
   bool records = false;
 };
 

@@ -153,7 +153,21 @@ class Surveyor {
   std::set<const void*> seen_;
 };
 
-std::vector<ObjectPtr<GstPad>> walk(GstPad* start, bool through_stages) {
+bool writes_files(GstElement* element) {
+  const gchar* kind = gst_element_get_metadata(element, GST_ELEMENT_METADATA_KLASS);
+  // fdsink has no location, and more likely feeds another program.
+  return g_strcmp0(kind, "Sink/File") == 0 &&
+         g_object_class_find_property(G_OBJECT_GET_CLASS(element), "location") != nullptr;
+}
+
+bool starts_stage(GstElement* element) { return marked(element, kStageStart); }
+
+bool has_gate(GstElement* element) {
+  return factory_name(element) == "jitsrc" || factory_name(element) == "typebroker";
+}
+
+// The pads from `start` on, up to the elements that `ends` picks, if it is given.
+std::vector<ObjectPtr<GstPad>> walk(GstPad* start, bool (*ends)(GstElement*) = nullptr) {
   std::vector<ObjectPtr<GstPad>> way;
   std::set<const GstPad*> seen;
   const auto add = [&](ObjectPtr<GstPad> pad) {
@@ -165,7 +179,7 @@ std::vector<ObjectPtr<GstPad>> walk(GstPad* start, bool through_stages) {
     const ObjectPtr<GstElement> element(gst_pad_get_parent_element(pad));
     if (GST_PAD_DIRECTION(pad) == GST_PAD_DIRECTION(start)) {
       add(ObjectPtr<GstPad>(gst_pad_get_peer(pad)));
-    } else if (through_stages || !element || !marked(element.get(), kStageStart)) {
+    } else if (ends == nullptr || !element || !ends(element.get())) {
       for (auto& link : collect<GstPad>(gst_pad_iterate_internal_links(pad))) add(std::move(link));
     }
   }
@@ -178,11 +192,11 @@ Reach survey(GstPad* source_pad, bool follow_queues) {
   return Surveyor().run(source_pad, follow_queues);
 }
 
-std::vector<ObjectPtr<GstPad>> way_from(GstPad* start) { return walk(start, false); }
+std::vector<ObjectPtr<GstPad>> way_from(GstPad* start) { return walk(start, starts_stage); }
 
 bool negotiates_faithfully(GstPad* input) {
   bool has_source = false;
-  for (const auto& pad : walk(input, true)) {
+  for (const auto& pad : walk(input)) {
     const ObjectPtr<GstElement> element(
         GST_PAD_IS_SRC(pad.get()) ? gst_pad_get_parent_element(pad.get()) : nullptr);
     if (!element || GST_IS_GHOST_PAD(pad.get()) || GST_IS_BASE_TRANSFORM(element.get())) continue;
@@ -196,10 +210,22 @@ bool negotiates_faithfully(GstPad* input) {
 }
 
 bool leads_to_muxer(GstPad* source_pad) {
-  return std::ranges::any_of(walk(source_pad, true), [](const auto& pad) {
+  return std::ranges::any_of(walk(source_pad), [](const auto& pad) {
     const ObjectPtr<GstElement> element(gst_pad_get_parent_element(pad.get()));
     return element && is_muxer(element.get());
   });
+}
+
+Destinations destinations_of(GstPad* source_pad) {
+  Destinations found;
+  for (const auto& pad : walk(source_pad, has_gate)) {
+    const ObjectPtr<GstElement> element(
+        GST_PAD_IS_SINK(pad.get()) ? gst_pad_get_parent_element(pad.get()) : nullptr);
+    if (!element) continue;
+    found.recorder |= is_muxer(element.get()) || writes_files(element.get());
+    found.join |= factory_name(element.get()) == "jitfuse";
+  }
+  return found;
 }
 
 bool has_late_pads(GstElement* element) {

@@ -40,6 +40,16 @@ bool negotiates_faithfully(GstPad* input);
 /// Whether there is a muxer anywhere downstream.
 bool leads_to_muxer(GstPad* source_pad);
 
+/// What there is downstream of a gate, up to the next gates.
+struct Destinations {
+  bool recorder = false;  ///< A muxer, or a sink that writes files.
+  bool join = false;
+
+  /// A join picks its own frames, and would pair a backlog with other cameras' fresh ones.
+  [[nodiscard]] bool records_each_frame() const { return recorder && !join; }
+};
+Destinations destinations_of(GstPad* source_pad);
+
 /// Its pipeline, or else itself.
 ObjectPtr<GstElement> top_level(GstElement* element);
 bool has_late_pads(GstElement* element);

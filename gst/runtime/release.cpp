@@ -29,8 +29,10 @@ EventPtr new_release_event() {
       gst_event_new_custom(GST_EVENT_CUSTOM_DOWNSTREAM, gst_structure_new_empty(kRelease)));
 }
 
+bool is_release_event(GstEvent* event) { return gst_event_has_name(event, kRelease) != FALSE; }
+
 void release_frames_if_asked(GstPad* output, GstEvent* event) {
-  if (!gst_event_has_name(event, kRelease)) return;
+  if (!is_release_event(event)) return;
   const Blocked blocked;
   gst_pad_peer_query(output, QueryPtr(gst_query_new_drain()).get());
   for (const ObjectPtr<GstPad>& pad : survey(output, false).appointments) {

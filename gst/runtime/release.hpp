@@ -11,6 +11,7 @@ namespace jit {
 
 /// It is serialized. A DRAIN query would make its sender wait, and would end at brokers and joins.
 EventPtr new_release_event();
+bool is_release_event(GstEvent* event);
 /// For each event that a stage is about to push from `output`.
 void release_frames_if_asked(GstPad* output, GstEvent* event);
 

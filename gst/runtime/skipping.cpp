@@ -2,6 +2,9 @@
 
 #include "gst/runtime/skipping.hpp"
 
+#include <gst/video/video.h>
+
+#include <string>
 #include <utility>
 
 namespace jit {
@@ -11,10 +14,25 @@ constexpr Duration kOverflowWarningInterval = 10s;
 // Timestamps that go further back at a change of mode have been restarted.
 constexpr Duration kLongestStepBack = 1s;
 
+std::optional<guint> flags_of_second_field(GstPad* pad) {
+  const CapsPtr caps(gst_pad_get_current_caps(pad));
+  if (!caps || !gst_caps_is_fixed(caps.get())) return std::nullopt;
+  const auto is = [&](const char* field, const char* value) {
+    return g_strcmp0(gst_structure_get_string(gst_caps_get_structure(caps.get(), 0), field),
+                     value) == 0;
+  };
+  if (!is("interlace-mode", "alternate")) return std::nullopt;
+  return is("field-order", "bottom-field-first") ? GST_VIDEO_BUFFER_FLAG_TOP_FIELD
+                                                 : GST_VIDEO_BUFFER_FLAG_BOTTOM_FIELD;
+}
+
 }  // namespace
 
 Skip Skipping::choose(SkipSetting setting, const FrameTraits& traits, GstPad* pad) {
-  if (!media_) media_ = classify(pad);
+  if (!media_) {
+    media_ = classify(pad);
+    second_field_ = flags_of_second_field(pad);
+  }
   saw_delta_ |= traits.delta;
   switch (setting) {
     case SkipSetting::kAny:
@@ -33,6 +51,11 @@ Skip Skipping::choose(SkipSetting setting, const FrameTraits& traits, GstPad* pa
   return media_ == Media::kCoded ? Skip::kNever : Skip::kAny;
 }
 
+bool Skipping::is_second_field(const GstBuffer* buffer) const {
+  return media_ == Media::kPictures &&
+         second_field_ == (GST_BUFFER_FLAGS(buffer) & GST_VIDEO_BUFFER_FLAG_TOP_FIELD);
+}
+
 // Without the driver's timestamps, v4l2src dates a frame one period back. So the first of a slower
 // mode seems older than the last frame, which muxers refuse.
 bool Skipping::steps_back(const FrameTraits& traits) {
@@ -46,21 +69,26 @@ bool Skipping::steps_back(const FrameTraits& traits) {
   return false;
 }
 
-void Skipping::warn(GstElement* owner, const Losses& losses, Skip skip, Time now) {
+void Skipping::warn(GstElement* owner, GstPad* branch, const Losses& losses, Skip skip, Time now) {
   const bool skipped = losses.superseded + losses.overflowed > 0;
+  const auto culprit = [branch] {
+    return branch != nullptr ? "The consumer at " + std::string(GST_PAD_NAME(branch))
+                             : "The pipeline";
+  };
   if (skip == Skip::kKeyframe && skipped && !std::exchange(advised_, true)) {
     GST_ELEMENT_WARNING(owner, STREAM, FAILED,
-                        ("The pipeline cannot keep up with this coded video, which can only be "
+                        ("%s cannot keep up with this coded video, which can only be "
                          "skipped up to a keyframe. Put %s after the decoder for fresher frames.",
-                         GST_ELEMENT_NAME(owner)),
+                         culprit().c_str(), GST_ELEMENT_NAME(owner)),
                         (nullptr));
   }
   const auto& warned = overflow_warned_;
   if (skip == Skip::kNever && skipped && (!warned || now - *warned > kOverflowWarningInterval)) {
     overflow_warned_ = now;
     GST_ELEMENT_WARNING(owner, STREAM, FAILED,
-                        ("The pipeline cannot keep up with a live stream that must not be skipped. "
-                         "Its buffer has overflowed, and data is being lost."),
+                        ("%s cannot keep up with a live stream that must not be skipped. "
+                         "Its buffer has overflowed, and data is being lost.",
+                         culprit().c_str()),
                         ("See skipped-overflow in the stats property."));
   }
 }

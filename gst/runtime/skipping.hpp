@@ -17,7 +17,10 @@ class Skipping {
  public:
   /// The frame has come through `pad`.
   Skip choose(SkipSetting setting, const FrameTraits& traits, GstPad* pad);
-  void warn(GstElement* owner, const Losses& losses, Skip skip, Time now);
+  /// Call after choose(). Under `interlace-mode=alternate`, each buffer is one field.
+  [[nodiscard]] bool is_second_field(const GstBuffer* buffer) const;
+  /// `branch` is the pad of a broker's consumer, and otherwise null.
+  void warn(GstElement* owner, GstPad* branch, const Losses& losses, Skip skip, Time now);
   /// Call after choose(). True for a picture that a change of mode has dated before the last.
   bool steps_back(const FrameTraits& traits);
   void forget_caps() {
@@ -28,6 +31,7 @@ class Skipping {
 
  private:
   std::optional<Media> media_;
+  std::optional<guint> second_field_;  ///< The flags of such a buffer, if fields come alone.
   std::optional<Duration> last_stamp_;
   bool switched_ = false;  ///< No frame has been taken since the source changed its mode.
   bool saw_delta_ = false;

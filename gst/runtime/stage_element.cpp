@@ -47,7 +47,7 @@ void StageElement::assemble(GstElement* owner, std::shared_ptr<PoolChoice> pool,
     stats_->post();
   };
   stage_ = std::make_unique<Stage>(owner, *pool_, input_, output_, std::move(hooks));
-  if (with_gate) gate_ = std::make_unique<Gate>(owner, input_, *stage_);
+  if (with_gate) gate_ = std::make_unique<Gate>(owner, input_, output_, *stage_);
   stats_ = std::make_unique<Stats>(owner, [this](GstStructure* fields) {
     if (gate_) jit::describe(*gate_, fields);
     jit::describe(*stage_, fields);

@@ -15,14 +15,20 @@ static_assert(static_cast<int>(Policy::kPredictive) == GST_JIT_POLICY_PREDICTIVE
               static_cast<int>(Policy::kReactive) == GST_JIT_POLICY_REACTIVE &&
               static_cast<int>(Policy::kOff) == GST_JIT_POLICY_OFF);
 
+// Only brokers read this field of a gate's event, so the public API has no call for it.
+constexpr const char* kSelects = "selects";
+
 // The parsers have checked the range.
 Duration checked(GstClockTime time) { return Duration(static_cast<Duration::rep>(time)); }
 
 }  // namespace
 
 EventPtr to_event(const Pacing& pacing) {
-  return EventPtr(gst_jit_event_new_gate(static_cast<GstJitPolicy>(pacing.policy), pacing.skips,
-                                         pacing.weight));
+  EventPtr event(gst_jit_event_new_gate(static_cast<GstJitPolicy>(pacing.policy), pacing.skips,
+                                        pacing.weight));
+  gst_structure_set(gst_event_writable_structure(event.get()), kSelects, G_TYPE_BOOLEAN,
+                    static_cast<gboolean>(pacing.selects), nullptr);
+  return event;
 }
 
 EventPtr to_event(const Bottleneck& claim) {
@@ -52,7 +58,9 @@ std::optional<Pacing> parse_pacing(GstEvent* event) {
   gboolean skips = FALSE;
   gdouble weight = 1;
   if (!gst_jit_event_parse_gate(event, &policy, &skips, &weight)) return std::nullopt;
-  return Pacing{static_cast<Policy>(policy), skips != FALSE, weight};
+  gboolean selects = TRUE;
+  gst_structure_get_boolean(gst_event_get_structure(event), kSelects, &selects);
+  return Pacing{static_cast<Policy>(policy), skips != FALSE, weight, selects != FALSE};
 }
 
 std::optional<Bottleneck> parse_bottleneck(GstEvent* event) {

@@ -2,6 +2,8 @@
 
 // What a gate skips, and what it never does.
 
+#include <gst/video/video.h>
+
 #include "gst/jit/jit.h"
 #include "tests/check/harness.hpp"
 
@@ -52,9 +54,11 @@ TEST_CASE(auto_skips_any_picture) {
 TEST_CASE(auto_skips_coded_video_to_a_keyframe) {
   for (const char* caps :
        {"video/x-h264,alignment=au", "video/x-h265,alignment=au", "video/x-vp8", "video/x-vp9",
-        "video/x-av1", "video/mpeg,mpegversion=4,systemstream=false", "video/x-unheard-of"}) {
+        "video/x-av1", "video/mpeg,mpegversion=4,systemstream=false"}) {
     CHECK_EQ(caps + survivors(caps, true), std::string(caps) + kFromKeyframe);
   }
+  // The gate announces that it can no longer skip just any frame.
+  CHECK_EQ(survivors("video/x-unheard-of", true), "0 custom-downstream-sticky 10 11");
 }
 
 TEST_CASE(auto_never_skips_what_it_cannot_cut_cleanly) {
@@ -66,6 +70,28 @@ TEST_CASE(auto_never_skips_what_it_cannot_cut_cleanly) {
   }
   // Coded video whose delta frames are not flagged.
   CHECK_EQ(survivors("video/x-vp8", false), kAll);
+}
+
+TEST_CASE(fields_are_skipped_in_pairs) {
+  for (const auto& [order, first, second] :
+       {std::tuple("top", GST_VIDEO_BUFFER_FLAG_TOP_FIELD, GST_VIDEO_BUFFER_FLAG_BOTTOM_FIELD),
+        {"bottom", GST_VIDEO_BUFFER_FLAG_BOTTOM_FIELD, GST_VIDEO_BUFFER_FLAG_TOP_FIELD}}) {
+    const std::string caps =
+        "video/x-raw(format:Interlaced),interlace-mode=alternate,field-order=" +
+        std::string(order) + "-field-first";
+    Harness harness("jitsrc", caps.c_str());
+    harness.block();
+    harness.record();
+    for (guint64 i = 0; i < 8; ++i) {
+      BufferPtr field = Harness::frame(i);
+      GST_BUFFER_FLAG_SET(field.get(), i % 2 == 0 ? first : second);
+      harness.push(std::move(field));
+      harness.advance(0.04);
+    }
+    harness.unblock();
+    harness.advance(1);
+    CHECK(harness.recorded().ends_with("0 1 6 7"));
+  }
 }
 
 TEST_CASE(skip_property_overrides_the_caps) {

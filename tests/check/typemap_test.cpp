@@ -66,7 +66,7 @@ std::string replaced(std::string text, const std::string& from, const std::strin
 
 TEST_CASE(video_map_compares_bounds_and_finds_paths) {
   const Map map(gst_jit_type_map_load("video", nullptr));
-  check_caps(gst_jit_type_map_get_highest(map.get()), "video/x-raw");
+  check_caps(gst_jit_type_map_get_highest(map.get()), "video/x-bayer");
   const auto order = [&](const std::string& a, const std::string& b) {
     return gst_jit_type_map_compare(map.get(), caps(a).get(), caps(b).get());
   };
@@ -220,9 +220,10 @@ TEST_CASE(camera_is_asked_for_its_smallest_sufficient_mode) {
       wishes->push_back(std::make_shared<ConsumerWish>("pad", caps(text)));
     return maps.choose(camera, wishes).release();
   };
-  check_caps(chosen({raw("I420", 320, 240, "10/1"), raw("RGB", 160, 120)}),
+  check_caps(chosen({raw("I420", 320, 240, "10/1"), raw("RGB", 160, 120, "5/1")}),
              raw("YUY2", 320, 240, "15/1"));
-  check_caps(chosen({raw("RGB", 160, 120), "ANY"}), raw("YUY2", 320, 240, "{30/1,15/1}"));
+  check_caps(chosen({raw("RGB", 160, 120)}), raw("YUY2", 320, 240, "30/1"));
+  check_caps(chosen({raw("RGB", 160, 120, "5/1"), "ANY"}), raw("YUY2", 1280, 720, "{10/1,5/1}"));
   check_caps(chosen({raw("GRAY8", 160, 120)}), raw("GRAY8", 160, 120, "30/1"));
   check_caps(chosen({raw("RGB", 800, 600, "10/1")}), raw("YUY2", 1280, 720, "10/1"));
   check_caps(chosen({raw("RGB", 800, 600, "5/1"), raw("GRAY8", 64, 48, "30/1")}),

@@ -12,11 +12,11 @@ namespace {
 
 // Streams are written as text, one frame each 100 ms. K: keyframe. H: keyframe with headers.
 // D: keyframe after a discontinuity. p: delta. b: delta shown before its keyframe. r: recovery
-// point. i: I picture that is no random-access point. C: CRA picture. l: RASL picture. e:
-// passenger.
+// point. i: I picture that is no random-access point. C: CRA picture. l: RASL picture. t, u: first
+// and second field. e: passenger.
 class Slots : public testing::Test {
  protected:
-  void offer(const std::string& stream, Skip skip) {
+  void offer(const std::string& stream, Skip skip, std::optional<std::size_t> room = {}) {
     for (const char kind : stream) {
       if (kind == 'e') {
         slot.add_passenger(kind);
@@ -26,14 +26,16 @@ class Slots : public testing::Test {
       const Losses losses = slot.offer(kind,
                                        {.arrived = now,
                                         .presentation = now - Time(kind == 'b' ? 1s : 0s),
-                                        .delta = std::islower(kind) != 0,
+                                        .bytes = 1,
+                                        .delta = std::islower(kind) != 0 && kind < 't',
                                         .recovery = kind == 'r' || kind == 'i',
                                         .last_resort = kind == 'i',
                                         .open_gop = kind == 'C',
                                         .leading = kind == 'l',
                                         .header = kind == 'H',
-                                        .discont = kind == 'D'},
-                                       skip, 100ms);
+                                        .discont = kind == 'D',
+                                        .second_field = kind == 'u'},
+                                       skip, 100ms, room);
       lost.superseded += losses.superseded;
       lost.overflowed += losses.overflowed;
       lost.undecodable += losses.undecodable;
@@ -134,6 +136,34 @@ TEST_F(Slots, JoinAStreamWhereADecoderCanStart) {
   EXPECT_EQ(joined("pipKp"), "Kp");
   EXPECT_EQ(joined(std::string(102, 'p')), "pp");
   EXPECT_EQ(joined("ppK", Skip::kNever), "ppK");
+}
+
+TEST_F(Slots, SkipFieldsInPairs) {
+  offer("ututu", Skip::kAny);
+  EXPECT_EQ(take_all(), "tu");
+  offer("t", Skip::kAny);
+  EXPECT_EQ(take_all(), "t");
+  offer("utut", Skip::kAny);
+  EXPECT_EQ(take_all(), "ut");
+  offer("ut", Skip::kAny);
+  slot.skip_all();
+  offer("u", Skip::kAny);
+  EXPECT_EQ(take_all(), "u");
+}
+
+TEST_F(Slots, KeepARecordersFramesForAsLongAsThereIsRoom) {
+  for (const Skip skip : {Skip::kAny, Skip::kKeyframe, Skip::kNever}) {
+    slot = {};
+    offer(std::string(150, 'K'), skip, 100);
+    EXPECT_EQ(take_all(), std::string(100, 'K'));
+  }
+}
+
+TEST_F(Slots, ThinABacklogButKeepItsNewestFrame) {
+  offer("KKeDp", Skip::kAny, 100);
+  EXPECT_EQ(slot.skip_before(now - 150ms), 2U);
+  EXPECT_EQ(slot.skip_before(now + 1s), 1U);
+  EXPECT_EQ(take_all(), "ep");
 }
 
 TEST_F(Slots, AreBoundedInBytes) {

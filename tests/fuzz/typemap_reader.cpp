@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "gst/core/types/bounds.hpp"
+#include "gst/core/types/modes.hpp"
 #include "gst/core/types/tree.hpp"
 #include "gst/jit/internal/caps_types.hpp"
 #include "gst/jit/internal/catalog.hpp"
@@ -42,7 +43,10 @@ void plan_with(const types::TypeMap& map) {
   FUZZ_REQUIRE(tree.cost >= 0 && tree.ends.size() == wishes.size());
   for (const types::Tree::Vertex& vertex : tree.vertices) to_text(to_caps(vertex.type).get());
   if (const auto bound = least_upper_bound(map, wishes)) to_caps(*bound);
-  choose_mode(map, std::vector{types::Pattern::of(source)}, wishes);
+  std::vector<types::Want> wants(1);
+  for (const types::Pattern& wish : wishes) wants.push_back({wish});
+  const auto mode = types::ModeChoice(map, std::vector{types::Pattern::of(source)}, wants).best();
+  FUZZ_REQUIRE(!mode || mode->lacks.size() == wants.size());
 }
 
 }  // namespace

@@ -57,6 +57,38 @@ TEST_CASE(gate_upstream_admits_only_what_some_branch_wants) {
   }
 }
 
+TEST_CASE(broker_skips_for_itself_behind_a_gate_that_cannot) {
+  for (const std::string gate :
+       {"jitsrc skip=never", "typebroker src_0::skip=never",
+        "x264enc tune=zerolatency threads=1 ! jitsrc ! avdec_h264 max-threads=1"}) {
+    Rig rig(camera() + " ! " + gate +
+            " ! typebroker ! identity name=detector ! fakesink name=sink");
+    rig.set_cost("detector", 100);
+    rig.meter("sink");
+    rig.run(5);
+    CHECK_GE(rig.figures(1).fps, 9.7);
+    CHECK_LE(rig.figures(1).worst_ms, 100 + 34);
+    CHECK_EQ(warnings(rig), "");
+  }
+}
+
+TEST_CASE(allow_not_linked_has_tees_meaning) {
+  for (const std::string live : {"true", "false"}) {
+    const std::string source = "videotestsrc name=source num-buffers=5 is-live=" + live +
+                               " ! identity name=sent ! typebroker allow-not-linked=";
+    for (const std::string allowed : {"true", "false"}) {
+      Rig rig(source + allowed);
+      rig.meter("sent");
+      rig.run(1);
+      CHECK_EQ(rig.shown().size(), allowed == "true" ? 5U : 1U);
+      CHECK_EQ(rig.messages(GST_MESSAGE_ERROR).size(), allowed == "true" ? 0U : 1U);
+    }
+    Rig linked(source + "false ! fakesink");
+    CHECK(linked.run_to_end(1));
+    CHECK(linked.messages(GST_MESSAGE_ERROR).empty());
+  }
+}
+
 TEST_CASE(frames_are_converted_once_and_only_if_they_are_taken) {
   Rig rig(camera() +
           " ! typebroker name=b  b. ! video/x-raw,format=RGB,framerate=10/1 ! fakesink name=ten"

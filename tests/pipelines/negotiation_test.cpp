@@ -79,12 +79,13 @@ TEST_CASE(source_steps_up_at_once_and_down_lazily_then_idles_and_resumes) {
 
 TEST_CASE(source_is_free_again_once_the_consumer_that_fixed_its_mode_has_left) {
   for (const std::string wish : {"video/x-raw,format=RGB ! ", ""}) {
-    Rig rig(camera_with_modes() + " b. ! " + wish + "fakesink async=false");
+    Rig rig("videotestsrc is-live=true pattern=black ! typebroker name=b ! " + wish +
+            "fakesink async=false");
     rig.run(1);
     const std::string before = caps_at(rig, "b");
-    const Consumer visitor(rig, mode(320, 240, "RGB") + ",framerate=5/1 ! fakesink async=false");
-    rig.run(3);
-    CHECK_CONTAINS(caps_at(rig, "b"), "framerate=(fraction)5/1");
+    const Consumer visitor(rig, mode(400, 300, "RGB") + ",framerate=40/1 ! fakesink async=false");
+    rig.run(1);
+    CHECK_CONTAINS(caps_at(rig, "b"), "framerate=(fraction)40/1");
     visitor.leave();
     rig.run(3);
     CHECK_EQ(caps_at(rig, "b"), before);

@@ -46,4 +46,35 @@ class Cadence {
   Duration wait_{};
 };
 
+/// Counts the frames that a recording lacks when its source delivers fewer than its caps say, as a
+/// camera does in dim light. AVI and raw files have no timestamps, and would play too fast.
+class Refill {
+ public:
+  /// A longer gap is an outage, and stays in the recording.
+  static constexpr Duration kLongestGap = 10s;
+
+  /// How many frames are missing before the one at `elapsed`, which is itself sent `copies` times.
+  int missing(Duration elapsed, double rate, int copies) {
+    if (!origin_ || rate != rate_ || elapsed < last_ || elapsed - last_ > kLongestGap)
+      *this = Refill(elapsed, rate);
+    last_ = elapsed;
+    const double turn = std::round(to_seconds(elapsed - origin_.value_or(elapsed)) * rate);
+    const double lacking =
+        std::clamp(turn - sent_, 0.0, to_seconds(kLongestGap) * Cadence::kMostCopies);
+    // One frame too many is remembered, so that jitter around the middle of a turn adds only one.
+    sent_ = std::clamp(sent_, turn, turn + 1) + copies;
+    return static_cast<int>(lacking);
+  }
+
+  Refill() = default;
+
+ private:
+  Refill(Duration origin, double rate) : origin_(origin), rate_(rate) {}
+
+  std::optional<Duration> origin_;
+  double rate_ = 0;
+  Duration last_{};
+  double sent_ = 0;
+};
+
 }  // namespace jit

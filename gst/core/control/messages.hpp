@@ -43,6 +43,9 @@ struct Pacing {
   Policy policy = Policy::kPredictive;
   bool skips = false;  ///< The gate sheds load itself, so nothing behind it should.
   double weight = 1;
+  /// It can skip any frame, so it admits only those that are asked for. A gate that keeps frames in
+  /// order cannot, and a broker behind it must do its own skipping.
+  bool selects = true;
 
   bool operator==(const Pacing&) const = default;
 };

@@ -32,6 +32,8 @@ struct FrameTraits {
   /// Set by the slot: frames before this keyframe were lost, in a stream that may have open GOPs.
   /// A decoder that still holds older pictures would take them for the lost ones.
   bool needs_fresh_decoder = false;
+  /// It completes the interlaced picture of the buffer before it, and shares that one's fate.
+  bool second_field = false;
 };
 
 /// Frames lost to one arrival.
@@ -51,6 +53,8 @@ class Slot {
   static constexpr Duration kLongestWait = 2s;
   static constexpr std::size_t kMostFrames = 10'000;
   static constexpr std::size_t kMostBytes = std::size_t{128} << 20U;
+  /// A recorder's buffer is bound by bytes. This is for buffers that have next to none.
+  static constexpr std::size_t kMostRecordedFrames = 200'000;
   /// Some streams have no keyframe but their first. After an overflow, they resume at a recovery
   /// point once they have been given this long to send one.
   static constexpr Duration kLongestFreeze = 10s;
@@ -60,8 +64,12 @@ class Slot {
     std::optional<FrameTraits> frame;  ///< Nothing for a passenger.
   };
 
-  /// `period` is the source's usual time between frames.
-  Losses offer(Item item, FrameTraits frame, Skip skip, Duration period) {
+  /// `period` is the source's usual time between frames. With `room`, which is for a recorder, no
+  /// frame replaces another, and up to so many bytes wait for however long it takes.
+  Losses offer(Item item, FrameTraits frame, Skip skip, Duration period,
+               std::optional<std::size_t> room = {}) {
+    if (frame.second_field && !awaits_field_) return {.undecodable = 1};
+    awaits_field_ = false;
     const bool ends_freeze = frame.recovery && broken_ && frame.arrived - *broken_ > kLongestFreeze;
     if (skip == Skip::kAny || ends_freeze) frame.delta = false;
     if (joining_ &&
@@ -77,12 +85,12 @@ class Slot {
       discont_ |= frame.discont;
       return losses;
     }
-    if (!frame.delta && supersedes(frame, skip, period)) {
+    if (!frame.delta && !frame.second_field && !room && supersedes(frame, skip, period)) {
       losses.superseded = evict([&](const FrameTraits& old) {
         return skip == Skip::kAny || !old.header || frame.header;
       });
     }
-    if (full(frame)) {
+    if (!frame.second_field && (room ? overflows(frame, *room) : full(frame))) {
       losses.overflowed = 1;
       discont_ = true;
       if (!broken_) broken_ = frame.arrived;
@@ -96,6 +104,7 @@ class Slot {
           after_loss && (reordered_ || frame.open_gop) && skip != Skip::kAny;
     }
     frame.discont |= std::exchange(discont_, false);
+    awaits_field_ = !frame.second_field;
     ++frames_;
     bytes_ += frame.bytes;
     entries_.push_back({std::move(item), frame});
@@ -125,6 +134,18 @@ class Slot {
     return evict([](const FrameTraits&) { return true; });
   }
 
+  /// Likewise for the frames that have arrived before `horizon`, unless no later one waits.
+  unsigned skip_before(Time horizon) {
+    const auto starts_picture = [](const Entry& entry) {
+      return entry.frame && !entry.frame->second_field;
+    };
+    const auto first = std::ranges::find_if(entries_, starts_picture);
+    if (first == entries_.end() || first->frame->arrived >= horizon) return 0;
+    const auto last = std::ranges::find_if(entries_.rbegin(), entries_.rend(), starts_picture);
+    horizon = std::min(horizon, last->frame->arrived);
+    return evict([horizon](const FrameTraits& old) { return old.arrived < horizon; });
+  }
+
   /// Shows `unwanted` every entry, newest first, and removes the passengers that it picks.
   template <class Predicate>
   void shed_passengers(Predicate unwanted) {
@@ -137,6 +158,7 @@ class Slot {
   }
 
   [[nodiscard]] std::size_t frames() const { return frames_; }
+  [[nodiscard]] std::size_t bytes() const { return bytes_; }
   [[nodiscard]] std::size_t passengers() const { return entries_.size() - frames_; }
 
  private:
@@ -159,6 +181,10 @@ class Slot {
                            longest_wait(frame.arrived) > kLongestWait);
   }
 
+  [[nodiscard]] bool overflows(const FrameTraits& frame, std::size_t room) const {
+    return frames_ > 0 && (frames_ >= kMostRecordedFrames || bytes_ + frame.bytes > room);
+  }
+
   [[nodiscard]] Duration longest_wait(Time now) const {
     // A header outlives the frames around it, so its age says nothing about the backlog.
     for (const Entry& entry : entries_) {
@@ -169,12 +195,17 @@ class Slot {
 
   template <class Predicate>
   unsigned evict(Predicate skippable) {
-    return std::erase_if(entries_, [&](const Entry& entry) {
-      if (!entry.frame || !skippable(*entry.frame)) return false;
+    bool skipped = false;  // The frame before.
+    const unsigned count = std::erase_if(entries_, [&](const Entry& entry) {
+      if (!entry.frame) return false;
+      if (!entry.frame->second_field) skipped = skippable(*entry.frame);
+      if (!skipped) return false;
       discont_ |= entry.frame->discont;
       forget(*entry.frame);
       return true;
     });
+    awaits_field_ = awaits_field_ && !skipped;
+    return count;
   }
 
   void forget(const FrameTraits& frame) {
@@ -186,6 +217,7 @@ class Slot {
   std::size_t frames_ = 0;
   std::size_t bytes_ = 0;
   bool discont_ = false;
+  bool awaits_field_ = false;   ///< The last frame was no second field, and has not been lost.
   std::optional<Time> broken_;  ///< Since when delta frames have lacked their references.
   std::optional<Time> joining_;
   bool reordered_ = false;

@@ -19,7 +19,7 @@ Branch::Branch(Host& host, GstElement* owner, const PoolChoice& pool, GstPad* in
       keeper_(output),
       outlet_(output),
       stage_(owner, pool, input, output, hooks()),
-      gate_(owner, input, stage_) {}
+      gate_(owner, input, output, stage_) {}
 
 Stage::Hooks Branch::hooks() {
   Stage::Hooks hooks;
@@ -38,6 +38,10 @@ Stage::Hooks Branch::hooks() {
 bool Branch::in_trouble() const {
   const State state = state_;
   return state == State::kFailed || state == State::kRefused;
+}
+
+bool Branch::records() const {
+  return gate_.settings().records || leads_to_muxer(pad()) || destinations_of(pad()).recorder;
 }
 
 std::string Branch::cause() const {
@@ -63,6 +67,7 @@ bool Branch::activate() {
   outlet_.reset();
   backlog_.reset();
   source_caps_.reset();
+  wishes_rate_.reset();
   stretch_posted_ = damage_posted_ = false;
   prerolled_ = false;
   keeper_.reset();

@@ -58,6 +58,8 @@ class Branch {
   [[nodiscard]] bool may_take_frames() const;
   [[nodiscard]] bool leaving() const { return leaving_; }
   [[nodiscard]] bool in_trouble() const;
+  /// Whether its frames end in a muxer or a file, here or at a subscriber.
+  [[nodiscard]] bool records() const;
   [[nodiscard]] std::string cause() const;
   [[nodiscard]] StructurePtr stats() const;
 
@@ -88,6 +90,7 @@ class Branch {
     WishPtr wish;
     Gate::Supply supply;
     Time arrived;
+    types::Lack lack = types::Lack::kNone;
     bool better_soon = false;   ///< The source is stepping up.
     std::size_t allowance = 0;  ///< So many frames may wait for the consumer, whatever the pace.
   };
@@ -108,6 +111,8 @@ class Branch {
     bool started = false;
     bool closed = false;
     bool asked_for_keyframe = false;
+    bool gaps_posted = false;
+    types::Lack lack_posted = types::Lack::kNone;
     std::size_t allowance = 0;
     Cadence cadence;
     Delivery last;  ///< Without its frame.
@@ -127,6 +132,7 @@ class Branch {
   bool accepts(const Offer& offer, const Route& route);
   bool is_due(Offer& offer, GstBuffer* carrier);
   void stay_out();
+  void tell_of(types::Lack lack, const GstCaps* source);
   void run_in_turn(Errand errand);
 
   // branch_delivery.cpp
@@ -135,7 +141,7 @@ class Branch {
   void announce_for_gap();
   void deliver(Delivery delivery, GstBuffer* carrier);
   void note_damage(const BadFrame& error);
-  void pin_if_recording(const Routing& routing);
+  void pin_if_recording(const Delivery& first);
   bool follow_wish(Delivery& delivery);
   void take_result(GstFlowReturn flow);
 
@@ -162,6 +168,8 @@ class Branch {
   BranchOutlet outlet_;
   std::unique_ptr<Routing> backlog_;
   CapsPtr source_caps_;  ///< Of the last frame.
+  std::optional<bool>
+      wishes_rate_;  ///< It records at a rate of its own. Known from its first frame.
   bool stretch_posted_ = false;
   bool damage_posted_ = false;
 

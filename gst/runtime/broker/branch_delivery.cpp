@@ -55,6 +55,10 @@ void Branch::deliver(Delivery delivery, GstBuffer* carrier) {
         to_text(delivery.routing->caps().get()));
   }
   stretch_posted_ = delivery.route->stretched;
+  // Only a rate that the consumer itself has wished is made up, and not the one that it is pinned
+  // to.
+  if (!wishes_rate_) wishes_rate_ = delivery.route->wished_rate > 0 && records();
+  delivery.refills = delivery.refills && *wishes_rate_;
   // A sole consumer can then write to its frame without a copy.
   delivery.frame.reset();
   pushing_ = true;
@@ -67,7 +71,7 @@ void Branch::deliver(Delivery delivery, GstBuffer* carrier) {
     return;
   }
   pushing_ = false;
-  if (flow == GST_FLOW_OK && !prerolled_) pin_if_recording(*delivery.routing);
+  if (flow == GST_FLOW_OK && !prerolled_) pin_if_recording(delivery);
   take_result(flow);
 }
 
@@ -79,10 +83,10 @@ void Branch::note_damage(const BadFrame& error) {
 
 // A muxer cannot follow when other consumers change the source, so what it has had becomes its
 // wish.
-void Branch::pin_if_recording(const Routing& routing) {
-  CapsPtr essentials = leads_to_muxer(pad()) ? routing.essentials_of(outlet_.caps()) : nullptr;
+void Branch::pin_if_recording(const Delivery& first) {
+  CapsPtr essentials = records() ? first.routing->essentials_of(outlet_.caps()) : nullptr;
   if (!essentials) return;
-  keeper_.pin(std::move(essentials));
+  keeper_.pin(std::move(essentials), !first.route->stretched);
   reconsider();
 }
 

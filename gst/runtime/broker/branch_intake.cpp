@@ -91,13 +91,25 @@ bool Branch::offer(Offer offer) {
   delivery.route = delivery.routing->route(offer.wish, offer.wishes);
   if (leaving_) return false;
   if (!accepts(offer, *delivery.route)) return delivery.route->refusal.empty() || !refusal_stands_;
+  tell_of(offer.lack, delivery.routing->caps().get());
+  // Copies would only hold up a recorder that cannot keep up.
+  delivery.refills =
+      !delivery.live || !intake_.last.route || gate_.recording() == Gate::Recording::kWhole;
   convert_eagerly(*delivery.frame, *delivery.route);
   intake_.last = {nullptr, delivery.routing, delivery.route, delivery.elapsed, delivery.live};
 
   BufferPtr carrier = carrier_for(offer.supply.content);
   if (is_due(offer, carrier.get())) {
+    // A frame that may wait for seconds must hold neither the camera's buffer, nor all that the
+    // other consumers make of it.
+    if (!delivery.route->eager && gate_.backs_up()) {
+      delivery.frame = std::make_shared<SharedFrame>(
+          Sample{out_of_pool(offer.supply.content, input_), share(delivery.routing->caps())});
+    }
     load(carrier.get(), std::move(delivery));
     gate_.take(std::move(carrier), offer.supply);
+    if (gate_.recording() > Gate::Recording::kWhole && !std::exchange(intake_.gaps_posted, true))
+      warn("cannot keep up with the source, so frames are missing from its recording");
   } else {
     gate_.count_thinned();
   }
@@ -108,6 +120,10 @@ bool Branch::accepts(const Offer& offer, const Route& route) {
   const bool refused = !route.refusal.empty();
   if ((refused || route.stretched) && offer.better_soon && offer.delivery.live &&
       (!intake_.started || gate_.settings().skip != SkipSetting::kNever))
+    return false;
+  // A recorder would be pinned to the small mode that the source is about to leave.
+  if (offer.better_soon && offer.delivery.live && offer.delivery.late && !intake_.started &&
+      records())
     return false;
   if (refused) {
     refusal_stands_ = true;
@@ -152,9 +168,24 @@ bool Branch::is_due(Offer& offer, GstBuffer* carrier) {
   offer.supply.period = std::max(offer.supply.period, period);
   offer.supply.sole.reset();
   interval_ = bounded(1s, 1 / rate);
+  offer.supply.interval = interval_;
   carrier->duration = to_clock_time(interval_);
   // A frame that is still waiting for its turn's place gives way to a fresher one.
   return due || gate_.holds_skippable();
+}
+
+void Branch::tell_of(types::Lack lack, const GstCaps* source) {
+  using types::Lack;
+  // A consumer that gets no frames at all is told by its refusal.
+  if (lack == Lack::kNone || lack == Lack::kType) return;
+  if (std::exchange(intake_.lack_posted, lack) == lack) return;
+  const char* what = "less colour";
+  if (lack == Lack::kRate) what = "a lower frame rate";
+  if (lack == Lack::kSize) what = "a smaller size";
+  if (lack == Lack::kDepth) what = "fewer bits than its caps say";
+  warn(std::string("gets ") + what +
+       ", since no one mode of the source serves every consumer. The source has " +
+       to_text(source));
 }
 
 void Branch::stay_out() {

@@ -159,6 +159,9 @@ GstFlowReturn Broker::chain(BufferPtr buffer) {
 
   // A source that is not live loses nothing, even while nobody takes its frames.
   for (;;) {
+    const Unlinked rule = unlinked_;
+    if (rule == Unlinked::kFail && !has_link()) return GST_FLOW_NOT_LINKED;
+    if (rule == Unlinked::kDrop && !live && !has_link()) return GST_FLOW_OK;
     if (const auto result = live ? std::nullopt : await_consumer()) return *result;
     const std::shared_ptr<const Audience> all = audience();
     const bool done = distribute(*all, offer);
@@ -187,6 +190,7 @@ bool Broker::distribute(const Audience& audience, Branch::Offer& offer) {
   bool done = delivery.live;
   for (const auto& [branch, wish] : audience.members) {
     offer.wish = wish;
+    offer.lack = stream_.negotiator.lack_of(wish);
     offer.supply.requested = branch->id() == asked_by;
     done |= branch->offer(offer);
   }
@@ -223,6 +227,23 @@ Duration Broker::elapsed(GstBuffer* buffer, const Routing& routing, bool live) {
   return *at - *stream_.origin;
 }
 
+void Broker::set_unlinked(Unlinked rule) {
+  const std::scoped_lock lock(mutex_);
+  unlinked_ = rule;
+  joined_.notify_all();
+}
+
+bool Broker::has_link() const {
+  const std::scoped_lock lock(mutex_);
+  return has_link_locked();
+}
+
+bool Broker::has_link_locked() const {
+  return std::ranges::any_of(branches_ | std::views::values, [](const BranchPtr& branch) {
+    return gst_pad_is_linked(branch->pad()) != FALSE;
+  });
+}
+
 void Broker::ask_again() {
   const std::scoped_lock lock(mutex_);
   asks_again_ = true;
@@ -231,7 +252,7 @@ void Broker::ask_again() {
 
 std::optional<GstFlowReturn> Broker::await_consumer() {
   const auto lets_go = [this] {
-    return flushing_ || newly_failed_ ||
+    return flushing_ || newly_failed_ || (unlinked_ != Unlinked::kHold && !has_link_locked()) ||
            std::ranges::any_of(branches_ | std::views::values, &Branch::may_take_frames);
   };
   for (;;) {
@@ -291,7 +312,7 @@ void Broker::sink_event(EventPtr event) {
   }
   if (const std::optional<Pacing> pacing = parse_pacing(event.get())) {
     stream_.pacing = pacing;
-    paced_ = pacing->skips;
+    paced_ = pacing->skips && pacing->selects;
   }
   if (type == GST_EVENT_STREAM_START || type == GST_EVENT_SEGMENT) {
     stream_.capture.forget();
@@ -342,13 +363,13 @@ CapsPtr Broker::input_caps(GstCaps* filter) {
 }
 
 CapsPtr Broker::output_caps(GstCaps* source) const {
-  if (source == nullptr) return CapsPtr(gst_caps_new_any());
-  CapsPtr current(gst_caps_ref(source));
-  // The source may have other modes to give.
   CapsPtr offers(gst_pad_peer_query_caps(input_, nullptr));
-  if (!gst_caps_is_any(offers.get()))
-    current.reset(gst_caps_merge(current.release(), offers.release()));
-  return maps()->reachable(current);
+  CapsPtr current(source != nullptr ? gst_caps_ref(source) : nullptr);
+  if (gst_caps_is_any(offers.get()))
+    return current ? maps()->reachable(current) : std::move(offers);
+  // The source's own order tells a broker downstream which mode it prefers.
+  if (current) offers.reset(gst_caps_merge(offers.release(), current.release()));
+  return maps()->reachable(offers);
 }
 
 CapsPtr Broker::least_upper_bound() { return maps()->least_upper_bound(audience()->wishes); }

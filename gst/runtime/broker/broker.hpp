@@ -38,6 +38,10 @@ class Broker : public Branch::Host {
   /// the frame is dropped. Only before data flows.
   void limit_waiting(std::function<bool()> may_wait) { may_wait_ = std::move(may_wait); }
   void ask_again();
+  /// What becomes of a frame while no pad is linked. A live source is never held.
+  enum class Unlinked : std::uint8_t { kHold, kDrop, kFail };
+  void set_unlinked(Unlinked rule);
+  [[nodiscard]] Unlinked unlinked() const { return unlinked_; }
   /// Only while no data flows.
   void set_maps(BrokerMaps maps);
   void start();
@@ -97,6 +101,8 @@ class Broker : public Branch::Host {
   Duration elapsed(GstBuffer* buffer, const Routing& routing, bool live);
   /// Nothing if the frame is to be offered.
   std::optional<GstFlowReturn> await_consumer();
+  [[nodiscard]] bool has_link() const;
+  [[nodiscard]] bool has_link_locked() const;
   bool distribute(const Audience& audience, Branch::Offer& offer);
   void report_arrival(bool taken, Duration period);
   GstFlowReturn flow(const Audience& audience, bool live);
@@ -109,6 +115,7 @@ class Broker : public Branch::Host {
   Courier uplink_;
   Stream stream_;
   bool outlasts_ = false;
+  std::atomic<Unlinked> unlinked_ = Unlinked::kHold;
   std::atomic<std::uint64_t> received_ = 0;
   Counter conversions_;
 

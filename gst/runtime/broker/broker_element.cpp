@@ -16,7 +16,24 @@ namespace {
 bool is_recording(Branch& branch) {
   return branch.state() == Branch::State::kServed && gst_pad_is_linked(branch.pad()) &&
          !has_any_flag(branch.pad(), GST_PAD_FLAG_FLUSHING | GST_PAD_FLAG_EOS) &&
-         (branch.gate().settings().skip == SkipSetting::kNever || leads_to_muxer(branch.pad()));
+         (branch.gate().settings().skip == SkipSetting::kNever || branch.records());
+}
+
+// Whether some element of the pipeline has sink pads on request, and of more than one kind.
+bool has_choice_of_pads(GstElement* self) {
+  const ObjectPtr<GstElement> top = top_level(self);
+  if (!GST_IS_BIN(top.get())) return false;
+  const auto elements = collect<GstElement>(gst_bin_iterate_recurse(GST_BIN(top.get())));
+  return std::ranges::any_of(elements, [](const auto& element) {
+    int kinds = 0;
+    for (const GList* each = gst_element_get_pad_template_list(element.get()); each != nullptr;
+         each = each->next) {
+      if (GST_PAD_TEMPLATE_DIRECTION(each->data) == GST_PAD_SINK &&
+          GST_PAD_TEMPLATE_PRESENCE(each->data) == GST_PAD_REQUEST)
+        ++kinds;
+    }
+    return kinds > 1;
+  });
 }
 
 }  // namespace
@@ -201,9 +218,17 @@ gboolean BrokerElement::src_event(GstPad* pad, GstEvent* sent) {
   return taken;
 }
 
+// An impossible wish is better named in a warning than in a launch line that does not link. But a
+// muxer picks its pad by this answer, and would give ANY its first, such as audio_0.
+CapsPtr BrokerElement::output_caps() {
+  const bool knows = gst_pad_is_active(input_) || (has_choice_of_pads(self_) && preload_maps());
+  if (!knows) return CapsPtr(gst_caps_new_any());
+  return broker_.output_caps(CapsPtr(gst_pad_get_current_caps(input_)).get());
+}
+
 gboolean BrokerElement::src_query(GstPad* pad, GstQuery* query) {
   if (GST_QUERY_TYPE(query) == GST_QUERY_CAPS || GST_QUERY_TYPE(query) == GST_QUERY_ACCEPT_CAPS) {
-    answer_caps_query(query, broker_.output_caps(CapsPtr(gst_pad_get_current_caps(input_)).get()));
+    answer_caps_query(query, output_caps());
     return TRUE;
   }
   const Broker::BranchPtr branch = branch_of(pad);

@@ -43,7 +43,12 @@ class BrokerElement {
  private:
   static Property<BrokerElement> map_property(const char* name, const char* nick, const char* blurb,
                                               std::string BrokerElement::* text);
+  /// Throws LoadError.
+  void read_maps();
+  /// These two return false for a bad map, and the first posts the error.
   bool load_maps();
+  bool preload_maps();
+  CapsPtr output_caps();
   void remove(const Broker::BranchPtr& branch);
 
   GstFlowReturn chain(GstBuffer* buffer);
@@ -65,6 +70,7 @@ class BrokerElement {
   unsigned next_number_ = 0;
   std::string typemap_;
   std::string source_typemap_;
+  std::atomic<bool> maps_read_ = false;
 };
 
 }  // namespace jit

@@ -45,22 +45,33 @@ Property<BrokerElement> BrokerElement::map_property(const char* name, const char
             if (!can_rebuild(element.self(), name)) return;
             const std::scoped_lock lock(element.mutex_);
             element.*text = g_value_get_string(value) != nullptr ? g_value_get_string(value) : "";
+            element.maps_read_ = false;
           }};
 }
 
-bool BrokerElement::load_maps() {
+void BrokerElement::read_maps() {
   std::unique_lock lock(mutex_);
   const std::string first = typemap_;
   const std::string of_source = source_typemap_;
   lock.unlock();
-  try {
-    broker().set_maps({Catalog(first), of_source.empty() ? nullptr : load_map(of_source)});
-    return true;
-  } catch (const LoadError& error) {
-    GST_ELEMENT_ERROR(self(), RESOURCE, SETTINGS, ("Cannot use a type map. %s", error.what()),
-                      (nullptr));
-    return false;
-  }
+  broker().set_maps({Catalog(first), of_source.empty() ? nullptr : load_map(of_source)});
+  maps_read_ = true;
+}
+
+bool BrokerElement::load_maps() try {
+  read_maps();
+  return true;
+} catch (const LoadError& error) {
+  GST_ELEMENT_ERROR(self(), RESOURCE, SETTINGS, ("Cannot use a type map. %s", error.what()),
+                    (nullptr));
+  return false;
+}
+
+bool BrokerElement::preload_maps() try {
+  if (!maps_read_) read_maps();
+  return true;
+} catch (const LoadError&) {
+  return false;
 }
 
 }  // namespace jit

@@ -5,11 +5,13 @@ broker_sources = files(
   'branch_pad.cpp',
   'broker.cpp',
   'broker_element.cpp',
+  'broker_maps.cpp',
   'broker_properties.cpp',
   'negotiator.cpp',
   'outlet.cpp',
   'routing.cpp',
   'shared_frame.cpp',
+  'video_medium.cpp',
   'wish.cpp',
   'wish_keeper.cpp',
 )

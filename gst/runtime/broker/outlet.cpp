@@ -4,12 +4,12 @@
 #include <algorithm>
 #include <utility>
 
-#include "gst/core/control/cadence.hpp"
 #include "gst/jit/gstjitmeta.h"
 #include "gst/runtime/clock.hpp"
 #include "gst/runtime/convert/video_caps.hpp"
 #include "gst/runtime/media.hpp"
 #include "gst/runtime/object_lock.hpp"
+#include "gst/runtime/release.hpp"
 
 namespace jit {
 namespace {
@@ -26,6 +26,15 @@ void inherit(GstBuffer* result, GstBuffer* carrier, const Delivery& delivery) {
   if (delivery.route->eager) return;
   if (GST_BUFFER_DURATION_IS_VALID(carrier) && result->pts == carrier->pts)
     result->duration = carrier->duration;
+}
+
+GstBuffer* repetition(const GstBuffer* frame, GstClockTime pts, GstClockTime duration) {
+  GstBuffer* copy = gst_buffer_copy(frame);
+  copy->pts = pts;
+  copy->dts = GST_CLOCK_TIME_NONE;
+  copy->duration = duration;
+  GST_BUFFER_FLAG_UNSET(copy, GST_BUFFER_FLAG_DISCONT);
+  return copy;
 }
 
 }  // namespace
@@ -49,6 +58,8 @@ void BranchOutlet::take_back_eos() {
 
 void BranchOutlet::push(EventPtr event) {
   const GstEventType type = GST_EVENT_TYPE(event.get());
+  if (type == GST_EVENT_SEGMENT || type == GST_EVENT_EOS || is_release_event(event.get()))
+    state_.last.reset();
   if (GST_EVENT_IS_STICKY(event.get()) && type != GST_EVENT_STREAM_START && type != GST_EVENT_EOS) {
     std::erase_if(state_.sticky,
                   [&](const EventPtr& each) { return are_of_one_kind(each.get(), event.get()); });
@@ -64,6 +75,7 @@ void BranchOutlet::announce(const CapsPtr& caps) {
     take_back_eos();
   }
   if (caps && !look_the_same(caps.get(), this->caps().get())) {
+    state_.last.reset();
     gst_pad_push_event(pad_, gst_event_new_caps(caps.get()));
     // A pad that has ended takes none until its flush is over.
     if (!look_the_same(caps.get(), this->caps().get())) {
@@ -130,21 +142,37 @@ void BranchOutlet::label(const CapsPtr& caps, const RoutePtr& route) {
   announce(paced);
 }
 
+GstFlowReturn BranchOutlet::refill(const BufferPtr& next, const Delivery& delivery, int copies) {
+  const double rate = delivery.refills ? delivery.route->wished_rate : 0;
+  const BufferPtr last = std::exchange(state_.last, rate > 0 ? share(next) : nullptr);
+  if (!last) state_.refill = {};
+  const int missing = rate > 0 ? state_.refill.missing(delivery.elapsed, rate, copies) : 0;
+  if (missing == 0 || !last || !GST_BUFFER_PTS_IS_VALID(next.get())) return GST_FLOW_OK;
+  const GstClockTime since = state_.last_pts;
+  if (since >= next->pts) return GST_FLOW_OK;
+  const GstClockTime each = (next->pts - since) / (missing + 1);
+  GstFlowReturn flow = GST_FLOW_OK;
+  for (int i = 1; i <= missing && flow == GST_FLOW_OK; ++i)
+    flow = gst_pad_push(pad_, repetition(last.get(), since + i * each, each));
+  return flow;
+}
+
 GstFlowReturn BranchOutlet::repeat(BufferPtr buffer, const Delivery& delivery) {
   const Duration period = delivery.routing->period();
   const int copies = Cadence::copies(delivery.elapsed, period, delivery.route->rate_a_second());
-  if (copies == 1) return gst_pad_push(pad_, buffer.release());
+  GstFlowReturn flow = refill(buffer, delivery, copies);
+  state_.last_pts = buffer->pts;
+  if (copies == 1 && flow == GST_FLOW_OK) return gst_pad_push(pad_, buffer.release());
   const GstClockTime each = to_clock_time(period) / copies;
-  GstFlowReturn flow = GST_FLOW_OK;
   for (int i = 0; i < copies && flow == GST_FLOW_OK; ++i) {
-    GstBuffer* copy = gst_buffer_copy(buffer.get());
-    if (GST_BUFFER_PTS_IS_VALID(copy)) copy->pts += i * each;
-    copy->dts = GST_CLOCK_TIME_NONE;
+    if (GST_BUFFER_PTS_IS_VALID(buffer.get())) state_.last_pts = buffer->pts + i * each;
     // The last stands in for the frames that are skipped after it.
-    const bool lasts =
-        i == copies - 1 && GST_BUFFER_DURATION_IS_VALID(copy) && copy->duration > copies * each;
-    copy->duration = lasts ? copy->duration - i * each : each;
-    if (i > 0) GST_BUFFER_FLAG_UNSET(copy, GST_BUFFER_FLAG_DISCONT);
+    const bool lasts = i == copies - 1 && GST_BUFFER_DURATION_IS_VALID(buffer.get()) &&
+                       buffer->duration > copies * each;
+    GstBuffer* copy =
+        repetition(buffer.get(), state_.last_pts, lasts ? buffer->duration - i * each : each);
+    if (i == 0 && GST_BUFFER_IS_DISCONT(buffer.get()))
+      GST_BUFFER_FLAG_SET(copy, GST_BUFFER_FLAG_DISCONT);
     flow = gst_pad_push(pad_, copy);
   }
   return flow;

@@ -7,6 +7,7 @@
 #include <mutex>
 #include <vector>
 
+#include "gst/core/control/cadence.hpp"
 #include "gst/runtime/broker/routing.hpp"
 #include "gst/runtime/convert/packer.hpp"
 
@@ -19,7 +20,8 @@ struct Delivery {
   RoutePtr route;
   Duration elapsed{};  ///< Since the source's first frame of these caps.
   bool live = false;
-  bool late = false;  ///< It is not the stream's first frame.
+  bool late = false;     ///< It is not the stream's first frame.
+  bool refills = false;  ///< Frames that the source has left out are made up by repeating the last.
 };
 
 /// Pushes converted frames to one consumer, under their own caps and at its rate. For the branch's
@@ -56,11 +58,15 @@ class BranchOutlet {
     bool served = false;
     CapsPtr labelled;
     RoutePtr labelled_for;
+    Refill refill;
+    BufferPtr last;  ///< Kept only to refill with.
+    GstClockTime last_pts = GST_CLOCK_TIME_NONE;
   };
 
   void take_back_eos();
   void push_missed_headers(const Sample& first) const;
   void label(const CapsPtr& caps, const RoutePtr& route);
+  GstFlowReturn refill(const BufferPtr& next, const Delivery& delivery, int copies);
   GstFlowReturn repeat(BufferPtr buffer, const Delivery& delivery);
 
   GstPad* pad_;

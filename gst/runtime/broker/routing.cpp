@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "gst/core/control/messages.hpp"
+#include "gst/runtime/broker/video_medium.hpp"
 #include "gst/runtime/convert/video_caps.hpp"
 
 namespace jit {
@@ -88,6 +89,7 @@ void Routing::plan(const Wishes& wishes) {
   std::map<WishPtr, RoutePtr> routes;
   std::vector<WishPtr> mapped;
   std::vector<types::Pattern> patterns;
+  std::vector<types::Pattern> contents;
   for (const WishPtr& wish : *wishes) {
     const types::Pattern* pattern = map_ ? wish->within(*map_, &source_) : nullptr;
     if (pattern == nullptr) {
@@ -96,10 +98,13 @@ void Routing::plan(const Wishes& wishes) {
     }
     mapped.push_back(wish);
     settle_video_wish(patterns.emplace_back(*pattern), source_, wish->given.get());
+    // The tree scales the picture, and a raw consumer's last step puts its borders around it.
+    const types::Pattern& whole = patterns.back();
+    contents.push_back(whole.domain == "video/x-raw" ? without_borders(whole, source_) : whole);
   }
 
   const types::Tree tree =
-      mapped.empty() ? types::Tree() : types::plan_tree(*map_, source_, patterns);
+      mapped.empty() ? types::Tree() : types::plan_tree(*map_, source_, contents);
   for (std::size_t i = 0; i < mapped.size(); ++i) {
     const WishPtr& wish = mapped[i];
     const auto earlier = routes_.find(wish);
@@ -135,6 +140,9 @@ Route Routing::follow(const WishPtr& wish, types::Pattern pattern, const types::
   route.wish = wish;
   route.stretched = end.stretched;
   if (paced_ != nullptr) {
+    const types::Type fixed = pattern.fixed_part();
+    if (const types::Value* rate = types::find(fixed.attributes, paced_->attributes.front()))
+      route.wished_rate = paced_->rank(*rate).value_or(0);
     pattern.attributes.erase(paced_->attributes.front());
     if (end.rate) route.rate.emplace(paced_->attributes.front(), *end.rate);
   }

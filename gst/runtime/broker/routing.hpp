@@ -21,6 +21,7 @@ struct Route {
   std::shared_ptr<Step> eager;  ///< The last stateful step, which must see every frame in order.
   /// Set if its rate is not the source's: the field of the caps, and its value.
   std::optional<std::pair<std::string, types::Value>> rate;
+  double wished_rate = 0;  ///< Frames a second, if the wish fixes that.
   bool stretched = false;  ///< It gets more pixels, samples or frames than the source has.
   std::string refusal;     ///< Why it cannot be served, if so.
 

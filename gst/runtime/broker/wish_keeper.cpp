@@ -21,9 +21,10 @@ CapsPtr WishKeeper::limit() const {
   return share(limit_);
 }
 
-void WishKeeper::pin(CapsPtr caps) {
+void WishKeeper::pin(CapsPtr caps, bool settled) {
   const std::scoped_lock lock(mutex_);
   pinned_.swap(caps);
+  settled_ = settled;
 }
 
 void WishKeeper::ask() {
@@ -33,9 +34,12 @@ void WishKeeper::ask() {
   };
   const std::scoped_lock lock(mutex_);
   if (limit_) narrow(limit_);
-  if (pinned_ && gst_caps_can_intersect(pinned_.get(), wished.get())) narrow(pinned_);
-  if (!wish_ || !gst_caps_is_strictly_equal(wish_->caps.get(), wished.get()))
-    wish_ = std::make_shared<ConsumerWish>(name_, std::move(wished));
+  const bool pins = pinned_ && gst_caps_can_intersect(pinned_.get(), wished.get());
+  if (pins) narrow(pinned_);
+  const bool settled = pins && settled_;
+  if (!wish_ || wish_->settled != settled ||
+      !gst_caps_is_strictly_equal(wish_->caps.get(), wished.get()))
+    wish_ = std::make_shared<ConsumerWish>(name_, std::move(wished), nullptr, settled);
 }
 
 bool WishKeeper::keep_appearance() {
@@ -44,7 +48,8 @@ bool WishKeeper::keep_appearance() {
       given && gst_structure_has_name(gst_caps_get_structure(given.get(), 0), "video/x-raw");
   const std::scoped_lock lock(mutex_);
   if (!raw_video || !wish_ || wish_->given) return false;
-  wish_ = std::make_shared<ConsumerWish>(name_, share(wish_->caps), std::move(given));
+  wish_ =
+      std::make_shared<ConsumerWish>(name_, share(wish_->caps), std::move(given), wish_->settled);
   return true;
 }
 

@@ -21,7 +21,8 @@ class WishKeeper {
   void set_limit(CapsPtr caps);
   [[nodiscard]] CapsPtr limit() const;
   /// Holds the consumer to these caps for as long as it takes them.
-  void pin(CapsPtr caps);
+  /// They are `settled` if the source has had all that they state.
+  void pin(CapsPtr caps, bool settled);
 
   /// Queries the consumer, which may block.
   void ask();
@@ -38,6 +39,7 @@ class WishKeeper {
   mutable std::mutex mutex_;
   CapsPtr limit_;
   CapsPtr pinned_;
+  bool settled_ = false;
   WishPtr wish_;
 };
 

@@ -8,8 +8,9 @@
 #include <algorithm>
 #include <cmath>
 #include <fstream>
-#include <string>
 #include <thread>
+
+#include "gst/runtime/cgroups.hpp"
 
 namespace jit {
 namespace {
@@ -31,22 +32,7 @@ std::optional<double> quota_of(const fs::path& group) {
 }  // namespace
 
 std::optional<double> processor_quota(const fs::path& root) {
-  std::optional<double> tightest;
-  std::ifstream groups(root / "proc/self/cgroup");
-  for (std::string id, controllers, path; std::getline(groups, id, ':') &&
-                                          std::getline(groups, controllers, ':') &&
-                                          std::getline(groups, path);) {
-    if (!controllers.empty() && ("," + controllers + ",").find(",cpu,") == std::string::npos)
-      continue;
-    const fs::path mount = root / "sys/fs/cgroup" / (controllers.empty() ? "" : "cpu");
-    // In a container, the path may be the host's while the mount is the group itself.
-    for (fs::path group = fs::path(path).relative_path();; group = group.parent_path()) {
-      if (const std::optional<double> quota = quota_of(mount / group))
-        tightest = std::min(*quota, tightest.value_or(*quota));
-      if (group.empty()) break;
-    }
-  }
-  return tightest;
+  return cgroup_limit(root, "cpu", quota_of);
 }
 
 std::size_t usable_processors() {

@@ -1,0 +1,45 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#pragma once
+
+#include <gst/gst.h>
+
+#include <map>
+#include <optional>
+
+#include "gst/core/types/modes.hpp"
+#include "gst/jit/internal/catalog.hpp"
+#include "gst/runtime/broker/wish.hpp"
+
+namespace jit {
+
+/// The mode to ask a source for.
+struct ModeRequest {
+  CapsPtr caps;  ///< Null if the wishes leave the choice to the source.
+  /// How well it serves the wishes, and how well the present mode does. Nothing without a map.
+  std::optional<types::Fit> fit = {};
+  std::optional<types::Fit> present_fit = {};
+  std::map<WishPtr, types::Lack> lacks = {};  ///< Those that would be better served alone.
+};
+
+/// The maps that a broker works with. It never changes.
+struct BrokerMaps {
+  Catalog catalog;
+  MapPtr source_map;  ///< The types that the source can make, if its caps do not tell. May be null.
+
+  /// The map of the longest-standing wish that states anything. Null if that is in no map.
+  [[nodiscard]] MapPtr map_for(const Wishes& wishes) const;
+  /// Null if the wishes have none.
+  [[nodiscard]] CapsPtr least_upper_bound(const Wishes& wishes) const;
+  /// `present` is null for a source that has not started.
+  [[nodiscard]] ModeRequest request(const CapsPtr& offers, const Wishes& wishes,
+                                    const GstCaps* present) const;
+  [[nodiscard]] CapsPtr choose(const CapsPtr& offers, const Wishes& wishes) const {
+    return request(offers, wishes, nullptr).caps;
+  }
+  /// The answer to a caps query at `input`.
+  [[nodiscard]] CapsPtr preferences(GstPad* input, GstCaps* filter, const Wishes& wishes) const;
+  /// All that can be made of a source of these caps.
+  [[nodiscard]] CapsPtr reachable(const CapsPtr& offers) const;
+};
+
+}  // namespace jit

@@ -1,0 +1,82 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "gst/runtime/broker/video_medium.hpp"
+
+#include <gst/video/video.h>
+
+#include <algorithm>
+#include <charconv>
+
+#include "gst/core/picture/geometry.hpp"
+
+namespace jit {
+namespace {
+
+using types::Quality;
+
+constexpr const char* kPixelAspect = "pixel-aspect-ratio";
+
+// A mosaic such as "rggb" or "rggb12le". No camera's processor has balanced it, so it does not
+// count as colour.
+Quality of_mosaic(const std::string& format) {
+  Quality quality{Quality::kUsualDepth, false};
+  const std::size_t digits = std::min(format.find_first_of("0123456789"), format.size());
+  std::from_chars(format.data() + digits, format.data() + format.size(), quality.depth);
+  return quality;
+}
+
+Quality of_raw(const std::string& format) {
+  const GstVideoFormatInfo* info =
+      gst_video_format_get_info(gst_video_format_from_string(format.c_str()));
+  return {static_cast<int>(info->depth[0]), !GST_VIDEO_FORMAT_INFO_IS_GRAY(info)};
+}
+
+std::optional<Quality> quality_of(const types::Pattern& pattern) {
+  const bool mosaic = pattern.domain == "video/x-bayer";
+  const types::Allowed* allowed = types::find(pattern.attributes, "format");
+  const auto* formats = allowed != nullptr ? std::get_if<0>(allowed) : nullptr;
+  if (formats == nullptr) return mosaic ? std::optional(of_mosaic("")) : std::nullopt;
+  if (!mosaic && pattern.domain != "video/x-raw") return std::nullopt;
+  std::optional<Quality> least;
+  for (const types::Value& value : *formats) {
+    const auto* format = std::get_if<std::string>(&value);
+    if (format == nullptr) continue;
+    const Quality each = mosaic ? of_mosaic(*format) : of_raw(*format);
+    least =
+        least ? Quality{std::min(least->depth, each.depth), least->colour && each.colour} : each;
+  }
+  return least;
+}
+
+// Zero if it is absent.
+double number(const types::Attributes& attributes, const char* name) {
+  const types::Value* value = types::find(attributes, name);
+  return value != nullptr ? types::magnitude(*value).value_or(0) : 0;
+}
+
+}  // namespace
+
+types::Medium video_medium() { return {quality_of, without_borders}; }
+
+types::Pattern without_borders(const types::Pattern& wish, const types::Type& source) {
+  const types::Attributes fixed = wish.fixed_part().attributes;
+  const double width = number(fixed, "width");
+  const double height = number(fixed, "height");
+  const double pixel = number(fixed, kPixelAspect);
+  const double source_width = number(source.attributes, "width");
+  const double source_height = number(source.attributes, "height");
+  const double source_pixel =
+      source.attributes.contains(kPixelAspect) ? number(source.attributes, kPixelAspect) : 1;
+  if (std::min({pixel, source_pixel}) <= 0 ||
+      std::min({width, height, source_width, source_height}) < 1 ||
+      std::max(width, height) > G_MAXINT)
+    return wish;
+  const picture::Rect area =
+      picture::letterbox(source_width * source_pixel / source_height / pixel,
+                         {static_cast<int>(width), static_cast<int>(height)});
+  types::Pattern content = wish;
+  content.attributes["width"] = std::vector<types::Value>{area.width};
+  content.attributes["height"] = std::vector<types::Value>{area.height};
+  return content;
+}
+
+}  // namespace jit

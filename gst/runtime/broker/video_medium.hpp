@@ -1,0 +1,17 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#pragma once
+
+// What the choice of a camera's mode must know of video, beyond the type map.
+
+#include "gst/core/types/modes.hpp"
+
+namespace jit {
+
+/// It has nothing to say of other media.
+types::Medium video_medium();
+
+/// A wish for video of another shape than the source's, cut down to the picture between its
+/// borders. Any other wish as it is.
+types::Pattern without_borders(const types::Pattern& wish, const types::Type& source);
+
+}  // namespace jit

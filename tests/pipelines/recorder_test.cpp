@@ -1,0 +1,239 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+
+// What a consumer that records gets of a live source.
+
+#include <gst/app/gstappsrc.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <fstream>
+#include <utility>
+
+#include "gst/runtime/memory_share.hpp"
+#include "tests/support/consumers.hpp"
+
+namespace jit::test {
+namespace {
+
+constexpr const char* kRecorder =
+    " ! identity name=encoder ! jpegenc ! matroskamux ! identity name=disk ! fakesink";
+
+void stall_once(Rig& rig, double at_second, double ms) {
+  rig.set_cost("disk", [&rig, at_second, ms, done = false]() mutable {
+    return rig.second() >= at_second && !std::exchange(done, true) ? ms : 0;
+  });
+}
+
+double longest_gap_ms(const std::vector<Shown>& frames) {
+  GstClockTime longest = 0;
+  for (std::size_t i = 1; i < frames.size(); ++i)
+    longest = std::max(longest, frames[i].pts - frames[i - 1].pts);
+  return static_cast<double>(longest) / GST_MSECOND;
+}
+
+TEST_CASE(disk_that_stalls_costs_no_frame) {
+  for (const std::string way :
+       {"typebroker", "jitsrc", "jitsrc ! typebroker", "typebroker ! jitfilter",
+        "jitsrc ! typebroker name=b ! video/x-raw,width=32 ! fakesink b.",
+        "typebroker ! typebroker"}) {
+    Rig rig(camera() + " ! " + way + kRecorder);
+    stall_once(rig, 1, 5000);
+    rig.meter("encoder");
+    rig.run(7.01);
+    CHECK_EQ(way + " " + std::to_string(rig.shown().size()), way + " 211");
+    CHECK_LE(rig.figures(6.5).worst_ms, 1);
+    CHECK_EQ(warnings(rig), "");
+  }
+}
+
+TEST_CASE(stall_costs_no_frame_of_coded_video_or_of_a_lower_rate) {
+  for (const auto& [way, frames] :
+       {std::pair<std::string, std::size_t>("x264enc tune=zerolatency threads=1 ! typebroker", 211),
+        {"typebroker ! video/x-raw,framerate=10/1", 71},
+        {"jitsrc ! typebroker src_0::max-rate=10", 71},
+        {"jitsrc max-rate=10", 71}}) {
+    Rig rig(camera() + " ! " + way +
+            " ! identity name=muxed ! matroskamux ! identity name=disk ! fakesink");
+    stall_once(rig, 1, 5000);
+    rig.meter("muxed");
+    rig.run(7.01);
+    CHECK_EQ(rig.shown().size(), frames);
+    CHECK_LE(rig.figures(6.5).worst_ms, 1);
+    CHECK_EQ(warnings(rig), "");
+  }
+}
+
+TEST_CASE(file_without_a_muxer_is_a_recording_too) {
+  Rig rig(camera() + " ! typebroker ! identity name=disk ! filesink location=/dev/null");
+  stall_once(rig, 1, 5000);
+  rig.meter("disk");
+  rig.run(7.01);
+  CHECK_EQ(rig.shown().size(), 211U);
+}
+
+TEST_CASE(recorder_that_cannot_keep_up_is_paced_without_a_hole_and_named_once) {
+  for (const double keeps_up_for : {0, 2}) {
+    Rig rig(camera() + " ! typebroker name=b ! fakesink  b.src_1" + kRecorder);
+    rig.set_cost("encoder", [&] { return rig.second() < keeps_up_for ? 0 : 110; });
+    rig.meter("encoder");
+    rig.run(18);
+    CHECK_LE(rig.figures(keeps_up_for == 0 ? 2.5 : 14).worst_ms, 110 + 34);
+    CHECK_GE(rig.figures(3).fps, 9);
+    CHECK_LE(longest_gap_ms(rig.shown()), 2 * 110 + 34);
+    CHECK_EQ(rig.messages(GST_MESSAGE_WARNING).size(), 1U);
+    CHECK_CONTAINS(warnings(rig), "src_1");
+    CHECK_CONTAINS(warnings(rig), "cannot keep up");
+  }
+}
+
+TEST_CASE(recorder_that_has_been_slow_outlasts_a_later_stall) {
+  Rig rig(camera() + " ! typebroker" + kRecorder);
+  rig.set_cost("encoder", [&] { return rig.second() < 3 ? 110 : 1; });
+  stall_once(rig, 7, 2000);
+  rig.meter("encoder");
+  rig.run(10);
+  std::vector<Shown> frames = rig.shown();
+  std::erase_if(frames, [](const Shown& frame) { return frame.second < 4; });
+  CHECK_LE(longest_gap_ms(frames), 34);
+}
+
+TEST_CASE(audio_waits_for_as_long_as_the_encoder_looks_ahead) {
+  for (const std::string gate : {"jitsrc", "typebroker"}) {
+    Rig rig("matroskamux name=mux ! fakesink " + camera(5) + " ! " + gate +
+            " ! x264enc threads=1 ! mux.  audiotestsrc is-live=true samplesperbuffer=4410 ! " +
+            gate + " ! identity name=audio ! mux.audio_0");
+    rig.meter("audio");
+    rig.run(15);
+    CHECK_GE(rig.shown().size(), 40U);
+    CHECK_LE(longest_gap_ms(rig.shown()), 100.1);
+    CHECK_GE(rig.figures(0).worst_ms, 8000);
+    CHECK_EQ(warnings(rig), "");
+  }
+}
+
+// A camera at 25 fps by its caps, which the test feeds by hand.
+constexpr const char* kFedCamera =
+    "appsrc name=camera is-live=true format=time "
+    "caps=video/x-raw,format=GRAY8,width=16,height=16,framerate=25/1 ! ";
+constexpr gsize kFedBytes = gsize{16} * 16;
+constexpr GstClockTime kFedPeriod = 40 * GST_MSECOND;
+
+void feed(Rig& rig, BufferPtr frame, int number) {
+  if (frame) {
+    gst_buffer_memset(frame.get(), 0, number, kFedBytes);
+    frame->pts = number * kFedPeriod;
+    frame->duration = kFedPeriod;
+    gst_app_src_push_buffer(GST_APP_SRC(rig.element("camera").get()), frame.release());
+  }
+  rig.run(0.04);
+}
+
+void note_levels(Rig& rig, const char* element, std::vector<int>& levels) {
+  rig.on_buffer(element, [&levels](GstBuffer* frame) {
+    guint8 level = 0;
+    gst_buffer_extract(frame, 0, &level, 1);
+    levels.push_back(level);
+  });
+}
+
+TEST_CASE(backlog_leaves_a_camera_its_four_buffers) {
+  for (const std::string way : {"typebroker", "jitsrc", "jitsrc ! typebroker"}) {
+    std::vector<int> levels;
+    const ObjectPtr<GstBufferPool> pool(gst_buffer_pool_new());
+    GstStructure* config = gst_buffer_pool_get_config(pool.get());
+    gst_buffer_pool_config_set_params(config, nullptr, kFedBytes, 4, 4);
+    CHECK(gst_buffer_pool_set_config(pool.get(), config));
+    CHECK(gst_buffer_pool_set_active(pool.get(), TRUE));
+    {
+      Rig rig(kFedCamera + way + kRecorder);
+      stall_once(rig, 0.5, 2000);
+      note_levels(rig, "encoder", levels);
+      rig.run(0);
+      for (int number = 0; number < 100; ++number) {
+        GstBuffer* frame = nullptr;
+        GstBufferPoolAcquireParams at_once{};
+        at_once.flags = GST_BUFFER_POOL_ACQUIRE_FLAG_DONTWAIT;
+        gst_buffer_pool_acquire_buffer(pool.get(), &frame, &at_once);
+        feed(rig, BufferPtr(frame), number);
+      }
+    }
+    gst_buffer_pool_set_active(pool.get(), FALSE);
+    CHECK_EQ(levels.size(), 100U);
+    CHECK(std::ranges::adjacent_find(levels, std::greater_equal{}) == levels.end());
+  }
+}
+
+TEST_CASE(recording_has_its_wished_rate_in_dim_light) {
+  // The camera delivers every fourth frame. The last column is what 2 s then come to.
+  for (const auto& [consumer, frames] :
+       {std::pair<std::string, std::size_t>(
+            "video/x-raw,framerate=25/1 ! identity name=got ! avimux", 49),
+        {"video/x-raw,framerate=50/1 ! identity name=got ! avimux", 98},
+        {"video/x-raw,framerate=25/2 ! identity name=got ! avimux", 25},
+        {"identity name=got ! matroskamux", 13},
+        {"video/x-raw,framerate=25/1 ! identity name=got", 13}}) {
+    std::vector<int> levels;
+    Rig rig(kFedCamera + ("typebroker ! " + consumer) + " ! fakesink");
+    note_levels(rig, "got", levels);
+    rig.meter("got");
+    rig.run(0);
+    for (int number = 0; number <= 48; ++number) {
+      feed(rig,
+           BufferPtr(number % 4 == 0 ? gst_buffer_new_allocate(nullptr, kFedBytes, nullptr)
+                                     : nullptr),
+           number);
+    }
+    const std::vector<Shown> shown = rig.shown();
+    CHECK_EQ(shown.size(), frames);
+    // Each shows the last picture that had been taken by its time.
+    for (std::size_t i = 0; i < shown.size(); ++i) {
+      CHECK_EQ(levels[i], static_cast<int>(shown[i].pts / kFedPeriod / 4 * 4));
+      CHECK(i == 0 || shown[i].pts > shown[i - 1].pts);
+    }
+  }
+}
+
+TEST_CASE(muxer_picks_the_pad_that_it_would_behind_a_tee) {
+  for (const std::string way :
+       {"x264enc tune=zerolatency threads=1 ! typebroker ! queue ! identity name=got ! mp4mux",
+        "x264enc tune=zerolatency threads=1 ! identity name=got ! typebroker name=b b.src_0 ! "
+        "mp4mux",
+        "jpegenc ! typebroker ! jitfilter ! identity name=got ! avimux",
+        "typebroker ! typebroker ! identity name=got ! qtmux"}) {
+    Rig rig(
+        "videotestsrc num-buffers=5 ! video/x-raw,format=UYVY,width=64,height=48 ! videoconvert "
+        "! " +
+        way + " name=mux ! filesink location=/dev/null");
+    CHECK(ObjectPtr<GstPad>(gst_element_get_static_pad(rig.element("mux").get(), "video_0")));
+    rig.meter("got");
+    CHECK(rig.run_to_end(1));
+    CHECK(rig.messages(GST_MESSAGE_ERROR).empty());
+    CHECK_EQ(rig.shown().size(), 5U);
+  }
+}
+
+TEST_CASE(recorders_share_a_quarter_of_a_containers_memory) {
+  const std::filesystem::path root = StringPtr(g_dir_make_tmp(nullptr, nullptr)).get();
+  std::filesystem::create_directories(root / "proc/self");
+  std::filesystem::create_directories(root / "sys/fs/cgroup/outer/inner");
+  std::ofstream(root / "proc/self/cgroup") << "0::/outer/inner\n";
+  std::ofstream(root / "sys/fs/cgroup/outer/inner/memory.max") << "max\n";
+  std::ofstream(root / "sys/fs/cgroup/outer/memory.max") << "1000000\n";
+  CHECK_EQ(usable_memory(root), 1'000'000U);
+  std::filesystem::remove_all(root);
+
+  // With the rest of that taken, a hung recorder has room for ten frames.
+  MemoryShare others;
+  CHECK_EQ(others.limit(), usable_memory("/") / 4);
+  others.hold(others.limit() - gsize{10} * 64 * 48 * 3 / 2);
+  Rig rig(camera() + " ! typebroker name=b" + kRecorder);
+  stall_once(rig, 1.01, 1000);
+  rig.meter("encoder");
+  rig.run(3.01);
+  CHECK_EQ(rig.shown().size(), 91U - 20);
+  CHECK_EQ(rig.messages(GST_MESSAGE_WARNING).size(), 1U);
+  CHECK_CONTAINS(warnings(rig), "frames are missing");
+}
+
+}  // namespace
+}  // namespace jit::test
