@@ -16,7 +16,9 @@ constexpr const char* kAnswer = "recorded";
 }  // namespace
 
 bool is_recorded(GstPad* src_pad) {
-  if (leads_to_muxer(src_pad)) return true;
+  const Destinations destinations = destinations_of(src_pad);
+  if (destinations.join) return false;
+  if (destinations.recorder || leads_to_muxer(src_pad)) return true;
   const QueryPtr query(gst_query_new_custom(GST_QUERY_CUSTOM, gst_structure_new_empty(kName)));
   return gst_pad_peer_query(src_pad, query.get()) &&
          gst_structure_has_field(gst_query_get_structure(query.get()), kAnswer);

@@ -9,7 +9,8 @@
 
 namespace jit::net {
 
-/// Whether the pad leads to a muxer, or to a brokersink with a subscriber that records. It sends a
+/// Whether the pad leads to a muxer or a file, or to a brokersink with a subscriber that records,
+/// and to no join. It sends a
 /// query.
 bool is_recorded(GstPad* src_pad);
 /// Answers that query for as long as the pad lasts.

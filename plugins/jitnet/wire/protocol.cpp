@@ -183,6 +183,7 @@ class Fields {
     take_choice(pacing.policy, Policy::kOff);
     take(pacing.skips);
     take_weight(pacing.weight);
+    if (goes_on(!pacing.selects)) take(pacing.selects);
   }
 
   void take(Is<Format> auto& format) {
