@@ -232,10 +232,8 @@ class Network(unittest.TestCase):
 
     def test_hundred_links_fit_in_1024_descriptors_at_each_end(self):
         names = [f"uri=jit:///{number}" for number in range(100)]
-        sinks = "".join(f" t. ! brokersink {name}" for name in names)
-        sources = "".join(f" brokersrc {name} ! fakesink" for name in names)
-        for each in [self.launch(f"videotestsrc is-live=true ! {TINY} ! tee name=t {sinks}"),
-                     self.launch(sources)]:
+        lines = f"videotestsrc is-live=true ! {TINY} ! brokersink {{}}", "brokersrc {} ! fakesink"
+        for each in [self.launch(" ".join(map(line.format, names))) for line in lines]:
             for _ in names:
                 self.assertEqual(each.await_line("jit-peer-connected|ERROR")[0],
                                  "jit-peer-connected")

@@ -18,6 +18,7 @@ net_sources = files(
   'link/server.cpp',
   'link/session.cpp',
   'link/socket.cpp',
+  'link/socket_files.cpp',
   'link/subscription.cpp',
   'link_settings.cpp',
   'wire/caps_codec.cpp',

@@ -163,6 +163,24 @@ TEST_CASE(one_port_serves_several_streams_that_come_and_go) {
   CHECK_EQ(count_posted(of_first, "jit-peer-lost"), 0U);
 }
 
+TEST_CASE(local_streams_that_share_a_socket_come_and_go_apart) {
+  const Scratch scratch;
+  const auto stream = [](std::size_t number) {
+    return camera(10) + " ! brokersink uri=jit:///" + std::to_string(number);
+  };
+  std::list<Playing> publishers;
+  while (publishers.size() < 2 * Server::kMostLocal)
+    publishers.emplace_back(stream(publishers.size()));
+  // Each socket loses the stream that it was made for, and the first name comes back.
+  while (publishers.size() > Server::kMostLocal) publishers.pop_front();
+  publishers.emplace_back(stream(0));
+  for (const std::size_t number : {std::size_t{0}, Server::kMostLocal})
+    Playing(viewer("uri=jit:///" + std::to_string(number))).await_frames(1);
+  publishers.clear();
+  for (const auto& file : std::filesystem::directory_iterator(scratch.path / "streams"))
+    CHECK(!file.is_socket());
+}
+
 TEST_CASE(only_keys_that_trust_each_other_connect) {
   const Scratch scratch;
   const auto file = [&](const std::string& name) { return (scratch.path / name).string(); };

@@ -22,6 +22,8 @@ struct Access {
   /// Only this user and the members of `group`. It is for a loopback port.
   bool checks_user = false;
   std::optional<gid_t> group = {};
+
+  bool operator==(const Access&) const = default;
 };
 
 /// A ROUTER socket that listens at one endpoint, behind the doorman.

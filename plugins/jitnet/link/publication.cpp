@@ -72,7 +72,7 @@ Publication::Publication(const LinkPlace& place, bool insecure, Server::Stream& 
   }
 }
 
-// The name comes first, since a second bind to a path would take it from its holder. The sockets'
+// The name comes first, since only its holder may replace what is at the path. The sockets'
 // files go with the name.
 void Publication::listen_locally(const std::string& group, Server::Stream& stream) {
   enlist(stream);

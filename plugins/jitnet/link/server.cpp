@@ -10,6 +10,7 @@
 #include "gst/jit/internal/guard.hpp"
 #include "gst/runtime/clock.hpp"
 #include "gst/runtime/wire.hpp"
+#include "plugins/jitnet/link/socket_files.hpp"
 #include "plugins/jitnet/wire/codec.hpp"
 #include "plugins/jitnet/wire/wishes.hpp"
 
@@ -32,6 +33,14 @@ struct Registry {
 Registry& registry() {
   static auto* const all = new Registry;
   return *all;
+}
+
+// It needs the registry's lock.
+std::unique_ptr<Server> make_server(const std::string& endpoint, const Access& access) {
+  const DescriptorClaim claim = DescriptorClaim::require(kDescriptors);
+  std::shared_ptr<Doorman> doorman = registry().doorman.lock();
+  if (!doorman) registry().doorman = doorman = std::make_shared<Doorman>();
+  return std::make_unique<Server>(std::move(doorman), endpoint, access);
 }
 
 std::string property_of(zmq::message_t& part, const char* name) {
@@ -58,22 +67,45 @@ Server::Listing::Listing(const std::string& endpoint, std::string name, const Ac
                          std::set<std::string> trusted, Stream& stream) try
     : name_(std::move(name)) {
   const std::scoped_lock lock(registry().mutex);
-  auto known = registry().servers.find(endpoint);
-  if (known == registry().servers.end()) {
-    const DescriptorClaim claim = DescriptorClaim::require(kDescriptors);
-    std::shared_ptr<Doorman> doorman = registry().doorman.lock();
-    if (!doorman) registry().doorman = doorman = std::make_shared<Doorman>();
-    auto server = std::make_unique<Server>(std::move(doorman), endpoint, access);
-    known = registry().servers.emplace(server->entrance_.endpoint(), std::move(server)).first;
-  }
-  server_ = known->second.get();
-  const Access& theirs = server_->entrance_.access();
-  if (theirs.keys != access.keys) throw NetError("All streams on one port need the same key-file.");
-  if (theirs.checks_user != access.checks_user || theirs.group != access.group)
-    throw NetError("All streams on a loopback port need the same insecure and group.");
-  server_->add(name_, {&stream, std::move(trusted)});
+  const std::string path =
+      endpoint.starts_with(kLocalScheme) ? endpoint.substr(kLocalScheme.size()) : "";
+  server_ = path.empty() ? at_port(endpoint, access) : at_path(path, access);
+  server_->add(name_, {&stream, std::move(trusted), path});
 } catch (const zmq::error_t& error) {
   throw NetError("Cannot listen at " + endpoint + ": " + error.what() + ".");
+}
+
+Server* Server::Listing::at_port(const std::string& endpoint, const Access& access) {
+  const auto known = registry().servers.find(endpoint);
+  if (known == registry().servers.end()) return enrol(make_server(endpoint, access));
+  const Access& theirs = known->second->entrance_.access();
+  if (theirs.keys != access.keys) throw NetError("All streams on one port need the same key-file.");
+  if (theirs != access)
+    throw NetError("All streams on a loopback port need the same insecure and group.");
+  return known->second.get();
+}
+
+Server* Server::Listing::at_path(const std::string& path, const Access& access) {
+  const std::string folder = std::string(kLocalScheme) + path.substr(0, path.rfind('/') + 1);
+  std::vector<Server*> alike;
+  for (const auto& [endpoint, server] : registry().servers) {
+    if (endpoint.substr(0, endpoint.rfind('/') + 1) == folder &&
+        server->entrance_.access() == access)
+      alike.push_back(server.get());
+  }
+  if (alike.size() >= kMostLocal) {
+    Server* least = std::ranges::min(alike, {}, [](Server* each) { return each->streams_.size(); });
+    if (link_socket(least->streams_.begin()->second.path, path)) return least;
+  }
+  const DraftSocket draft(path);
+  std::unique_ptr<Server> server = make_server(std::string(kLocalScheme) + draft.path(), access);
+  if (!link_socket(draft.path(), path)) throw zmq::error_t();
+  return enrol(std::move(server));
+}
+
+Server* Server::Listing::enrol(std::unique_ptr<Server> server) {
+  const std::string endpoint = server->entrance_.endpoint();
+  return registry().servers.emplace(endpoint, std::move(server)).first->second.get();
 }
 
 // NOLINTNEXTLINE(bugprone-exception-escape): a farewell throws only for want of memory.

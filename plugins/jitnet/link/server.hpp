@@ -15,13 +15,16 @@
 
 namespace jit::net {
 
-/// Listens at one endpoint for all streams of the process that name it. It admits subscribers,
+/// Listens at one endpoint for all streams of the process that share it. It admits subscribers,
 /// watches that they live, and hands their messages to their streams.
 ///
 /// Its lock is held in each call to a stream or a subscriber, which is on its own thread.
 class Server {
  public:
   static constexpr std::size_t kMostPeers = 256;
+  /// So many streams in a folder get a server of their own, where no other stream's pipeline can
+  /// hold them up. Further ones share those, and save five descriptors each.
+  static constexpr std::size_t kMostLocal = 32;
 
   /// The publisher's end of one subscription.
   class Subscriber {
@@ -60,6 +63,11 @@ class Server {
     [[nodiscard]] const std::string& endpoint() const { return server_->entrance_.endpoint(); }
 
    private:
+    // These need the registry's lock.
+    static Server* enrol(std::unique_ptr<Server> server);
+    static Server* at_port(const std::string& endpoint, const Access& access);
+    static Server* at_path(const std::string& path, const Access& access);
+
     Server* server_;
     std::string name_;
   };
@@ -73,6 +81,7 @@ class Server {
   struct Entry {
     Stream* stream;
     std::set<std::string> trusted;
+    std::string path;  ///< Its name for a Unix socket.
   };
   struct Session {
     Line line;
@@ -115,8 +124,8 @@ class Server {
   RealClock::time_point next_review_;
 
   std::mutex mutex_;
-  std::map<std::string, Entry> streams_;
-  Sessions sessions_;  ///< By their control connections.
+  std::map<std::string, Entry> streams_;  ///< They change only under the registry's lock too.
+  Sessions sessions_;                     ///< By their control connections.
   StoppableThread thread_;
 };
 
