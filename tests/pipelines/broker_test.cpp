@@ -350,5 +350,24 @@ TEST_CASE(late_joiner_of_coded_video_starts_at_a_keyframe) {
   CHECK_EQ(rig.shown().front().flags & GST_BUFFER_FLAG_DELTA_UNIT, 0U);
 }
 
+TEST_CASE(late_joiner_of_a_stream_with_no_more_keyframes_starts_at_a_recovery_point) {
+  Rig rig(camera(10) +
+          " ! x264enc name=encoder tune=zerolatency threads=1 intra-refresh=true key-int-max=10 ! "
+          "typebroker name=b ! fakesink");
+  const ObjectPtr<GstPad> pad(gst_element_get_static_pad(rig.element("encoder").get(), "src"));
+  const Probe deaf(
+      pad.get(), GST_PAD_PROBE_TYPE_EVENT_UPSTREAM, [](GstPad*, GstPadProbeInfo* info) {
+        return GST_EVENT_TYPE(info->data) == GST_EVENT_CUSTOM_UPSTREAM ? GST_PAD_PROBE_DROP
+                                                                       : GST_PAD_PROBE_OK;
+      });
+  rig.run(1.01);
+  const Consumer joiner(rig, "fakesink name=joiner async=false");
+  rig.meter("joiner");
+  rig.run(9.9);
+  CHECK(rig.shown().empty());
+  rig.run(3);
+  CHECK_GE(rig.shown().size(), 10U);
+}
+
 }  // namespace
 }  // namespace jit::test

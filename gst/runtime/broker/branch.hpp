@@ -110,7 +110,7 @@ class Branch {
     bool joined = false;  ///< It has had the stream's sticky events.
     bool started = false;
     bool closed = false;
-    bool asked_for_keyframe = false;
+    std::optional<Time> asked_for_keyframe;
     bool gaps_posted = false;
     types::Lack lack_posted = types::Lack::kNone;
     std::size_t allowance = 0;
@@ -130,6 +130,7 @@ class Branch {
 
   // branch_intake.cpp
   bool accepts(const Offer& offer, const Route& route);
+  bool can_join_at(const Offer& offer);
   bool is_due(Offer& offer, GstBuffer* carrier);
   void stay_out();
   void tell_of(types::Lack lack, const GstCaps* source);

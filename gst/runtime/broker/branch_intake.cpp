@@ -139,19 +139,25 @@ bool Branch::accepts(const Offer& offer, const Route& route) {
   if (state_ == State::kRefused) change_state(State::kServed);
   intake_.closed = false;
 
-  // One who joins coded video or a container late starts at a keyframe.
-  if (!intake_.started && offer.delivery.late &&
-      traits_of(offer.supply.content, input_, {}).delta &&
-      (classify(input_) != Media::kContinuous ||
-       stream_headers(offer.delivery.routing->caps().get()) != nullptr)) {
-    if (!std::exchange(intake_.asked_for_keyframe, true)) {
-      gst_pad_push_event(input_,
-                         gst_video_event_new_upstream_force_key_unit(GST_CLOCK_TIME_NONE, TRUE, 0));
-    }
-    return false;
-  }
+  if (!intake_.started && offer.delivery.late && !can_join_at(offer)) return false;
   intake_.started = true;
   return true;
+}
+
+// One who joins coded video or a container late starts at a keyframe. A stream with intra refresh
+// may never have another, so a recovery point will do in the end, as it does at a gate.
+bool Branch::can_join_at(const Offer& offer) {
+  const FrameTraits traits = traits_of(offer.supply.content, input_, offer.arrived);
+  if (!traits.delta || (classify(input_) == Media::kContinuous &&
+                        stream_headers(offer.delivery.routing->caps().get()) == nullptr))
+    return true;
+  if (!intake_.asked_for_keyframe) {
+    intake_.asked_for_keyframe = offer.arrived;
+    gst_pad_push_event(input_,
+                       gst_video_event_new_upstream_force_key_unit(GST_CLOCK_TIME_NONE, TRUE, 0));
+  }
+  return traits.recovery &&
+         offer.arrived - *intake_.asked_for_keyframe > Slot<Item>::kLongestFreeze;
 }
 
 // Whether the frame is one of those that make up the consumer's own rate.
