@@ -44,7 +44,8 @@ GstSample* gst_jit_worker_pull(GstJitWorker* worker, GstClockTime timeout);
  * @worker: a worker
  *
  * Ends the work on the last frame, if it has not ended. This is for an application that does not
- * wait in gst_jit_worker_pull(), but calls it as soon as `new-sample` has announced a frame.
+ * wait in gst_jit_worker_pull(), but calls it as soon as `new-sample` has announced a frame, or
+ * that has other work between frames. The next frame is timed for the application's return.
  */
 void gst_jit_worker_finish(GstJitWorker* worker);
 
@@ -54,7 +55,8 @@ void gst_jit_worker_finish(GstJitWorker* worker);
  * @drop: whether to discard frames for which the application comes late. By default none is
  *
  * A frame is stale once the application is later for it than a new one would take to come, or late
- * with four frames waiting. Only frames from a gate on a live source are discarded.
+ * with four frames waiting. Only frames from a gate on a live source are discarded, and never
+ * coded video or audio.
  */
 void gst_jit_worker_set_drop_stale(GstJitWorker* worker, gboolean drop);
 

@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <atomic>
+#include <deque>
 
 #include "gst/jit/jit.h"
+#include "gst/runtime/probe.hpp"
 #include "tests/support/application.hpp"
 
 namespace jit::test {
@@ -149,6 +151,17 @@ TEST_CASE(a_stale_frame_is_given_if_no_fresh_one_can_be_waited_for) {
   }
 }
 
+TEST_CASE(audio_and_coded_video_are_never_discarded) {
+  for (const std::string& source :
+       {std::string("audiotestsrc is-live=true"), camera() + " ! theoraenc"}) {
+    Working rig(source + " ! jitsrc ! appsink name=app");
+    gst_jit_worker_set_drop_stale(rig.worker.get(), TRUE);
+    rig.run(1);
+    CHECK(rig.pull(0));
+    CHECK_EQ(rig.count("discarded"), 0U);
+  }
+}
+
 TEST_CASE(time_after_finish_is_not_work) {
   Working rig(camera(5) + " ! jitsrc ! appsink name=app");
   for (int tick = 0; tick < 100; ++tick) {
@@ -158,6 +171,91 @@ TEST_CASE(time_after_finish_is_not_work) {
   }
   CHECK_GE(rig.pulls.size(), 14U);
   CHECK_EQ(rig.count("bottleneck-time"), 20 * GST_MSECOND);
+}
+
+// Four cameras' workers on one thread, at 50 ms a frame. Returns the figures of the last 3 s.
+Figures share_a_thread(bool finishes, bool polls) {
+  std::string description;
+  for (const std::string name : {"0", "1", "2", "3"})
+    description += camera(30, "camera" + name) + " ! jitsrc ! appsink name=app" + name + " ";
+  Rig rig(description);
+  std::vector<std::pair<ObjectPtr<GstElement>, ObjectPtr<GstJitWorker>>> workers;
+  for (const char* name : {"app0", "app1", "app2", "app3"}) {
+    workers.emplace_back(rig.element(name), gst_jit_worker_new(rig.element(name).get(), nullptr));
+  }
+  std::mutex mutex;
+  std::deque<GstJitWorker*> announced;
+  std::vector<Probe> probes;
+  for (const auto& [sink, worker] : workers) {
+    probes.emplace_back(ObjectPtr<GstPad>(gst_element_get_static_pad(sink.get(), "sink")).get(),
+                        kProbeData, [&, due = worker.get()](GstPad*, GstPadProbeInfo*) {
+                          const std::scoped_lock lock(mutex);
+                          announced.push_back(due);
+                          return GST_PAD_PROBE_OK;
+                        });
+  }
+  std::size_t turn = 0;
+  const auto next = [&]() -> GstJitWorker* {
+    const std::scoped_lock lock(mutex);
+    if (polls) return workers[turn++ % workers.size()].second.get();
+    if (announced.empty()) return nullptr;
+    GstJitWorker* worker = announced.front();
+    announced.pop_front();
+    return worker;
+  };
+
+  Figures seen{0, 0, 0, 0, 0};
+  const Application application(rig, [&] {
+    GstJitWorker* worker = next();
+    spend(1);
+    if (const SamplePtr sample{worker != nullptr ? gst_jit_worker_pull(worker, 0) : nullptr}) {
+      const auto* meta = gst_jit_buffer_get_frame_meta(gst_sample_get_buffer(sample.get()));
+      if (rig.second() > 4) {
+        ++seen.count;
+        seen.mean_ms += static_cast<double>(gst_jit_frame_meta_get_age(meta)) / GST_MSECOND;
+      }
+      spend(50);
+      if (finishes) gst_jit_worker_finish(worker);
+    }
+    return rig.second() < 7;
+  });
+  rig.run(7.1);
+  seen.mean_ms /= static_cast<double>(seen.count);
+  seen.fps = static_cast<double>(seen.count) / 3;
+  return seen;
+}
+
+TEST_CASE(finish_makes_no_frame_older_on_a_thread_that_serves_several_workers) {
+  const Figures without = share_a_thread(false, true);
+  const Figures with = share_a_thread(true, true);
+  CHECK_LE(with.mean_ms, without.mean_ms + 5);
+  CHECK_GE(with.fps, 0.95 * without.fps);
+
+  // In the order of their announcements, a frame may have to wait for one other.
+  const Figures announced = share_a_thread(true, false);
+  CHECK_LE(announced.mean_ms, kPeriod + 50);
+  CHECK_GE(announced.fps, 18);
+}
+
+TEST_CASE(an_event_loop_has_its_full_rate_again_once_its_other_work_ends) {
+  Working rig(camera() + " ! jitsrc ! appsink name=app");
+  std::atomic<double> other_ms = 400;
+  const Application application(rig, [&] {
+    if (!rig.pull()) return false;
+    spend(10);
+    gst_jit_worker_finish(rig.worker.get());
+    spend(other_ms);
+    return true;
+  });
+  rig.run(8);
+  rig.check_pace(5, 1000.0 / 410, 3 * kPeriod);
+  CHECK_LE(rig.count("working-time"), 10 * GST_MSECOND);
+  CHECK_EQ(std::string(gst_structure_get_string(
+               StructurePtr(gst_jit_worker_get_stats(rig.worker.get())).get(), "bottleneck")),
+           "app");
+  other_ms = 0;
+  rig.run(2);
+  rig.check_pace(9, 30, kPeriod);
 }
 
 TEST_CASE(a_file_loses_nothing_across_a_hang_a_seek_and_a_restart) {

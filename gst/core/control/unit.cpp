@@ -49,7 +49,8 @@ std::pair<std::optional<Timing>, Outbox> Unit::finish(Time now, std::size_t item
   const Duration alone = schedule_.period();
   const bool crowded = turn_.period > scale(alone, kCrowdedFactor);
   const Duration per_frame = bounded(crowded ? turn_.period : alone, items_per_frame_.value());
-  if (schedule_.cost().known() && consensus_.offer(now, per_frame, crowded ? pool_name_ : name_)) {
+  if (schedule_.cost().known() &&
+      consensus_.offer(now, per_frame, crowded && !pool_name_.empty() ? pool_name_ : name_)) {
     outbox.bottleneck = spread_bottleneck(now);
   }
   return {timing, outbox};

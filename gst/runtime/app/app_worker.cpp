@@ -7,6 +7,7 @@
 
 #include "gst/jit/gstjitmeta.h"
 #include "gst/runtime/clock.hpp"
+#include "gst/runtime/media.hpp"
 #include "gst/runtime/pool/pooled_executor.hpp"
 #include "gst/runtime/reach.hpp"
 #include "gst/runtime/stats.hpp"
@@ -84,15 +85,23 @@ AppWorker::AppWorker(GstElement* sink)
 
 SamplePtr AppWorker::pull(GstClockTime timeout) {
   std::unique_lock lock(mutex_);
+  // Without finish(), the time away is part of the work.
+  if (std::exchange(state_.working, false)) state_.absence = {};
+  state_.absence.end(
+      now(), state_.waiting.empty() ? std::nullopt : std::optional(state_.waiting.front().arrived));
+  // It is here, so its turn is now.
+  const Duration away = state_.absence.expected();
+  control_->set_turn({{}, away > 0ns ? control_->prospect(now()).cost + away : 0ns});
   SamplePtr stale = discard_stale(now(), timeout == 0 ? 1 : 0);
   if (!state_.waiting.empty()) stale.reset();
   state_.expected.reset();
   const std::uint64_t flushes = state_.flushes;
+  const bool nothing_waits = state_.waiting.empty();
   lock.unlock();
 
   control_->finish();
   // With no item running there was nothing to finish, and only this renews the forecast.
-  if (stale) control_->begin_appointment(0ns);
+  if (stale || (away > 0ns && nothing_waits)) control_->begin_appointment(0ns);
   SamplePtr sample(
       gst_app_sink_try_pull_sample(sink(), stale ? std::min(timeout, kWaitForFresh) : timeout));
 
@@ -109,13 +118,27 @@ SamplePtr AppWorker::pull(GstClockTime timeout) {
   if (sample) expected += control_->prospect(expected).cost;
   lock.lock();
   state_.expected = expected;
+  state_.working = sample != nullptr;
+  if (sample) plan_return(expected);
+  lock.unlock();
+  if (sample && away > 0ns) control_->begin_appointment(0ns);
   return sample;
 }
 
 void AppWorker::finish() {
+  {
+    const std::scoped_lock lock(mutex_);
+    if (!std::exchange(state_.working, false)) return;
+    state_.absence.begin(now());
+    plan_return(now());
+  }
   control_->finish();
-  const std::scoped_lock lock(mutex_);
-  if (state_.expected) state_.expected = std::min(*state_.expected, now());
+}
+
+void AppWorker::plan_return(Time done) {
+  const Duration away = state_.absence.expected();
+  state_.expected = done + away;
+  control_->set_turn(away > 0ns ? Turn{done + away, control_->prospect(done).cost + away} : Turn{});
 }
 
 void AppWorker::set_drop_stale(bool drop) {
@@ -186,12 +209,16 @@ void AppWorker::flush() {
   for (; !state_.waiting.empty(); state_.waiting.pop_front())
     SamplePtr(gst_app_sink_try_pull_sample(sink(), 0)).reset();
   ++state_.flushes;
+  state_.absence = {};
   control_->flush();
 }
 
 SamplePtr AppWorker::discard_stale(Time now, std::size_t kept) {
   SamplePtr last;
   if (!state_.drop_stale || !state_.live || !state_.expected || now <= *state_.expected)
+    return last;
+  if (const Media media = classify(input_.get());
+      media == Media::kCoded || media == Media::kContinuous)
     return last;
   while (state_.waiting.size() > kept) {
     // A wait that the gate has planned does not count. Nor may a late application fill the element,

@@ -10,6 +10,7 @@
 #include <optional>
 #include <vector>
 
+#include "gst/core/control/absence.hpp"
 #include "gst/runtime/app/claim.hpp"
 #include "gst/runtime/control.hpp"
 #include "gst/runtime/probe.hpp"
@@ -45,6 +46,8 @@ class AppWorker {
     std::size_t capacity = 0;
     /// When the application should come for a frame. Nothing while it is here.
     std::optional<Time> expected;
+    Absence absence;
+    bool working = false;
     bool drop_stale = false;
     bool live = false;
     std::uint64_t discarded = 0;
@@ -60,6 +63,8 @@ class AppWorker {
   void flush();
 
   // These need the lock.
+  /// Tells the control when the application will next come, if it is `done` then.
+  void plan_return(Time done);
   /// Takes stale frames out of the element, down to `kept` frames, and returns the last of them.
   SamplePtr discard_stale(Time now, std::size_t kept);
   void strike_off(const GstBuffer* buffer);
