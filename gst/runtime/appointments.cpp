@@ -6,6 +6,7 @@
 #include <gst/base/gstbasesink.h>
 
 #include <cstring>
+#include <functional>
 #include <string>
 
 #include "gst/runtime/clock.hpp"
@@ -18,6 +19,9 @@ namespace {
 
 // A shorter wait is over before another worker could use it.
 constexpr Duration kLeastWait = 200us;
+// A frame that is earlier than this waits before its sink, and looks at the latency this often.
+constexpr Duration kLongestSinkWait = 300ms;
+constexpr Duration kLookInterval = 25ms;
 
 void begin_appointment(Control& control, Duration longest, bool missed = false) {
   control.begin_appointment(longest, missed);
@@ -77,6 +81,23 @@ bool will_drop(GstBaseSink* sink, const GstBuffer* buffer, Duration late) {
   return allowed >= 0ns && late - to_duration(GST_BUFFER_DURATION(buffer)).value_or(0ns) > allowed;
 }
 
+// A sink never shortens a wait that it has begun. After a stall in any branch has raised the
+// latency to 3 s, one frame would freeze it for that long, though the latency falls again a moment
+// later. `delay` tells how long after its running time the frame is due. Returns how early it still
+// is.
+Duration wait_while_far_too_early(Control& control, GstPad* input, GstElement* element,
+                                  Duration age, const std::function<Duration()>& delay) {
+  const Time began = now();
+  const auto early = [&] { return delay() - age - (now() - began); };
+  if (early() <= kLongestSinkWait || !control.anticipate_wait(age)) return early();
+  begin_appointment(control, early());
+  while (early() > kLongestSinkWait && !has_any_flag(input, GST_PAD_FLAG_FLUSHING) &&
+         !will_preroll(element)) {
+    sleep_for(kLookInterval);
+  }
+  return early();
+}
+
 GstPadProbeReturn reach_sink(GstPad* pad, GstPadProbeInfo* info) {
   const auto control = Control::current();
   const ObjectPtr<GstElement> element(gst_pad_get_parent_element(pad));
@@ -85,18 +106,20 @@ GstPadProbeReturn reach_sink(GstPad* pad, GstPadProbeInfo* info) {
 
   control->deliver(buffer);
   GstBaseSink* sink = GST_BASE_SINK(element.get());
+  const auto age = gst_base_sink_get_sync(sink)
+                       ? time_since(element.get(), running_time(pad, GST_BUFFER_DTS_OR_PTS(buffer)))
+                       : std::nullopt;
+  if (age && !will_preroll(element.get())) {
+    const Duration early = wait_while_far_too_early(*control, pad, element.get(), *age, [sink] {
+      const auto delay = static_cast<GstClockTimeDiff>(gst_base_sink_get_latency(sink) -
+                                                       gst_base_sink_get_render_delay(sink));
+      return bounded(Duration(delay), 1) + bounded(Duration(gst_base_sink_get_ts_offset(sink)), 1);
+    });
+    begin_appointment(*control, early, will_drop(sink, buffer, -early));
+  }
   if (will_preroll(element.get())) {
     control->spoil();
     begin_appointment(*control, kLongestDuration);
-  } else if (gst_base_sink_get_sync(sink)) {
-    const auto age = time_since(element.get(), running_time(pad, GST_BUFFER_DTS_OR_PTS(buffer)));
-    const auto delay = static_cast<GstClockTimeDiff>(gst_base_sink_get_latency(sink) -
-                                                     gst_base_sink_get_render_delay(sink));
-    const Duration offset = bounded(Duration(gst_base_sink_get_ts_offset(sink)), 1);
-    if (age) {
-      const Duration early = bounded(Duration(delay), 1) + offset - *age;
-      begin_appointment(*control, early, will_drop(sink, buffer, -early));
-    }
   }
   return GST_PAD_PROBE_OK;
 }
@@ -108,6 +131,7 @@ GstPadProbeReturn reach_mixer(GstPad* pad, GstPadProbeInfo* info) {
   const GstBuffer* buffer = first_buffer(info);
   if (!control || !element || buffer == nullptr) return GST_PAD_PROBE_OK;
   if (const auto age = time_since(element.get(), running_time(pad, GST_BUFFER_PTS(buffer)))) {
+    if (control->pipeline_latency() - *age > kLongestSinkWait) control->anticipate_wait(*age);
     begin_appointment(*control, control->pipeline_latency() - *age);
   }
   return GST_PAD_PROBE_OK;

@@ -30,6 +30,13 @@ Time now() {
   return read(ObjectPtr<GstClock>(gst_system_clock_obtain()).get());
 }
 
+void sleep_for(Duration duration) {
+  const ObjectPtr<GstClock> clock(gst_system_clock_obtain());
+  const ClockIdPtr wait(
+      gst_clock_new_single_shot_id(clock.get(), to_clock_time(read(clock.get()) + duration)));
+  gst_clock_id_wait(wait.get(), nullptr);
+}
+
 Duration processor_time() {
   timespec time{};
   if (clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time) != 0) return 0ns;

@@ -17,6 +17,9 @@ namespace jit {
 
 Time now();
 
+/// Sleeps on the system clock.
+void sleep_for(Duration duration);
+
 /// How long the calling thread has been on a processor.
 Duration processor_time();
 

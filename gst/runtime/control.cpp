@@ -74,7 +74,9 @@ void Control::apply(const Change& change) {
   send(outbox);
 }
 
-void Control::send(const Outbox& outbox) { head_ ? head_(outbox) : uplink_.send(outbox); }
+void Control::send(const Outbox& outbox) {
+  if (!detached_) head_ ? head_(outbox) : uplink_.send(outbox);
+}
 
 void Control::reset() {
   let_go();
@@ -143,6 +145,11 @@ void Control::keep_waiting(std::size_t count) {
   if (state_.unit.frames() == 0) seat_.stand();
 }
 
+void Control::discard(std::size_t count, bool newest) {
+  const std::scoped_lock lock(mutex_);
+  state_.unit.discard(count, newest);
+}
+
 void Control::arrive(Time now) {
   std::unique_lock lock(mutex_);
   const Outbox outbox = state_.unit.arrive(now);
@@ -168,7 +175,7 @@ Time Control::start(GstBuffer* buffer, Duration worked) {
   if (news) gst_pad_push_event(output_.get(), to_event(*news).release());
 
   const GstJitFrameMeta* meta = buffer != nullptr ? gst_jit_buffer_get_frame_meta(buffer) : nullptr;
-  const Passage passage = describe(buffer, meta, output_.get());
+  Passage passage = describe(buffer, meta, output_.get());
   running() = weak_from_this();
 
   lock.lock();
@@ -177,6 +184,7 @@ Time Control::start(GstBuffer* buffer, Duration worked) {
   state_.input = meta != nullptr ? input_of(*meta, time) : Measures::Input{};
   state_.delivered.reset();
   if (std::exchange(state_.spoil_next, false)) state_.unit.spoil();
+  passage.started = time - worked;
   state_.passage = passage;
   follow_load(time);
   plan_review(time);
@@ -225,9 +233,21 @@ void Control::finish(std::size_t items) {
     follow_load(time);
     return outbox;
   });
-  if (latency_moved && element) {
-    gst_element_post_message(element.get(), gst_message_new_latency(GST_OBJECT(element.get())));
-  }
+  if (latency_moved) post_latency();
+}
+
+bool Control::anticipate_wait(Duration age) {
+  std::unique_lock lock(mutex_);
+  if (!state_.passage || !state_.latency.live()) return false;
+  const bool moved = state_.latency.anticipate(now(), age, *state_.passage);
+  lock.unlock();
+  if (moved) post_latency();
+  return true;
+}
+
+void Control::post_latency() const {
+  if (const ObjectPtr<GstElement> element{gst_pad_get_parent_element(output_.get())})
+    announce_latency(element.get());
 }
 
 // Returns true if the declared latency has moved.

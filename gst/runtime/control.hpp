@@ -63,6 +63,10 @@ class Control : public std::enable_shared_from_this<Control> {
   void interrupt();
   /// Items were discarded, and at most `count` still wait.
   void keep_waiting(std::size_t count);
+  /// That many of the oldest or the `newest` waiting items have leaked.
+  void discard(std::size_t count, bool newest);
+  /// A detached stage sends no messages upstream, so neither it nor those behind it pace the gate.
+  void set_detached(bool detached) { detached_.store(detached, std::memory_order_relaxed); }
 
   /// Call with no lock held, unless this stage has a head, since then its arrivals are news to
   /// nobody.
@@ -74,6 +78,8 @@ class Control : public std::enable_shared_from_this<Control> {
   Time start(GstBuffer* buffer, Duration worked = 0ns);
   /// A result of the running item has reached a sink.
   void deliver(GstBuffer* buffer);
+  /// It is that old, and about to wait for the pipeline's latency. True if the stream is live.
+  bool anticipate_wait(Duration age);
   /// A batch of cheap `items` is timed as one.
   void finish(std::size_t items = 1);
   /// The next or running item says nothing about the cost.
@@ -125,6 +131,7 @@ class Control : public std::enable_shared_from_this<Control> {
   template <class Change>
   void apply(const Change& change);
   void send(const Outbox& outbox);
+  void post_latency() const;
   void resurvey(Time now);
   void review();
   // These need the lock.
@@ -138,6 +145,7 @@ class Control : public std::enable_shared_from_this<Control> {
   ObjectPtr<GstPad> output_;
   Upstream head_;
   std::atomic<Duration> pipeline_latency_{};
+  std::atomic<bool> detached_ = false;
 
   mutable std::mutex mutex_;
   State state_;

@@ -9,14 +9,6 @@
 #include "gst/runtime/clock.hpp"
 
 namespace jit {
-namespace {
-
-// The defaults of `queue`. Demuxers are written for them, and hang on less.
-constexpr std::size_t kMostBuffers = 200;
-constexpr std::size_t kMostBytes = std::size_t{10} << 20U;
-constexpr Duration kMostTime = 1s;
-
-}  // namespace
 
 bool is_data(const Item& item) {
   return std::holds_alternative<BufferPtr>(item) || std::holds_alternative<BufferListPtr>(item);
@@ -32,6 +24,19 @@ GstBuffer* first_buffer(const Item& item) {
   const auto* list = std::get_if<BufferListPtr>(&item);
   if (list == nullptr || gst_buffer_list_length(list->get()) == 0) return nullptr;
   return gst_buffer_list_get(list->get(), 0);
+}
+
+void mark_discont(Item& item) {
+  GstBuffer* first = nullptr;
+  if (auto* buffer = std::get_if<BufferPtr>(&item)) {
+    buffer->reset(gst_buffer_make_writable(buffer->release()));
+    first = buffer->get();
+  } else if (first_buffer(item) != nullptr) {
+    auto& list = std::get<BufferListPtr>(item);
+    list.reset(gst_buffer_list_make_writable(list.release()));
+    first = gst_buffer_list_get_writable(list.get(), 0);
+  }
+  if (first != nullptr) GST_BUFFER_FLAG_SET(first, GST_BUFFER_FLAG_DISCONT);
 }
 
 Fifo::Entry Fifo::measure(Item item, Time arrived, GstPad* pad) {
@@ -63,15 +68,38 @@ void Fifo::push(Entry entry) {
 Fifo::Entry Fifo::pop() {
   Entry entry = std::move(entries_.front());
   entries_.pop_front();
+  forget(entry);
+  return entry;
+}
+
+bool Fifo::drop_oldest_data() {
+  const auto oldest = std::ranges::find_if(entries_, is_data, &Entry::item);
+  if (oldest == entries_.end()) return false;
+  forget(*oldest);
+  entries_.erase(oldest);
+  return true;
+}
+
+void Fifo::shed_events(const std::function<bool(const Item&)>& unwanted) {
+  std::deque<Entry> kept;
+  for (; !entries_.empty(); entries_.pop_back()) {
+    if (!unwanted(entries_.back().item)) kept.push_front(std::move(entries_.back()));
+  }
+  entries_ = std::move(kept);
+}
+
+void Fifo::forget(const Entry& entry) {
   data_items_ -= is_data(entry.item) ? 1 : 0;
   timed_items_ -= entry.running_time ? 1 : 0;
   buffers_ -= entry.buffers;
   bytes_ -= entry.bytes;
-  return entry;
 }
 
-bool Fifo::at_limits() const {
-  return buffers_ >= kMostBuffers || bytes_ >= kMostBytes || time() >= kMostTime;
+Fifo::Level Fifo::level() const {
+  const auto capped = [](std::size_t count) {
+    return static_cast<guint>(std::min<std::size_t>(count, G_MAXUINT));
+  };
+  return {capped(buffers_), capped(bytes_), to_clock_time(time())};
 }
 
 Duration Fifo::time() const {

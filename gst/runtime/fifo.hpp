@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <deque>
+#include <functional>
 #include <optional>
 #include <variant>
 
@@ -21,6 +22,8 @@ bool is_data(const Item& item);
 GstEvent* as_event(const Item& item);
 /// The buffer, or the first of a list. Null if there is none.
 GstBuffer* first_buffer(const Item& item);
+/// Flags that buffer as the first after a loss.
+void mark_discont(Item& item);
 
 /// The items that wait for a stage, and how much data they are. Only data takes room.
 class Fifo {
@@ -48,8 +51,18 @@ class Fifo {
     }
   }
 
-  /// Whether it has reached one of the default limits of `queue`.
-  [[nodiscard]] bool at_limits() const;
+  /// Takes the oldest buffer or list out from behind any events. False if there is none.
+  bool drop_oldest_data();
+  /// Shows `unwanted` every item, newest first. It must keep all data.
+  void shed_events(const std::function<bool(const Item&)>& unwanted);
+
+  /// In the types of `queue`'s properties.
+  struct Level {
+    guint buffers;
+    guint bytes;
+    guint64 time;
+  };
+  [[nodiscard]] Level level() const;
   [[nodiscard]] bool data_is_next() const {
     return !entries_.empty() && entries_.front().buffers > 0;
   }
@@ -59,6 +72,8 @@ class Fifo {
   [[nodiscard]] Duration time() const;
 
  private:
+  void forget(const Entry& entry);
+
   std::deque<Entry> entries_;
   std::size_t data_items_ = 0;
   std::size_t timed_items_ = 0;

@@ -10,6 +10,9 @@ namespace {
 
 // One waits and one runs. A gate holds the same: one in its slot, and one in its stage.
 constexpr guint kBuffersHeld = 2;
+// Behind a hung stage the data leaks and the events stay. Past this count, only those that matter
+// do.
+constexpr std::size_t kMostEvents = 1024;
 
 }  // namespace
 
@@ -38,8 +41,50 @@ GstFlowReturn Inbox::input_flow() const {
 }
 
 bool Inbox::has_room() const {
-  if (fifo.data_items() < allowance) return true;
-  return one_slot ? fifo.data_items() == 0 : !fifo.at_limits();
+  if (fifo.data_items() < allowance || settings.leaky != Leaky::kNo) return true;
+  return one_slot ? fifo.data_items() == 0 : !at_limits();
+}
+
+bool Inbox::at_limits() const {
+  const auto reached = [](auto level, auto limit) { return limit > 0 && level >= limit; };
+  const Fifo::Level level = fifo.level();
+  return reached(level.buffers, settings.max_buffers) || reached(level.bytes, settings.max_bytes) ||
+         reached(level.time, settings.max_time);
+}
+
+std::size_t Inbox::add_data(Fifo::Entry entry) {
+  const std::size_t old = settings.leaky == Leaky::kDownstream ? drop_old_data(false) : 0;
+  const bool refused = settings.leaky == Leaky::kUpstream && at_limits();
+  if (refused) {
+    dropped += entry.buffers;
+    lost_newest = true;
+  } else {
+    if (std::exchange(lost_newest, false)) mark_discont(entry.item);
+    fifo.push(std::move(entry));
+  }
+
+  const auto events = [this] { return fifo.items() - fifo.data_items(); };
+  if ((refused || old > 0) && events() >= kMostEvents + 2 * events_after_shedding) {
+    Superseded superseded;
+    fifo.shed_events([&superseded](const Item& item) { return superseded(as_event(item)); });
+    events_after_shedding = events();
+  }
+  return refused ? 1 : old;
+}
+
+std::size_t Inbox::drop_old_data(bool all) {
+  const guint before = fifo.level().buffers;
+  std::size_t items = 0;
+  while ((all || at_limits()) && fifo.drop_oldest_data()) ++items;
+  dropped += before - fifo.level().buffers;
+  lost_oldest |= items > 0;
+  return items;
+}
+
+Fifo::Entry Inbox::pop() {
+  Fifo::Entry entry = fifo.pop();
+  if (is_data(entry.item) && std::exchange(lost_oldest, false)) mark_discont(entry.item);
+  return entry;
 }
 
 Executor::Backlog Inbox::backlog() const {
@@ -78,7 +123,7 @@ std::vector<EventPtr> Inbox::flush() {
 
 void Inbox::resume() {
   flow = GST_FLOW_OK;
-  downstream_ended = eos_received = false;
+  downstream_ended = eos_received = lost_newest = lost_oldest = false;
   offer.reset();
 }
 

@@ -5,8 +5,22 @@
 #include <algorithm>
 
 #include "gst/runtime/clock.hpp"
+#include "gst/runtime/element.hpp"
+#include "gst/runtime/object_lock.hpp"
+#include "gst/runtime/reach.hpp"
 
 namespace jit {
+
+void announce_latency(GstElement* element) {
+  gst_element_post_message(element, gst_message_new_latency(GST_OBJECT(element)));
+  const ObjectPtr<GstElement> top = top_level(element);
+  if (!GST_IS_PIPELINE(top.get())) return;
+  call_later(top.get(), [pipeline = top.get()] {
+    // Of two recalculations at once, the one with the older answer might finish last.
+    const StateLock lock(pipeline);
+    if (GST_STATE(pipeline) == GST_STATE_PLAYING) gst_bin_recalculate_latency(GST_BIN(pipeline));
+  });
+}
 
 void Latency::amend(GstQuery* query) {
   gboolean live = FALSE;
@@ -28,12 +42,18 @@ bool Latency::observe_paced(Time now, Policy policy, Duration age, const Passage
   // the predictive policy more than that is passing, and to declare it would make it last.
   Duration forgiven = passage.waited_before + timing.waiting;
   if (policy != Policy::kPredictive) forgiven = std::min(forgiven, passage.duration);
-  return declared_.observe(now, age - timing.slack - timing.rendering - forgiven, passage.duration);
+  return declared_.observe(now, age - timing.slack - timing.rendering - forgiven, passage.duration,
+                           passage.captured.value_or(passage.started));
 }
 
 bool Latency::observe_unpaced(Time now, const Passage& passage, const Timing& timing) {
   covers_upstream_ = false;
-  return declared_.observe(now, timing.working - timing.rendering, passage.duration);
+  return declared_.observe(now, timing.working - timing.rendering, passage.duration,
+                           passage.started);
+}
+
+bool Latency::anticipate(Time now, Duration age, const Passage& passage) {
+  return declared_.anticipate(now, covers_upstream_ ? age : now - passage.started);
 }
 
 }  // namespace jit

@@ -18,7 +18,12 @@ struct Passage {
   std::optional<Duration> running_time;
   Duration duration{};
   Duration waited_before{};  ///< At the gate and for earlier stages.
+  Time started;
 };
+
+/// Posts a LATENCY message, and has the pipeline recalculate. Few applications answer the message,
+/// and a video sink would then drop every result as late.
+void announce_latency(GstElement* element);
 
 /// A stage's part in the pipeline's latency. The caller serialises access.
 ///
@@ -33,6 +38,8 @@ class Latency {
   bool observe_paced(Time now, Policy policy, Duration age, const Passage& passage,
                      const Timing& timing);
   bool observe_unpaced(Time now, const Passage& passage, const Timing& timing);
+  /// The running frame has reached a sink at that `age`. Returns as they do.
+  bool anticipate(Time now, Duration age, const Passage& passage);
   /// Declares nothing until it observes again. True if that is a change.
   bool withdraw() { return std::exchange(declared_, {}).value() > 0ns; }
 

@@ -19,6 +19,18 @@ class ObjectLock {
   gpointer object_;
 };
 
+/// Holds off an element's changes of state. Not for a streaming thread.
+class StateLock {
+ public:
+  explicit StateLock(GstElement* element) : element_(element) { GST_STATE_LOCK(element_); }
+  ~StateLock() { GST_STATE_UNLOCK(element_); }
+  StateLock(const StateLock&) = delete;
+  StateLock& operator=(const StateLock&) = delete;
+
+ private:
+  GstElement* element_;
+};
+
 inline bool has_any_flag(gpointer object, guint flags) {
   const ObjectLock lock(object);
   return (GST_OBJECT_FLAGS(object) & flags) != 0;

@@ -66,7 +66,6 @@ GstPadProbeReturn see_answer(Control& control, GstPad* /*pad*/, GstPadProbeInfo*
 
 bool can_watch(GstElement* queue) {
   return property_or(queue, "leaky", G_TYPE_ENUM, 0) == 0 &&
-         property_or(queue, "silent", G_TYPE_BOOLEAN, FALSE) == FALSE &&
          property_or(queue, "min-threshold-buffers", G_TYPE_UINT, 0U) == 0 &&
          property_or(queue, "min-threshold-bytes", G_TYPE_UINT, 0U) == 0 &&
          property_or(queue, "min-threshold-time", G_TYPE_UINT64, guint64{0}) == 0;
@@ -87,7 +86,10 @@ std::shared_ptr<QueueWatch> QueueWatch::of(GstElement* queue) {
   return watch;
 }
 
-QueueWatch::QueueWatch(GstElement* queue) : queue_(retain(queue)) {
+QueueWatch::QueueWatch(GstElement* queue)
+    : queue_(retain(queue)),
+      was_silent_(property_or(queue, "silent", G_TYPE_BOOLEAN, FALSE) != FALSE) {
+  if (was_silent_) g_object_set(queue, "silent", FALSE, nullptr);
   const ObjectPtr<GstPad> input(gst_element_get_static_pad(queue, "sink"));
   const ObjectPtr<GstPad> output(gst_element_get_static_pad(queue, "src"));
   control_ = std::make_shared<Control>(input.get(), output.get());
@@ -117,6 +119,9 @@ QueueWatch::QueueWatch(GstElement* queue) : queue_(retain(queue)) {
   observe(input, kProbeData, see_arrival);
 }
 
-QueueWatch::~QueueWatch() { g_signal_handler_disconnect(queue_.get(), underrun_handler_); }
+QueueWatch::~QueueWatch() {
+  g_signal_handler_disconnect(queue_.get(), underrun_handler_);
+  if (was_silent_) g_object_set(queue_.get(), "silent", TRUE, nullptr);
+}
 
 }  // namespace jit

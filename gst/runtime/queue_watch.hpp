@@ -12,13 +12,13 @@
 
 namespace jit {
 
-/// Whether a stock `queue` hands on every frame as soon as it can, and says when it runs dry.
+/// Whether a stock `queue` hands on every frame as soon as it can.
 bool can_watch(GstElement* queue);
 
 /// Makes a stock `queue` in a paced domain a stage, by giving it a control unit.
 ///
 /// The work behind a queue is otherwise invisible until the queue is full, a second of lag later.
-/// The watch only looks on: the queue's data and settings are untouched.
+/// The watch only looks on, but needs the `underrun` signal, so `silent` is off while it lasts.
 class QueueWatch {
  public:
   /// A queue has one watch, however many stages feed it.
@@ -33,6 +33,7 @@ class QueueWatch {
 
  private:
   ObjectPtr<GstElement> queue_;
+  bool was_silent_;
   std::shared_ptr<Control> control_;
   std::vector<Probe> probes_;
   gulong underrun_handler_ = 0;

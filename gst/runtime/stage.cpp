@@ -44,7 +44,8 @@ bool Stage::activate() {
   {
     const std::scoped_lock lock(mutex_);
     state_ = {.active = true};
-    inbox_ = {};
+    inbox_ = {.settings = inbox_.settings};
+    fork_watch_ = {};
     inbox_.resume();
     executor_ = executor;
   }
@@ -73,6 +74,21 @@ void Stage::refuse_input() {
   changed_.notify_all();
 }
 
+QueueSettings Stage::settings() const {
+  const std::scoped_lock lock(mutex_);
+  return inbox_.settings;
+}
+
+void Stage::configure(const std::function<void(QueueSettings&)>& change) {
+  Lock lock(mutex_);
+  change(inbox_.settings);
+  leaky_ = inbox_.settings.leaky != Leaky::kNo;
+  publish();
+  changed_.notify_all();
+  lock.unlock();
+  if (hooks_.configured) hooks_.configured();
+}
+
 void Stage::set_allowance(std::size_t items) {
   const std::scoped_lock lock(mutex_);
   if (std::exchange(inbox_.allowance, items) != items) publish();
@@ -83,6 +99,9 @@ GstFlowReturn Stage::chain(Item data) {
     if (const GstFlowReturn result = flow(); result != GST_FLOW_OK) return result;
   }
   Fifo::Entry entry = Fifo::measure(std::move(data), PooledExecutor::rough_time(), input_);
+  // A leaky queue is put behind a tee so that its branch does not slow the others down. Alone on
+  // its path it slows nobody, and pacing the gate spares the work on frames that it would drop.
+  control_->set_detached(leaky_ && fork_watch_.behind_fork(input_, entry.arrived));
   control_->arrive(entry.arrived);
 
   Lock lock(mutex_);
@@ -97,7 +116,8 @@ GstFlowReturn Stage::chain(Item data) {
     control_->keep_waiting(inbox_.fifo.data_items());
     return inbox_.input_flow();
   }
-  inbox_.fifo.push(std::move(entry));
+  if (const std::size_t lost = inbox_.add_data(std::move(entry)); lost > 0)
+    control_->discard(lost, inbox_.settings.leaky == Leaky::kUpstream);
   executor_->note_arrival(true);
   feedback_.note_feeder();
   publish_and_wake(lock);
@@ -164,6 +184,8 @@ bool Stage::sink_event(EventPtr event) {
 GstFlowReturn Stage::enqueue_event(EventPtr event) {
   const std::optional<Pacing> pacing = parse_pacing(event.get());
   Lock lock(mutex_);
+  if (GST_EVENT_TYPE(event.get()) == GST_EVENT_EOS && inbox_.settings.flush_on_eos)
+    control_->discard(inbox_.drop_old_data(true), false);
   if (!inbox_.add_event(std::move(event))) return inbox_.flow;
   if (pacing) {
     inbox_.one_slot = pacing->policy != Policy::kPredictive;
@@ -263,6 +285,16 @@ std::size_t Stage::data_items() const {
   return inbox_.fifo.data_items();
 }
 
+Fifo::Level Stage::level() const {
+  const std::scoped_lock lock(mutex_);
+  return inbox_.fifo.level();
+}
+
+std::uint64_t Stage::dropped() const {
+  const std::scoped_lock lock(mutex_);
+  return inbox_.dropped;
+}
+
 bool Stage::guarded_step() {
   if (const auto found = guarded(owner_, std::optional<bool>(), [this] { return step(); }))
     return *found;
@@ -284,7 +316,7 @@ bool Stage::step() {
     lock.lock();
   }
   if (inbox_.flow != GST_FLOW_OK || inbox_.fifo.items() == 0) return false;
-  Fifo::Entry entry = inbox_.fifo.pop();
+  Fifo::Entry entry = inbox_.pop();
   const bool in_batch = executor_->in_batch();
   const bool tells_later = in_batch && pooled_;
   tells_later && ++state_.untold < kMostUntold ? executor_->publish(inbox_.backlog()) : publish();

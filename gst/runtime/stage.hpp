@@ -11,6 +11,7 @@
 #include <optional>
 
 #include "gst/runtime/control.hpp"
+#include "gst/runtime/fork_watch.hpp"
 #include "gst/runtime/inbox.hpp"
 #include "gst/runtime/pool/pool_choice.hpp"
 #include "gst/runtime/pool/pooled_executor.hpp"
@@ -22,7 +23,8 @@ constexpr bool is_fatal(GstFlowReturn flow) {
 }
 
 /// A queue whose output is a stage: it hands items on in order, one for each step of its executor,
-/// and keeps its control unit informed. It never drops, and treats flow returns as `queue` does.
+/// and keeps its control unit informed. It treats limits and flow returns as `queue` does, and so
+/// drops nothing unless it is made leaky.
 ///
 /// Lock order: its head's lock, this one, then the control's or the pool's. None is held while
 /// pushing or posting.
@@ -36,6 +38,7 @@ class Stage {
     /// If set, it takes each buffer in place of the output pad, and is timed as a push is.
     std::function<GstFlowReturn(BufferPtr)> push;
     std::function<void(EventPtr)> push_event;  ///< Likewise for serialized events.
+    std::function<void()> configured = {};     ///< After its settings have changed, if set.
   };
 
   /// Errors are posted in the name of `owner`. A join has no single `input`, and gives null.
@@ -49,6 +52,8 @@ class Stage {
   /// Wakes whoever waits at the input, and refuses more.
   void refuse_input();
 
+  [[nodiscard]] QueueSettings settings() const;
+  void configure(const std::function<void(QueueSettings&)>& change);
   /// It has room for this many items, whatever its limits.
   void set_allowance(std::size_t items);
   /// Takes a buffer or a list, waiting for room.
@@ -68,6 +73,8 @@ class Stage {
   [[nodiscard]] bool pooled() const { return pooled_; }
   [[nodiscard]] std::size_t items() const;
   [[nodiscard]] std::size_t data_items() const;
+  [[nodiscard]] Fifo::Level level() const;
+  [[nodiscard]] std::uint64_t dropped() const;
   [[nodiscard]] Control& control() const { return *control_; }
 
  private:
@@ -111,6 +118,8 @@ class Stage {
   std::size_t lanes_ = 1;
   std::atomic<bool> pooled_ = false;
   std::atomic<bool> refusing_ = true;  ///< A hint, which spares most buffers a lock.
+  std::atomic<bool> leaky_ = false;
+  ForkWatch fork_watch_;  ///< For the thread that feeds it.
 
   // Only its steps use these.
   Time started_;

@@ -39,6 +39,11 @@ StageElement& StageBin::parts() const { return ElementType<StageElement>::impl(s
 
 void StageBin::set_feeder(GstElement* element) { attach("sink", feeder_, element); }
 
+ObjectPtr<GstElement> StageBin::release_feeder() {
+  if (feeder_) gst_bin_remove(GST_BIN(self_), feeder_.get());
+  return std::move(feeder_);
+}
+
 void StageBin::set_follower(GstElement* element) {
   parts().stage().set_lanes(1);
   parts().set_sequel({});
@@ -56,6 +61,12 @@ void StageBin::set_replicas(const std::vector<ObjectPtr<GstElement>>& copies) {
   lanes.assemble(self_, pool_, parts().stage().control().shared_from_this(), copies);
   last.assemble(self_, pool_, false);
   last.stats().silence();
+  // Frames leak before the work on them, and not after.
+  const auto limit = [&last](QueueSettings settings) {
+    settings.leaky = Leaky::kNo;
+    last.stage().configure([&](QueueSettings& own) { own = settings; });
+  };
+  limit(parts().stage().settings());
 
   const std::shared_ptr<GstElement> bin = adopt(gst_bin_new("element"));
   gst_bin_add_many(GST_BIN(bin.get()), replicas.get(), rest.get(), nullptr);
@@ -67,7 +78,10 @@ void StageBin::set_replicas(const std::vector<ObjectPtr<GstElement>>& copies) {
   parts().set_sequel({[bin, &lanes] { lanes.await_all(); },
                       [bin, &first = parts(), &last](GstStructure* fields) {
                         describe_results(first.stage(), last.stage(), fields);
-                      }});
+                        set_field(fields, "dropped",
+                                  first.stage().dropped() + last.stage().dropped());
+                      },
+                      [bin, limit](const QueueSettings& settings) { limit(settings); }});
 }
 
 void StageBin::attach(const char* side, ObjectPtr<GstElement>& held, GstElement* element) {

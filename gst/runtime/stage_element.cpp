@@ -41,6 +41,9 @@ void StageElement::assemble(GstElement* owner, std::shared_ptr<PoolChoice> pool,
     GstPad* exit = exit_.load(std::memory_order_relaxed);
     return gst_pad_push(exit != nullptr && may_skip(output_) ? exit : output_, buffer.release());
   };
+  hooks.configured = [this] {
+    if (const auto limit = sequel().limit) limit(stage_->settings());
+  };
   hooks.turn = [this] { gate_->take_turn(); };
   hooks.before_eos = [this] {
     if (const auto await = sequel().await) await();
@@ -49,7 +52,7 @@ void StageElement::assemble(GstElement* owner, std::shared_ptr<PoolChoice> pool,
   stage_ = std::make_unique<Stage>(owner, *pool_, input_, output_, std::move(hooks));
   if (with_gate) gate_ = std::make_unique<Gate>(owner, input_, output_, *stage_);
   stats_ = std::make_unique<Stats>(owner, [this](GstStructure* fields) {
-    if (gate_) jit::describe(*gate_, fields);
+    gate_ ? jit::describe(*gate_, fields) : set_field(fields, "dropped", stage_->dropped());
     jit::describe(*stage_, fields);
     if (const auto amend = sequel().describe) amend(fields);
   });

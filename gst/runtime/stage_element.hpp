@@ -28,6 +28,7 @@ class StageElement {
   struct Sequel {
     std::function<void()> await;
     std::function<void(GstStructure*)> describe;
+    std::function<void(const QueueSettings&)> limit = {};
   };
   /// Call while it is stopped.
   void set_sequel(Sequel sequel);
@@ -40,6 +41,7 @@ class StageElement {
 
   bool before_state_change(GstStateChange transition);
 
+  [[nodiscard]] GstPad* input() const { return input_; }
   [[nodiscard]] GstPad* output() const { return output_; }
   [[nodiscard]] Stage& stage() { return *stage_; }
   [[nodiscard]] bool has_gate() const { return gate_ != nullptr; }

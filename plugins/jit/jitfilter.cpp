@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "gst/runtime/description.hpp"
+#include "gst/runtime/queue_properties.hpp"
 #include "gst/runtime/stage_bin.hpp"
 #include "plugins/jit/elements.hpp"
 
@@ -45,6 +46,8 @@ class JitFilter : public StageBin {
          [](JitFilter& filter, const GValue* value) {
            filter.replicate(g_value_get_uint(value));
          }}};
+    append(table, queue_properties(),
+           [](JitFilter& filter) -> Stage& { return filter.parts().stage(); });
     append(table, PoolChoice::properties(),
            [](JitFilter& filter) -> PoolChoice& { return filter.pool(); });
     append(table, Stats::properties(),

@@ -65,15 +65,17 @@ class JitSrc : public StageBin {
   explicit JitSrc(GstElement* self)
       : StageBin(self, true),
         throttle_(parts()),
-        source_(self, {[this](GstElement* source) { set_feeder(source); },
-                       [this] {
-                         return parts().gate().live() && parts().stage().flow() == GST_FLOW_OK;
-                       }}) {
+        source_(
+            self, parts().input(),
+            {[this](GstElement* source) { set_feeder(source); },
+             [this] { return release_feeder(); },
+             [this] { return parts().gate().live() && parts().stage().flow() == GST_FLOW_OK; }}) {
     // Being a source follows the property, not the comings and goings of a restart.
     gst_bin_set_suppressed_flags(GST_BIN(self), GST_ELEMENT_FLAG_SOURCE);
   }
 
   bool before_state_change(GstStateChange transition) {
+    source_.before_state_change(transition);
     return (!is_starting(transition) || (source_.check() && has_one_input())) &&
            pool().follow(transition);
   }

@@ -39,6 +39,98 @@ TEST_CASE(has_the_limits_of_queue_when_ungated) {
   }
 }
 
+TEST_CASE(has_the_types_and_defaults_of_queues_properties) {
+  const auto ours = adopt(gst_element_factory_make("jitfilter", nullptr));
+  const auto stock = adopt(gst_element_factory_make("queue", nullptr));
+  const auto describe = [](GstElement* element, const char* name) {
+    const GParamSpec* spec = g_object_class_find_property(G_OBJECT_GET_CLASS(element), name);
+    CHECK(spec != nullptr);
+    GValue value = G_VALUE_INIT;
+    g_object_get_property(G_OBJECT(element), name, &value);
+    return std::string(g_type_name(G_TYPE_FUNDAMENTAL(spec->value_type))) + " " +
+           StringPtr(gst_value_serialize(&value)).get();
+  };
+  for (const char* name :
+       {"max-size-buffers", "max-size-bytes", "max-size-time", "leaky", "silent", "flush-on-eos",
+        "current-level-buffers", "current-level-bytes", "current-level-time"}) {
+    CHECK_EQ(describe(ours.get(), name), describe(stock.get(), name));
+  }
+}
+
+TEST_CASE(each_limit_can_be_set_or_turned_off) {
+  for (const auto& [name, value, limit] : {std::tuple("max-size-buffers", "3", 3),
+                                           {"max-size-bytes", "64", 4},
+                                           {"max-size-time", "200000000", 5},
+                                           {"max-size-buffers", "0", 299}}) {
+    Harness harness("jitfilter");
+    g_object_set(harness.get()->element, "max-size-time", guint64{0}, nullptr);
+    gst_util_set_object_arg(G_OBJECT(harness.get()->element), name, value);
+    CHECK_EQ(capacity(harness, 16, kFrameTime), limit);
+  }
+}
+
+TEST_CASE(a_sender_that_waits_goes_on_when_a_setting_makes_room) {
+  for (const auto& [name, value] : {std::pair("max-size-buffers", "9"), {"leaky", "upstream"}}) {
+    Harness harness("jitfilter");
+    GstElement* filter = harness.get()->element;
+    g_object_set(filter, "max-size-buffers", 2U, nullptr);
+    harness.block();
+    std::thread sender([&] {
+      for (guint64 i = 0; i < 5; ++i)
+        gst_pad_push(harness.get()->srcpad, Harness::frame(i).release());
+    });
+    settle();
+    CHECK_EQ(property_or(filter, "current-level-buffers", G_TYPE_UINT, 0U), 2U);
+    CHECK_EQ(property_or(filter, "current-level-bytes", G_TYPE_UINT, 0U), 32U);
+    CHECK_EQ(property_or(filter, "current-level-time", G_TYPE_UINT64, guint64{0}), 2 * kFrameTime);
+    gst_util_set_object_arg(G_OBJECT(filter), name, value);
+    harness.complete([&] { sender.join(); });
+  }
+}
+
+TEST_CASE(drops_and_flags_the_buffers_that_queue_does) {
+  const auto outcome = [](const char* element, const char* name, const char* value) {
+    Harness harness(element);
+    g_object_set(harness.get()->element, "max-size-buffers", g_str_equal(name, "leaky") ? 2U : 9U,
+                 nullptr);
+    gst_util_set_object_arg(G_OBJECT(harness.get()->element), name, value);
+    harness.block();
+    for (guint64 i = 0; i < 6; ++i) CHECK_EQ(harness.push(Harness::frame(i)), GST_FLOW_OK);
+    if (!g_str_equal(name, "leaky")) harness.push(gst_event_new_eos());
+    harness.unblock();
+    harness.push(Harness::frame(6));
+    std::string frames;
+    while (const BufferPtr frame{gst_harness_try_pull(harness.get())})
+      frames += (GST_BUFFER_IS_DISCONT(frame.get()) ? "!" : "") + std::to_string(frame->offset);
+    if (g_str_equal(element, "jitfilter"))
+      CHECK_EQ(number(harness.stats(), "dropped"), g_str_equal(name, "leaky") ? 3U : 5U);
+    return frames;
+  };
+  for (const auto& [name, value, expected] : {std::tuple("leaky", "upstream", "012!6"),
+                                              {"leaky", "downstream", "0!456"},
+                                              {"flush-on-eos", "true", "0"}}) {
+    CHECK_EQ(outcome("jitfilter", name, value), expected);
+    CHECK_EQ(outcome("queue", name, value), expected);
+  }
+}
+
+TEST_CASE(a_leak_keeps_the_caps_and_bounds_the_other_events) {
+  Harness harness("jitfilter");
+  g_object_set(harness.get()->element, "max-size-buffers", 1U, "leaky", 2, nullptr);
+  harness.block();
+  harness.push(Harness::frame(0));
+  harness.push(new_caps("video/x-raw,width=2"));
+  for (guint64 i = 1; i <= 3000; ++i) {
+    gst_harness_push_event(harness.get(), gst_event_new_gap(i * kFrameTime, 1));
+    gst_pad_push(harness.get()->srcpad, Harness::frame(i).release());
+  }
+  harness.record();
+  harness.unblock();
+  CHECK(harness.recorded().starts_with("0 caps gap"));
+  CHECK(harness.recorded().ends_with("gap 3000"));
+  CHECK_LE(gst_harness_events_received(harness.get()), 1030U);
+}
+
 TEST_CASE(has_one_slot_under_off_and_reactive) {
   for (const GstJitPolicy policy : {GST_JIT_POLICY_OFF, GST_JIT_POLICY_REACTIVE}) {
     Harness harness("jitfilter");

@@ -126,7 +126,8 @@ class Declaring : public testing::Test {
     int changes = 0;
     for (int i = 0; i < results; ++i) {
       const Duration before = latency.value();
-      changes += latency.observe(now += 33ms, needed, 33ms) ? 1 : 0;
+      now += 33ms;
+      changes += latency.observe(now, needed, 33ms, now - needed) ? 1 : 0;
       EXPECT_GE(latency.value(), before - 33ms);
     }
     return changes;
@@ -146,6 +147,25 @@ TEST_F(Declaring, FallsInStepsThatSinksForgive) {
   feed(300ms, 10);
   feed(10ms, 70);
   EXPECT_LE(latency.value(), 16ms);
+}
+
+TEST_F(Declaring, IgnoresTheFramesThatAStallCatchesOnTheirWay) {
+  feed(100ms, 10);
+  now += 10s;
+  EXPECT_EQ(feed(10100ms, 5) + feed(100ms, 10), 0);
+}
+
+TEST_F(Declaring, FollowsALeapThatLastsAndEndsItWithOneResult) {
+  feed(100ms, 10);
+  for (int result = 0; result < 3; ++result) {
+    EXPECT_LE(latency.value(), 104ms);
+    now += 3s;
+    latency.observe(now, 3s, 3s, now - 3s);
+  }
+  EXPECT_GE(latency.value(), 3s);
+  EXPECT_FALSE(latency.anticipate(now, 2800ms));
+  EXPECT_TRUE(latency.anticipate(now, 100ms));
+  EXPECT_EQ(latency.value(), 104ms);
 }
 
 TEST_F(Declaring, HasALimit) {

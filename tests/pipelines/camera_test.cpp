@@ -184,7 +184,7 @@ TEST_CASE(encoder_with_lookahead_keeps_the_rate) {
 TEST_CASE(work_behind_a_stock_queue_is_paced) {
   for (const char* recipe :
        {" ! jitsrc name=gate ! queue", " ! jitsrc name=gate ! jitfilter ! queue ! queue",
-        " ! jitsrc name=gate ! queue ! jitfilter"}) {
+        " ! jitsrc name=gate ! queue silent=true ! jitfilter"}) {
     Detecting rig(camera() + recipe + kDetector);
     rig.run(6);
     rig.check_fresh(1);

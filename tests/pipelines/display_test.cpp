@@ -72,6 +72,17 @@ TEST_CASE(every_result_is_shown_and_the_rate_recovers) {
   }
 }
 
+TEST_CASE(results_are_shown_though_the_application_never_reads_the_bus) {
+  Rig rig(camera() + " ! jitsrc ! identity name=first ! jitfilter ! identity name=second" +
+          kDisplay);
+  rig.set_cost("first", 100);
+  rig.set_cost("second", 100);
+  rig.meter("sink");
+  rig.change_state(GST_STATE_PLAYING);
+  rig.advance(4);
+  CHECK_GE(rig.figures(2).fps, 9.5);
+}
+
 TEST_CASE(qos_does_not_make_converters_drop_admitted_frames) {
   // A fixed latency makes every result late, and the sink says so.
   Rig rig(camera() + " ! jitsrc name=gate ! videoconvert ! video/x-raw,format=RGB ! jitfilter" +

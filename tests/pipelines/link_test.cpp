@@ -7,6 +7,7 @@
 #include "tests/support/check.hpp"
 #include "tests/support/linked.hpp"
 #include "tests/support/reference_graph.hpp"
+#include "tests/support/stalls.hpp"
 
 namespace jit::test {
 namespace {
@@ -32,6 +33,16 @@ TEST_CASE(chain_that_is_cut_behaves_as_it_does_whole) {
     // The reactive policy keeps whatever the start has left waiting: up to a frame in each slot.
     const double limit = policy == std::string("reactive") ? 225 + 2 * 110 : seen[0].mean_ms + 3;
     CHECK_LE(seen[1].mean_ms, limit);
+  }
+}
+
+TEST_CASE(a_subscribers_display_is_fresh_soon_after_a_stall) {
+  // A stop of both ends, and a stall on each side of the link.
+  for (const Stall& stall : {kStalls[0], kStalls[3], kStalls[7]}) {
+    Linked rig(camera() + " ! identity name=lens ! jitsrc ! identity name=first" + link("a") +
+               " ! identity name=second" + stall.sink());
+    rig.connect(1);
+    check_recovery(rig, stall);
   }
 }
 

@@ -73,6 +73,11 @@ void VirtualTime::advance(double seconds, const std::function<void()>& at_rest) 
   }
 }
 
+void VirtualTime::leap(double seconds) {
+  settle();
+  gst_test_clock_set_time(clock_.get(), to_clock_time(now() + scale(1s, seconds)));
+}
+
 void VirtualTime::complete(const std::function<void()>& action) {
   constexpr double kStep = 0.005;
   constexpr int kMostSteps = 4000;

@@ -24,6 +24,8 @@ class VirtualTime {
 
   /// `at_rest` is called whenever the threads have settled.
   void advance(double seconds, const std::function<void()>& at_rest = {});
+  /// Lets time pass in which no thread runs, as in a process that is stopped.
+  void leap(double seconds);
   /// Runs an action that may have to wait for the clock, with the clock running.
   void complete(const std::function<void()>& action);
   /// Hides the clock from the checks for leaks. Only for a test that sets `sync=true` on an

@@ -98,6 +98,13 @@ void Schedule::keep_waiting(std::size_t count) {
   for (; waiting_.size() > count; waiting_.pop_front()) dealt_ -= dealt_ > 0 ? 1 : 0;
 }
 
+void Schedule::discard(std::size_t count, bool newest) {
+  const auto lost = static_cast<std::ptrdiff_t>(std::min(count, untouched()));
+  const auto first =
+      newest ? waiting_.end() - lost : waiting_.begin() + static_cast<std::ptrdiff_t>(dealt_);
+  waiting_.erase(first, first + lost);
+}
+
 Plan Schedule::plan(Time now) const {
   if (!freed_.empty()) return plan_lanes(now);
   Plan plan{waiting_.size(), last_done_, last_done_, cost_.mean()};

@@ -62,6 +62,8 @@ class Schedule {
   std::optional<Timing> finish(Time now, std::size_t items = 1);
   /// Forgets the oldest waiting items beyond `count`.
   void keep_waiting(std::size_t count);
+  /// Forgets that many of the oldest or the `newest` items that no lane has.
+  void discard(std::size_t count, bool newest);
 
   [[nodiscard]] Plan plan(Time now) const;
   /// When the plan will have moved, if the running item is not done by then. Nothing if the cost is

@@ -66,7 +66,8 @@ class Unit {
   void set_pacing(std::optional<Pacing> pacing) { pacing_ = pacing; }
   void set_name(std::string name) { name_ = std::move(name); }
   void set_lanes(std::size_t lanes) { schedule_.set_lanes(lanes); }
-  /// For a stage at which a stream enters a pool. The name is for people.
+  /// For a stage at which a stream enters a pool, or that shares an application's thread. The name
+  /// is for people, and by default the stage's own.
   void set_pool_name(std::string name) { pool_name_ = std::move(name); }
   void set_turn(const Turn& turn) { turn_ = turn; }
 
@@ -83,6 +84,7 @@ class Unit {
   std::pair<std::optional<Timing>, Outbox> finish(Time now, std::size_t items = 1);
   /// Items were discarded, and at most `count` still wait.
   void keep_waiting(std::size_t count) { schedule_.keep_waiting(count); }
+  void discard(std::size_t count, bool newest) { schedule_.discard(count, newest); }
   void flush();
   /// Call at `next_review`. That an item is still running is news too.
   Outbox review(Time now) { return {forecast(now, Occasion::kOwnProgress), {}}; }
