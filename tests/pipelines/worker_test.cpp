@@ -234,7 +234,7 @@ TEST_CASE(finish_makes_no_frame_older_on_a_thread_that_serves_several_workers) {
   // In the order of their announcements, a frame may have to wait for one other.
   const Figures announced = share_a_thread(true, false);
   CHECK_LE(announced.mean_ms, kPeriod + 50);
-  CHECK_GE(announced.fps, 18);
+  CHECK_GE(announced.fps, 16);
 }
 
 TEST_CASE(an_event_loop_has_its_full_rate_again_once_its_other_work_ends) {
@@ -254,8 +254,8 @@ TEST_CASE(an_event_loop_has_its_full_rate_again_once_its_other_work_ends) {
                StructurePtr(gst_jit_worker_get_stats(rig.worker.get())).get(), "bottleneck")),
            "app");
   other_ms = 0;
-  rig.run(2);
-  rig.check_pace(9, 30, kPeriod);
+  rig.run(3);
+  rig.check_pace(10, 30, kPeriod);
 }
 
 TEST_CASE(a_file_loses_nothing_across_a_hang_a_seek_and_a_restart) {

@@ -3,8 +3,8 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 #include <optional>
-#include <utility>
 
 #include "gst/core/time.hpp"
 
@@ -22,16 +22,27 @@ class Absence {
 
   /// The application has come, and has found a frame that had `arrived` then, or none.
   void end(Time now, std::optional<Time> arrived) {
-    const std::optional<Time> since = std::exchange(since_, std::nullopt);
-    if (!since) return;
+    if (!since_) return;
+    const Visit visit{now - *since_, kept_waiting(now, arrived.value_or(now))};
     std::shift_right(visits_.begin(), visits_.end(), 1);
-    visits_.front() = {now - *since, now - std::max(arrived.value_or(now), *since)};
+    visits_.front() = visit;
+    since_.reset();
   }
 
-  /// One long absence is an accident, so this takes the shorter of the last two.
+  /// For how long the present absence, if any, has kept a frame waiting that had `arrived` then.
+  [[nodiscard]] Duration kept_waiting(Time now, Time arrived) const {
+    return since_ ? now - std::max(arrived, *since_) : 0ns;
+  }
+
+  /// The mean of the last gaps. The longest may be an accident, and counts as the second longest.
   [[nodiscard]] Duration expected() const {
-    const Duration waited = std::ranges::max(visits_, {}, &Visit::waited).waited;
-    return std::min({visits_[0].gap, visits_[1].gap, kGapPerWait * non_negative(waited - kWakeUp)});
+    std::array visits = visits_;
+    std::ranges::sort(visits, std::greater(), &Visit::gap);
+    visits[0].gap = visits[1].gap;
+    Duration gaps{};
+    for (const Visit& visit : visits) gaps += visit.gap;
+    const Duration waited = std::ranges::max(visits, {}, &Visit::waited).waited;
+    return std::min(gaps / std::ssize(visits), kGapPerWait * non_negative(waited - kWakeUp));
   }
 
  private:
@@ -46,7 +57,7 @@ class Absence {
   };
 
   std::optional<Time> since_;
-  std::array<Visit, 3> visits_{};  ///< The newest first.
+  std::array<Visit, 4> visits_{};  ///< The newest first.
 };
 
 }  // namespace jit

@@ -178,6 +178,10 @@ void AppWorker::arrive(GstBuffer* buffer) {
   {
     const std::scoped_lock lock(mutex_);
     state_.waiting.push_back({buffer, time, replacement_time(buffer, time)});
+    // An application that is overdue is taken to stay away as long again, so few frames gather.
+    const Duration late = state_.absence.kept_waiting(time, state_.waiting.front().arrived);
+    if (late > state_.absence.expected())
+      control_->set_turn({time, control_->prospect(time).cost + late});
   }
   control_->arrive(time);
 }
