@@ -2,7 +2,9 @@
 unwind_dep = declare_dependency()
 if host_machine.cpu_family() != 'arm'
   unwind_dep = declare_dependency(
-    link_whole: static_library('gstjitunwind', 'unwind.cpp', pic: true),
+    # ThreadSanitizer would give each function a destructor's landing pad.
+    link_whole: static_library('gstjitunwind', 'unwind.cpp', cpp_args: '-fno-sanitize=all',
+      pic: true),
     link_args: '-Wl,--wrap=_Unwind_Resume,--wrap=__gxx_personality_v0',
     dependencies: dependency('dl'),
   )
