@@ -67,6 +67,8 @@ std::string any_value(Scene& scene, Dice& dice, GParamSpec* spec) {
     return std::to_string(std::clamp(dice.pick({0.0, 0.001, 1.0, 200.0, range->maximum}),
                                      range->minimum, range->maximum));
   }
+  if (G_IS_PARAM_SPEC_UINT(spec))
+    return std::to_string(dice.pick<guint>({0, 1, 3, 5000, G_PARAM_SPEC_UINT(spec)->maximum}));
   if (G_IS_PARAM_SPEC_UINT64(spec)) {
     return std::to_string(dice.pick<guint64>(
         {0, 1, GST_MSECOND, 10 * GST_MSECOND, G_PARAM_SPEC_UINT64(spec)->maximum}));
