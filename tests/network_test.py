@@ -198,6 +198,8 @@ class Network(unittest.TestCase):
         camera = self.publish(f"uri=jit://127.0.0.1:{port}/door")
         near = self.subscribe(f"uri=jit://localhost:{port}/door skip=never")
         near.await_frames(3)
+        stalled = self.subscribe(f"uri=jit://127.0.0.1:{port}/door", "identity sleep-time=60000000")
+        stalled.await_line("jit-peer-connected")
         cable = self.enterContext(Cable(port))
         far = self.subscribe(f"uri=jit://127.0.0.1:{cable.port}/door")
         far.await_frames(3)
@@ -208,6 +210,9 @@ class Network(unittest.TestCase):
         far.await_line("jit-peer-connected")
         far.await_frames(3)
         self.assert_undisturbed(near)
+        # For all that time its pipeline has taken no frame, as when a disk stalls.
+        stalled.await_frames(0)
+        self.assertNotIn("jit-peer-lost", "".join(stalled.seen))
 
     def test_local_stream_is_the_users_or_the_groups(self):
         group = grp.getgrgid(os.getegid()).gr_name

@@ -31,16 +31,18 @@ TEST_CASE(subscriber_that_never_skips_gets_every_frame) {
 }
 
 TEST_CASE(subscriber_that_records_loses_nothing_to_a_disk_that_stalls) {
-  Linked rig(camera() + " ! jitsrc" + link("a") +
-             " ! identity name=encoder ! jpegenc ! matroskamux ! identity name=disk ! fakesink");
-  rig.set_cost("disk", [n = 0]() mutable { return ++n == 40 ? 5000 : 0; });
-  rig.meter("encoder");
-  rig.connect(1);
-  rig.run(8);
-  const std::vector<Shown> shown = rig.shown();
-  CHECK_GE(shown.size(), 235U);
-  for (std::size_t i = 2; i < shown.size(); ++i)
-    CHECK_LE(shown[i].pts - shown[i - 1].pts, 34 * GST_MSECOND);
+  for (const bool relayed : {false, true}) {
+    Linked rig(camera() + " ! jitsrc" + link("a") + (relayed ? link("b") : "") +
+               " ! identity name=encoder ! jpegenc ! matroskamux ! identity name=disk ! fakesink");
+    rig.set_cost("disk", [n = 0]() mutable { return ++n == 40 ? 5000 : 0; });
+    rig.meter("encoder");
+    rig.connect(relayed ? 2 : 1);
+    rig.run(8);
+    const std::vector<Shown> shown = rig.shown();
+    CHECK_GE(shown.size(), 235U);
+    for (std::size_t i = 2; i < shown.size(); ++i)
+      CHECK_LE(shown[i].pts - shown[i - 1].pts, 34 * GST_MSECOND);
+  }
 }
 
 TEST_CASE(broker_behind_a_subscriber_that_never_skips_does_its_own_skipping) {

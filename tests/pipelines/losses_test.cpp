@@ -140,7 +140,7 @@ TEST_CASE(file_goes_on_for_one_subscriber_when_a_later_one_is_lost) {
 
 TEST_CASE(file_fails_without_eos_when_its_publisher_stops_early) {
   const std::string uri = "uri=jit://" + free_port() + "/door";
-  Playing publisher(kFile + (" ! brokersink " + uri));
+  const Playing publisher(kFile + (" ! brokersink " + uri));
   Playing reader(viewer(uri));
   reader.await_frames(1);
   publisher.set_state(GST_STATE_NULL);

@@ -28,6 +28,7 @@ namespace {
 constexpr std::chrono::milliseconds kSweepInterval = 250ms;
 // Busy connections are checked no more often. Loopback carries 5 MB in that time.
 constexpr Duration kRest = 2ms;
+constexpr std::size_t kMostAtOnce = 64;
 // ZMTP puts up to 9 bytes around a part, and CURVE 33.
 constexpr std::size_t kPartOverhead = 42;
 // A Unix socket has no count of its bytes, but each read lowers its peek offset, which ZeroMQ does
@@ -70,7 +71,7 @@ Meter::~Meter() {
 }
 
 void Meter::run(const std::stop_token& stop) {
-  std::array<epoll_event, 64> events{};
+  std::array<epoll_event, kMostAtOnce> events{};
   RealClock::time_point next_sweep;
   for (bool idle = true; !stop.stop_requested();) {
     const int ready = epoll_wait(arrivals_.get(), events.data(), events.size(),

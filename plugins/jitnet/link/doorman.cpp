@@ -19,6 +19,7 @@ namespace {
 constexpr const char* kZapEndpoint = "inproc://zeromq.zap.01";
 enum ZapPart : std::uint8_t { kRequestId = 1, kDomain = 2, kAddress = 3, kKey = 6 };
 constexpr std::size_t kKeyBytes = 32;
+constexpr std::size_t kKeyLetters = 40;
 
 // How soon to look again whether ZeroMQ has closed a connection that was cut.
 constexpr Duration kClosingTime = 1ms;
@@ -121,7 +122,7 @@ bool Doorman::authenticate() {
   std::erase_if(suspects_, [](const auto& each) { return !each->is_open(); });
   if (!suspects_.empty()) return false;
   const Parts request = std::exchange(request_, {});
-  std::array<char, 41> key{};
+  std::array<char, kKeyLetters + 1> key{};
   if (request.size() > kKey && request[kKey].size() == kKeyBytes)
     zmq_z85_encode(key.data(), request[kKey].data<std::uint8_t>(), kKeyBytes);
   const auto found = entrances_.find(request.at(kDomain).to_string());

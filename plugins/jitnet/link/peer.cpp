@@ -94,7 +94,7 @@ std::optional<uid_t> peer_user(int descriptor) {
     inet_diag_msg socket;
   } answer{};
   const Descriptor kernel(socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG));
-  if (send(kernel.get(), &question, sizeof question, 0) != sizeof question ||
+  if (kernel.get() < 0 || send(kernel.get(), &question, sizeof question, 0) != sizeof question ||
       recv(kernel.get(), &answer, sizeof answer, MSG_DONTWAIT) != sizeof answer ||
       answer.header.nlmsg_type != SOCK_DIAG_BY_FAMILY)
     return std::nullopt;

@@ -212,6 +212,7 @@ void Publisher::see_event(GstEvent* event) {
 void Publisher::post_eos_if_due() {
   std::unique_lock lock(mutex_);
   if (!eos_ || !playing_ || file_is_lost_ || eos_posted_) return;
+  const guint32 seqnum = *eos_;
   Time due = eos_came_;
   for (const auto& sender : senders_) {
     if (sender->finished()) continue;
@@ -224,7 +225,7 @@ void Publisher::post_eos_if_due() {
   }
   eos_posted_ = true;
   GstMessage* message = gst_message_new_eos(GST_OBJECT(self()));
-  gst_message_set_seqnum(message, *eos_);
+  gst_message_set_seqnum(message, seqnum);
   lock.unlock();
   if (!broker().live()) restate_playing(self());
   gst_element_post_message(self(), message);
