@@ -33,8 +33,11 @@ enum class Leaky : std::uint8_t { kNo, kUpstream, kDownstream };
 
 /// The properties of `queue`, and its defaults. Demuxers are written for those, and hang on less.
 struct QueueSettings {
-  guint max_buffers = 200;
-  guint max_bytes = 10U << 20U;
+  static constexpr guint kUsualBuffers = 200;
+  static constexpr guint kUsualBytes = 10U << 20U;
+
+  guint max_buffers = kUsualBuffers;
+  guint max_bytes = kUsualBytes;
   guint64 max_time = GST_SECOND;
   Leaky leaky = Leaky::kNo;
   bool flush_on_eos = false;

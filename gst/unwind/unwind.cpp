@@ -16,19 +16,21 @@
 #include <unwind.h>
 
 #include <atomic>
+#include <cstdint>
 #include <exception>
 
 namespace jit {
 
-using Personality = _Unwind_Reason_Code(int version, _Unwind_Action actions,
-                                        _Unwind_Exception_Class kind, _Unwind_Exception* exception,
-                                        _Unwind_Context* context);
+using Personality = _Unwind_Reason_Code(int version, _Unwind_Action actions, std::uint64_t kind,
+                                        _Unwind_Exception* exception, _Unwind_Context* context);
 using Resume = void(_Unwind_Exception* exception);
 
 Personality real_personality __asm__("__real___gxx_personality_v0");
 Resume real_resume __asm__("__real__Unwind_Resume");
+// NOLINTBEGIN(misc-use-internal-linkage): the linker refers to these.
 [[gnu::used]] Personality personality __asm__("__wrap___gxx_personality_v0");
 [[gnu::used]] Resume resume __asm__("__wrap__Unwind_Resume");
+// NOLINTEND(misc-use-internal-linkage)
 
 namespace {
 
@@ -59,7 +61,7 @@ Resume* resume_beside(const void* code) {
 }  // namespace
 
 // The unwinder calls this for each frame of ours, before any destructor there runs.
-_Unwind_Reason_Code personality(int version, _Unwind_Action actions, _Unwind_Exception_Class kind,
+_Unwind_Reason_Code personality(int version, _Unwind_Action actions, std::uint64_t kind,
                                 _Unwind_Exception* exception, _Unwind_Context* context) {
   // An exiting Python calls pthread_exit() on a streaming thread that is in one of its callbacks.
   // That always unwinds with libgcc_s, and no handler may stop it. It passes as through C code.

@@ -5,7 +5,9 @@
 
 #include <array>
 #include <atomic>
+#include <map>
 #include <memory>
+#include <string>
 
 #include "tests/support/check.hpp"
 #include "tests/support/virtual_time.hpp"
@@ -79,9 +81,9 @@ inline void check_recovery(Rig& rig, const Stall& stall) {
     check_fresh(rig, rig.second());
     return;
   }
-  const std::string place = stall.place;
-  Slowness& slow = place == "lens" ? lens : place == "first" ? first : second;
-  check_fresh(rig, slow.slow_down(stall.frames, stall.ms));
+  const std::map<std::string, Slowness*> places{
+      {"lens", &lens}, {"first", &first}, {"second", &second}};
+  check_fresh(rig, places.at(stall.place)->slow_down(stall.frames, stall.ms));
 }
 
 }  // namespace jit::test

@@ -24,7 +24,7 @@ class Absence {
   void end(Time now, std::optional<Time> arrived) {
     if (!since_) return;
     const Visit visit{now - *since_, kept_waiting(now, arrived.value_or(now))};
-    std::shift_right(visits_.begin(), visits_.end(), 1);
+    std::ranges::rotate(visits_, visits_.end() - 1);
     visits_.front() = visit;
     since_.reset();
   }
