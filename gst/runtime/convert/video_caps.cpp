@@ -156,7 +156,7 @@ CapsPtr settle_video_caps(const GstCaps* input, const GstCaps* wished) {
   CapsPtr caps =
       nearest_caps(nearest_caps(plain.get(), untouched_fields(input).get()).get(), target);
   if (raw_video_info(caps.get()).interlace_mode != from.interlace_mode)
-    throw CannotConvert("the interlace-mode differs. Put deinterlace before the broker");
+    throw CannotConvert("the interlace-mode differs. Put deinterlace in its branch");
   return caps;
 }
 
