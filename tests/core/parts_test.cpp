@@ -168,6 +168,15 @@ TEST_F(Declaring, FollowsALeapThatLastsAndEndsItWithOneResult) {
   EXPECT_EQ(latency.value(), 104ms);
 }
 
+TEST_F(Declaring, ForgetsThePeakOfASlowStreamWithinASecond) {
+  feed(550ms, 2);
+  for (int result = 0; result < 4; ++result) {
+    now += 250ms;
+    latency.observe(now, 150ms, 250ms, now - 150ms);
+  }
+  EXPECT_EQ(latency.value(), 156ms);
+}
+
 TEST_F(Declaring, HasALimit) {
   feed(1h, 10);
   EXPECT_EQ(latency.value(), DeclaredLatency::kLongest);

@@ -25,7 +25,7 @@ constexpr Duration kLongestExcess = 700ms;
 constexpr Duration kLeastExcess = 100ms;
 constexpr double kExcessShare = 0.2;
 // Steps would take too long over more than this, and a stage with no time to spare is late at each.
-constexpr Duration kLongestDescent = 300ms;
+constexpr Duration kLongestDescent = 350ms;
 // A camera's backlog passes within this time.
 constexpr Duration kLongestBurst = 300ms;
 
@@ -49,7 +49,8 @@ bool DeclaredLatency::anticipate(Time now, Duration needed) {
 
 // All frames that are on their way during a stall come late, and are no more evidence than one.
 bool DeclaredLatency::is_stall(Time now, Duration needed, Time entered) {
-  if (!observed_ || std::min(needed, kLongest) - value_ <= kLeap) {
+  // It takes two results to set the first value, and before that there is nothing to leap from.
+  if (results_ < 2 || std::min(needed, kLongest) - value_ <= kLeap) {
     stalled_.reset();
     return false;
   }
@@ -74,7 +75,7 @@ void DeclaredLatency::restart(Time now, Duration needed) {
 
 bool DeclaredLatency::observe(Time now, Duration needed, Duration grace, Time entered) {
   if (is_stall(now, needed, entered)) return false;
-  observed_ = true;
+  ++results_;
   if (stalled_) return restart(now, needed), true;
   if (anticipate(now, needed)) return true;
   if (value_ - needed < std::max(kLeastExcess, scale(value_, kExcessShare))) {

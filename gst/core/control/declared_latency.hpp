@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 
 #include "gst/core/time.hpp"
@@ -49,7 +50,7 @@ class DeclaredLatency {
   std::size_t recent_count_ = 0;
   std::size_t since_change_ = 0;
   bool falling_ = false;
-  bool observed_ = false;
+  std::uint64_t results_ = 0;
   std::optional<Time> stalled_;  ///< When the first of the results that are a leap late was done.
   Time needed_at_;               ///< When a result last came near the value.
 };
