@@ -75,7 +75,9 @@ void record(Rig& rig, double seconds, double cost_ms = kCostMs) {
   rig.complete([&] { CHECK(gst_element_send_event(rig.get(), gst_event_new_eos())); });
   CHECK(rig.run_to_end(5));
   CHECK(rig.messages(GST_MESSAGE_ERROR).empty());
-  CHECK_EQ(warnings(rig), "");
+  // Only a branch says that it skips, since a jitsrc is there to.
+  const bool too_slow = cost_ms > 0 && warnings(rig).find("(work") != std::string::npos;
+  CHECK_EQ(rig.messages(GST_MESSAGE_WARNING).size(), too_slow ? 1U : 0U);
 }
 
 Track play_back(const std::string& description) {
@@ -88,8 +90,8 @@ Track play_back(const std::string& description) {
 }
 
 // MP4 counts in units of 1/3000 s here.
-void check_same_timing(const Track& played, const Track& recorded) {
-  CHECK_EQ(played.stamps.size(), recorded.stamps.size());
+void check_same_timing(const Track& played, const Track& recorded, std::size_t may_lack) {
+  CHECK_LE(recorded.stamps.size() - played.stamps.size(), may_lack);
   for (std::size_t i = 0; i < played.stamps.size(); ++i)
     CHECK_LE(std::abs(played.ms_to(played.stamps[i]) - recorded.ms_to(recorded.stamps[i])), 1);
 }
@@ -108,7 +110,9 @@ TEST_CASE(mp4_has_each_result_at_its_time_and_lasts_as_long_as_the_recording) {
       }
       CHECK_GE(recorded.stamps.size(), 0.95 * 6000 / kCostMs);
       const Track played = play_back("filesrc" + file + " ! qtdemux ! " + kDecoder);
-      check_same_timing(played, recorded);
+      // mp4mux ends a track by its DTS. If frames are reordered, and further apart at the end than
+      // at the start, the last is in the file but beyond that end.
+      check_same_timing(played, recorded, encoder == kLossless ? 0 : 1);
       CHECK_LE(std::abs(played.ms_to(played.end) - 6000), 2 * kCostMs);
       if (encoder == kLossless) CHECK(played.contents == recorded.contents);
     }

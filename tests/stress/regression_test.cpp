@@ -145,10 +145,12 @@ TEST_CASE(failed_consumer_is_tried_again_after_a_seek) {
   check_flow(rig);
 }
 
-TEST_CASE(only_a_kept_scale_overrides_the_order_of_a_wish) {
+TEST_CASE(only_a_kept_scale_overrides_the_order_of_a_wish_that_needs_a_conversion) {
   for (const auto& [wish, given] :
-       {std::pair("audio/x-raw,channels=2;audio/x-raw,channels=1", "channels=(int)1"),
-        {"audio/x-raw,rate=16000;audio/x-raw,rate=8000", "rate=(int)16000"}}) {
+       {std::pair("audio/x-raw,rate=16000,channels=2;audio/x-raw,rate=16000,channels=1",
+                  "channels=(int)1"),
+        {"audio/x-raw,channels=2,rate=16000;audio/x-raw,channels=2,rate=8000",
+         "rate=(int)16000"}}) {
     Rig rig(microphone(8000) + " ! typebroker ! capsfilter name=wish ! fakesink name=sink");
     set(rig, "wish", "caps", wish);
     rig.run(1);

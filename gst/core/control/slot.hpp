@@ -70,15 +70,7 @@ class Slot {
                std::optional<std::size_t> room = {}) {
     if (frame.second_field && !awaits_field_) return {.undecodable = 1};
     awaits_field_ = false;
-    const bool ends_freeze = frame.recovery && broken_ && frame.arrived - *broken_ > kLongestFreeze;
-    if (skip == Skip::kAny || ends_freeze) frame.delta = false;
-    if (joining_ &&
-        (skip != Skip::kKeyframe || !frame.delta || (frame.recovery && !frame.last_resort) ||
-         frame.arrived - *joining_ > kLongestFreeze)) {
-      joining_.reset();
-    }
-    reordered_ |= frame.delta && frame.presentation && frame.presentation < last_presentation_;
-    last_presentation_ = frame.presentation;
+    follow_stream(frame, skip);
     Losses losses;
     if (frame.delta && undecodable(frame)) {
       losses.undecodable = 1;
@@ -164,6 +156,19 @@ class Slot {
  private:
   // Coded frames that wait for less than this many periods are a burst, not an overload.
   static constexpr int kBurstPeriods = 3;
+
+  // Settles whether the frame counts as a delta frame, and whether a stream is joined at it.
+  void follow_stream(FrameTraits& frame, Skip skip) {
+    const bool ends_freeze = frame.recovery && broken_ && frame.arrived - *broken_ > kLongestFreeze;
+    if (skip == Skip::kAny || ends_freeze) frame.delta = false;
+    if (joining_ &&
+        (skip != Skip::kKeyframe || !frame.delta || (frame.recovery && !frame.last_resort) ||
+         frame.arrived - *joining_ > kLongestFreeze)) {
+      joining_.reset();
+    }
+    reordered_ |= frame.delta && frame.presentation && frame.presentation < last_presentation_;
+    last_presentation_ = frame.presentation;
+  }
 
   [[nodiscard]] bool undecodable(const FrameTraits& frame) const {
     // In an open GOP, frames that follow a keyframe but are shown before it use the previous GOP.
