@@ -125,7 +125,7 @@ Gate::Recording Gate::recording() const {
   const std::scoped_lock lock(mutex_);
   if (state_.patience == Patience::kNone) return Recording::kNone;
   if (state_.recorder.too_slow()) return Recording::kPaced;
-  return state_.overflowed ? Recording::kWithGaps : Recording::kWhole;
+  return state_.has_gap ? Recording::kWithGaps : Recording::kWhole;
 }
 
 Gate::Counts Gate::counts() const {
@@ -149,7 +149,8 @@ std::optional<Instant> Gate::pump(Time now, Occasion occasion) {
   std::optional<Time> offer;
   bool awaits_turn = false;
   state_.stopgap = false;
-  if (const std::optional<Time> horizon = state_.recorder.horizon(now); horizon && state_.thinned)
+  if (const std::optional<Time> horizon = state_.recorder.horizon(now, state_.patience);
+      horizon && state_.thinned)
     count_superseded(state_.slot.skip_before(*horizon));
   while (auto* head = state_.slot.head()) {
     if (!head->frame) {
@@ -275,8 +276,10 @@ BufferPtr Gate::stamp(Frame frame, const FrameTraits& traits, Time now) {
 
 void Gate::count_superseded(unsigned frames) {
   Counts& counts = state_.counts;
-  if (frames > 0 && state_.limit != Limit::kRate) state_.recorder.lost();
   (state_.limit == Limit::kRate ? counts.skipped_rate : counts.skipped_busy) += frames;
+  if (frames == 0 || state_.limit == Limit::kRate) return;
+  state_.recorder.lost();
+  state_.skipped = state_.queues;
 }
 
 // For a flush. The stage is flushed too, and knows which events must survive that.

@@ -115,9 +115,10 @@ class Gate : public Configurable {
     Skip skip = Skip::kNever;  ///< kNever also while a recorder's frames wait in order.
     Patience patience = Patience::kNone;
     RecorderPace recorder;
-    bool queues = false;      ///< Frames wait in order for a recorder...
-    bool thinned = false;     ///< ...and any may be skipped, so `max_rate` applies as they come.
-    bool overflowed = false;  ///< A recorder's last frame found no room.
+    bool queues = false;   ///< Frames wait in order for a recorder...
+    bool thinned = false;  ///< ...and any may be skipped, so `max_rate` applies as they come.
+    bool skipped = false;  ///< One of them has been skipped since the last frame came.
+    bool has_gap = false;  ///< So it was when that frame came, or it found no room.
     Verdict::Limit limit = Verdict::Limit::kNone;  ///< What last kept the slot's frame out.
     std::optional<Pacing> announced;
     std::size_t passengers_after_shedding = 0;

@@ -37,8 +37,7 @@ GstFlowReturn Gate::take(BufferPtr buffer, const Supply& supply) {
     return GST_FLOW_OK;
   }
   const Patience patience =
-      drains ? input_.recorders.patience(settings, skip, supply.content != nullptr, pad_, output_,
-                                         traits.arrived)
+      drains ? input_.recorders.patience(settings, skip, pad_, output_, traits.arrived)
              : Patience::kNone;
   // A live source that is asked for each frame sheds load too, by those that it never makes.
   const bool sheds =
@@ -102,8 +101,8 @@ GstFlowReturn Gate::drain(Frame frame, const FrameTraits& traits, Skip skip, con
   count_superseded(losses.superseded);
   state_.counts.skipped_overflow += losses.overflowed;
   state_.counts.skipped_undecodable += losses.undecodable;
-  state_.overflowed = losses.overflowed > 0;
-  if (state_.overflowed) state_.recorder.lost();
+  if (losses.overflowed > 0) state_.recorder.lost();
+  state_.has_gap = losses.overflowed > 0 || std::exchange(state_.skipped, false);
   const std::optional<Instant> instant = pump(now(), Occasion::kArrival);
   // A branch itself tells of a recorder that it skips for.
   const bool branch = supply.content != nullptr;

@@ -43,7 +43,7 @@ void MemoryShare::hold(std::size_t bytes) {
 
 std::size_t MemoryShare::limit() const {
   static const std::size_t budget = usable_memory("/") / 4;
-  return budget - std::min(budget, held_by_all() - bytes_);
+  return (budget - std::min(budget, held_by_all() - bytes_)) / 4 * 3;
 }
 
 }  // namespace jit

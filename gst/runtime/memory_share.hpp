@@ -20,7 +20,7 @@ class MemoryShare {
 
   /// It now has so many bytes. Callers take turns.
   void hold(std::size_t bytes);
-  /// The most that it may have, given what the others have.
+  /// Three quarters of what the others leave, so that one that hangs does not take all.
   [[nodiscard]] std::size_t limit() const;
 
  private:

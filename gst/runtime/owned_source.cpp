@@ -95,14 +95,12 @@ void OwnedSource::set(const char* description) {
   if (const auto source = rebuild()) gst_element_sync_state_with_parent(source.get());
 }
 
-void OwnedSource::before_state_change(GstStateChange transition) {
+void OwnedSource::before_state_change() {
   std::unique_lock lock(mutex_);
   returned_.wait(lock, [this] { return calls_.starting == 0; });
-  if (GST_STATE_TRANSITION_NEXT(transition) >= GST_STATE_TRANSITION_CURRENT(transition) ||
-      returned_.wait_for(lock, kLongestSend, [this] { return calls_.sending == 0; }) || abandoned_)
+  if (abandoned_ || returned_.wait_for(lock, kLongestSend, [this] { return calls_.sending == 0; }))
     return;
-  // The EOS holds the source's state lock, and may be waiting for a push that only the stop will
-  // end.
+  // The EOS holds the source's state lock, which any change needs, and waits for a push that hangs.
   cut_off();
   lock.unlock();
   abandoned_ = replace();

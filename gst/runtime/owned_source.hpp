@@ -42,7 +42,7 @@ class OwnedSource {
 
   /// Before the bin starts. False, with an error posted, if the description is bad.
   [[nodiscard]] bool check() const { return description_.check(bin_); }
-  void before_state_change(GstStateChange transition);
+  void before_state_change();
   /// After the bin has stopped.
   void stop();
   /// Takes a downstream event for the source. EOS ends the stream whatever the source does.

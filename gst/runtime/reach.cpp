@@ -22,6 +22,7 @@ namespace {
 
 constexpr const char* kStageStart = "jit-stage-start";
 constexpr const char* kReplicated = "jit-replicated";
+constexpr const char* kRecordingBranch = "jit-recording-branch";
 constexpr const char* kUnnamed = "jit-unnamed";
 
 bool marked(gpointer element, const char* mark) {
@@ -224,8 +225,15 @@ Destinations destinations_of(GstPad* source_pad) {
     if (!element) continue;
     found.recorder |= is_muxer(element.get()) || writes_files(element.get());
     found.join |= factory_name(element.get()) == "jitfuse";
+    found.display |= GST_IS_BASE_SINK(element.get()) &&
+                     gst_base_sink_get_sync(GST_BASE_SINK(element.get())) != FALSE;
+    found.recording_branch |= marked(pad.get(), kRecordingBranch);
   }
   return found;
+}
+
+void mark_recording_branch(GstPad* input, bool has_one) {
+  g_object_set_data(G_OBJECT(input), kRecordingBranch, has_one ? input : nullptr);
 }
 
 bool has_late_pads(GstElement* element) {

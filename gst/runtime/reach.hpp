@@ -44,11 +44,12 @@ bool leads_to_muxer(GstPad* source_pad);
 struct Destinations {
   bool recorder = false;  ///< A muxer, or a sink that writes files.
   bool join = false;
-
-  /// A join picks its own frames, and would pair a backlog with other cameras' fresh ones.
-  [[nodiscard]] bool records_each_frame() const { return recorder && !join; }
+  bool display = false;           ///< A sink that waits for the clock.
+  bool recording_branch = false;  ///< A broker with a branch that records each of its frames.
 };
 Destinations destinations_of(GstPad* source_pad);
+/// For a broker's sink pad.
+void mark_recording_branch(GstPad* input, bool has_one);
 
 /// Its pipeline, or else itself.
 ObjectPtr<GstElement> top_level(GstElement* element);

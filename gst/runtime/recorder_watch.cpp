@@ -10,7 +10,7 @@ namespace jit {
 namespace {
 
 // A muxer may be linked further down without a word to the gate.
-constexpr Duration kLookInterval = 1s;
+constexpr Duration kLookInterval = 500ms;
 
 // Frames in a device's memory cannot be copied out of their pool.
 bool is_device_memory(GstPad* input) {
@@ -24,8 +24,8 @@ bool is_device_memory(GstPad* input) {
 
 }  // namespace
 
-Patience RecorderWatch::patience(const GateSettings& settings, Skip skip, bool branch,
-                                 GstPad* input, GstPad* output, Time now) {
+Patience RecorderWatch::patience(const GateSettings& settings, Skip skip, GstPad* input,
+                                 GstPad* output, Time now) {
   if (!looked_ || now - *looked_ >= kLookInterval) {
     destinations_ = destinations_of(output);
     looked_ = now;
@@ -37,10 +37,13 @@ Patience RecorderWatch::patience(const GateSettings& settings, Skip skip, bool b
   const bool wants_fresh = settings.skip != SkipSetting::kAuto ||
                            settings.policy != Policy::kPredictive ||
                            settings.tune == Tune::kLatency;
-  if (wants_fresh || !(settings.records || destinations_.records_each_frame()) ||
+  const bool records = settings.records || destinations_.recorder;
+  // A join picks its own frames, and would pair a backlog with other cameras' fresh ones.
+  if (wants_fresh || destinations_.join || !(records || destinations_.recording_branch) ||
       is_device_memory(input))
     return Patience::kNone;
-  return branch ? Patience::kLong : Patience::kShort;
+  if (records && !destinations_.display) return Patience::kLong;
+  return skip == Skip::kAny ? Patience::kShort : Patience::kNone;
 }
 
 bool RecorderWatch::is_due(const FrameTraits& traits, const GstBuffer* frame, double max_rate) {

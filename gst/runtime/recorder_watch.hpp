@@ -16,10 +16,9 @@ namespace jit {
 /// Finds out whether a gate's frames are being recorded. For the source's thread.
 class RecorderWatch {
  public:
-  /// For a live frame that has come through `input`. A `branch` of a broker waits longer than a
-  /// jitsrc, which the user has put there to skip.
-  Patience patience(const GateSettings& settings, Skip skip, bool branch, GstPad* input,
-                    GstPad* output, Time now);
+  /// For a live frame that has come through `input`.
+  Patience patience(const GateSettings& settings, Skip skip, GstPad* input, GstPad* output,
+                    Time now);
   /// Whether the frame is one of those that make up `max_rate`. A backlog must leave at full speed,
   /// so a recorder's frames are thinned as they come, and not as they are admitted.
   bool is_due(const FrameTraits& traits, const GstBuffer* frame, double max_rate);

@@ -75,7 +75,7 @@ class JitSrc : public StageBin {
   }
 
   bool before_state_change(GstStateChange transition) {
-    source_.before_state_change(transition);
+    source_.before_state_change();
     return (!is_starting(transition) || (source_.check() && has_one_input())) &&
            pool().follow(transition);
   }

@@ -69,7 +69,7 @@ TEST(Recorders, GetEveryFrameAgainOnceTheyHaveTimeToSpare) {
   const auto run = [&](Duration cost) {
     for (const Time end = now + 3s; now < end; now += kPeriod) pace.arrived(now, cost, kPeriod);
   };
-  EXPECT_TRUE(pace.horizon(now));
+  EXPECT_TRUE(pace.horizon(now, Patience::kLong));
   run(32ms);
   EXPECT_FALSE(pace.queues(now));
   run(20ms);
@@ -95,6 +95,14 @@ TEST(Refills, MakeUpTheRateAndAddNothingForJitter) {
     added += refill.missing(frame * 40ms + (frame % 2 == 0 ? 0ms : 21ms), 25, 1);
   EXPECT_LE(added, 1);
   EXPECT_EQ(refill.missing(1h, 25, 1), 0);
+}
+
+TEST(Refills, AddNothingForLaterBursts) {
+  Refill refill;
+  int added = 0;
+  for (int frame = 0; frame < 1000; ++frame)
+    added += refill.missing((frame % 10 < 5 ? frame : frame / 10 * 10 + 9) * 40ms, 25, 1);
+  EXPECT_EQ(added, 4);
 }
 
 }  // namespace

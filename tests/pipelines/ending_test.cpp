@@ -96,6 +96,17 @@ TEST_CASE(while_it_hangs_in_a_read) {
   }
 }
 
+TEST_CASE(while_it_hangs_and_the_pipeline_is_paused) {
+  Recorder rig("videotestsrc is-live=true ! snag");
+  rig.run(1);
+  Snag::hang_in(Step::kReading);
+  rig.run(0.5);
+  rig.complete([&] { rig.set_state(GST_STATE_PAUSED); });
+  rig.send_eos();
+  rig.complete([&] { rig.set_state(GST_STATE_PLAYING); });
+  rig.check_end_within(1.2);
+}
+
 TEST_CASE(at_each_step_of_a_restart) {
   for (const auto& [step, after, most] : {std::tuple(Step::kNothing, 0.05, 0.1),
                                           {Step::kStopping, 1, 0.1},

@@ -105,6 +105,7 @@ TEST_CASE(depth_and_colour_come_from_the_camera_and_who_falls_short_is_told) {
            {"{UYVY,GRAY16_BE}", "BGRx", "GRAY16_BE", "GRAY16_BE", "less colour"},
            {"{GRAY8,GRAY16_LE}", "GRAY8", "GRAY16_LE", "GRAY16_LE", ""},
            {"{NV12,GRAY16_LE,P010_10LE}", "RGB", "P010_10LE", "P010_10LE", ""},
+           {"{GRAY16_LE,UYVY}", "BGRx", "{GRAY16_LE,GRAY8}", "GRAY16_LE", "less colour"},
            {"{GRAY8,YUY2}", "GRAY8", "RGB", "YUY2", ""},
            {"GRAY8", "RGB", "GRAY16_LE", "GRAY8", ""}}) {
     Rig rig(camera_with(mode(each.offers, 64, 48, "10/1")) +
@@ -115,6 +116,25 @@ TEST_CASE(depth_and_colour_come_from_the_camera_and_who_falls_short_is_told) {
     CHECK_EQ(rig.messages(GST_MESSAGE_WARNING).size(), each.told.empty() ? 0U : 1U);
     if (!each.told.empty()) CHECK_CONTAINS(warnings(rig), "(first) gets " + each.told);
   }
+}
+
+TEST_CASE(no_depth_is_made_up_from_a_list_or_for_a_newcomer) {
+  {
+    Rig rig(camera_with(mode("UYVY", 64, 48, "10/1")) +
+            " ! video/x-raw,format={GRAY16_LE,GRAY8} ! fakesink name=sink");
+    rig.run(0.1);
+    CHECK_CONTAINS(caps_at(rig, "sink"), "GRAY8");
+  }
+  std::string first_source;
+  Rig rig(camera_with(mode("{UYVY,GRAY16_LE}", 64, 48, "10/1")) +
+          " ! video/x-raw,format=RGB ! fakesink");
+  rig.run(0.55);
+  const Consumer meter(rig, "video/x-raw,format=GRAY16_LE ! fakesink name=sink async=false");
+  rig.on_buffer("sink", [&](GstBuffer*) {
+    if (first_source.empty()) first_source = caps_at(rig, "b");
+  });
+  rig.run(1);
+  CHECK_CONTAINS(first_source, "GRAY16_LE");
 }
 
 TEST_CASE(colour_is_not_given_up_for_a_larger_grey_mode) {

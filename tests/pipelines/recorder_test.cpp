@@ -63,6 +63,36 @@ TEST_CASE(stall_costs_no_frame_of_coded_video_or_of_a_lower_rate) {
   }
 }
 
+TEST_CASE(stall_of_many_slow_writes_costs_no_frame) {
+  for (const std::string way : {"typebroker", "jitsrc"}) {
+    Rig rig(camera() + " ! " + way + kRecorder);
+    rig.set_cost("disk", [&] { return rig.second() > 1 && rig.second() < 6 ? 100 : 0; });
+    rig.meter("encoder");
+    rig.run(7.01);
+    CHECK_EQ(rig.shown().size(), 211U);
+  }
+}
+
+TEST_CASE(slow_frame_before_the_broker_costs_its_recording_nothing) {
+  Rig rig(camera() + " ! jitsrc ! identity name=decoder ! typebroker" + kRecorder);
+  rig.set_cost("decoder", [n = 0]() mutable { return ++n % 30 == 0 ? 150 : 3; });
+  rig.meter("encoder");
+  rig.run(4.51);
+  CHECK_EQ(rig.shown().size(), 136U);
+}
+
+TEST_CASE(display_beside_a_recording_gets_no_long_backlog) {
+  for (const std::string split : {"tee", "typebroker"}) {
+    Rig rig(camera(10) + " ! jitsrc ! identity name=detector ! " + split +
+            " name=t ! jitfilter ! fakesink name=display sync=true  t. ! jitfilter" + kRecorder);
+    rig.set_cost("detector", [n = 0]() mutable { return ++n == 20 ? 3000 : 85; });
+    rig.meter("display");
+    rig.run(9);
+    CHECK_LE(rig.figures(5.5).worst_ms, 700);
+    CHECK_GE(rig.figures(5.5).fps, 9);
+  }
+}
+
 TEST_CASE(file_without_a_muxer_is_a_recording_too) {
   Rig rig(camera() + " ! typebroker ! identity name=disk ! filesink location=/dev/null");
   stall_once(rig, 1, 5000);
@@ -72,9 +102,10 @@ TEST_CASE(file_without_a_muxer_is_a_recording_too) {
 }
 
 TEST_CASE(recorder_that_cannot_keep_up_is_paced_without_a_hole_and_named_once) {
-  for (const double keeps_up_for : {0, 2}) {
-    Rig rig(camera() + " ! typebroker name=b ! fakesink  b.src_1" + kRecorder);
-    rig.set_cost("encoder", [&] { return rig.second() < keeps_up_for ? 0 : 110; });
+  for (const auto& [keeps_up_for, wish] :
+       {std::pair(0.0, ""), {2, ""}, {2, " ! video/x-raw,framerate=30/1"}}) {
+    Rig rig(camera() + " ! typebroker name=b ! fakesink  b.src_1" + wish + kRecorder);
+    rig.set_cost("encoder", [&, until = keeps_up_for] { return rig.second() < until ? 0 : 110; });
     rig.meter("encoder");
     rig.run(18);
     CHECK_LE(rig.figures(keeps_up_for == 0 ? 2.5 : 14).worst_ms, 110 + 34);
@@ -222,10 +253,11 @@ TEST_CASE(recorders_share_a_quarter_of_a_containers_memory) {
   CHECK_EQ(usable_memory(root), 1'000'000U);
   std::filesystem::remove_all(root);
 
-  // With the rest of that taken, a hung recorder has room for ten frames.
+  // With room for 14 frames left, a hung recorder takes ten.
   MemoryShare others;
-  CHECK_EQ(others.limit(), usable_memory("/") / 4);
-  others.hold(others.limit() - gsize{10} * 64 * 48 * 3 / 2);
+  const std::size_t budget = usable_memory("/") / 4;
+  CHECK_EQ(others.limit(), budget / 4 * 3);
+  others.hold(budget - gsize{14} * 64 * 48 * 3 / 2);
   Rig rig(camera() + " ! typebroker name=b" + kRecorder);
   stall_once(rig, 1.01, 1000);
   rig.meter("encoder");

@@ -61,8 +61,9 @@ class Refill {
     const double turn = std::round(to_seconds(elapsed - origin_.value_or(elapsed)) * rate);
     const double lacking =
         std::clamp(turn - sent_, 0.0, to_seconds(kLongestGap) * Cadence::kMostCopies);
-    // One frame too many is remembered, so that jitter around the middle of a turn adds only one.
-    sent_ = std::clamp(sent_, turn, turn + 1) + copies;
+    // Frames that were only late, as in a burst, leave a surplus of up to a second's worth. It is
+    // used up by the next gaps.
+    sent_ = std::clamp(sent_, turn, turn + std::max(rate, 1.0)) + copies;
     return static_cast<int>(lacking);
   }
 

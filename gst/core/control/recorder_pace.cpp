@@ -15,6 +15,7 @@ constexpr Duration kStepDown = 250ms;
 constexpr int kMostStepsUp = 4;
 // A disk that stalls for 5 s may do so in many slow writes.
 constexpr Duration kLongestSlowness = 6s;
+constexpr Duration kShortWait = 500ms;
 // A recorder has kept up once this many frames have waited for less than a step.
 constexpr int kProofFrames = 8;
 // It has recovered when it has needed under this share of the time for this long.
@@ -55,7 +56,8 @@ void RecorderPace::arrived(Time now, Duration cost, Duration period) {
   if (now - busy_at_ >= kRecovery) *this = {};
 }
 
-std::optional<Time> RecorderPace::horizon(Time now) const {
+std::optional<Time> RecorderPace::horizon(Time now, Patience patience) const {
+  if (!thinned_until_ && patience == Patience::kShort) return now - kShortWait;
   if (!thinned_until_ || now >= *thinned_until_) return std::nullopt;
   return now - (*thinned_until_ - now);
 }

@@ -12,8 +12,8 @@ namespace jit {
 /// How long a gate lets a recorder fall behind before it skips frames for it.
 enum class Patience : std::uint8_t {
   kNone,     ///< The consumer is no recorder.
-  kShort,    ///< Through a stall, but not through a run of slow frames.
-  kLong,     ///< Also through 6 s of slow frames, if it has ever kept up.
+  kShort,    ///< For 0.5 s, since others look at the same frames as they come.
+  kLong,     ///< Through any stall, and through 6 s of slow frames if it has ever kept up.
   kEndless,  ///< Only memory bounds the wait.
 };
 
@@ -36,9 +36,9 @@ class RecorderPace {
   [[nodiscard]] bool too_slow() const { return thinned_until_.has_value(); }
   /// Whether frames wait in order, rather than replace one another.
   [[nodiscard]] bool queues(Time now) const { return !thinned_until_ || now < *thinned_until_; }
-  /// While a backlog is thinned out, the frames that have arrived before this are to be skipped.
-  /// It moves at twice the speed of time, so the recording gets no hole.
-  [[nodiscard]] std::optional<Time> horizon(Time now) const;
+  /// The frames that have arrived before this are to be skipped. While a backlog is thinned out, it
+  /// moves at twice the speed of time, so the recording gets no hole.
+  [[nodiscard]] std::optional<Time> horizon(Time now, Patience patience) const;
 
   /// The bytes that may wait for a recorder: 128 MiB, or 10 s of such frames if that is more.
   static std::size_t room(std::size_t frame_bytes, Duration period);

@@ -112,6 +112,8 @@ ModeChoice::Consumer ModeChoice::consumer_of(const Want& want) const {
     consumer.adjustable |=
         !map_.moves_from(id).empty() && (map_.reachable_from(id) & consumer.families).any();
   }
+  if (consumer.quality.depth > 0)
+    consumer.quality.depth = std::max(consumer.quality.depth, least_depth_for(wish));
   const Offer* alone = offer_alone(wish);
   for (const Scale& scale : map_.parts().scales) {
     const auto is_fixed = [&](const std::string& name) {
@@ -127,6 +129,23 @@ ModeChoice::Consumer ModeChoice::consumer_of(const Want& want) const {
     }
   }
   return consumer;
+}
+
+// Of the offers in formats that the wish lists. Zero if there is none. A consumer of GRAY16_LE or
+// GRAY8 needs 16 bits from a camera that has only the first.
+int ModeChoice::least_depth_for(const Pattern& wish) const {
+  std::optional<int> least;
+  for (const Offer& offer : offers_) {
+    Type format = offer.pattern.fixed_part();
+    std::erase_if(format.attributes, [&](const auto& each) {
+      return std::ranges::none_of(map_.parts().families, [&](const Family& family) {
+        return family.type.attributes.contains(each.first);
+      });
+    });
+    if (wish.admits(format))
+      least = std::min(least.value_or(offer.quality.depth), offer.quality.depth);
+  }
+  return least.value_or(0);
 }
 
 // The first that is in the wish's domain, falls least short of it, and exceeds it least often.

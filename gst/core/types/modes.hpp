@@ -100,6 +100,7 @@ class ModeChoice {
 
   [[nodiscard]] Offer offer_of(FamilyId family, Pattern pattern) const;
   [[nodiscard]] Consumer consumer_of(const Want& want) const;
+  [[nodiscard]] int least_depth_for(const Pattern& wish) const;
   [[nodiscard]] const Offer* offer_alone(const Pattern& wish) const;
   [[nodiscard]] Lack made_up(const Offer& offer, const Consumer& consumer) const;
   [[nodiscard]] Lack lack_in(const Offer& offer, const Consumer& consumer) const;

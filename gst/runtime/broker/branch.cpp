@@ -44,6 +44,11 @@ bool Branch::records() const {
   return gate_.settings().records || leads_to_muxer(pad()) || destinations_of(pad()).recorder;
 }
 
+bool Branch::records_each_frame() const {
+  return state_ == State::kServed && interval_.load() == 0ns &&
+         gate_.recording() == Gate::Recording::kWhole && gate_.settings().max_rate == 0;
+}
+
 std::string Branch::cause() const {
   const std::scoped_lock lock(mutex_);
   return trouble_;

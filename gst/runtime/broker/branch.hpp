@@ -60,6 +60,8 @@ class Branch {
   [[nodiscard]] bool in_trouble() const;
   /// Whether its frames end in a muxer or a file, here or at a subscriber.
   [[nodiscard]] bool records() const;
+  /// Whether it is a recording of a live source that keeps up, and wishes no lower rate.
+  [[nodiscard]] bool records_each_frame() const;
   [[nodiscard]] std::string cause() const;
   [[nodiscard]] StructurePtr stats() const;
 

@@ -58,7 +58,9 @@ void Branch::deliver(Delivery delivery, GstBuffer* carrier) {
   // Only a rate that the consumer itself has wished is made up, and not the one that it is pinned
   // to.
   if (!wishes_rate_) wishes_rate_ = delivery.route->wished_rate > 0 && records();
-  delivery.refills = delivery.refills && *wishes_rate_;
+  // Copies would only hold up a recorder that cannot keep up.
+  delivery.refills =
+      *wishes_rate_ && (!delivery.live || gate_.recording() == Gate::Recording::kWhole);
   // A sole consumer can then write to its frame without a copy.
   delivery.frame.reset();
   pushing_ = true;

@@ -92,9 +92,6 @@ bool Branch::offer(Offer offer) {
   if (leaving_) return false;
   if (!accepts(offer, *delivery.route)) return delivery.route->refusal.empty() || !refusal_stands_;
   tell_of(offer.lack, delivery.routing->caps().get());
-  // Copies would only hold up a recorder that cannot keep up.
-  delivery.refills =
-      !delivery.live || !intake_.last.route || gate_.recording() == Gate::Recording::kWhole;
   convert_eagerly(*delivery.frame, *delivery.route);
   intake_.last = {nullptr, delivery.routing, delivery.route, delivery.elapsed, delivery.live};
 
@@ -121,9 +118,8 @@ bool Branch::accepts(const Offer& offer, const Route& route) {
   if ((refused || route.stretched) && offer.better_soon && offer.delivery.live &&
       (!intake_.started || gate_.settings().skip != SkipSetting::kNever))
     return false;
-  // A recorder would be pinned to the small mode that the source is about to leave.
-  if (offer.better_soon && offer.delivery.live && offer.delivery.late && !intake_.started &&
-      records())
+  // A newcomer must not start on the poorer mode that the source is about to leave.
+  if (offer.better_soon && offer.delivery.live && offer.delivery.late && !intake_.started)
     return false;
   if (refused) {
     refusal_stands_ = true;

@@ -46,6 +46,7 @@ void Broker::set_maps(BrokerMaps maps) {
 
 void Broker::start() {
   stream_ = {};
+  mark_recording_branch(input_, false);
   received_ = *conversions_ = 0;
   paced_ = newly_failed_ = false;
   const std::scoped_lock lock(mutex_);
@@ -188,12 +189,16 @@ bool Broker::distribute(const Audience& audience, Branch::Offer& offer) {
   const std::optional<unsigned> asked_by = control_.earliest();
   lock.unlock();
   bool done = delivery.live;
+  bool recorded = false;
   for (const auto& [branch, wish] : audience.members) {
     offer.wish = wish;
     offer.lack = stream_.negotiator.lack_of(wish);
     offer.supply.requested = branch->id() == asked_by;
     done |= branch->offer(offer);
+    recorded |= branch->records_each_frame();
   }
+  if (std::exchange(stream_.recorded, recorded) != recorded)
+    mark_recording_branch(input_, recorded);
   if (done) {
     delivery.frame.reset();
     ++received_;

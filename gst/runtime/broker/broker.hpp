@@ -88,6 +88,7 @@ class Broker : public Branch::Host {
     Negotiator negotiator;
     std::optional<Pacing> pacing;
     std::optional<Duration> origin;  ///< The running time of the first frame of these caps.
+    bool recorded = false;           ///< A branch has recorded the last frame, and takes each.
     std::int64_t frames = 0;         ///< Of these caps.
   };
 

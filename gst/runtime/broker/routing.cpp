@@ -98,6 +98,7 @@ void Routing::plan(const Wishes& wishes) {
     }
     mapped.push_back(wish);
     settle_video_wish(patterns.emplace_back(*pattern), source_, wish->given.get());
+    keep_to_depth(patterns.back(), source_);
     // The tree scales the picture, and a raw consumer's last step puts its borders around it.
     const types::Pattern& whole = patterns.back();
     contents.push_back(whole.domain == "video/x-raw" ? without_borders(whole, source_) : whole);

@@ -57,6 +57,17 @@ double number(const types::Attributes& attributes, const char* name) {
 
 types::Medium video_medium() { return {quality_of, without_borders}; }
 
+void keep_to_depth(types::Pattern& wish, const types::Type& source) {
+  const std::optional<Quality> least = quality_of(wish);
+  const int has = quality_of(types::Pattern::of(source)).value_or(Quality{}).depth;
+  if (wish.domain != "video/x-raw" || !least || std::max(least->depth, has) > Quality::kUsualDepth)
+    return;
+  std::erase_if(std::get<0>(wish.attributes.at("format")), [](const types::Value& value) {
+    const auto* format = std::get_if<std::string>(&value);
+    return format != nullptr && of_raw(*format).depth > Quality::kUsualDepth;
+  });
+}
+
 types::Pattern without_borders(const types::Pattern& wish, const types::Type& source) {
   const types::Attributes fixed = wish.fixed_part().attributes;
   const double width = number(fixed, "width");
