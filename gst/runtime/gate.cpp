@@ -149,9 +149,7 @@ std::optional<Instant> Gate::pump(Time now, Occasion occasion) {
   std::optional<Time> offer;
   bool awaits_turn = false;
   state_.stopgap = false;
-  if (const std::optional<Time> horizon = state_.recorder.horizon(now, state_.patience);
-      horizon && state_.thinned)
-    count_superseded(state_.slot.skip_before(*horizon));
+  thin_backlog(now);
   while (auto* head = state_.slot.head()) {
     if (!head->frame) {
       if (stage_.items() >= kMostItemsInStage) break;
@@ -187,8 +185,7 @@ std::optional<Instant> Gate::pump(Time now, Occasion occasion) {
       break;
     }
     admit(frame, now, prospect);
-    if (state_.patience != Patience::kNone)
-      state_.recorder.admitted(now, now - candidate.arrived, state_.patience);
+    state_.recorder.admitted(now, now - candidate.arrived, state_.patience);
     release_head(now);
     count_turn(now, takes_turns);
     if (verdict.leads) {
@@ -198,6 +195,11 @@ std::optional<Instant> Gate::pump(Time now, Occasion occasion) {
   if (!awaits_turn) turns_.withdraw(now);
   if (stage_.pooled()) stage_.offer(offer);
   return instant;
+}
+
+void Gate::thin_backlog(Time now) {
+  const std::optional<Time> horizon = state_.recorder.horizon(now, state_.patience);
+  if (horizon && state_.thinned) count_superseded(state_.slot.skip_before(*horizon));
 }
 
 Verdict Gate::judge(Time now, const Candidate& frame, const Prospect& prospect) const {

@@ -136,17 +136,20 @@ class Gate : public Configurable {
     bool holds = false;
   };
 
+  bool is_live(LiveSetting setting, const Supply& supply);
   GstFlowReturn drain(Frame frame, const FrameTraits& traits, Skip skip, const Supply& supply);
   GstFlowReturn pass(Frame frame, const FrameTraits& traits);
 
   // These need the lock.
-  void announce(Pacing pacing);
+  /// Settles whether it relays, and tells its stages how it paces them.
+  void announce(const Supply& supply, bool sheds, bool selects);
   /// Whether this frame is to wait in order for a recorder.
   bool follow_recorder(Patience patience, Skip skip, Time now, Duration interval);
   void configure_law();
   void add_passenger(Item item);
   /// Returns what aligned gates must be told, which is only ever so for a frame that has just come.
   std::optional<Instant> pump(Time now, Occasion occasion = Occasion::kOther);
+  void thin_backlog(Time now);
   Verdict judge(Time now, const Candidate& frame, const Prospect& prospect) const;
   void admit(Frame& frame, Time now, const Prospect& prospect);
   void count_turn(Time now, bool can_wait);

@@ -26,9 +26,7 @@ GstFlowReturn Gate::take(BufferPtr buffer, const Supply& supply) {
   FrameTraits traits =
       traits_of(supply.content != nullptr ? supply.content : buffer.get(), pad_, now());
 
-  bool live = settings.live == LiveSetting::kTrue;
-  if (settings.live == LiveSetting::kAuto)
-    live = supply.live ? *supply.live : input_.capture.live(pad_);
+  const bool live = is_live(settings.live, supply);
   const bool drains = live && settings.policy != Policy::kOff;
   const Skip skip = drains ? input_.skipping.choose(settings.skip, traits, pad_) : Skip::kNever;
   traits.second_field = drains && input_.skipping.is_second_field(buffer.get());
@@ -46,13 +44,7 @@ GstFlowReturn Gate::take(BufferPtr buffer, const Supply& supply) {
   if (state_.flushing) return GST_FLOW_FLUSHING;
   state_.live = live;
   const bool queues = follow_recorder(patience, skip, traits.arrived, supply.interval);
-  const bool relays = supply.sole && !queues && settings.policy == Policy::kPredictive &&
-                      settings.tune == Tune::kBalanced && settings.skip == SkipSetting::kAuto &&
-                      settings.max_rate == 0;
-  relays_ = relays;
-  announce({relays ? supply.sole.value_or(Pacing{}).policy : settings.policy, sheds,
-            std::clamp(settings.weight * supply.weight, kLeastWeight, kMostWeight),
-            !drains || relays || (skip == Skip::kAny && !queues)});
+  announce(supply, sheds, !drains || (skip == Skip::kAny && !queues));
   const bool thinned = state_.thinned && settings.max_rate > 0;
   lock.unlock();
   if (thinned && !input_.recorders.is_due(traits, buffer.get(), settings.max_rate)) {
@@ -65,6 +57,11 @@ GstFlowReturn Gate::take(BufferPtr buffer, const Supply& supply) {
   if (supply.on_request)
     frame.origin = supply.requested ? Origin::kOwnRequest : Origin::kOthersRequest;
   return drains ? drain(std::move(frame), traits, skip, supply) : pass(std::move(frame), traits);
+}
+
+bool Gate::is_live(LiveSetting setting, const Supply& supply) {
+  if (setting != LiveSetting::kAuto) return setting == LiveSetting::kTrue;
+  return supply.live ? *supply.live : input_.capture.live(pad_);
 }
 
 bool Gate::follow_recorder(Patience patience, Skip skip, Time now, Duration interval) {
@@ -187,7 +184,14 @@ void Gate::count_thinned() {
   ++state_.counts.skipped_rate;
 }
 
-void Gate::announce(Pacing pacing) {
+void Gate::announce(const Supply& supply, bool sheds, bool selects) {
+  const bool relays = supply.sole && !state_.queues && settings_.policy == Policy::kPredictive &&
+                      settings_.tune == Tune::kBalanced && settings_.skip == SkipSetting::kAuto &&
+                      settings_.max_rate == 0;
+  relays_ = relays;
+  const Pacing pacing{relays ? supply.sole.value_or(Pacing{}).policy : settings_.policy, sheds,
+                      std::clamp(settings_.weight * supply.weight, kLeastWeight, kMostWeight),
+                      selects || relays};
   if (std::exchange(state_.announced, pacing) != pacing) add_passenger(to_event(pacing));
 }
 

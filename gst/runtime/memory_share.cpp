@@ -32,7 +32,7 @@ std::optional<double> memory_limit_of(const std::filesystem::path& group) {
 
 std::size_t usable_memory(const std::filesystem::path& root) {
   const double machine = static_cast<double>(sysconf(_SC_PHYS_PAGES)) * getpagesize();
-  constexpr double kAddressable = static_cast<double>(PTRDIFF_MAX);
+  constexpr auto kAddressable = static_cast<double>(PTRDIFF_MAX);
   return static_cast<std::size_t>(std::min(
       {machine, kAddressable, cgroup_limit(root, "memory", memory_limit_of).value_or(machine)}));
 }

@@ -36,9 +36,11 @@ TEST(Recorders, OutlastStallsWhereverTheyFall) {
 }
 
 TEST(Recorders, OutlastJitterAndAStallOfManySlowWrites) {
-  std::mt19937 random(1);
-  std::exponential_distribution<double> share(1.0);
-  EXPECT_FALSE(verdict(Patience::kLong, [&](int) { return scale(28ms, share(random)); }));
+  for (unsigned seed = 0; seed < 20; ++seed) {
+    std::mt19937 random(seed);
+    std::exponential_distribution<double> share(1.0);
+    EXPECT_FALSE(verdict(Patience::kLong, [&](int) { return scale(28ms, share(random)); })) << seed;
+  }
   const auto slow_spell = [](int frame) { return frame >= 50 && frame < 75 ? 200ms : 5ms; };
   EXPECT_FALSE(verdict(Patience::kLong, slow_spell));
   EXPECT_TRUE(verdict(Patience::kShort, slow_spell));

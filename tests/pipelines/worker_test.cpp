@@ -186,6 +186,7 @@ Figures share_a_thread(bool finishes, bool polls) {
   std::mutex mutex;
   std::deque<GstJitWorker*> announced;
   std::vector<Probe> probes;
+  probes.reserve(workers.size());
   for (const auto& [sink, worker] : workers) {
     probes.emplace_back(ObjectPtr<GstPad>(gst_element_get_static_pad(sink.get(), "sink")).get(),
                         kProbeData, [&, due = worker.get()](GstPad*, GstPadProbeInfo*) {

@@ -30,7 +30,7 @@ constexpr Duration kLeastPeriod = 4ms;
 }  // namespace
 
 void RecorderPace::admitted(Time now, Duration waited, Patience patience) {
-  if (too_slow()) return;
+  if (too_slow() || patience == Patience::kNone) return;
   const bool lost = std::exchange(lost_, false);
   if (waited < kStepUp && !lost) prompt_frames_ = std::min(prompt_frames_ + 1, kProofFrames);
   if ((waited < kStepUp && !lost) || waited < mark_ - kStepDown) {

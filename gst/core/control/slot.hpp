@@ -128,13 +128,14 @@ class Slot {
 
   /// Likewise for the frames that have arrived before `horizon`, unless no later one waits.
   unsigned skip_before(Time horizon) {
-    const auto starts_picture = [](const Entry& entry) {
-      return entry.frame && !entry.frame->second_field;
+    const auto next_picture = [](auto entry, auto end) {
+      for (; entry != end; ++entry) {
+        if (const auto& frame = entry->frame; frame && !frame->second_field) return frame->arrived;
+      }
+      return Time::max();
     };
-    const auto first = std::ranges::find_if(entries_, starts_picture);
-    if (first == entries_.end() || first->frame->arrived >= horizon) return 0;
-    const auto last = std::ranges::find_if(entries_.rbegin(), entries_.rend(), starts_picture);
-    horizon = std::min(horizon, last->frame->arrived);
+    if (next_picture(entries_.begin(), entries_.end()) >= horizon) return 0;
+    horizon = std::min(horizon, next_picture(entries_.rbegin(), entries_.rend()));
     return evict([horizon](const FrameTraits& old) { return old.arrived < horizon; });
   }
 

@@ -75,6 +75,7 @@ const Value* fixed_value(const Pattern& pattern, const std::string& name) {
 struct ModeChoice::Need {
   MaybeValue stated;   ///< The highest of the lowest values that their wishes allow.
   MaybeValue settled;  ///< Likewise, of those that are settled.
+  bool fixed = false;  ///< One of them names one value, so more than enough is waste.
   bool open = false;   ///< One of them leaves the scale to the source, and would get alone...
   MaybeValue surely;   ///< ...at least this,
   MaybeValue perhaps;  ///< and at most this.
@@ -208,6 +209,7 @@ ModeChoice::Need ModeChoice::need_for(const Scale& scale, const std::string& nam
     const Consumer& consumer = consumers_[i];
     if (const Allowed* allowed = find(contents[i].attributes, name)) {
       raise(scale, need.stated, scale.lowest(*allowed));
+      need.fixed |= only_value(*allowed) != nullptr;
       if (consumer.want.settled && !scale.paced) raise(scale, need.settled, scale.lowest(*allowed));
     }
     const std::optional<Allowed>* alone = find(consumer.open, name);
@@ -235,7 +237,34 @@ Fit ModeChoice::fit_of_family(const Offer& offer) const {
   return fit;
 }
 
-// A source that is `running` in the offer has made its own choice among any open values.
+// Narrows one attribute of the mode, and adds to its fit. A source that is `running` in the mode
+// has made its own choice among any open values.
+void ModeChoice::meet(const Need& need, const Scale& scale, const std::string& name, bool running,
+                      Mode& mode) {
+  MaybeValue enough = need.stated;
+  raise(scale, enough, need.surely);
+  const Allowed* offered = find(mode.pattern.attributes, name);
+  const bool fixed = need.fixed && !need.open;
+  MaybeValue most;  // Nothing if the mode can have any value.
+  if (offered != nullptr) most = scale.highest(*offered);
+  if (enough && fixed) {
+    most = offered != nullptr ? scale.nearest(*offered, *enough) : *enough;
+    mode.pattern.attributes[name] = std::vector{*most};
+  } else if (enough) {
+    Allowed values = at_least(scale, offered, *enough);
+    mode.pattern.attributes[name] = std::move(values);
+  }
+
+  Fit& fit = mode.fit;
+  MaybeValue kept = running ? need.surely : need.perhaps;
+  raise(scale, kept, need.settled);
+  (scale.paced ? fit.slowed : fit.lowered) += deficit(scale, most, kept);
+  fit.shortfall += deficit(scale, most, need.stated);
+  raise(scale, enough, need.perhaps);
+  if (fixed || need.perhaps)
+    (scale.paced ? fit.excess_rate : fit.excess) += deficit(scale, enough, most);
+}
+
 Mode ModeChoice::narrow(const Offer& offer, bool running) const {
   Mode mode{offer.pattern, fit_of_family(offer), {}};
   const Type source = offer.pattern.fixed_part();
@@ -243,33 +272,9 @@ Mode ModeChoice::narrow(const Offer& offer, bool running) const {
   contents.reserve(consumers_.size());
   for (const Consumer& consumer : consumers_)
     contents.push_back(medium_.content(consumer.want.pattern, source));
-
   for (const Scale& scale : map_.parts().scales) {
-    for (const std::string& name : scale.attributes) {
-      const Need need = need_for(scale, name, contents);
-      MaybeValue least = need.stated;
-      raise(scale, least, need.surely);
-      const Allowed* offered = find(offer.pattern.attributes, name);
-      const bool fixed = !need.open && std::ranges::any_of(contents, [&](const Pattern& wish) {
-        return fixed_value(wish, name) != nullptr;
-      });
-      MaybeValue value;  // The most that the mode may have. Nothing if it can have any.
-      if (least && fixed) {
-        value = offered != nullptr ? scale.nearest(*offered, *least) : *least;
-        mode.pattern.attributes[name] = std::vector{*value};
-      } else if (offered != nullptr) {
-        value = scale.highest(*offered);
-      }
-      if (least && !fixed) mode.pattern.attributes[name] = at_least(scale, offered, *least);
-
-      MaybeValue kept = running ? need.surely : need.perhaps;
-      raise(scale, kept, need.settled);
-      (scale.paced ? mode.fit.slowed : mode.fit.lowered) += deficit(scale, value, kept);
-      mode.fit.shortfall += deficit(scale, value, need.stated);
-      raise(scale, least, need.perhaps);
-      if (fixed || need.perhaps)
-        (scale.paced ? mode.fit.excess_rate : mode.fit.excess) += deficit(scale, least, value);
-    }
+    for (const std::string& name : scale.attributes)
+      meet(need_for(scale, name, contents), scale, name, running, mode);
   }
   // What cannot be adjusted must come from the source as it is wished.
   for (const Consumer& consumer : consumers_) {

@@ -106,6 +106,8 @@ class ModeChoice {
   [[nodiscard]] Lack lack_in(const Offer& offer, const Consumer& consumer) const;
   [[nodiscard]] Need need_for(const Scale& scale, const std::string& name,
                               std::span<const Pattern> contents) const;
+  static void meet(const Need& need, const Scale& scale, const std::string& name, bool running,
+                   Mode& mode);
   [[nodiscard]] Fit fit_of_family(const Offer& offer) const;
   [[nodiscard]] Mode narrow(const Offer& offer, bool running) const;
   [[nodiscard]] Type likely_type(const Pattern& mode) const;

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 
 #include "plugins/jitnet/link/connection.hpp"
-#include "gst/jit/internal/guard.hpp"
 
 #include <fcntl.h>
 #include <linux/tcp.h>
@@ -18,6 +17,8 @@
 #include <span>
 #include <thread>
 #include <utility>
+
+#include "gst/jit/internal/guard.hpp"
 
 #include "plugins/jitnet/link/descriptor_claim.hpp"
 

@@ -7,7 +7,6 @@
 #include <linux/inet_diag.h>
 #include <linux/netlink.h>
 #include <linux/sock_diag.h>
-#include <netinet/tcp.h>
 #include <pwd.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -24,7 +23,10 @@
 namespace jit::net {
 namespace {
 
-struct End {
+// TCP_ESTABLISHED of <netinet/tcp.h>, which clashes with the <linux/tcp.h> that links need.
+constexpr std::uint8_t kEstablished = 1;
+
+struct SocketEnd {
   sa_family_t family = AF_UNSPEC;
   in_port_t port = 0;  ///< In the network's order, as is the address.
   std::array<std::uint32_t, 4> address{};
@@ -37,10 +39,10 @@ struct End {
   }
 };
 
-End end_of(int descriptor, decltype(getsockname) get) {
+SocketEnd end_of(int descriptor, decltype(getsockname) get) {
   sockaddr_storage any{};
   socklen_t size = sizeof any;
-  End end;
+  SocketEnd end;
   if (get(descriptor, reinterpret_cast<sockaddr*>(&any), &size) != 0) return end;
   end.family = any.ss_family;
   if (end.family == AF_INET) {
@@ -64,7 +66,7 @@ std::string local_endpoint(int descriptor) {
   socklen_t size = sizeof listens;
   getsockopt(descriptor, SOL_SOCKET, SO_ACCEPTCONN, &listens, &size);
   if (listens != 0) return "";
-  const End end = end_of(descriptor, getsockname);
+  const SocketEnd end = end_of(descriptor, getsockname);
   if (end.family == AF_UNIX) return "ipc://" + end.path;
   return "tcp://" + bracketed(end.host()) + ":" + std::to_string(ntohs(end.port));
 }
@@ -73,8 +75,8 @@ std::string peer_address(int descriptor) { return end_of(descriptor, getpeername
 
 // sock_diag(7) looks up the socket whose ends are those of ours, swapped.
 std::optional<uid_t> peer_user(int descriptor) {
-  const End ours = end_of(descriptor, getsockname);
-  const End theirs = end_of(descriptor, getpeername);
+  const SocketEnd ours = end_of(descriptor, getsockname);
+  const SocketEnd theirs = end_of(descriptor, getpeername);
   struct {
     nlmsghdr header;
     inet_diag_req_v2 request;
@@ -99,7 +101,7 @@ std::optional<uid_t> peer_user(int descriptor) {
       answer.header.nlmsg_type != SOCK_DIAG_BY_FAMILY)
     return std::nullopt;
   // A socket that its process has closed is said to be root's.
-  if (answer.socket.idiag_state != TCP_ESTABLISHED || answer.socket.idiag_inode == 0)
+  if (answer.socket.idiag_state != kEstablished || answer.socket.idiag_inode == 0)
     return std::nullopt;
   return answer.socket.idiag_uid;
 }
