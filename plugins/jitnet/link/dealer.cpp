@@ -25,6 +25,8 @@ Dealer::Dealer(std::shared_ptr<Network> network, Limits limits)
   claim_ = {};
   socket_.setup().set(zmq::sockopt::maxmsgsize, static_cast<std::int64_t>(limits.part));
   socket_.setup().set(zmq::sockopt::rcvhwm, limits.messages);
+  // On one thread, ZeroMQ tells of a connection before it tells of that one's handshake.
+  socket_.setup().set(zmq::sockopt::affinity, network_->next_affinity());
   socket_.setup().set(zmq::sockopt::reconnect_ivl, kReconnectMilliseconds);
 }
 
