@@ -72,11 +72,8 @@ GstMessage* run(GstElement* pipeline, GstJitWorker* worker) {
     if (interrupted.exchange(false)) gst_element_send_event(pipeline, gst_event_new_eos());
     g_autoptr(GstMessage) message = gst_bus_timed_pop_filtered(
         bus, sample != nullptr ? 0 : GST_MSECOND,
-        static_cast<GstMessageType>(GST_MESSAGE_EOS | GST_MESSAGE_ERROR | GST_MESSAGE_LATENCY));
-    if (message == nullptr) continue;
-    if (GST_MESSAGE_TYPE(message) != GST_MESSAGE_LATENCY) return gst_message_ref(message);
-    // Otherwise a display that waits for the clock would drop frames as late.
-    gst_bin_recalculate_latency(GST_BIN(pipeline));
+        static_cast<GstMessageType>(GST_MESSAGE_EOS | GST_MESSAGE_ERROR));
+    if (message != nullptr) return gst_message_ref(message);
   }
 }
 

@@ -54,10 +54,8 @@ def main(source: str, recording: str) -> None:
     signal.signal(signal.SIGINT, lambda *_: pipeline.send_event(Gst.Event.new_eos()))
     pipeline.set_state(Gst.State.PLAYING)
     previous, message = b"", None
-    wanted = Gst.MessageType.EOS | Gst.MessageType.ERROR | Gst.MessageType.LATENCY
-    while not message or message.type == Gst.MessageType.LATENCY:
-        if message:  # Otherwise a display that waits for the clock would drop frames as late.
-            pipeline.recalculate_latency()
+    wanted = Gst.MessageType.EOS | Gst.MessageType.ERROR
+    while not message:
         if sample := worker.pull(100 * Gst.MSECOND):
             previous = detect(sample.get_buffer(), previous)
         message = pipeline.get_bus().timed_pop_filtered(0 if sample else Gst.MSECOND, wanted)

@@ -46,7 +46,8 @@ class Cookbook(ProcessTest):
 
     def await_frames(self, process, sinks=1):
         frames = [0] * sinks
-        while min(frames) < 10:
+        # A sink that writes files gets every frame until it proves too slow, some 12 frames in.
+        while min(frames) < 20:
             frames[int(process.expect(FRAME)[1])] += 1
         return frames
 

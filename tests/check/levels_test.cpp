@@ -54,6 +54,7 @@ class Verdict {
 
 std::vector<std::string> formats_of(const types::Family& family) {
   if (family.type.domain == "image/jpeg") return {"JPEG"};
+  if (family.type.domain == "video/x-bayer") return {};  // It has a test of its own.
   const types::Value* format = types::find(family.type.attributes, "format");
   if (format != nullptr) return {std::get<std::string>(*format)};
   return {kOtherFormats.begin(), kOtherFormats.end()};
@@ -103,6 +104,36 @@ TEST_CASE(every_video_edge_keeps_black_white_and_the_primaries) {
     }
   }
   CHECK_GE(done.size(), 400U);
+  CHECK_EQ(verdict.wrong(), 0);
+}
+
+// Each 2 by 2 cell has its pixels in the order that the format names.
+Sample mosaic(const std::string& format, const Colour& colour) {
+  constexpr gsize kSide = 16;
+  std::array<guint8, kSide * kSide> samples{};
+  for (gsize i = 0; i < samples.size(); ++i) {
+    const char filter = format[i / kSide % 2 * 2 + i % 2];
+    samples.at(i) = static_cast<guint8>(colour.at(std::string_view("rgb").find(filter)));
+  }
+  return {BufferPtr(gst_buffer_new_memdup(samples.data(), samples.size())),
+          parse_caps("video/x-bayer,width=16,height=16,framerate=30/1,format=" + format)};
+}
+
+TEST_CASE_WITH("bayer2rgb", every_edge_from_a_mosaic_keeps_its_colour) {
+  const MapPtr map = load_map("video");
+  Verdict verdict;
+  int edges = 0;
+  for (const types::Edge& edge : map->parts().edges) {
+    if (map->family(edge.from).type.domain != "video/x-bayer") continue;
+    ++edges;
+    const std::unique_ptr<Converter> converter =
+        make_converter(map->parts().transforms[edge.transform], to_caps(map->family(edge.to).type));
+    for (const char* format : {"bggr", "gbrg", "grbg", "rggb"}) {
+      const Sample input = mosaic(format, kOrange);
+      verdict.note(input, convert(*converter, input), flat(kOrange));
+    }
+  }
+  CHECK_EQ(edges, 5);
   CHECK_EQ(verdict.wrong(), 0);
 }
 
