@@ -37,6 +37,7 @@ tests    element  x264enc                 gstreamer1.0-plugins-ugly
 tests    element  x265enc                 gstreamer1.0-plugins-bad
 tests    element  avdec_h264              gstreamer1.0-libav
 tests    program  /usr/sbin/nats-server   nats-server
+tests    program  ip                      iproute2
 tests    program  openssl                 openssl
 tests    python   Gst                     python3-gi
 tests    python   Gst                     gir1.2-gstreamer-1.0

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """Exceptions in a process that has two unwinders. gst/unwind/unwind.cpp has the cause."""
 
+import os
 import sys
 
 from support.processes import ProcessTest
@@ -75,6 +76,8 @@ class Unwinding(ProcessTest):
         self.check(REFUSAL % "brokersrc uri=jit://host/no-port ! fakesink", "a port")
 
     def test_with_no_descriptor_left(self):
+        if "UBSAN_OPTIONS" in os.environ:
+            self.skipTest("the sanitizer needs a descriptor itself")
         refusal = REFUSAL % "videotestsrc ! typebroker typemap=absent ! fakesink"
         self.check(refusal.replace("pipeline.set_state", NO_DESCRIPTORS + "pipeline.set_state", 1),
                    "absent")

@@ -145,6 +145,11 @@ TEST_CASE(alarms_and_threads_log_theirs) {
 
 TEST_CASE(a_thread_that_cannot_start_is_a_clear_error) {
   const Log of_gstreamer("GStreamer");
+  // Only a join gives back a task's reference to GStreamer's one pool, and a task that has no
+  // thread cannot be joined. So the checks for leaks are not to count that pool.
+  const ObjectPtr<GstTask> any(gst_task_new([](gpointer) {}, nullptr, nullptr));
+  static GstTaskPool* volatile reachable = gst_task_get_pool(any.get());
+  GST_OBJECT_FLAG_SET(reachable, GST_OBJECT_FLAG_MAY_BE_LEAKED);
   for (const char* stage : {"jitfilter", "jitsrc", "jitfilter pool=cpu", "typebroker"}) {
     Pipeline pipeline(std::string("videotestsrc ! ") + stage + " ! fakesink");
     const NoThreads exhausted;

@@ -223,6 +223,8 @@ TEST_CASE(borders_are_black_in_every_range) {
 }
 
 TEST_CASE(fields_that_no_conversion_touches_stay) {
+  // GStreamer leaks the factory of a type that it has to look up by name.
+  g_type_ensure(GST_TYPE_VIDEO_MULTIVIEW_FLAGSET);
   const std::string fields =
       ",mastering-display-info=(string)35400:14600:8500:39850:6550:2300:15635:16450:10000000:1"
       ",content-light-level=(string)1000:400,interlace-mode=interleaved,field-order=bottom-field-"

@@ -128,7 +128,7 @@ class Slot {
 
   /// Likewise for the frames that have arrived before `horizon`, unless no later one waits.
   unsigned skip_before(Time horizon) {
-    const auto next_picture = [](auto entry, auto end) {
+    const auto next_picture = [](auto entry, const auto& end) {
       for (; entry != end; ++entry) {
         if (const auto& frame = entry->frame; frame && !frame->second_field) return frame->arrived;
       }
