@@ -250,6 +250,7 @@ class Network(unittest.TestCase):
             crowded.await_line("ERROR.*limit of 80 file descriptors")
             crowded.await_line("Setting pipeline to NULL|An error happened")
 
+    @unittest.skipIf("UBSAN_OPTIONS" in os.environ, "the sanitizer needs a descriptor itself")
     def test_publisher_without_descriptors_turns_subscribers_away_and_recovers(self):
         camera = self.publish("uri=jit:///door")
         steady = self.subscribe("uri=jit:///door")
