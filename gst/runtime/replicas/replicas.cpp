@@ -206,6 +206,12 @@ GstFlowReturn Replicas::hand_on(Job& job) {
 
 GstFlowReturn Replicas::push(Lane::Output output) {
   if (output.event) {
+    // The events of a copy with a thread come in no order with the others', until it is refused.
+    if (GST_EVENT_TYPE(output.event.get()) != GST_EVENT_STREAM_START &&
+        !EventPtr(gst_pad_get_sticky_event(output_, GST_EVENT_STREAM_START, 0))) {
+      if (GstEvent* start = gst_pad_get_sticky_event(input_, GST_EVENT_STREAM_START, 0))
+        gst_pad_push_event(output_, start);
+    }
     // An equal segment may well begin a new pass.
     const bool owed =
         GST_EVENT_TYPE(output.event.get()) == GST_EVENT_SEGMENT && segment_owed_.exchange(false);
