@@ -48,8 +48,6 @@ add_project_arguments(
 )
 
 subdir('typemaps')
-subdir('plugins/jitnet/directory')
-subdir('plugins/jitnet/keys')
 subdir('gst')
 subdir('plugins/jit')
 if zmq_dep.found()

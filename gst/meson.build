@@ -1,91 +1,24 @@
 subdir('core')
-subdir('runtime/broker')
-subdir('runtime/fuse')
-subdir('runtime/replicas')
-subdir('tracer')
+subdir('names')
 subdir('unwind')
 
-fast_video = ['runtime/convert/no_fast_video.cpp']
-if yuv_dep.found()
-  fast_video = [
-    'runtime/convert/fast_video.cpp',
-    'runtime/convert/plane_scaler.cpp',
-    'runtime/convert/yuv_matrix.cpp',
-  ]
-endif
+jit_sources = []
+subdir('base')
+subdir('runtime/stream')
+subdir('runtime/graph')
+subdir('runtime/exec')
+subdir('runtime/stage')
+subdir('runtime/subgraph')
+subdir('runtime/source')
+subdir('runtime/broker')
+subdir('runtime/fuse')
+subdir('jit')
+subdir('tracer')
 
 # The runtime shares the public API's library, so that all plugins see one set of GTypes.
 jit_symbols = meson.current_source_dir() / 'libgstjit.map'
 jit_lib = shared_library('gstjit-' + api_version,
-  'jit/gstjitevent.cpp',
-  'jit/gstjitmeta.cpp',
-  'jit/gstjittransform.cpp',
-  'jit/gstjittypemap.cpp',
-  'jit/internal/caps_text.cpp',
-  'jit/internal/caps_types.cpp',
-  'jit/internal/catalog.cpp',
-  'jit/internal/guard.cpp',
-  'jit/internal/map_format.cpp',
-  'runtime/app/app_feeder.cpp',
-  'runtime/app/app_worker.cpp',
-  'runtime/app/objects.cpp',
-  'runtime/appointments.cpp',
-  'runtime/capture.cpp',
-  'runtime/cgroups.cpp',
-  'runtime/clock.cpp',
-  'runtime/control.cpp',
-  'runtime/convert/converter.cpp',
-  'runtime/convert/element_converter.cpp',
-  'runtime/convert/markup.cpp',
-  'runtime/convert/packer.cpp',
-  'runtime/convert/picture_adapter.cpp',
-  'runtime/convert/video_caps.cpp',
-  'runtime/convert/video_conversion.cpp',
-  'runtime/convert/video_converter.cpp',
-  'runtime/convert/video_frame.cpp',
-  'runtime/convert/video_passes.cpp',
-  'runtime/courier.cpp',
-  'runtime/crowd/thread_usage.cpp',
-  'runtime/crowd/turns.cpp',
-  'runtime/description.cpp',
-  'runtime/fifo.cpp',
-  'runtime/fork_watch.cpp',
-  'runtime/gate.cpp',
-  'runtime/gate_intake.cpp',
-  'runtime/gate_properties.cpp',
-  'runtime/inbox.cpp',
-  'runtime/latency.cpp',
-  'runtime/loose_pads.cpp',
-  'runtime/media.cpp',
-  'runtime/memory_share.cpp',
-  'runtime/nal.cpp',
-  'runtime/own_thread.cpp',
-  'runtime/owned_source.cpp',
-  'runtime/pool/pool.cpp',
-  'runtime/pool/pool_choice.cpp',
-  'runtime/pool/pooled_executor.cpp',
-  'runtime/pool/processors.cpp',
-  'runtime/probe.cpp',
-  'runtime/queue_properties.cpp',
-  'runtime/queue_watch.cpp',
-  'runtime/reach.cpp',
-  'runtime/recorder_watch.cpp',
-  'runtime/release.cpp',
-  'runtime/results.cpp',
-  'runtime/skipping.cpp',
-  'runtime/stage.cpp',
-  'runtime/stage_bin.cpp',
-  'runtime/stage_element.cpp',
-  'runtime/stats.cpp',
-  'runtime/surroundings.cpp',
-  'runtime/thread.cpp',
-  'runtime/visit.cpp',
-  'runtime/wire.cpp',
-  broker_sources,
-  fuse_sources,
-  replicas_sources,
-  tracer_sources,
-  fast_video,
+  jit_sources,
   cpp_args: [
     '-DLIBRARY_DIR="@0@"'.format(get_option('prefix') / get_option('libdir')),
     '-DTYPEMAP_DIR="@0@"'.format(get_option('prefix') / typemap_dir),

@@ -5,8 +5,8 @@
 #include <mutex>
 #include <utility>
 
-#include "gst/jit/internal/functions.hpp"
-#include "gst/jit/internal/guard.hpp"
+#include "gst/base/guard.hpp"
+#include "gst/runtime/stream/transform_registry.hpp"
 
 namespace jit {
 namespace {

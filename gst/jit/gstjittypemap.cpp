@@ -3,11 +3,11 @@
 
 #include <deque>
 
+#include "gst/base/guard.hpp"
 #include "gst/core/types/bounds.hpp"
 #include "gst/core/types/tree.hpp"
-#include "gst/jit/internal/caps_types.hpp"
-#include "gst/jit/internal/catalog.hpp"
-#include "gst/jit/internal/guard.hpp"
+#include "gst/runtime/stream/caps_types.hpp"
+#include "gst/runtime/stream/catalog.hpp"
 
 // It lives in one of GLib's reference-counted boxes.
 struct GstJitTypeMap {

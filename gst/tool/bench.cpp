@@ -7,12 +7,12 @@
 #include <stdexcept>
 #include <utility>
 
-#include "gst/runtime/clock.hpp"
-#include "gst/runtime/probe.hpp"
-#include "gst/runtime/reach.hpp"
-#include "gst/tool/extent.hpp"
+#include "gst/base/clock.hpp"
+#include "gst/base/probe.hpp"
+#include "gst/runtime/graph/topology.hpp"
 #include "gst/tool/launch.hpp"
 #include "gst/tool/ledger.hpp"
+#include "gst/tool/measured_part.hpp"
 #include "gst/tool/replay_source.hpp"
 
 namespace jit::tool {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "gst/runtime/clock.hpp"
+#include "gst/base/clock.hpp"
 
 namespace jit::tool {
 namespace {

@@ -6,8 +6,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "gst/base/handles.hpp"
 #include "gst/core/time.hpp"
-#include "gst/jit/internal/handles.hpp"
 
 namespace jit::tool {
 

@@ -6,9 +6,9 @@
 
 #include <stdexcept>
 
+#include "gst/names/keys.hpp"
 #include "gst/tool/arguments.hpp"
 #include "gst/tool/usage.hpp"
-#include "plugins/jitnet/keys/keys.hpp"
 
 namespace jit::tool {
 

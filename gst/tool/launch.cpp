@@ -6,9 +6,9 @@
 #include <stdexcept>
 #include <utility>
 
-#include "gst/jit/internal/guard.hpp"
-#include "gst/runtime/appointments.hpp"
-#include "gst/runtime/clock.hpp"
+#include "gst/base/clock.hpp"
+#include "gst/base/guard.hpp"
+#include "gst/runtime/stage/sink_waits.hpp"
 
 namespace jit::tool {
 namespace {

@@ -10,9 +10,9 @@
 #include <string>
 #include <vector>
 
+#include "gst/base/handles.hpp"
+#include "gst/base/thread.hpp"
 #include "gst/core/time.hpp"
-#include "gst/jit/internal/handles.hpp"
-#include "gst/runtime/thread.hpp"
 
 namespace jit::tool {
 

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "gst/runtime/clock.hpp"
+#include "gst/base/clock.hpp"
 #include "gst/tracer/departure.hpp"
 
 namespace jit::tool {

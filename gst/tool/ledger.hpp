@@ -8,8 +8,8 @@
 #include <optional>
 #include <vector>
 
+#include "gst/base/handles.hpp"
 #include "gst/core/sched/sweep.hpp"
-#include "gst/jit/internal/handles.hpp"
 
 namespace jit::tool {
 

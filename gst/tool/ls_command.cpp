@@ -9,11 +9,11 @@
 #include <sstream>
 #include <string_view>
 
-#include "gst/jit/internal/handles.hpp"
+#include "gst/base/handles.hpp"
+#include "gst/names/directory/directory.hpp"
+#include "gst/names/directory/printable.hpp"
 #include "gst/tool/arguments.hpp"
 #include "gst/tool/usage.hpp"
-#include "plugins/jitnet/directory/directory.hpp"
-#include "plugins/jitnet/directory/printable.hpp"
 
 namespace jit::tool {
 namespace {

@@ -2,8 +2,8 @@
 
 #include "gst/tool/markup.hpp"
 
-#include "gst/core/trace/text.hpp"
-#include "gst/jit/internal/handles.hpp"
+#include "gst/base/handles.hpp"
+#include "gst/core/analysis/text.hpp"
 
 namespace jit::tool {
 

@@ -7,8 +7,8 @@
 #include <mutex>
 #include <utility>
 
-#include "gst/jit/internal/guard.hpp"
-#include "gst/runtime/clock.hpp"
+#include "gst/base/clock.hpp"
+#include "gst/base/guard.hpp"
 #include "gst/tool/launch.hpp"
 
 namespace jit::tool {

@@ -7,9 +7,9 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "gst/base/text_file.hpp"
+#include "gst/core/analysis/chrome_format.hpp"
 #include "gst/core/figures.hpp"
-#include "gst/core/trace/chrome_format.hpp"
-#include "gst/jit/internal/text_file.hpp"
 #include "gst/tool/interruption.hpp"
 #include "gst/tool/page/page.hpp"
 #include "gst/tool/trace_json.hpp"

@@ -9,11 +9,11 @@
 #include <set>
 #include <stdexcept>
 
-#include "gst/jit/internal/guard.hpp"
-#include "gst/runtime/clock.hpp"
-#include "gst/runtime/probe.hpp"
-#include "gst/tool/extent.hpp"
+#include "gst/base/clock.hpp"
+#include "gst/base/guard.hpp"
+#include "gst/base/probe.hpp"
 #include "gst/tool/launch.hpp"
+#include "gst/tool/measured_part.hpp"
 
 namespace jit::tool {
 namespace {

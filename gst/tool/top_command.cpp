@@ -12,8 +12,8 @@
 #include <stdexcept>
 #include <utility>
 
+#include "gst/core/analysis/text.hpp"
 #include "gst/core/figures.hpp"
-#include "gst/core/trace/text.hpp"
 #include "gst/tool/interruption.hpp"
 #include "gst/tool/trace_json.hpp"
 #include "gst/tool/trace_text.hpp"

@@ -2,8 +2,8 @@
 
 #include "gst/tool/trace_json.hpp"
 
+#include "gst/core/analysis/advice.hpp"
 #include "gst/core/figures.hpp"
-#include "gst/core/trace/advice.hpp"
 #include "gst/tool/json.hpp"
 
 namespace jit::tool {

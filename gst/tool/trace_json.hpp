@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "gst/core/trace/trace.hpp"
+#include "gst/core/analysis/trace.hpp"
 
 namespace jit::tool {
 

@@ -5,8 +5,8 @@
 #include <iostream>
 #include <stdexcept>
 
-#include "gst/core/trace/advice.hpp"
-#include "gst/core/trace/text.hpp"
+#include "gst/core/analysis/advice.hpp"
+#include "gst/core/analysis/text.hpp"
 
 namespace jit::tool {
 

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "gst/core/trace/trace.hpp"
+#include "gst/core/analysis/trace.hpp"
 
 namespace jit::tool {
 

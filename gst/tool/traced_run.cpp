@@ -7,8 +7,8 @@
 #include <stdexcept>
 #include <utility>
 
-#include "gst/core/trace/chrome_format.hpp"
-#include "gst/runtime/clock.hpp"
+#include "gst/base/clock.hpp"
+#include "gst/core/analysis/chrome_format.hpp"
 #include "gst/tool/interruption.hpp"
 #include "gst/tool/launch.hpp"
 #include "gst/tracer/files.hpp"

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "gst/core/trace/trace.hpp"
+#include "gst/core/analysis/trace.hpp"
 #include "gst/tool/arguments.hpp"
 
 namespace jit::tool {

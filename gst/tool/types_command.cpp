@@ -5,7 +5,7 @@
 
 #include "gst/runtime/broker/negotiator.hpp"
 #include "gst/runtime/broker/routing.hpp"
-#include "gst/runtime/description.hpp"
+#include "gst/runtime/graph/description.hpp"
 #include "gst/tool/arguments.hpp"
 #include "gst/tool/json.hpp"
 #include "gst/tool/usage.hpp"

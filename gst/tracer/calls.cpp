@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "gst/runtime/clock.hpp"
+#include "gst/base/clock.hpp"
 #include "gst/tracer/departure.hpp"
 
 namespace jit::trace {

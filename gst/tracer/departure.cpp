@@ -7,9 +7,9 @@
 #include <string_view>
 #include <utility>
 
-#include "gst/core/trace/text.hpp"
+#include "gst/base/clock.hpp"
+#include "gst/core/analysis/text.hpp"
 #include "gst/jit/gstjitmeta.h"
-#include "gst/runtime/clock.hpp"
 
 namespace jit::trace {
 namespace {

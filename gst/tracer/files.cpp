@@ -9,7 +9,7 @@
 #include <fstream>
 #include <stdexcept>
 
-#include "gst/jit/internal/handles.hpp"
+#include "gst/base/handles.hpp"
 
 namespace jit {
 namespace {

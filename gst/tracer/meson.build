@@ -1,4 +1,4 @@
-tracer_sources = files(
+jit_sources += files(
   'calls.cpp',
   'departure.cpp',
   'files.cpp',

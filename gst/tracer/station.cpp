@@ -9,11 +9,11 @@
 #include <array>
 #include <string_view>
 
-#include "gst/core/trace/text.hpp"
-#include "gst/jit/internal/element_class.hpp"
-#include "gst/runtime/object_lock.hpp"
-#include "gst/runtime/pool/pool.hpp"
-#include "gst/runtime/reach.hpp"
+#include "gst/base/element_class.hpp"
+#include "gst/base/object_lock.hpp"
+#include "gst/core/analysis/text.hpp"
+#include "gst/runtime/exec/pool.hpp"
+#include "gst/runtime/graph/topology.hpp"
 
 namespace jit::trace {
 namespace {

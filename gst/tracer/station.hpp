@@ -10,10 +10,10 @@
 #include <optional>
 #include <string>
 
+#include "gst/base/handles.hpp"
+#include "gst/core/analysis/lineage.hpp"
+#include "gst/core/analysis/recording.hpp"
 #include "gst/core/control/capture_age.hpp"
-#include "gst/core/trace/lineage.hpp"
-#include "gst/core/trace/recording.hpp"
-#include "gst/jit/internal/handles.hpp"
 
 namespace jit::trace {
 

@@ -4,8 +4,8 @@
 
 #include <gst/base/gstbasesink.h>
 
-#include "gst/jit/internal/guard.hpp"
-#include "gst/runtime/clock.hpp"
+#include "gst/base/clock.hpp"
+#include "gst/base/guard.hpp"
 #include "gst/tracer/calls.hpp"
 #include "gst/tracer/station.hpp"
 

@@ -5,7 +5,7 @@
 
 #include <cstdint>
 
-#include "gst/core/trace/trace.hpp"
+#include "gst/core/analysis/trace.hpp"
 
 namespace jit::trace {
 

@@ -5,9 +5,9 @@
 #include <atomic>
 #include <vector>
 
-#include "gst/runtime/description.hpp"
-#include "gst/runtime/queue_properties.hpp"
-#include "gst/runtime/stage_bin.hpp"
+#include "gst/runtime/graph/description.hpp"
+#include "gst/runtime/stage/queue_properties.hpp"
+#include "gst/runtime/subgraph/stage_bin.hpp"
 #include "plugins/jit/elements.hpp"
 
 namespace jit {

@@ -2,9 +2,9 @@
 
 // jitfuse: joins its inputs into sets, and starts a stage.
 
-#include "gst/runtime/description.hpp"
+#include "gst/base/properties.hpp"
 #include "gst/runtime/fuse/fuse_element.hpp"
-#include "gst/runtime/settings_properties.hpp"
+#include "gst/runtime/graph/description.hpp"
 #include "plugins/jit/elements.hpp"
 
 namespace jit {

@@ -2,10 +2,10 @@
 
 // jitsrc: a gate after a source, and the first stage of its domain.
 
-#include "gst/runtime/gate_properties.hpp"
-#include "gst/runtime/owned_source.hpp"
-#include "gst/runtime/stage_bin.hpp"
-#include "plugins/jit/camera_throttle.hpp"
+#include "gst/runtime/source/camera_throttle.hpp"
+#include "gst/runtime/source/gate_properties.hpp"
+#include "gst/runtime/source/owned_source.hpp"
+#include "gst/runtime/subgraph/stage_bin.hpp"
 #include "plugins/jit/elements.hpp"
 
 namespace jit {

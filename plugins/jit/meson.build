@@ -1,7 +1,5 @@
 plugin_symbols = meson.project_source_root() / 'plugins/plugin.map'
 jit_plugin = shared_library('gstjit',
-  'camera_throttle.cpp',
-  'frame_rates.cpp',
   'jitfilter.cpp',
   'jitfuse.cpp',
   'jitsrc.cpp',

@@ -14,11 +14,11 @@
 #include <string>
 #include <utility>
 
-#include "gst/core/trace/chrome_format.hpp"
-#include "gst/core/trace/text.hpp"
-#include "gst/jit/internal/guard.hpp"
-#include "gst/jit/internal/handles.hpp"
-#include "gst/runtime/thread.hpp"
+#include "gst/base/guard.hpp"
+#include "gst/base/handles.hpp"
+#include "gst/base/thread.hpp"
+#include "gst/core/analysis/chrome_format.hpp"
+#include "gst/core/analysis/text.hpp"
 #include "gst/tracer/files.hpp"
 #include "gst/tracer/tracing.hpp"
 

@@ -2,9 +2,9 @@
 
 // brokersrc: subscribes to a brokersink's stream, and starts a stage.
 
-#include "gst/runtime/gate_properties.hpp"
-#include "gst/runtime/reach.hpp"
-#include "gst/runtime/stage_bin.hpp"
+#include "gst/runtime/graph/topology.hpp"
+#include "gst/runtime/source/gate_properties.hpp"
+#include "gst/runtime/subgraph/stage_bin.hpp"
 #include "plugins/jitnet/elements.hpp"
 #include "plugins/jitnet/link/receiver.hpp"
 

@@ -9,12 +9,12 @@
 #include <map>
 #include <mutex>
 
-#include "gst/jit/internal/caps_text.hpp"
-#include "gst/jit/internal/guard.hpp"
-#include "gst/jit/internal/handles.hpp"
-#include "gst/runtime/element.hpp"
-#include "plugins/jitnet/directory/directory.hpp"
-#include "plugins/jitnet/directory/printable.hpp"
+#include "gst/base/element.hpp"
+#include "gst/base/guard.hpp"
+#include "gst/base/handles.hpp"
+#include "gst/names/directory/directory.hpp"
+#include "gst/names/directory/printable.hpp"
+#include "gst/runtime/stream/caps_text.hpp"
 
 GST_DEBUG_CATEGORY_STATIC(provider_debug);
 #define GST_CAT_DEFAULT provider_debug

@@ -4,8 +4,8 @@
 
 #include <array>
 
-#include "gst/runtime/description.hpp"
-#include "plugins/jitnet/address.hpp"
+#include "gst/names/address.hpp"
+#include "gst/runtime/graph/description.hpp"
 
 namespace jit::net {
 namespace {

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "gst/runtime/element.hpp"
+#include "gst/base/element.hpp"
 
 namespace jit::net {
 

@@ -14,7 +14,7 @@
 #include <stdexcept>
 
 #include "gst/jit/jit.h"
-#include "gst/runtime/loose_pads.hpp"
+#include "gst/runtime/subgraph/loose_pads.hpp"
 #include "tests/benchmarks/bench.hpp"
 #include "tests/support/pipeline.hpp"
 

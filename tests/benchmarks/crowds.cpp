@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "gst/runtime/pool/processors.hpp"
+#include "gst/runtime/exec/processors.hpp"
 #include "tests/benchmarks/bench.hpp"
 #include "tests/benchmarks/recipes.hpp"
 

@@ -11,8 +11,8 @@
 #include <filesystem>
 #include <mutex>
 
-#include "plugins/jitnet/directory/directory.hpp"
-#include "plugins/jitnet/directory/entry_format.hpp"
+#include "gst/names/directory/directory.hpp"
+#include "gst/names/directory/entry_format.hpp"
 #include "tests/benchmarks/bench.hpp"
 #include "tests/directory/child.hpp"
 

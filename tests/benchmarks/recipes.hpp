@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "gst/runtime/pool/pool.hpp"
+#include "gst/runtime/exec/pool.hpp"
 #include "tests/support/pipeline.hpp"
 
 namespace jit::test {

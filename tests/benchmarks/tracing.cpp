@@ -9,7 +9,7 @@
 #include <stdexcept>
 #include <vector>
 
-#include "gst/jit/internal/handles.hpp"
+#include "gst/base/handles.hpp"
 #include "tests/benchmarks/bench.hpp"
 
 namespace jit::test {

@@ -8,7 +8,7 @@
 #include <list>
 #include <semaphore>
 
-#include "gst/runtime/clock.hpp"
+#include "gst/base/clock.hpp"
 #include "tests/benchmarks/bench.hpp"
 #include "tests/benchmarks/tcp_path.hpp"
 #include "tests/support/links.hpp"

@@ -9,9 +9,9 @@
 #include <set>
 #include <string>
 
-#include "gst/jit/internal/caps_types.hpp"
-#include "gst/runtime/convert/fast_video.hpp"
-#include "gst/runtime/convert/video_converter.hpp"
+#include "gst/runtime/stream/caps_types.hpp"
+#include "gst/runtime/subgraph/convert/fast_video.hpp"
+#include "gst/runtime/subgraph/convert/video_converter.hpp"
 #include "tests/support/pictures.hpp"
 
 namespace jit::test {

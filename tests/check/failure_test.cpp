@@ -6,10 +6,10 @@
 
 #include <stdexcept>
 
-#include "gst/runtime/clock.hpp"
-#include "gst/runtime/element.hpp"
-#include "gst/runtime/probe.hpp"
-#include "gst/runtime/thread.hpp"
+#include "gst/base/clock.hpp"
+#include "gst/base/element.hpp"
+#include "gst/base/probe.hpp"
+#include "gst/base/thread.hpp"
 #include "tests/support/check.hpp"
 #include "tests/support/virtual_time.hpp"
 

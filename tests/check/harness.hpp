@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "gst/runtime/probe.hpp"
+#include "gst/base/probe.hpp"
 #include "tests/support/check.hpp"
 #include "tests/support/virtual_time.hpp"
 

@@ -8,9 +8,9 @@
 #include <numeric>
 #include <set>
 
-#include "gst/jit/internal/catalog.hpp"
-#include "gst/runtime/convert/converter.hpp"
-#include "gst/runtime/convert/video_converter.hpp"
+#include "gst/runtime/stream/catalog.hpp"
+#include "gst/runtime/subgraph/convert/converter.hpp"
+#include "gst/runtime/subgraph/convert/video_converter.hpp"
 #include "tests/support/pictures.hpp"
 
 namespace jit::test {

@@ -8,8 +8,8 @@
 #include <array>
 #include <string>
 
+#include "gst/names/address.hpp"
 #include "gst/runtime/fuse/set_meta.hpp"
-#include "plugins/jitnet/address.hpp"
 #include "plugins/jitnet/wire/labels.hpp"
 #include "plugins/jitnet/wire/planes.hpp"
 #include "tests/support/check.hpp"

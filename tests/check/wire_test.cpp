@@ -6,8 +6,8 @@
 
 #include <fstream>
 
-#include "gst/jit/internal/caps_types.hpp"
-#include "plugins/jitnet/keys/keys.hpp"
+#include "gst/names/keys.hpp"
+#include "gst/runtime/stream/caps_types.hpp"
 #include "plugins/jitnet/wire/caps_codec.hpp"
 #include "tests/support/check.hpp"
 #include "tests/support/links.hpp"

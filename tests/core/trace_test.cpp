@@ -4,10 +4,10 @@
 
 #include <array>
 
-#include "gst/core/trace/advice.hpp"
-#include "gst/core/trace/chrome_format.hpp"
-#include "gst/core/trace/recording.hpp"
-#include "gst/core/trace/text.hpp"
+#include "gst/core/analysis/advice.hpp"
+#include "gst/core/analysis/chrome_format.hpp"
+#include "gst/core/analysis/recording.hpp"
+#include "gst/core/analysis/text.hpp"
 
 namespace jit::trace {
 namespace {

@@ -4,7 +4,7 @@
 #include <mutex>
 #include <string>
 
-#include "gst/runtime/probe.hpp"
+#include "gst/base/probe.hpp"
 #include "tests/support/pipeline.hpp"
 
 namespace jit::test {

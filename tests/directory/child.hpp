@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "plugins/jitnet/directory/descriptor.hpp"
+#include "gst/names/directory/descriptor.hpp"
 
 namespace jit::test {
 

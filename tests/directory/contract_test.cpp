@@ -7,7 +7,7 @@
 #include <csignal>
 #include <thread>
 
-#include "plugins/jitnet/directory/entry_format.hpp"
+#include "gst/names/directory/entry_format.hpp"
 
 namespace jit::test {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <gst/gst.h>
 
-#include "gst/jit/internal/handles.hpp"
+#include "gst/base/handles.hpp"
 #include "tests/directory/fixture.hpp"
 
 #ifdef HAVE_NATS

@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "plugins/jitnet/directory/directory.hpp"
+#include "gst/names/directory/directory.hpp"
 #include "tests/directory/child.hpp"
 
 namespace jit::test {

@@ -10,8 +10,8 @@
 #include <set>
 #include <thread>
 
-#include "plugins/jitnet/directory/entry_files.hpp"
-#include "plugins/jitnet/directory/entry_format.hpp"
+#include "gst/names/directory/entry_files.hpp"
+#include "gst/names/directory/entry_format.hpp"
 #include "tests/directory/contract.hpp"
 
 namespace jit::test {

@@ -9,7 +9,7 @@
 #include <optional>
 #include <string>
 
-#include "gst/jit/internal/handles.hpp"
+#include "gst/base/handles.hpp"
 #include "tests/directory/child.hpp"
 
 namespace jit::test {

@@ -5,8 +5,8 @@
 #include <csignal>
 #include <thread>
 
-#include "plugins/jitnet/directory/entry_format.hpp"
-#include "plugins/jitnet/directory/nats/url.hpp"
+#include "gst/names/directory/entry_format.hpp"
+#include "gst/names/directory/nats/url.hpp"
 #include "tests/directory/contract.hpp"
 #include "tests/directory/nats_server.hpp"
 

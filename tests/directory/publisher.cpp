@@ -12,7 +12,7 @@
 #include <string>
 #include <vector>
 
-#include "plugins/jitnet/directory/directory.hpp"
+#include "gst/names/directory/directory.hpp"
 
 namespace {
 

@@ -2,7 +2,7 @@
 
 // The reader of the caps in type maps and in a directory's entries.
 
-#include "gst/jit/internal/caps_text.hpp"
+#include "gst/runtime/stream/caps_text.hpp"
 #include "tests/fuzz/reader.hpp"
 
 namespace jit::fuzz {

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "gst/jit/internal/handles.hpp"
+#include "gst/base/handles.hpp"
 
 namespace jit::fuzz {
 

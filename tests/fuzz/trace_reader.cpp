@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "gst/core/trace/chrome_format.hpp"
-#include "gst/core/trace/recording.hpp"
+#include "gst/core/analysis/chrome_format.hpp"
+#include "gst/core/analysis/recording.hpp"
 #include "gst/tool/page/page.hpp"
 #include "gst/tool/trace_json.hpp"
 #include "gst/tool/trace_text.hpp"

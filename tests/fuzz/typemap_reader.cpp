@@ -7,8 +7,8 @@
 #include "gst/core/types/bounds.hpp"
 #include "gst/core/types/modes.hpp"
 #include "gst/core/types/tree.hpp"
-#include "gst/jit/internal/caps_types.hpp"
-#include "gst/jit/internal/catalog.hpp"
+#include "gst/runtime/stream/caps_types.hpp"
+#include "gst/runtime/stream/catalog.hpp"
 #include "tests/fuzz/reader.hpp"
 
 namespace jit::fuzz {

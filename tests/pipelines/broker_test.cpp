@@ -7,8 +7,8 @@
 #include <filesystem>
 #include <map>
 
+#include "gst/base/probe.hpp"
 #include "gst/jit/jit.h"
-#include "gst/runtime/probe.hpp"
 #include "tests/support/consumers.hpp"
 
 namespace jit::test {

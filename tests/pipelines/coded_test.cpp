@@ -7,8 +7,8 @@
 #include <map>
 #include <mutex>
 
-#include "gst/runtime/nal.hpp"
-#include "gst/runtime/probe.hpp"
+#include "gst/base/probe.hpp"
+#include "gst/runtime/stream/nal.hpp"
 #include "tests/support/check.hpp"
 #include "tests/support/consumers.hpp"
 #include "tests/support/virtual_time.hpp"

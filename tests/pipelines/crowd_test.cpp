@@ -3,7 +3,7 @@
 // Cameras that take turns without a pool. Only real work counts for that, so these run in real
 // time, and wait for what they expect. tests/core has the figures.
 
-#include "gst/runtime/pool/processors.hpp"
+#include "gst/runtime/exec/processors.hpp"
 #include "tests/support/check.hpp"
 #include "tests/support/pipeline.hpp"
 

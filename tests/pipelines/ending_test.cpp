@@ -4,7 +4,7 @@
 
 #include <atomic>
 
-#include "gst/runtime/element.hpp"
+#include "gst/base/element.hpp"
 #include "tests/support/check.hpp"
 #include "tests/support/virtual_time.hpp"
 

@@ -6,8 +6,8 @@
 
 #include <atomic>
 
+#include "gst/base/clock.hpp"
 #include "gst/jit/jit.h"
-#include "gst/runtime/clock.hpp"
 #include "tests/support/application.hpp"
 
 namespace jit::test {

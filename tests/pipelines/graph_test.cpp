@@ -3,7 +3,7 @@
 // Whole graphs: several sources, joins and sinks under one pace.
 
 #include <atomic>
-#include "gst/runtime/probe.hpp"
+#include "gst/base/probe.hpp"
 #include "tests/support/check.hpp"
 #include "tests/support/reference_graph.hpp"
 #include "tests/support/virtual_time.hpp"

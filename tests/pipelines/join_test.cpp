@@ -6,8 +6,8 @@
 #include <utility>
 #include <vector>
 
+#include "gst/base/probe.hpp"
 #include "gst/jit/jit.h"
-#include "gst/runtime/probe.hpp"
 #include "tests/support/check.hpp"
 #include "tests/support/sets.hpp"
 #include "tests/support/virtual_time.hpp"

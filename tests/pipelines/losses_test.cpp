@@ -4,7 +4,7 @@
 
 #include <sys/un.h>
 
-#include "plugins/jitnet/directory/directory.hpp"
+#include "gst/names/directory/directory.hpp"
 #include "plugins/jitnet/link/entrance.hpp"
 #include "tests/support/mock_peers.hpp"
 #include "tests/support/virtual_time.hpp"

@@ -10,7 +10,7 @@
 #include <map>
 #include <utility>
 
-#include "gst/runtime/probe.hpp"
+#include "gst/base/probe.hpp"
 #include "tests/support/consumers.hpp"
 
 namespace jit::test {

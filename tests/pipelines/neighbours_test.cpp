@@ -4,7 +4,7 @@
 
 #include <filesystem>
 
-#include "gst/runtime/probe.hpp"
+#include "gst/base/probe.hpp"
 #include "tests/support/check.hpp"
 #include "tests/support/virtual_time.hpp"
 

@@ -8,8 +8,8 @@
 #include <filesystem>
 #include <fstream>
 
-#include "gst/runtime/pool/pool.hpp"
-#include "gst/runtime/pool/processors.hpp"
+#include "gst/runtime/exec/pool.hpp"
+#include "gst/runtime/exec/processors.hpp"
 #include "tests/support/check.hpp"
 #include "tests/support/virtual_time.hpp"
 

@@ -9,7 +9,7 @@
 #include <fstream>
 #include <utility>
 
-#include "gst/runtime/memory_share.hpp"
+#include "gst/runtime/source/memory_share.hpp"
 #include "tests/support/consumers.hpp"
 
 namespace jit::test {

@@ -7,7 +7,7 @@
 #include <mutex>
 #include <random>
 
-#include "gst/runtime/probe.hpp"
+#include "gst/base/probe.hpp"
 #include "tests/support/check.hpp"
 #include "tests/support/virtual_time.hpp"
 

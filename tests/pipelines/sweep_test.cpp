@@ -7,7 +7,7 @@
 #include <mutex>
 #include <string>
 
-#include "gst/runtime/clock.hpp"
+#include "gst/base/clock.hpp"
 #include "gst/tool/bench.hpp"
 #include "tests/support/check.hpp"
 #include "tests/support/virtual_time.hpp"

@@ -8,9 +8,9 @@
 #include <cmath>
 #include <map>
 
+#include "gst/core/analysis/advice.hpp"
+#include "gst/core/analysis/text.hpp"
 #include "gst/core/figures.hpp"
-#include "gst/core/trace/advice.hpp"
-#include "gst/core/trace/text.hpp"
 #include "gst/tracer/tracing.hpp"
 #include "tests/support/check.hpp"
 #include "tests/support/virtual_time.hpp"

@@ -6,8 +6,8 @@
 #include <atomic>
 #include <deque>
 
+#include "gst/base/probe.hpp"
 #include "gst/jit/jit.h"
-#include "gst/runtime/probe.hpp"
 #include "tests/support/application.hpp"
 
 namespace jit::test {

@@ -12,7 +12,7 @@
 #include <limits>
 #include <span>
 
-#include "gst/jit/internal/handles.hpp"
+#include "gst/base/handles.hpp"
 #include "tests/soak/plan.hpp"
 
 namespace jit::test {

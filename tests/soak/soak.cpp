@@ -9,7 +9,7 @@
 #include <sstream>
 #include <stdexcept>
 
-#include "plugins/jitnet/keys/keys.hpp"
+#include "gst/names/keys.hpp"
 #include "tests/soak/cable.hpp"
 #include "tests/soak/residents.hpp"
 #include "tests/support/pipeline.hpp"

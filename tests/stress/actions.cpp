@@ -7,7 +7,7 @@
 #include <array>
 #include <span>
 
-#include "gst/runtime/reach.hpp"
+#include "gst/runtime/graph/topology.hpp"
 #include "tests/stress/oddities.hpp"
 #include "tests/stress/supervisor.hpp"
 

@@ -3,7 +3,7 @@
 
 #include <gst/gst.h>
 
-#include "gst/jit/internal/handles.hpp"
+#include "gst/base/handles.hpp"
 
 namespace jit::stress {
 namespace {

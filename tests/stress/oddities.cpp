@@ -5,7 +5,7 @@
 #include <array>
 #include <atomic>
 
-#include "gst/runtime/probe.hpp"
+#include "gst/base/probe.hpp"
 
 namespace jit::stress {
 namespace {

@@ -6,7 +6,7 @@
 #include <filesystem>
 #include <list>
 
-#include "gst/runtime/probe.hpp"
+#include "gst/base/probe.hpp"
 #include "tests/support/check.hpp"
 #include "tests/support/virtual_time.hpp"
 

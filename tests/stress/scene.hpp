@@ -10,7 +10,7 @@
 #include <string_view>
 #include <vector>
 
-#include "gst/jit/internal/handles.hpp"
+#include "gst/base/handles.hpp"
 #include "tests/stress/author.hpp"
 #include "tests/support/pipeline.hpp"
 

@@ -18,7 +18,7 @@
 #include <span>
 #include <thread>
 
-#include "gst/runtime/probe.hpp"
+#include "gst/base/probe.hpp"
 #include "tests/stress/actions.hpp"
 #include "tests/stress/supervisor.hpp"
 

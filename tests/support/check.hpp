@@ -12,7 +12,7 @@
 #include <sstream>
 #include <string>
 
-#include "gst/jit/internal/handles.hpp"
+#include "gst/base/handles.hpp"
 
 namespace jit::test {
 

@@ -5,7 +5,7 @@
 
 #include <string>
 
-#include "gst/jit/internal/caps_types.hpp"
+#include "gst/runtime/stream/caps_types.hpp"
 #include "tests/support/check.hpp"
 #include "tests/support/virtual_time.hpp"
 

@@ -3,7 +3,7 @@
 
 // Pipelines with links, in virtual time. The sockets are real, and take no time.
 
-#include "gst/jit/internal/caps_types.hpp"
+#include "gst/runtime/stream/caps_types.hpp"
 #include "tests/support/links.hpp"
 #include "tests/support/virtual_time.hpp"
 

@@ -7,7 +7,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "gst/runtime/clock.hpp"
+#include "gst/base/clock.hpp"
 #include "plugins/jitnet/link/socket.hpp"
 #include "plugins/jitnet/wire/protocol.hpp"
 #include "tests/support/check.hpp"

@@ -13,8 +13,8 @@
 #include <string>
 #include <vector>
 
-#include "gst/jit/internal/caps_types.hpp"
-#include "gst/runtime/loose_pads.hpp"
+#include "gst/runtime/stream/caps_types.hpp"
+#include "gst/runtime/subgraph/loose_pads.hpp"
 #include "tests/support/check.hpp"
 
 namespace jit::test {

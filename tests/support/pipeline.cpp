@@ -9,8 +9,8 @@
 #include <stdexcept>
 #include <utility>
 
+#include "gst/base/clock.hpp"
 #include "gst/jit/gstjitmeta.h"
-#include "gst/runtime/clock.hpp"
 
 namespace jit::test {
 

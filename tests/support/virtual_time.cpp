@@ -12,7 +12,7 @@
 #include <string>
 #include <thread>
 
-#include "gst/runtime/clock.hpp"
+#include "gst/base/clock.hpp"
 
 namespace jit::test {
 namespace {

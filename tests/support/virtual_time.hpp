@@ -5,7 +5,7 @@
 
 #include <functional>
 
-#include "gst/jit/internal/handles.hpp"
+#include "gst/base/handles.hpp"
 #include "tests/support/pipeline.hpp"
 
 namespace jit::test {

@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "gst/jit/internal/caps_types.hpp"
-#include "plugins/jitnet/address.hpp"
+#include "gst/names/address.hpp"
+#include "gst/runtime/stream/caps_types.hpp"
 #include "plugins/jitnet/wire/labels.hpp"
 #include "plugins/jitnet/wire/wishes.hpp"
 

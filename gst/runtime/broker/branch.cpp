@@ -3,9 +3,9 @@
 
 #include <utility>
 
-#include "gst/runtime/debug.hpp"
-#include "gst/runtime/reach.hpp"
-#include "gst/runtime/stats.hpp"
+#include "gst/base/log.hpp"
+#include "gst/runtime/graph/topology.hpp"
+#include "gst/runtime/stage/stats.hpp"
 
 namespace jit {
 

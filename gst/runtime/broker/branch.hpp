@@ -12,8 +12,8 @@
 #include "gst/core/control/cadence.hpp"
 #include "gst/runtime/broker/outlet.hpp"
 #include "gst/runtime/broker/wish_keeper.hpp"
-#include "gst/runtime/gate.hpp"
-#include "gst/runtime/stage.hpp"
+#include "gst/runtime/source/gate.hpp"
+#include "gst/runtime/stage/stage.hpp"
 
 namespace jit {
 

@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "gst/runtime/broker/branch.hpp"
-#include "gst/runtime/carrier.hpp"
-#include "gst/runtime/reach.hpp"
+#include "gst/runtime/graph/topology.hpp"
+#include "gst/runtime/stream/carrier.hpp"
 
 namespace jit {
 

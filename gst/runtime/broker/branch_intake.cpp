@@ -7,12 +7,12 @@
 #include <algorithm>
 #include <utility>
 
+#include "gst/base/guard.hpp"
+#include "gst/base/log.hpp"
 #include "gst/jit/gstjitmeta.h"
-#include "gst/jit/internal/guard.hpp"
 #include "gst/runtime/broker/branch.hpp"
-#include "gst/runtime/carrier.hpp"
-#include "gst/runtime/debug.hpp"
-#include "gst/runtime/wire.hpp"
+#include "gst/runtime/stream/carrier.hpp"
+#include "gst/runtime/stream/control_events.hpp"
 
 namespace jit {
 namespace {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "gst/runtime/broker/branch_pad.hpp"
 
-#include "gst/runtime/gate_properties.hpp"
+#include "gst/runtime/source/gate_properties.hpp"
 
 namespace jit {
 namespace {

@@ -5,12 +5,12 @@
 #include <ranges>
 #include <utility>
 
+#include "gst/base/object_lock.hpp"
 #include "gst/jit/gstjitmeta.h"
-#include "gst/runtime/blocked.hpp"
-#include "gst/runtime/object_lock.hpp"
-#include "gst/runtime/reach.hpp"
-#include "gst/runtime/stats.hpp"
-#include "gst/runtime/wire.hpp"
+#include "gst/runtime/exec/blocked.hpp"
+#include "gst/runtime/graph/topology.hpp"
+#include "gst/runtime/stage/stats.hpp"
+#include "gst/runtime/stream/control_events.hpp"
 
 namespace jit {
 namespace {

@@ -14,8 +14,8 @@
 #include "gst/core/control/broker_control.hpp"
 #include "gst/runtime/broker/branch.hpp"
 #include "gst/runtime/broker/negotiator.hpp"
-#include "gst/runtime/capture.hpp"
-#include "gst/runtime/courier.hpp"
+#include "gst/runtime/graph/message_sender.hpp"
+#include "gst/runtime/stream/capture_time.hpp"
 
 namespace jit {
 

@@ -5,10 +5,10 @@
 #include <string>
 #include <utility>
 
+#include "gst/base/object_lock.hpp"
 #include "gst/runtime/broker/branch_pad.hpp"
-#include "gst/runtime/loose_pads.hpp"
-#include "gst/runtime/object_lock.hpp"
-#include "gst/runtime/reach.hpp"
+#include "gst/runtime/graph/topology.hpp"
+#include "gst/runtime/subgraph/loose_pads.hpp"
 
 namespace jit {
 namespace {

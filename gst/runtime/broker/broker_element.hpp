@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "gst/runtime/broker/broker.hpp"
-#include "gst/runtime/seen_events.hpp"
-#include "gst/runtime/stats.hpp"
+#include "gst/runtime/stage/stats.hpp"
+#include "gst/runtime/stream/seen_events.hpp"
 
 namespace jit {
 

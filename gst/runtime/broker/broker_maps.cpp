@@ -6,7 +6,7 @@
 
 #include "gst/core/types/bounds.hpp"
 #include "gst/runtime/broker/video_medium.hpp"
-#include "gst/runtime/reach.hpp"
+#include "gst/runtime/graph/topology.hpp"
 
 namespace jit {
 namespace {

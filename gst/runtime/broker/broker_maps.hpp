@@ -7,8 +7,8 @@
 #include <optional>
 
 #include "gst/core/types/modes.hpp"
-#include "gst/jit/internal/catalog.hpp"
 #include "gst/runtime/broker/wish.hpp"
+#include "gst/runtime/stream/catalog.hpp"
 
 namespace jit {
 

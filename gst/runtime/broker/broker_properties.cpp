@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 
 #include "gst/runtime/broker/broker_element.hpp"
-#include "gst/runtime/description.hpp"
+#include "gst/runtime/graph/description.hpp"
 
 namespace jit {
 

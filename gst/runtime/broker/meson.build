@@ -1,4 +1,4 @@
-broker_sources = files(
+jit_sources += files(
   'branch.cpp',
   'branch_delivery.cpp',
   'branch_intake.cpp',

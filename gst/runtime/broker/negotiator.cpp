@@ -6,7 +6,7 @@
 #include <string_view>
 #include <utility>
 
-#include "gst/runtime/debug.hpp"
+#include "gst/base/log.hpp"
 
 namespace jit {
 namespace {

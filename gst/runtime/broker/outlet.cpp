@@ -4,12 +4,12 @@
 #include <algorithm>
 #include <utility>
 
+#include "gst/base/clock.hpp"
+#include "gst/base/object_lock.hpp"
 #include "gst/jit/gstjitmeta.h"
-#include "gst/runtime/clock.hpp"
-#include "gst/runtime/convert/video_caps.hpp"
-#include "gst/runtime/media.hpp"
-#include "gst/runtime/object_lock.hpp"
-#include "gst/runtime/release.hpp"
+#include "gst/runtime/stage/release.hpp"
+#include "gst/runtime/stream/media.hpp"
+#include "gst/runtime/subgraph/convert/video_caps.hpp"
 
 namespace jit {
 namespace {

@@ -9,7 +9,7 @@
 
 #include "gst/core/control/cadence.hpp"
 #include "gst/runtime/broker/routing.hpp"
-#include "gst/runtime/convert/packer.hpp"
+#include "gst/runtime/subgraph/convert/packer.hpp"
 
 namespace jit {
 

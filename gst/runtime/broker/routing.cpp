@@ -8,7 +8,7 @@
 
 #include "gst/core/control/messages.hpp"
 #include "gst/runtime/broker/video_medium.hpp"
-#include "gst/runtime/convert/video_caps.hpp"
+#include "gst/runtime/subgraph/convert/video_caps.hpp"
 
 namespace jit {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <exception>
 
-#include "gst/jit/internal/caps_types.hpp"
-#include "gst/runtime/media.hpp"
+#include "gst/runtime/stream/caps_types.hpp"
+#include "gst/runtime/stream/media.hpp"
 
 namespace jit {
 namespace {

@@ -9,8 +9,8 @@
 #include <optional>
 
 #include "gst/core/time.hpp"
-#include "gst/jit/internal/map_format.hpp"
-#include "gst/runtime/convert/converter.hpp"
+#include "gst/runtime/stream/map_format.hpp"
+#include "gst/runtime/subgraph/convert/converter.hpp"
 
 namespace jit {
 

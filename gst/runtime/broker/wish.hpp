@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "gst/core/types/modes.hpp"
-#include "gst/jit/internal/caps_types.hpp"
+#include "gst/runtime/stream/caps_types.hpp"
 
 namespace jit {
 

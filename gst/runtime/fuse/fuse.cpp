@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <ranges>
 
-#include "gst/runtime/blocked.hpp"
-#include "gst/runtime/stats.hpp"
-#include "gst/runtime/wire.hpp"
+#include "gst/runtime/exec/blocked.hpp"
+#include "gst/runtime/stage/stats.hpp"
+#include "gst/runtime/stream/control_events.hpp"
 
 namespace jit {
 namespace {

@@ -15,14 +15,14 @@
 #include <utility>
 #include <vector>
 
+#include "gst/base/clock.hpp"
 #include "gst/core/control/join_control.hpp"
 #include "gst/core/control/recent.hpp"
 #include "gst/core/control/reference_chain.hpp"
-#include "gst/runtime/clock.hpp"
-#include "gst/runtime/courier.hpp"
 #include "gst/runtime/fuse/fuse_input.hpp"
 #include "gst/runtime/fuse/link_watch.hpp"
-#include "gst/runtime/stage.hpp"
+#include "gst/runtime/graph/message_sender.hpp"
+#include "gst/runtime/stage/stage.hpp"
 
 namespace jit {
 

@@ -3,11 +3,11 @@
 
 #include <utility>
 
-#include "gst/runtime/appointments.hpp"
-#include "gst/runtime/loose_pads.hpp"
-#include "gst/runtime/reach.hpp"
-#include "gst/runtime/visit.hpp"
-#include "gst/runtime/wire.hpp"
+#include "gst/runtime/graph/query_scope.hpp"
+#include "gst/runtime/graph/topology.hpp"
+#include "gst/runtime/stage/sink_waits.hpp"
+#include "gst/runtime/stream/control_events.hpp"
+#include "gst/runtime/subgraph/loose_pads.hpp"
 
 namespace jit {
 namespace {

@@ -8,8 +8,8 @@
 #include "gst/runtime/fuse/fuse.hpp"
 #include "gst/runtime/fuse/fuse_flush.hpp"
 #include "gst/runtime/fuse/merger.hpp"
-#include "gst/runtime/seen_events.hpp"
-#include "gst/runtime/stats.hpp"
+#include "gst/runtime/stage/stats.hpp"
+#include "gst/runtime/stream/seen_events.hpp"
 
 namespace jit {
 

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <ranges>
 
-#include "gst/runtime/carrier.hpp"
 #include "gst/runtime/fuse/fuse.hpp"
-#include "gst/runtime/wire.hpp"
+#include "gst/runtime/stream/carrier.hpp"
+#include "gst/runtime/stream/control_events.hpp"
 
 namespace jit {
 namespace {

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "gst/runtime/fuse/fuse_input.hpp"
 
+#include "gst/base/clock.hpp"
 #include "gst/jit/gstjitmeta.h"
-#include "gst/runtime/clock.hpp"
-#include "gst/runtime/media.hpp"
+#include "gst/runtime/stream/media.hpp"
 
 namespace jit {
 namespace {

@@ -7,9 +7,9 @@
 #include <utility>
 
 #include "gst/core/control/join_input.hpp"
-#include "gst/runtime/capture.hpp"
 #include "gst/runtime/fuse/set.hpp"
-#include "gst/runtime/media.hpp"
+#include "gst/runtime/stream/capture_time.hpp"
+#include "gst/runtime/stream/media.hpp"
 
 namespace jit {
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <ranges>
 
-#include "gst/runtime/debug.hpp"
+#include "gst/base/log.hpp"
 #include "gst/runtime/fuse/fuse.hpp"
 
 namespace jit {

@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "gst/runtime/element.hpp"
-#include "gst/runtime/reach.hpp"
+#include "gst/base/element.hpp"
+#include "gst/runtime/graph/topology.hpp"
 
 namespace jit {
 namespace {

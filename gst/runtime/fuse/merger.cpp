@@ -4,10 +4,10 @@
 #include <algorithm>
 #include <utility>
 
-#include "gst/jit/internal/caps_types.hpp"
-#include "gst/runtime/carrier.hpp"
-#include "gst/runtime/convert/converter.hpp"
-#include "gst/runtime/visit.hpp"
+#include "gst/runtime/graph/query_scope.hpp"
+#include "gst/runtime/stream/caps_types.hpp"
+#include "gst/runtime/stream/carrier.hpp"
+#include "gst/runtime/subgraph/convert/converter.hpp"
 
 namespace jit {
 namespace {

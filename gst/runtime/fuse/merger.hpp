@@ -8,9 +8,9 @@
 #include <mutex>
 #include <string>
 
-#include "gst/runtime/convert/packer.hpp"
 #include "gst/runtime/fuse/fuse.hpp"
-#include "gst/runtime/fuse/mixer.hpp"
+#include "gst/runtime/subgraph/convert/packer.hpp"
+#include "gst/runtime/subgraph/mixer.hpp"
 
 namespace jit {
 

@@ -1,4 +1,4 @@
-fuse_sources = files(
+jit_sources += files(
   'fuse.cpp',
   'fuse_element.cpp',
   'fuse_events.cpp',
@@ -7,7 +7,6 @@ fuse_sources = files(
   'fuse_sets.cpp',
   'link_watch.cpp',
   'merger.cpp',
-  'mixer.cpp',
   'set.cpp',
   'set_meta.cpp',
 )

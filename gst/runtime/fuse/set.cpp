@@ -4,11 +4,11 @@
 #include <algorithm>
 #include <utility>
 
+#include "gst/base/clock.hpp"
 #include "gst/jit/gstjitmeta.h"
-#include "gst/runtime/carrier.hpp"
-#include "gst/runtime/clock.hpp"
 #include "gst/runtime/fuse/set_meta.hpp"
-#include "gst/runtime/media.hpp"
+#include "gst/runtime/stream/carrier.hpp"
+#include "gst/runtime/stream/media.hpp"
 
 namespace jit {
 namespace {

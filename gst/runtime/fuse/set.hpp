@@ -9,9 +9,9 @@
 #include <string>
 #include <vector>
 
+#include "gst/base/handles.hpp"
 #include "gst/core/control/join_input.hpp"
 #include "gst/core/control/slot.hpp"
-#include "gst/jit/internal/handles.hpp"
 
 namespace jit {
 

@@ -7,9 +7,9 @@
 #include <array>
 #include <utility>
 
+#include "gst/base/clock.hpp"
+#include "gst/base/guard.hpp"
 #include "gst/jit/gstjitmeta.h"
-#include "gst/jit/internal/guard.hpp"
-#include "gst/runtime/clock.hpp"
 
 namespace jit {
 namespace {

@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "gst/base/handles.hpp"
 #include "gst/core/time.hpp"
-#include "gst/jit/internal/handles.hpp"
 
 namespace jit {
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "gst/core/trace/summary.hpp"
+#include "gst/core/analysis/summary.hpp"
 
 namespace jit::tool {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "gst/core/analysis/text.hpp"
 #include "gst/core/figures.hpp"
-#include "gst/core/trace/text.hpp"
 #include "gst/tool/page/drawings.hpp"
 #include "gst/tool/page/svg.hpp"
 

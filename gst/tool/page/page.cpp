@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
+#include "gst/core/analysis/advice.hpp"
+#include "gst/core/analysis/text.hpp"
 #include "gst/core/figures.hpp"
-#include "gst/core/trace/advice.hpp"
-#include "gst/core/trace/text.hpp"
 #include "gst/tool/markup.hpp"
 #include "gst/tool/page/drawings.hpp"
 

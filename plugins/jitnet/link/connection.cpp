@@ -18,7 +18,7 @@
 #include <thread>
 #include <utility>
 
-#include "gst/jit/internal/guard.hpp"
+#include "gst/base/guard.hpp"
 
 #include "plugins/jitnet/link/descriptor_claim.hpp"
 

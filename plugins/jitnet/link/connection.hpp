@@ -10,8 +10,8 @@
 #include <mutex>
 #include <set>
 
-#include "plugins/jitnet/directory/descriptor.hpp"
-#include "plugins/jitnet/directory/stoppable_thread.hpp"
+#include "gst/names/directory/descriptor.hpp"
+#include "gst/names/directory/stoppable_thread.hpp"
 #include "plugins/jitnet/link/socket.hpp"
 
 namespace jit::net {

@@ -5,9 +5,9 @@
 #include <string_view>
 #include <utility>
 
-#include "gst/runtime/clock.hpp"
-#include "gst/runtime/probe.hpp"
-#include "gst/runtime/reach.hpp"
+#include "gst/base/clock.hpp"
+#include "gst/base/probe.hpp"
+#include "gst/runtime/graph/topology.hpp"
 #include "plugins/jitnet/link/recording_query.hpp"
 
 namespace jit::net {

@@ -7,8 +7,8 @@
 #include <functional>
 #include <mutex>
 
+#include "gst/base/handles.hpp"
 #include "gst/core/time.hpp"
-#include "gst/jit/internal/handles.hpp"
 
 namespace jit::net {
 

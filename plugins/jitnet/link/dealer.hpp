@@ -7,7 +7,7 @@
 #include <optional>
 #include <string>
 
-#include "plugins/jitnet/keys/keys.hpp"
+#include "gst/names/keys.hpp"
 #include "plugins/jitnet/link/descriptor_claim.hpp"
 #include "plugins/jitnet/link/network.hpp"
 

@@ -4,7 +4,7 @@
 #include <optional>
 #include <utility>
 
-#include "plugins/jitnet/address.hpp"
+#include "gst/names/address.hpp"
 
 namespace jit::net {
 

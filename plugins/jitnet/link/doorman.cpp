@@ -8,7 +8,7 @@
 #include <thread>
 #include <utility>
 
-#include "gst/jit/internal/guard.hpp"
+#include "gst/base/guard.hpp"
 #include "plugins/jitnet/link/entrance.hpp"
 #include "plugins/jitnet/link/peer.hpp"
 

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "plugins/jitnet/directory/stoppable_thread.hpp"
+#include "gst/names/directory/stoppable_thread.hpp"
 #include "plugins/jitnet/link/network.hpp"
 
 namespace jit::net {

@@ -8,7 +8,7 @@
 #include <cerrno>
 #include <utility>
 
-#include "gst/runtime/wire.hpp"
+#include "gst/runtime/stream/control_events.hpp"
 #include "plugins/jitnet/link/knock.hpp"
 #include "plugins/jitnet/link/peer.hpp"
 #include "plugins/jitnet/wire/caps_codec.hpp"

@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "plugins/jitnet/keys/keys.hpp"
+#include "gst/names/keys.hpp"
 #include "plugins/jitnet/link/descriptor_claim.hpp"
 #include "plugins/jitnet/link/doorman.hpp"
 

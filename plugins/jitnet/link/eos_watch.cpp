@@ -6,8 +6,8 @@
 #include <optional>
 #include <utility>
 
-#include "gst/runtime/element.hpp"
-#include "gst/runtime/reach.hpp"
+#include "gst/base/element.hpp"
+#include "gst/runtime/graph/topology.hpp"
 
 namespace jit::net {
 namespace {

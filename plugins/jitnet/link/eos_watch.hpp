@@ -5,7 +5,7 @@
 
 #include <functional>
 
-#include "gst/jit/internal/handles.hpp"
+#include "gst/base/handles.hpp"
 
 namespace jit::net {
 

@@ -8,8 +8,8 @@
 
 #include <cerrno>
 
-#include "plugins/jitnet/address.hpp"
-#include "plugins/jitnet/directory/entry_files.hpp"
+#include "gst/names/address.hpp"
+#include "gst/names/directory/entry_files.hpp"
 
 namespace jit::net {
 namespace {

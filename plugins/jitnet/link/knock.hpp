@@ -8,7 +8,7 @@
 #include <cstdint>
 #include <string>
 
-#include "plugins/jitnet/directory/descriptor.hpp"
+#include "gst/names/directory/descriptor.hpp"
 
 namespace jit::net {
 

@@ -17,8 +17,8 @@
 #include <cstring>
 #include <vector>
 
-#include "plugins/jitnet/address.hpp"
-#include "plugins/jitnet/directory/descriptor.hpp"
+#include "gst/names/address.hpp"
+#include "gst/names/directory/descriptor.hpp"
 
 namespace jit::net {
 namespace {

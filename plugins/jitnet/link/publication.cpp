@@ -11,8 +11,8 @@
 #include <filesystem>
 #include <utility>
 
-#include "gst/jit/internal/caps_types.hpp"
-#include "plugins/jitnet/directory/entry_files.hpp"
+#include "gst/names/directory/entry_files.hpp"
+#include "gst/runtime/stream/caps_types.hpp"
 #include "plugins/jitnet/wire/caps_codec.hpp"
 
 namespace jit::net {

@@ -5,7 +5,7 @@
 #include <mutex>
 #include <optional>
 
-#include "plugins/jitnet/directory/directory.hpp"
+#include "gst/names/directory/directory.hpp"
 #include "plugins/jitnet/link/server.hpp"
 #include "plugins/jitnet/link_settings.hpp"
 

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "gst/runtime/debug.hpp"
-#include "gst/runtime/object_lock.hpp"
-#include "gst/runtime/reach.hpp"
+#include "gst/base/log.hpp"
+#include "gst/base/object_lock.hpp"
+#include "gst/runtime/graph/topology.hpp"
 #include "plugins/jitnet/link/recording_query.hpp"
 
 namespace jit::net {

@@ -6,9 +6,9 @@
 
 #include <utility>
 
-#include "gst/runtime/loose_pads.hpp"
-#include "gst/runtime/stage.hpp"
-#include "gst/runtime/wire.hpp"
+#include "gst/runtime/stage/stage.hpp"
+#include "gst/runtime/stream/control_events.hpp"
+#include "gst/runtime/subgraph/loose_pads.hpp"
 
 namespace jit::net {
 

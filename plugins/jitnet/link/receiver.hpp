@@ -8,8 +8,8 @@
 #include <mutex>
 #include <optional>
 
-#include "gst/runtime/courier.hpp"
-#include "gst/runtime/element.hpp"
+#include "gst/base/element.hpp"
+#include "gst/runtime/graph/message_sender.hpp"
 #include "plugins/jitnet/link/consumer.hpp"
 #include "plugins/jitnet/link/replay.hpp"
 #include "plugins/jitnet/link/subscription.hpp"

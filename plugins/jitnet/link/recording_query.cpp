@@ -4,8 +4,8 @@
 
 #include <utility>
 
-#include "gst/runtime/probe.hpp"
-#include "gst/runtime/reach.hpp"
+#include "gst/base/probe.hpp"
+#include "gst/runtime/graph/topology.hpp"
 
 namespace jit::net {
 namespace {

@@ -8,8 +8,8 @@
 #include <cmath>
 #include <utility>
 
-#include "gst/runtime/clock.hpp"
-#include "gst/runtime/wire.hpp"
+#include "gst/base/clock.hpp"
+#include "gst/runtime/stream/control_events.hpp"
 #include "plugins/jitnet/wire/codec.hpp"
 #include "plugins/jitnet/wire/labels.hpp"
 #include "plugins/jitnet/wire/planes.hpp"

@@ -6,10 +6,10 @@
 
 #include <utility>
 
-#include "gst/jit/internal/guard.hpp"
-#include "gst/runtime/blocked.hpp"
-#include "gst/runtime/loose_pads.hpp"
-#include "gst/runtime/wire.hpp"
+#include "gst/base/guard.hpp"
+#include "gst/runtime/exec/blocked.hpp"
+#include "gst/runtime/stream/control_events.hpp"
+#include "gst/runtime/subgraph/loose_pads.hpp"
 #include "plugins/jitnet/wire/codec.hpp"
 #include "plugins/jitnet/wire/labels.hpp"
 

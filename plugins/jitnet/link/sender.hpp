@@ -10,8 +10,8 @@
 
 #include "gst/core/control/transit.hpp"
 #include "gst/runtime/broker/branch.hpp"
-#include "gst/runtime/convert/packer.hpp"
-#include "gst/runtime/courier.hpp"
+#include "gst/runtime/graph/message_sender.hpp"
+#include "gst/runtime/subgraph/convert/packer.hpp"
 #include "plugins/jitnet/link/server.hpp"
 
 namespace jit::net {

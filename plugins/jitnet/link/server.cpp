@@ -7,9 +7,9 @@
 #include <thread>
 #include <utility>
 
-#include "gst/jit/internal/guard.hpp"
-#include "gst/runtime/clock.hpp"
-#include "gst/runtime/wire.hpp"
+#include "gst/base/clock.hpp"
+#include "gst/base/guard.hpp"
+#include "gst/runtime/stream/control_events.hpp"
 #include "plugins/jitnet/link/socket_files.hpp"
 #include "plugins/jitnet/wire/codec.hpp"
 #include "plugins/jitnet/wire/wishes.hpp"

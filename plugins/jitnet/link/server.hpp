@@ -9,7 +9,7 @@
 #include <set>
 #include <string>
 
-#include "plugins/jitnet/directory/stoppable_thread.hpp"
+#include "gst/names/directory/stoppable_thread.hpp"
 #include "plugins/jitnet/link/entrance.hpp"
 #include "plugins/jitnet/link/line.hpp"
 

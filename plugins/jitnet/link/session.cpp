@@ -5,7 +5,7 @@
 #include <array>
 #include <utility>
 
-#include "gst/runtime/clock.hpp"
+#include "gst/base/clock.hpp"
 #include "plugins/jitnet/wire/codec.hpp"
 
 namespace jit::net {

@@ -10,7 +10,7 @@
 #include <string>
 
 #include "gst/core/control/clock_offset.hpp"
-#include "plugins/jitnet/directory/stoppable_thread.hpp"
+#include "gst/names/directory/stoppable_thread.hpp"
 #include "plugins/jitnet/link/dealer.hpp"
 #include "plugins/jitnet/link/knock.hpp"
 #include "plugins/jitnet/wire/protocol.hpp"

@@ -8,7 +8,7 @@
 #include <cstring>
 #include <utility>
 
-#include "gst/runtime/wire.hpp"
+#include "gst/runtime/stream/control_events.hpp"
 #include "plugins/jitnet/link/descriptor_claim.hpp"
 
 namespace jit::net {

@@ -14,7 +14,7 @@
 #include <zmq.hpp>
 
 #include "gst/core/time.hpp"
-#include "plugins/jitnet/directory/descriptor.hpp"
+#include "gst/names/directory/descriptor.hpp"
 
 namespace jit::net {
 

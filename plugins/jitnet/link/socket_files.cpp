@@ -7,8 +7,8 @@
 #include <cerrno>
 #include <filesystem>
 
-#include "gst/runtime/wire.hpp"
-#include "plugins/jitnet/directory/entry_files.hpp"
+#include "gst/names/directory/entry_files.hpp"
+#include "gst/runtime/stream/control_events.hpp"
 
 namespace jit::net {
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "gst/runtime/debug.hpp"
+#include "gst/base/log.hpp"
 
 namespace jit::net {
 namespace {

@@ -8,8 +8,8 @@
 #include <mutex>
 #include <variant>
 
-#include "plugins/jitnet/directory/directory.hpp"
-#include "plugins/jitnet/directory/stoppable_thread.hpp"
+#include "gst/names/directory/directory.hpp"
+#include "gst/names/directory/stoppable_thread.hpp"
 #include "plugins/jitnet/link/session.hpp"
 #include "plugins/jitnet/link_settings.hpp"
 

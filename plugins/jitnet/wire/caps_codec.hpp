@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "gst/jit/internal/handles.hpp"
+#include "gst/base/handles.hpp"
 
 namespace jit::net {
 

@@ -12,7 +12,7 @@
 #include <string_view>
 #include <type_traits>
 
-#include "plugins/jitnet/address.hpp"
+#include "gst/names/address.hpp"
 
 namespace jit::net {
 

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "gst/runtime/clock.hpp"
+#include "gst/base/clock.hpp"
 #include "gst/runtime/fuse/set_meta.hpp"
 #include "plugins/jitnet/wire/codec.hpp"
 #include "plugins/jitnet/wire/planes.hpp"

@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "plugins/jitnet/address.hpp"
+#include "gst/names/address.hpp"
 
 namespace jit::net {
 namespace {

@@ -8,7 +8,7 @@
 
 #include <optional>
 
-#include "gst/jit/internal/handles.hpp"
+#include "gst/base/handles.hpp"
 
 namespace jit::net {
 

@@ -12,10 +12,10 @@
 #include <variant>
 #include <vector>
 
+#include "gst/base/handles.hpp"
 #include "gst/core/control/messages.hpp"
 #include "gst/jit/gstjitmeta.h"
-#include "gst/jit/internal/handles.hpp"
-#include "gst/runtime/gate_settings.hpp"
+#include "gst/runtime/source/gate_settings.hpp"
 
 namespace jit::net {
 

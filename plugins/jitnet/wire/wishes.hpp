@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #pragma once
 
-#include "gst/jit/internal/handles.hpp"
+#include "gst/base/handles.hpp"
 
 namespace jit::net {
 

@@ -1,0 +1,25 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#pragma once
+
+#include <glib.h>
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "gst/base/handles.hpp"
+
+namespace jit {
+
+/// A thread runs on when its handle goes.
+using ThreadPtr = std::unique_ptr<GThread, Releaser<g_thread_unref>>;
+
+/// Runs `body` under guarded(). Throws as no_thread() does.
+ThreadPtr start_thread(const std::string& name, std::function<void()> body);
+/// Waits for the end of the thread, if there is one.
+void join(ThreadPtr thread);
+
+/// Throws a std::system_error that tells the user which limits to look at.
+[[noreturn]] void no_thread();
+
+}  // namespace jit

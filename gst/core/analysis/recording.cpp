@@ -1,0 +1,184 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+
+#include "gst/core/analysis/recording.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+namespace jit::trace {
+namespace {
+
+// An element that takes this long over one frame is worth naming before it is done.
+constexpr Duration kStuck = 2s;
+// The histogram's steps are 2% apart, so it has at most 1400 from 1 µs to a week.
+constexpr double kAgeStep = 0.02;
+constexpr Duration kLeastAge = 1us;
+
+int step_of(Duration age) {
+  return static_cast<int>(std::ceil(std::log(to_seconds(std::max(age, kLeastAge))) / kAgeStep));
+}
+
+std::optional<Duration> p99_of(const std::map<int, std::uint64_t>& ages, const Tally& total) {
+  std::uint64_t seen = 0;
+  for (const auto& [step, frames] : ages) {
+    seen += frames;
+    if (seen * 100 >= total.timed * 99)
+      return std::min(scale(1s, std::exp(step * kAgeStep)), total.worst_age);
+  }
+  return std::nullopt;
+}
+
+void merge_pairs(std::vector<Tally>& periods) {
+  std::vector<Tally> merged((periods.size() + 1) / 2);
+  for (std::size_t i = 0; i < periods.size(); ++i) merged[i / 2] += periods[i];
+  periods = std::move(merged);
+}
+
+}  // namespace
+
+std::optional<NodeId> Recording::add(Node node) {
+  const std::string wanted = node.name;
+  for (int copy = 2;; ++copy) {
+    const auto same = std::ranges::find_if(
+        entries_, [&](const Entry& each) { return each.node.name == node.name; });
+    if (same == entries_.end()) break;
+    if (same->retired && same->node.factory == node.factory) {
+      same->retired = false;
+      same->playing = true;
+      return static_cast<NodeId>(same - entries_.begin());
+    }
+    node.name = wanted + "#" + std::to_string(copy);
+  }
+  if (entries_.size() == kMostNodes) {
+    overflowed_ = true;
+    return std::nullopt;
+  }
+  entries_.push_back({std::move(node)});
+  return entries_.size() - 1;
+}
+
+void Recording::retire(NodeId node) {
+  entries_[node].retired = true;
+  entries_[node].playing = false;
+}
+
+void Recording::link(NodeId from, NodeId to, const std::string& caps) {
+  const auto known = std::ranges::find_if(
+      links_, [&](const Link& each) { return each.from == from && each.to == to; });
+  if (known != links_.end()) {
+    known->caps = caps;
+  } else if (links_.size() < kMostLinks) {
+    links_.push_back({from, to, caps});
+  } else {
+    overflowed_ = true;
+  }
+}
+
+void Recording::enter(NodeId node, Time now) { count(node, {.in = 1}, now); }
+
+void Recording::work(NodeId node, Duration work, Time now) {
+  if (!entries_[node].first_run) entries_[node].first_run = now;
+  count(node, {.runs = 1, .work = work}, now);
+}
+
+void Recording::leave(NodeId node, const Frame& frame, Time arrived, Duration work, Time now) {
+  const Duration stay = non_negative(now - arrived);
+  const Duration wait = non_negative(stay - work);
+  const Duration age = non_negative(now - frame.capture);
+  count(node, {.out = 1, .timed = 1, .wait = wait, .age = age, .least_age = age, .worst_age = age},
+        now);
+  if (entries_[node].node.role == Role::kSink) ++entries_[node].ages[step_of(age)];
+  add_span({node, frame.number, {}, wait, stay - wait}, now - stay);
+}
+
+void Recording::repeat(NodeId node, Time now) { count(node, {.out = 1}, now); }
+
+void Recording::drop(NodeId node, const Frame& frame, Time arrived, Time now) {
+  lose(node, 1, now);
+  add_span({node, frame.number, {}, {}, {}, true}, arrived);
+}
+
+void Recording::lose(NodeId node, std::uint64_t frames, Time now) {
+  count(node, {.dropped = frames}, now);
+}
+
+void Recording::count(NodeId node, const Tally& tally, Time now) {
+  if (!start_) start_ = recent_start_ = now;
+  const Duration elapsed = non_negative(now - *start_);
+  for (; std::cmp_greater_equal(elapsed / period_, kMostPeriods); period_ *= 2) {
+    for (Entry& each : entries_) merge_pairs(each.node.periods);
+  }
+  Entry& entry = entries_[node];
+  const auto period = static_cast<std::size_t>(elapsed / period_);
+  if (period >= entry.node.periods.size()) entry.node.periods.resize(period + 1);
+  entry.node.periods[period] += tally;
+  entry.recent += tally;
+  entry.last_event = now;
+  ++revision_;
+}
+
+void Recording::add_span(Span span, Time start) {
+  span.start = start - start_.value_or(start);
+  if (spans_.size() == kMostSpans) spans_.pop_front();
+  spans_.push_back(span);
+}
+
+Trace Recording::outline() const {
+  Trace trace;
+  trace.overflowed = overflowed_;
+  trace.links = links_;
+  return trace;
+}
+
+Duration Recording::stuck_for(const Entry& entry, Time now) {
+  const Duration busy = now - entry.busy_since.value_or(now);
+  return entry.playing && busy >= kStuck ? busy : 0ns;
+}
+
+Trace Recording::whole(Time now) const {
+  Trace trace = outline();
+  trace.period = period_;
+  trace.spans.assign(spans_.begin(), spans_.end());
+  const auto end_of = [&](const Entry& entry) { return entry.playing ? now : entry.last_event; };
+  for (const Entry& entry : entries_)
+    trace.duration = std::max(trace.duration, end_of(entry) - start_.value_or(end_of(entry)));
+
+  for (const Entry& entry : entries_) {
+    Node& node = trace.nodes.emplace_back(entry.node);
+    Tally total;
+    for (const Tally& period : node.periods) total += period;
+    node.stuck = stuck_for(entry, now);
+    node.age_p99 = p99_of(entry.ages, total);
+    // The time until the first frame comes would lower every rate. That frame is given the mean.
+    node.active = trace.duration;
+    if (const std::optional<Time> first = entry.first_run; first && total.runs > 1) {
+      const auto runs = static_cast<double>(total.runs);
+      node.active = scale(non_negative(end_of(entry) - *first), runs / (runs - 1));
+    }
+  }
+  return trace;
+}
+
+Trace Recording::take_recent(Time now) {
+  Trace trace = outline();
+  trace.duration = trace.period = non_negative(now - recent_start_.value_or(now));
+  if (recent_start_) recent_start_ = now;
+  for (Entry& entry : entries_) {
+    const Node& node = entry.node;
+    trace.nodes.push_back({node.name,
+                           node.factory,
+                           node.role,
+                           node.live,
+                           trace.duration,
+                           stuck_for(entry, now),
+                           std::nullopt,
+                           {std::exchange(entry.recent, {})},
+                           node.within,
+                           node.pool,
+                           node.workers});
+  }
+  return trace;
+}
+
+}  // namespace jit::trace

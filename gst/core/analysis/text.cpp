@@ -1,0 +1,143 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+
+#include "gst/core/analysis/text.hpp"
+
+#include <algorithm>
+
+#include "gst/core/figures.hpp"
+
+namespace jit::trace {
+namespace {
+
+constexpr std::size_t kWidestName = 40;
+// Up to here, a stage's time is as good as that of its busiest element.
+constexpr double kMostlyOne = 1.1;
+
+bool starts_character(char byte) {
+  constexpr unsigned kTopBits = 0xc0;
+  constexpr unsigned kContinuation = 0x80;
+  return (static_cast<unsigned char>(byte) & kTopBits) != kContinuation;
+}
+
+std::size_t length_of(const std::string& utf8) {
+  return static_cast<std::size_t>(std::ranges::count_if(utf8, starts_character));
+}
+
+std::string ms_cell(std::optional<Duration> time) { return time ? figure(in_ms(*time)) : "-"; }
+
+std::string describe_sink(const Node& node, const Reading& reading) {
+  if (!reading.age) return node.name + ": no frames.";
+  return node.name + ": " + figure(reading.rate) + " fps, " + time_figure(*reading.age) +
+         " after capture (" + (node.age_p99 ? "p99 " + time_figure(*node.age_p99) + ", " : "") +
+         "worst " + time_figure(reading.total.worst_age) + ")" +
+         (reading.falling_behind ? ", and falling further behind." : ".");
+}
+
+}  // namespace
+
+std::string verdict(const Trace& trace, const Summary& summary) {
+  if (summary.bottleneck && trace.nodes[*summary.bottleneck].stuck > 0ns) {
+    const Node& node = trace.nodes[*summary.bottleneck];
+    return "Bottleneck: " + node.name + ", which has been on one frame for " +
+           time_figure(node.stuck) + ".";
+  }
+  if (const auto& pool = summary.full_pool) {
+    return "Bottleneck: pool " + pool->name + ", which is " + percent(pool->load) +
+           " busy with workers=" + std::to_string(pool->workers) +
+           ". Busiest in it: " + trace.nodes[pool->busiest].name + ", " +
+           time_figure(summary.readings[pool->busiest].work.value_or(0ns)) + " a frame.";
+  }
+  if (summary.stages.empty()) return "No frames have passed.";
+  const Stage& stage = summary.stages.front();
+  const std::optional<Duration> work = summary.readings[stage.busiest].work;
+  if (!work) return "No frames have passed.";
+  const bool shared = stage.time > scale(*work, kMostlyOne);
+  return (summary.bottleneck ? "Bottleneck: " : "No bottleneck. Busiest: ") +
+         trace.nodes[stage.busiest].name + ", " + time_figure(*work) + " a frame. Its thread " +
+         (shared ? "takes " + time_figure(stage.time) + " in all, and " : "") + "is " +
+         percent(stage.load) + " busy.";
+}
+
+std::vector<std::string> findings(const Trace& trace, const Summary& summary) {
+  std::vector<std::string> lines;
+  lines.reserve(summary.sinks.size());
+  for (const NodeId sink : summary.sinks)
+    lines.push_back(describe_sink(trace.nodes[sink], summary.readings[sink]));
+  std::string drops;
+  for (const NodeId node : summary.order) {
+    if (const std::uint64_t dropped = summary.readings[node].total.dropped; dropped > 0)
+      drops +=
+          (drops.empty() ? "" : ", ") + std::to_string(dropped) + " at " + trace.nodes[node].name;
+  }
+  if (!drops.empty()) lines.push_back("Dropped: " + drops + ".");
+  if (trace.overflowed) {
+    lines.push_back("Only the first " + std::to_string(kMostNodes) + " elements and " +
+                    std::to_string(kMostLinks) + " links were traced.");
+  }
+  if (!trace.complete) lines.emplace_back("The run was cut short.");
+  return lines;
+}
+
+std::vector<std::vector<std::string>> table_cells(const Trace& trace, const Summary& summary) {
+  std::vector<std::vector<std::string>> rows{
+      {"element", "fps", "work ms", "wait ms", "age ms", "busy", "dropped"}};
+  for (const NodeId node : summary.order) {
+    const Reading& reading = summary.readings[node];
+    rows.push_back({trace.nodes[node].name, figure(reading.rate), ms_cell(reading.work),
+                    ms_cell(reading.wait), ms_cell(reading.age), percent(reading.load),
+                    std::to_string(reading.total.dropped)});
+  }
+  return rows;
+}
+
+std::vector<std::string> to_lines(const Trace& trace, const Summary& summary) {
+  constexpr std::size_t kColumn = 9;
+  std::vector<std::string> lines = findings(trace, summary);
+  lines.insert(lines.begin(), verdict(trace, summary));
+  std::ranges::transform(lines, lines.begin(), printable);
+  if (trace.nodes.empty()) return lines;
+
+  lines.emplace_back();
+  auto rows = table_cells(trace, summary);
+  std::size_t width = 0;
+  for (auto& row : rows) {
+    row.front() = shortened(printable(row.front()), kWidestName);
+    width = std::max(width, length_of(row.front()));
+  }
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    const bool marked = i > 0 && summary.order[i - 1] == summary.bottleneck;
+    std::string& line = lines.emplace_back(marked ? "> " : "  ");
+    line += rows[i].front();
+    line.append(width - length_of(rows[i].front()), ' ');
+    for (auto cell = rows[i].begin() + 1; cell != rows[i].end(); ++cell)
+      line.append(kColumn - std::min(kColumn - 1, cell->size()), ' ').append(*cell);
+  }
+  return lines;
+}
+
+std::string printable(const std::string& utf8) {
+  std::string text;
+  for (const char each : utf8) {
+    // U+0080 to U+009F are controls too.
+    const auto is_within = [&](char least, char most) {
+      const auto byte = static_cast<unsigned char>(each);
+      return byte >= static_cast<unsigned char>(least) && byte <= static_cast<unsigned char>(most);
+    };
+    if (text.ends_with('\xc2') && is_within('\x80', '\x9f')) {
+      text.back() = ' ';
+    } else {
+      text += is_within('\0', '\x1f') || each == '\x7f' ? ' ' : each;
+    }
+  }
+  return text;
+}
+
+std::string shortened(const std::string& utf8, std::size_t characters) {
+  if (length_of(utf8) <= characters) return utf8;
+  std::size_t seen = 0;
+  const auto end = std::ranges::find_if(
+      utf8, [&](char each) { return starts_character(each) && ++seen >= characters; });
+  return std::string(utf8.begin(), end) + "…";
+}
+
+}  // namespace jit::trace

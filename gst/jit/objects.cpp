@@ -1,0 +1,128 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+
+// GstJitWorker and GstJitFeeder. Their headers are with the public API, which must not depend on
+// the runtime that they are made of.
+
+#include <memory>
+#include <utility>
+
+#include "gst/base/clock.hpp"
+#include "gst/base/guard.hpp"
+#include "gst/jit/app_feeder.hpp"
+#include "gst/jit/app_worker.hpp"
+#include "gst/jit/gstjitfeeder.h"
+#include "gst/jit/gstjitworker.h"
+
+// NOLINTBEGIN(bugprone-reserved-identifier): GLib's macros choose these names.
+struct _GstJitWorker {
+  GObject parent;
+  std::shared_ptr<jit::AppWorker> impl;
+};
+
+struct _GstJitFeeder {
+  GObject parent;
+  std::shared_ptr<jit::AppFeeder> impl;
+};
+// NOLINTEND(bugprone-reserved-identifier)
+
+namespace {
+
+template <class Object, class Class>
+GType register_type(const char* name) {
+  const auto class_init = [](gpointer klass, gpointer /*data*/) {
+    G_OBJECT_CLASS(klass)->finalize = [](GObject* object) {
+      std::destroy_at(&reinterpret_cast<Object*>(object)->impl);
+      G_OBJECT_CLASS(g_type_class_peek(G_TYPE_OBJECT))->finalize(object);
+    };
+  };
+  const auto init = [](GTypeInstance* instance, gpointer /*klass*/) {
+    std::construct_at(&reinterpret_cast<Object*>(instance)->impl);
+  };
+  return g_type_register_static_simple(G_TYPE_OBJECT, name, sizeof(Class), class_init,
+                                       sizeof(Object), init, GTypeFlags{});
+}
+
+template <class Object, class Impl>
+Object* attach(GType type, GstElement* element, GError** error) {
+  try {
+    auto impl = Impl::attach(element);
+    auto* object = static_cast<Object*>(g_object_new(type, nullptr));
+    object->impl = std::move(impl);
+    return object;
+  } catch (const std::exception& failure) {
+    g_set_error_literal(error, GST_RESOURCE_ERROR, GST_RESOURCE_ERROR_SETTINGS, failure.what());
+    return nullptr;
+  }
+}
+
+// An exception becomes an error of the appsink or appsrc.
+template <class Object, class Result, class Call>
+Result call(Object* object, Result fallback, const Call& method) {
+  return jit::guarded(object->impl->element(), fallback, [&] { return method(*object->impl); });
+}
+
+// Bindings can make an object without its constructor.
+bool is_attached(GstJitWorker* worker) { return GST_JIT_IS_WORKER(worker) && worker->impl; }
+bool is_attached(GstJitFeeder* feeder) { return GST_JIT_IS_FEEDER(feeder) && feeder->impl; }
+
+}  // namespace
+
+GType gst_jit_worker_get_type() {
+  static const GType type = register_type<GstJitWorker, GstJitWorkerClass>("GstJitWorker");
+  return type;
+}
+
+GstJitWorker* gst_jit_worker_new(GstElement* appsink, GError** error) {
+  g_return_val_if_fail(GST_IS_ELEMENT(appsink), nullptr);
+  return attach<GstJitWorker, jit::AppWorker>(GST_TYPE_JIT_WORKER, appsink, error);
+}
+
+GstSample* gst_jit_worker_pull(GstJitWorker* worker, GstClockTime timeout) {
+  g_return_val_if_fail(is_attached(worker), nullptr);
+  return call(worker, static_cast<GstSample*>(nullptr),
+              [&](auto& impl) { return impl.pull(timeout).release(); });
+}
+
+void gst_jit_worker_finish(GstJitWorker* worker) {
+  g_return_if_fail(is_attached(worker));
+  call(worker, false, [](auto& impl) { return impl.finish(), true; });
+}
+
+void gst_jit_worker_set_drop_stale(GstJitWorker* worker, gboolean drop) {
+  g_return_if_fail(is_attached(worker));
+  worker->impl->set_drop_stale(drop != FALSE);
+}
+
+GstStructure* gst_jit_worker_get_stats(GstJitWorker* worker) {
+  g_return_val_if_fail(is_attached(worker), nullptr);
+  return call(worker, static_cast<GstStructure*>(nullptr),
+              [](auto& impl) { return impl.stats().release(); });
+}
+
+GType gst_jit_feeder_get_type() {
+  static const GType type = register_type<GstJitFeeder, GstJitFeederClass>("GstJitFeeder");
+  return type;
+}
+
+GstJitFeeder* gst_jit_feeder_new(GstElement* appsrc, GError** error) {
+  g_return_val_if_fail(GST_IS_ELEMENT(appsrc), nullptr);
+  return attach<GstJitFeeder, jit::AppFeeder>(GST_TYPE_JIT_FEEDER, appsrc, error);
+}
+
+gboolean gst_jit_feeder_wait(GstJitFeeder* feeder, GstClockTime timeout) {
+  g_return_val_if_fail(is_attached(feeder), FALSE);
+  return call(feeder, false, [&](auto& impl) { return impl.wait(jit::to_duration(timeout)); });
+}
+
+GstClockTime gst_jit_feeder_get_time_left(GstJitFeeder* feeder) {
+  g_return_val_if_fail(is_attached(feeder), GST_CLOCK_TIME_NONE);
+  const auto left =
+      call(feeder, std::optional<jit::Duration>(), [](auto& impl) { return impl.time_left(); });
+  return left ? jit::to_clock_time(*left) : GST_CLOCK_TIME_NONE;
+}
+
+GstFlowReturn gst_jit_feeder_push(GstJitFeeder* feeder, GstBuffer* buffer) {
+  g_return_val_if_fail(is_attached(feeder) && GST_IS_BUFFER(buffer), GST_FLOW_ERROR);
+  return call(feeder, GST_FLOW_ERROR,
+              [&](auto& impl) { return impl.push(jit::BufferPtr(gst_buffer_ref(buffer))); });
+}

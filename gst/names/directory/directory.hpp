@@ -1,0 +1,75 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "gst/names/address.hpp"
+
+namespace jit::net {
+
+/// What a publisher says of one stream.
+struct Entry {
+  Address address;   ///< With no host, it is at the directory's socket_path().
+  std::string caps;  ///< The types on offer. Empty until they are known.
+  std::string key;   ///< The publisher's public key. Empty if it has none.
+
+  bool operator==(const Entry&) const = default;
+};
+
+/// Where streams are found by name. Any thread may call. What fails throws NetError.
+class Directory {
+ public:
+  /// Keeps an entry listed for as long as it lasts, and its process lives.
+  class Registration {
+   public:
+    virtual ~Registration() = default;
+    /// The name stays. It neither waits for a server nor throws.
+    virtual void update(const Entry& entry) = 0;
+  };
+  /// Its end waits for a call in progress, and no other follows.
+  class Watch {
+   public:
+    virtual ~Watch() = default;
+  };
+  enum class Change : std::uint8_t { kAdded, kUpdated, kRemoved };
+  /// Both are called on a thread of the directory's. A trouble is a sentence for the user.
+  /// They must not end the registration or watch that calls them.
+  using Listener = std::function<void(Change, const Entry&)>;
+  using Trouble = std::function<void(const std::string&)>;
+
+  /// `where` is empty for the user's runtime directory, or with a `group` for that group's; or the
+  /// absolute path of a folder; or a nats:// URL. It does not wait for a server. If it is set,
+  /// GST_JIT_DIRECTORY stands in for an empty `where`. Registrations and watches may outlive it.
+  static std::shared_ptr<Directory> open(const std::string& where, const std::string& group = "");
+  virtual ~Directory() = default;
+
+  /// Throws if the name is taken. If a server is out of reach it tells `trouble`, and registers
+  /// when it can.
+  [[nodiscard]] virtual std::unique_ptr<Registration> add(const Entry& entry, Trouble trouble) = 0;
+  /// These two wait for a server for at most a few seconds. `stop` ends the wait for a connection,
+  /// with no result.
+  [[nodiscard]] std::optional<Entry> look_up(const std::string& name,
+                                             const std::stop_token& stop = {}) {
+    return find(name, stop);
+  }
+  [[nodiscard]] virtual std::vector<Entry> list() = 0;
+  /// The entries that there are come first, as added. It outlasts an outage, and tells `trouble`.
+  [[nodiscard]] virtual std::unique_ptr<Watch> watch(Listener listener, Trouble trouble = {}) = 0;
+
+  /// Whether other hosts read it.
+  [[nodiscard]] virtual bool spans_hosts() const = 0;
+  /// Where the holder of that name listens on this host. Nothing in a fleet's directory.
+  /// Throws if the folder's path is too long for a socket.
+  [[nodiscard]] virtual std::optional<std::string> socket_path(const std::string& name) const = 0;
+
+ private:
+  virtual std::optional<Entry> find(const std::string& name, const std::stop_token& stop) = 0;
+};
+
+}  // namespace jit::net

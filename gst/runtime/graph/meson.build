@@ -1,0 +1,6 @@
+jit_sources += files(
+  'description.cpp',
+  'message_sender.cpp',
+  'query_scope.cpp',
+  'topology.cpp',
+)

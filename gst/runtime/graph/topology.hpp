@@ -1,0 +1,65 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#pragma once
+
+#include <gst/gst.h>
+
+#include <string>
+#include <vector>
+
+#include "gst/base/handles.hpp"
+
+namespace jit {
+
+/// What a stage is made of: all that its pad feeds, up to the next stages and the sinks.
+struct Reach {
+  /// The user's elements, for people to read.
+  std::string name;
+  /// Input pads of the elements that may hold a frame for an appointment.
+  std::vector<ObjectPtr<GstPad>> appointments;
+  /// Stock queues that this stage's thread feeds, and that are stages of their own.
+  std::vector<ObjectPtr<GstElement>> queues;
+  /// Whether anything here may act on the pipeline's latency.
+  bool uses_latency = false;
+  /// Input pads of the stock elements at which it may have to wait for another thread.
+  std::vector<ObjectPtr<GstPad>> crossings;
+  /// Input pads of the sinks that are bins.
+  std::vector<ObjectPtr<GstPad>> sink_bins;
+  /// Whether its own thread reaches a sink.
+  bool has_sink = false;
+};
+
+/// `follow_queues` ends the stage at stock queues that can be watched.
+Reach survey(GstPad* source_pad, bool follow_queues);
+
+/// The pads that an event passes, from `start` to the neighbouring stages on that side.
+std::vector<ObjectPtr<GstPad>> way_from(GstPad* start);
+
+/// Whether all that a caps query upstream of `input` offers can really be had: there is a source,
+/// and nothing in between but transforms and queues.
+bool negotiates_faithfully(GstPad* input);
+/// Whether there is a muxer anywhere downstream.
+bool leads_to_muxer(GstPad* source_pad);
+
+/// What there is downstream of a gate, up to the next gates.
+struct Destinations {
+  bool recorder = false;  ///< A muxer, or a sink that writes files.
+  bool join = false;
+  bool display = false;           ///< A sink that waits for the clock.
+  bool recording_branch = false;  ///< A broker with a branch that records each of its frames.
+};
+Destinations destinations_of(GstPad* source_pad);
+/// For a broker's sink pad.
+void mark_recording_branch(GstPad* input, bool has_one);
+
+/// Its pipeline, or else itself.
+ObjectPtr<GstElement> top_level(GstElement* element);
+bool has_late_pads(GstElement* element);
+
+/// Marks an element whose input pad begins a stage.
+void mark_stage_start(GstElement* element);
+/// Marks a bin that runs copies of one description beside its pads.
+void mark_replicated(GstElement* element);
+/// Marks an element of ours that users did not write, and so is left out of names.
+void mark_unnamed(GstElement* element);
+
+}  // namespace jit

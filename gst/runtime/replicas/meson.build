@@ -1,4 +1,0 @@
-replicas_sources = files(
-  'lane.cpp',
-  'replicas.cpp',
-)

@@ -1,0 +1,161 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#pragma once
+
+#include <gst/gst.h>
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "gst/core/control/recent.hpp"
+#include "gst/core/control/unit.hpp"
+#include "gst/core/sched/measures.hpp"
+#include "gst/runtime/exec/turns.hpp"
+#include "gst/runtime/graph/message_sender.hpp"
+#include "gst/runtime/stage/latency.hpp"
+#include "gst/runtime/stage/stage_probes.hpp"
+
+namespace jit {
+
+class QueueWatch;
+
+/// Connects a stage's control unit to the pipeline: times its pushes, carries its messages, and
+/// declares its latency. It holds no frames, so it can also stand beside a stock queue.
+///
+/// Nothing but the crowd and the clock is called while its lock is held.
+class Control : public std::enable_shared_from_this<Control> {
+ public:
+  /// Takes the messages for upstream. It is also called, with none, whenever the prospect changes.
+  using Upstream = std::function<void(const Outbox&)>;
+
+  struct Report {
+    std::uint64_t frames = 0;
+    std::uint32_t frames_inside = 0;
+    Recent::Summary recent;
+    Measures::Summary measures;
+    std::optional<Bottleneck> bottleneck;
+  };
+
+  /// A stage that sends its messages out of `input`, or, if it is a gate's or a join's own, to
+  /// `head`.
+  Control(GstPad* input, GstPad* output, Upstream head = {});
+  ~Control();
+  Control(const Control&) = delete;
+  Control& operator=(const Control&) = delete;
+
+  /// The stage that the calling thread is running, if any.
+  static std::shared_ptr<Control> current();
+
+  /// Only while no data flows: forgets everything, or only takes its probes off other elements.
+  void reset();
+  void let_go();
+  void set_pacing(const std::optional<Pacing>& pacing);
+  /// After a reset. `pool` is empty if the stage has a thread of its own.
+  void set_workplace(const std::string& pool, std::size_t lanes);
+  void set_turn(const Turn& turn);
+  void flush();
+  /// The pipeline has been paused or resumed.
+  void interrupt();
+  /// Items were discarded, and at most `count` still wait.
+  void keep_waiting(std::size_t count);
+  /// That many of the oldest or the `newest` waiting items have leaked.
+  void discard(std::size_t count, bool newest);
+  /// A detached stage sends no messages upstream, so neither it nor those behind it pace the gate.
+  void set_detached(bool detached) { detached_.store(detached, std::memory_order_relaxed); }
+
+  /// Call with no lock held, unless this stage has a head, since then its arrivals are news to
+  /// nobody.
+  void arrive(Time now);
+  /// A stage with replicas has handed an item to them.
+  void deal();
+  /// On the stage's thread, around each push. `buffer` may be null. Returns the starting time.
+  /// A replica has `worked` on it before.
+  Time start(GstBuffer* buffer, Duration worked = 0ns);
+  /// A result of the running item has reached a sink.
+  void deliver(GstBuffer* buffer);
+  /// It is that old, and about to wait for the pipeline's latency. True if the stream is live.
+  bool anticipate_wait(Duration age);
+  /// A batch of cheap `items` is timed as one.
+  void finish(std::size_t items = 1);
+  /// The next or running item says nothing about the cost.
+  void spoil();
+  /// `missed` if the item is so late that it will be dropped there.
+  void begin_appointment(Duration longest, bool missed = false);
+  void begin_backpressure();
+  void end_wait();
+
+  /// These two return true if the event has been dealt with and goes no further.
+  bool take_upstream_event(GstEvent* event);
+  bool take_downstream_event(GstEvent* event);
+  /// For a join: these go to the head, if they are news.
+  void receive(const Bottleneck& claim);
+  void receive(const Instant& instant);
+  /// Sends it on if it is news and a join behind this stage needs it. Hold no lock.
+  void pass_down(const Instant& instant);
+  void amend_latency(GstQuery* query);
+
+  [[nodiscard]] Prospect prospect(Time now) const;
+  [[nodiscard]] std::optional<Pacing> pacing() const;
+  [[nodiscard]] std::optional<Bottleneck> bottleneck(Time now) const;
+  /// As the last LATENCY event had it.
+  [[nodiscard]] Duration pipeline_latency() const { return pipeline_latency_; }
+  [[nodiscard]] Report report() const;
+
+ private:
+  struct State {
+    explicit State(bool first);
+
+    Unit unit;
+    Latency latency;
+    Recent recent;
+    std::uint64_t frames = 0;
+    std::optional<Passage> passage;
+    Measures measures;
+    /// What the running item derives from, and likewise its last result at a sink.
+    Measures::Input input;
+    std::optional<Measures::Input> delivered;
+    bool has_sink = false;
+    bool pooled = false;
+    bool alone = true;  ///< One thread does all its work, and no other stage's.
+    bool spoil_next = true;
+    bool uses_latency = false;
+    std::vector<std::shared_ptr<QueueWatch>> queues;
+  };
+
+  /// Runs `change` on the state under the lock, then sends the messages that it returns.
+  template <class Change>
+  void apply(const Change& change);
+  void send(const Outbox& outbox);
+  void post_latency() const;
+  void resurvey(Time now);
+  void review();
+  // These need the lock.
+  void plan_review(Time now);
+  void follow_load(Time now);
+  bool record(Time now, std::optional<Duration> age, const Passage& passage, const Timing& timing,
+              std::size_t items);
+
+  Courier uplink_;
+  Courier downlink_;
+  ObjectPtr<GstPad> output_;
+  Upstream head_;
+  std::atomic<Duration> pipeline_latency_{};
+  std::atomic<bool> detached_ = false;
+
+  mutable std::mutex mutex_;
+  State state_;
+  Seat seat_;
+  std::unique_ptr<Alarm> reviews_;  ///< Null until it is needed, and once it has let go.
+
+  // The stage's thread has these to itself.
+  std::atomic<bool> relinked_ = true;
+  Time surveyed_;
+  Surroundings surroundings_;
+};
+
+}  // namespace jit

@@ -1,0 +1,154 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+
+#include "gst/runtime/stage/inbox.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace jit {
+namespace {
+
+// One waits and one runs. A gate holds the same: one in its slot, and one in its stage.
+constexpr guint kBuffersHeld = 2;
+// Behind a hung stage the data leaks and the events stay. Past this count, only those that matter
+// do.
+constexpr std::size_t kMostEvents = 1024;
+
+}  // namespace
+
+bool resumes_stream(const GstEvent* event) {
+  return event != nullptr && (GST_EVENT_TYPE(event) == GST_EVENT_SEGMENT ||
+                              GST_EVENT_TYPE(event) == GST_EVENT_STREAM_START);
+}
+
+bool survives_flush(const GstEvent* event) {
+  return event != nullptr && GST_EVENT_IS_STICKY(event) &&
+         GST_EVENT_TYPE(event) != GST_EVENT_SEGMENT && GST_EVENT_TYPE(event) != GST_EVENT_EOS;
+}
+
+bool Superseded::operator()(GstEvent* event) {
+  if (event == nullptr) {
+    seen_.clear();
+    return false;
+  }
+  const GstStructure* fields = gst_event_get_structure(event);
+  const GQuark name = fields != nullptr ? g_quark_from_string(gst_structure_get_name(fields)) : 0;
+  return !GST_EVENT_IS_STICKY(event) || !seen_.emplace(GST_EVENT_TYPE(event), name).second;
+}
+
+GstFlowReturn Inbox::input_flow() const {
+  return flow == GST_FLOW_OK && downstream_ended ? GST_FLOW_EOS : flow;
+}
+
+bool Inbox::has_room() const {
+  if (fifo.data_items() < allowance || settings.leaky != Leaky::kNo) return true;
+  return one_slot ? fifo.data_items() == 0 : !at_limits();
+}
+
+bool Inbox::at_limits() const {
+  const auto reached = [](auto level, auto limit) { return limit > 0 && level >= limit; };
+  const Fifo::Level level = fifo.level();
+  return reached(level.buffers, settings.max_buffers) || reached(level.bytes, settings.max_bytes) ||
+         reached(level.time, settings.max_time);
+}
+
+std::size_t Inbox::add_data(Fifo::Entry entry) {
+  const std::size_t old = settings.leaky == Leaky::kDownstream ? drop_old_data(false) : 0;
+  const bool refused = settings.leaky == Leaky::kUpstream && at_limits();
+  if (refused) {
+    dropped += entry.buffers;
+    lost_newest = true;
+  } else {
+    if (std::exchange(lost_newest, false)) mark_discont(entry.item);
+    fifo.push(std::move(entry));
+  }
+
+  const auto events = [this] { return fifo.items() - fifo.data_items(); };
+  if ((refused || old > 0) && events() >= kMostEvents + 2 * events_after_shedding) {
+    Superseded superseded;
+    fifo.shed_events([&superseded](const Item& item) { return superseded(as_event(item)); });
+    events_after_shedding = events();
+  }
+  return refused ? 1 : old;
+}
+
+std::size_t Inbox::drop_old_data(bool all) {
+  const guint before = fifo.level().buffers;
+  std::size_t items = 0;
+  while ((all || at_limits()) && fifo.drop_oldest_data()) ++items;
+  dropped += before - fifo.level().buffers;
+  lost_oldest |= items > 0;
+  return items;
+}
+
+Fifo::Entry Inbox::pop() {
+  Fifo::Entry entry = fifo.pop();
+  if (is_data(entry.item) && std::exchange(lost_oldest, false)) mark_discont(entry.item);
+  return entry;
+}
+
+Executor::Backlog Inbox::backlog() const {
+  Next next = offer ? Next::kOffer : Next::kNothing;
+  if (fifo.items() > 0) next = fifo.data_is_next() ? Next::kData : Next::kEvent;
+  return {flow == GST_FLOW_OK ? next : Next::kNothing, fifo.data_items(), offer.value_or(Time{})};
+}
+
+bool Inbox::add_event(EventPtr event) {
+  const bool eos = GST_EVENT_TYPE(event.get()) == GST_EVENT_EOS;
+  // Sticky events are kept for when the flow resumes.
+  if (flow != GST_FLOW_OK && (eos || !GST_EVENT_IS_STICKY(event.get()))) return false;
+  if (eos) eos_received = true;
+  if (resumes_stream(event.get())) downstream_ended = eos_received = false;
+  fifo.push(Fifo::measure(std::move(event), {}, nullptr));
+  return true;
+}
+
+void Inbox::end_downstream() {
+  bool resumed = false;
+  fifo.remove_if([&](const Item& item) {
+    resumed = resumed || resumes_stream(as_event(item));
+    return !resumed && is_data(item);
+  });
+  downstream_ended = !resumed;
+}
+
+std::vector<EventPtr> Inbox::flush() {
+  std::vector<EventPtr> kept;
+  while (fifo.items() > 0) {
+    Item item = fifo.pop().item;
+    if (survives_flush(as_event(item))) kept.push_back(std::get<EventPtr>(std::move(item)));
+  }
+  return kept;
+}
+
+void Inbox::resume() {
+  flow = GST_FLOW_OK;
+  downstream_ended = eos_received = lost_newest = lost_oldest = false;
+  offer.reset();
+}
+
+void Inbox::correct_position(GstQuery* query) const {
+  GstFormat format{};
+  gint64 position = 0;
+  gst_query_parse_position(query, &format, &position);
+  if (position < 0 || (format != GST_FORMAT_TIME && format != GST_FORMAT_BYTES)) return;
+  position -= format == GST_FORMAT_TIME ? fifo.time().count() : static_cast<gint64>(fifo.bytes());
+  gst_query_set_position(query, format, std::max<gint64>(position, 0));
+}
+
+// An answer with no pool gets none: any entry would turn off v4l2src's copying when it runs low,
+// which is its only defence against a consumer that does not say how many buffers it keeps.
+void Inbox::reserve_buffers(GstQuery* query) {
+  for (guint i = 0; i < gst_query_get_n_allocation_pools(query); ++i) {
+    GstBufferPool* pool = nullptr;
+    guint size = 0;
+    guint least = 0;
+    guint most = 0;
+    gst_query_parse_nth_allocation_pool(query, i, &pool, &size, &least, &most);
+    const ObjectPtr<GstBufferPool> owned(pool);
+    const guint wanted = most == 0 ? least + kBuffersHeld : std::min(least + kBuffersHeld, most);
+    gst_query_set_nth_allocation_pool(query, i, pool, size, std::max(least, wanted), most);
+  }
+}
+
+}  // namespace jit

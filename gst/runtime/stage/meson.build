@@ -1,0 +1,15 @@
+jit_sources += files(
+  'control.cpp',
+  'fifo.cpp',
+  'fork_watch.cpp',
+  'inbox.cpp',
+  'latency.cpp',
+  'queue_properties.cpp',
+  'queue_watch.cpp',
+  'release.cpp',
+  'sink_waits.cpp',
+  'stage.cpp',
+  'stage_element.cpp',
+  'stage_probes.cpp',
+  'stats.cpp',
+)

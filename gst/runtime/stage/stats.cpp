@@ -1,0 +1,141 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+
+#include "gst/runtime/stage/stats.hpp"
+
+#include <utility>
+
+#include "gst/base/clock.hpp"
+
+namespace jit {
+namespace {
+
+// Unasked messages must not fill the bus of an application that never reads it.
+constexpr Duration kCheckInterval = 1s;
+// A stage that has stopped limiting the source is clearly faster than it, not just about as fast.
+constexpr double kReliefShare = 0.8;
+
+void describe_results(const Control::Report& report, GstStructure* fields) {
+  set_field(fields, "age-mean", report.recent.age_mean);
+  set_field(fields, "age-p99", report.recent.age_p99);
+  set_field(fields, "queuing-latency", report.measures.queuing);
+  set_field(fields, "processing-latency", report.measures.processing);
+  set_field(fields, "overall-latency", report.measures.overall);
+  gst_structure_set(fields, "throughput", G_TYPE_DOUBLE, report.measures.throughput, nullptr);
+}
+
+}  // namespace
+
+StructurePtr new_stats() { return StructurePtr(gst_structure_new_empty("jit-stats")); }
+
+void set_field(GstStructure* fields, const char* name, std::uint64_t count) {
+  gst_structure_set(fields, name, G_TYPE_UINT64, static_cast<guint64>(count), nullptr);
+}
+
+void set_field(GstStructure* fields, const char* name, Duration time) {
+  set_field(fields, name, to_clock_time(time));
+}
+
+std::vector<Property<Stats>> Stats::properties() {
+  return {
+      {g_param_spec_boxed("stats", "Statistics",
+                          "Frame counts, rate, age since capture, waiting and working time (in "
+                          "ns), and the bottleneck",
+                          GST_TYPE_STRUCTURE, kReadOnly),
+       [](Stats& stats, GValue* value) { g_value_take_boxed(value, stats.structure().release()); },
+       nullptr},
+      {g_param_spec_uint64("stats-interval", "Statistics interval",
+                           "Post the statistics on the bus this often (in ns, 0 = only at the end "
+                           "of the stream and when the bottleneck moves)",
+                           0, G_MAXUINT64, 0, kMutablePlaying),
+       [](Stats& stats, GValue* value) { g_value_set_uint64(value, stats.interval_); },
+       [](Stats& stats, const GValue* value) { stats.interval_ = g_value_get_uint64(value); }},
+  };
+}
+
+StructurePtr Stats::structure() const {
+  StructurePtr fields = new_stats();
+  describe_(fields.get());
+  return fields;
+}
+
+void describe(const Gate& gate, GstStructure* fields) {
+  const Gate::Counts counts = gate.counts();
+  set_field(fields, "admitted", counts.admitted);
+  set_field(fields, "skipped",
+            counts.skipped_busy + counts.skipped_rate + counts.skipped_overflow +
+                counts.skipped_undecodable);
+  set_field(fields, "skipped-busy", counts.skipped_busy);
+  set_field(fields, "skipped-rate", counts.skipped_rate);
+  set_field(fields, "skipped-overflow", counts.skipped_overflow);
+  set_field(fields, "skipped-undecodable", counts.skipped_undecodable);
+}
+
+void describe(const Stage& stage, GstStructure* fields) { describe(stage.control(), fields); }
+
+void describe(const Control& control, GstStructure* fields) {
+  const Control::Report report = control.report();
+  set_field(fields, "processed", report.frames);
+  set_field(fields, "in-stage", report.frames_inside);
+  gst_structure_set(fields, "rate", G_TYPE_DOUBLE, report.recent.rate, nullptr);
+  describe_results(report, fields);
+  set_field(fields, "waiting-time", report.recent.waiting);
+  set_field(fields, "working-time", report.recent.working);
+  const Bottleneck bottleneck = report.bottleneck.value_or(Bottleneck{});
+  gst_structure_set(fields, "bottleneck", G_TYPE_STRING, bottleneck.name.c_str(), nullptr);
+  set_field(fields, "bottleneck-time", bottleneck.time);
+}
+
+void describe_results(const Stage& first, const Stage& last, GstStructure* fields) {
+  Control::Report report = last.control().report();
+  if (!first.control().pacing()) {
+    // With no gate, each stage counts from its own input.
+    const Measures::Summary before = first.control().report().measures;
+    Measures::Summary& both = report.measures;
+    both.queuing = before.queuing;
+    both.processing = before.processing + both.overall;
+    both.overall += before.overall;
+  }
+  describe_results(report, fields);
+}
+
+void Stats::reset() {
+  const std::scoped_lock lock(mutex_);
+  state_ = {};
+}
+
+void Stats::post_if_due() {
+  const Duration interval = to_duration(interval_).value_or(0ns);
+  if (interval == 0ns && gate_ == nullptr) return;
+  const Time time = now();
+  const bool moved = gate_ != nullptr && limit_moved(time);
+  if ((interval > 0ns && interval_over(time, interval)) || moved) post();
+}
+
+void Stats::post() const {
+  if (silent_) return;
+  gst_element_post_message(owner_,
+                           gst_message_new_element(GST_OBJECT(owner_), structure().release()));
+}
+
+bool Stats::interval_over(Time now, Duration interval) {
+  const std::scoped_lock lock(mutex_);
+  const Duration elapsed = now - state_.posted.value_or(now);
+  if (state_.posted && elapsed < interval) return false;
+  state_.posted = now - elapsed % interval;
+  return elapsed >= interval;
+}
+
+bool Stats::limit_moved(Time now) {
+  const std::scoped_lock lock(mutex_);
+  if (now - state_.checked < kCheckInterval) return false;
+  state_.checked = now;
+
+  const std::optional<Bottleneck> bottleneck = stage_->control().bottleneck(now);
+  const Duration period = gate_->source_period();
+  if (!bottleneck || period == 0ns) return false;
+  const bool limits = bottleneck->time > scale(period, state_.limiting ? kReliefShare : 1);
+  const auto limiting = limits ? std::optional(bottleneck->owner) : std::nullopt;
+  return std::exchange(state_.limiting, limiting) != limiting;
+}
+
+}  // namespace jit

@@ -1,0 +1,27 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#pragma once
+
+// Caps as the core's types and patterns, and back. Memory features are part of the domain.
+
+#include <gst/gst.h>
+
+#include <string>
+#include <vector>
+
+#include "gst/base/handles.hpp"
+#include "gst/core/types/type.hpp"
+
+namespace jit {
+
+/// One for each structure. A field that is neither fixed, a list nor a range is left open.
+std::vector<types::Pattern> to_patterns(const GstCaps* caps);
+/// The fixed fields of the first structure.
+types::Type to_type(const GstCaps* caps);
+
+CapsPtr to_caps(const types::Pattern& pattern);
+CapsPtr to_caps(const types::Type& type);
+std::string to_text(const GstCaps* caps);
+/// Either may be null.
+bool are_equal(const GstCaps* a, const GstCaps* b);
+
+}  // namespace jit

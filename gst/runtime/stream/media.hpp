@@ -1,0 +1,40 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#pragma once
+
+// What the elements read from caps and buffers, and the little that they write to buffers.
+
+#include <gst/gst.h>
+
+#include <cstdint>
+
+#include "gst/base/handles.hpp"
+#include "gst/core/control/slot.hpp"
+
+namespace jit {
+
+enum class Media : std::uint8_t {
+  kPictures,    ///< Every frame stands alone.
+  kCoded,       ///< Whole frames of video, which may depend on one another.
+  kContinuous,  ///< Nothing can be left out: audio, text, packets, containers, byte streams.
+  kUnknown,
+};
+
+/// From the caps and the segment that are current on the pad.
+Media classify(GstPad* pad);
+
+/// The array of buffers that a stream of these caps begins with, or null. The caps may be null.
+const GValue* stream_headers(const GstCaps* caps);
+
+FrameTraits traits_of(GstBuffer* buffer, GstPad* pad, Time arrived);
+
+/// Makes flags, times and metas writable, sharing the memory. False, with the buffer untouched, if
+/// that would take a copy of the data.
+bool make_editable(BufferPtr& buffer);
+
+/// Adds the time since the previous stage began to the buffer's frame meta, if it has one.
+void account_for_stage(BufferPtr& buffer, Time arrived, Time started);
+
+/// Gives a writable result the frame meta of the empty buffer that has stood for it in a stage.
+void inherit_frame_meta(GstBuffer* result, GstBuffer* carrier);
+
+}  // namespace jit

@@ -1,0 +1,11 @@
+jit_sources += files(
+  'caps_text.cpp',
+  'caps_types.cpp',
+  'capture_time.cpp',
+  'catalog.cpp',
+  'control_events.cpp',
+  'map_format.cpp',
+  'media.cpp',
+  'nal.cpp',
+  'results.cpp',
+)

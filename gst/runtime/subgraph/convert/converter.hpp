@@ -1,0 +1,44 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#pragma once
+
+#include <gst/gst.h>
+
+#include <memory>
+#include <stdexcept>
+
+#include "gst/core/types/type_map.hpp"
+#include "gst/runtime/subgraph/loose_pads.hpp"
+
+namespace jit {
+
+/// No frame of these caps can be converted.
+class CannotConvert : public std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+/// This frame is damaged. The next may be fine.
+class BadFrame : public std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+/// Runs one transform of a type map, in the calling thread. Callers take turns.
+class Converter {
+ public:
+  Converter() = default;
+  virtual ~Converter() = default;
+  Converter(const Converter&) = delete;
+  Converter& operator=(const Converter&) = delete;
+
+  /// Appends whatever the frame yields. Throws either of the errors above.
+  virtual void convert(const Sample& input, Samples& outputs) = 0;
+  /// Appends what it still holds, at the end of the stream.
+  virtual void drain(Samples& /*outputs*/) {}
+};
+
+/// Results fit `target`, and are otherwise as like the input as they can be. Throws CannotConvert.
+std::unique_ptr<Converter> make_converter(const types::Transform& transform, CapsPtr target);
+
+/// `target`, with each field that it does not rule out as `input` has it.
+CapsPtr nearest_caps(const GstCaps* input, const GstCaps* target);
+
+}  // namespace jit

@@ -1,0 +1,42 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#pragma once
+
+#include <gst/video/video.h>
+
+#include <optional>
+#include <vector>
+
+#include "gst/runtime/subgraph/convert/video_conversion.hpp"
+
+namespace jit {
+
+/// Which layout metas the peer of a src pad has said that it reads. For the pad's streaming thread.
+class LayoutSupport {
+ public:
+  explicit LayoutSupport(GstPad* output) : output_(output) {}
+
+  /// Sends an ALLOCATION query at the first call, and after a change of caps or a RECONFIGURE.
+  bool reads(GType meta_api);
+
+ private:
+  GstPad* output_;
+  CapsPtr asked_with_;
+  std::vector<GType> listed_;
+};
+
+/// Some sources attach strides or a crop that nobody has asked for. This copies such a raw frame
+/// into the layout that its caps imply, for a reader that may not look at metas. Callers take
+/// turns.
+class Packer {
+ public:
+  /// Any other frame or media is returned as it is, and so is a frame whose metas the `consumer`
+  /// reads. Throws BadFrame.
+  BufferPtr pack(BufferPtr buffer, const CapsPtr& caps, LayoutSupport* consumer = nullptr);
+
+ private:
+  CapsPtr caps_;
+  std::optional<GstVideoInfo> info_;  ///< Nothing unless the caps are raw video in system memory.
+  std::optional<VideoConversion> conversion_;
+};
+
+}  // namespace jit

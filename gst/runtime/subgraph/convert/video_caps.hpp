@@ -1,0 +1,32 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#pragma once
+
+// How the open fields of a wish for video are settled.
+
+#include <gst/video/video.h>
+
+#include "gst/base/handles.hpp"
+#include "gst/core/types/type.hpp"
+
+namespace jit {
+
+/// If a wish fixes only one side of the picture, or only its pixels' shape, fixes the rest so that
+/// the picture keeps its shape. If it fixes both sides, keeps all else as it has been `given` so
+/// far, which may be null.
+void settle_video_wish(types::Pattern& wish, const types::Type& source, const GstCaps* given);
+
+/// Throws CannotConvert unless the caps are raw video.
+GstVideoInfo raw_video_info(const GstCaps* caps);
+
+/// The raw caps in full-range BT.601, and in I420 if they are RGB. Throws CannotConvert.
+CapsPtr caps_to_encode_as_jpeg(const GstCaps* raw);
+
+/// Whether the caps are equal, or are raw video that differs only in what is left unsaid.
+bool look_the_same(const GstCaps* a, const GstCaps* b);
+
+/// The raw caps within `wished` that are nearest to `input`. They state the colorimetry, and an
+/// open pixel-aspect-ratio keeps the display aspect. Fields that no conversion touches stay. Throws
+/// CannotConvert.
+CapsPtr settle_video_caps(const GstCaps* input, const GstCaps* wished);
+
+}  // namespace jit

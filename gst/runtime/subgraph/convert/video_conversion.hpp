@@ -1,0 +1,33 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#pragma once
+
+#include <gst/video/video.h>
+
+#include "gst/runtime/subgraph/convert/video_frame.hpp"
+#include "gst/runtime/subgraph/convert/video_passes.hpp"
+
+namespace jit {
+
+/// Makes new buffers, pixels and metas, from raw frames of one format and cropping. They have
+/// default strides and no crop. Borders make up for another display aspect.
+class VideoConversion {
+ public:
+  /// Throws CannotConvert.
+  VideoConversion(const GstVideoInfo& from, const Cropping& cropping, const GstVideoInfo& to);
+
+  /// Whether a frame would do as it is.
+  [[nodiscard]] bool changes_nothing() const;
+  [[nodiscard]] const Cropping& cropping() const { return cropping_; }
+  /// Throws BadFrame.
+  BufferPtr run(GstBuffer* input);
+
+ private:
+  Cropping cropping_;
+  GstVideoInfo from_;
+  GstVideoInfo to_;
+  picture::Placement placement_;
+  VideoPasses passes_;
+  FramePool pool_;
+};
+
+}  // namespace jit

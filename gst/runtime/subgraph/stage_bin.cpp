@@ -1,0 +1,112 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+
+#include "gst/runtime/subgraph/stage_bin.hpp"
+
+#include "gst/runtime/graph/topology.hpp"
+#include "gst/runtime/subgraph/replicas.hpp"
+
+namespace jit {
+namespace {
+
+ObjectPtr<GstPad> pad_of(GstElement* element, const char* name) {
+  return ObjectPtr<GstPad>(gst_element_get_static_pad(element, name));
+}
+
+template <class Impl>
+ObjectPtr<GstElement> make(const char* name) {
+  return adopt(GST_ELEMENT(g_object_new(ElementType<Impl>::get(), "name", name, nullptr)));
+}
+
+}  // namespace
+
+StageBin::StageBin(GstElement* self, bool with_gate)
+    : self_(self),
+      pool_(std::make_shared<PoolChoice>(self)),
+      stage_(make<StageElement>("jit-stage")) {
+  parts().assemble(self, pool_, with_gate);
+  gst_bin_add(GST_BIN(self), stage_.get());
+  for (const char* name : {"sink", "src"}) {
+    if (GstPadTemplate* from = gst_element_get_pad_template(self, name))
+      gst_element_add_pad(
+          self, gst_ghost_pad_new_from_template(name, pad_of(stage_.get(), name).get(), from));
+  }
+  if (const auto input = pad_of(self, "sink")) parts().set_entrance(input.get());
+  parts().set_exit(pad_of(self, "src").get());
+  mark_unnamed(self);
+}
+
+StageElement& StageBin::parts() const { return ElementType<StageElement>::impl(stage_.get()); }
+
+void StageBin::set_feeder(GstElement* element) { attach("sink", feeder_, element); }
+
+ObjectPtr<GstElement> StageBin::release_feeder() {
+  if (feeder_) gst_bin_remove(GST_BIN(self_), feeder_.get());
+  return std::move(feeder_);
+}
+
+void StageBin::set_follower(GstElement* element) {
+  parts().stage().set_lanes(1);
+  parts().set_sequel({});
+  parts().set_exit(element == nullptr ? pad_of(self_, "src").get() : nullptr);
+  attach("src", follower_, element);
+  if (element != nullptr) gst_element_sync_state_with_parent(element);
+}
+
+// What follows the replicas is a stage of its own, since it takes one item at a time.
+void StageBin::set_replicas(const std::vector<ObjectPtr<GstElement>>& copies) {
+  const ObjectPtr<GstElement> replicas = make<Replicas>("jit-replicas");
+  const ObjectPtr<GstElement> rest = make<StageElement>("jit-rest");
+  Replicas& lanes = ElementType<Replicas>::impl(replicas.get());
+  StageElement& last = ElementType<StageElement>::impl(rest.get());
+  lanes.assemble(self_, pool_, parts().stage().control().shared_from_this(), copies);
+  last.assemble(self_, pool_, false);
+  last.stats().silence();
+  // Frames leak before the work on them, and not after.
+  const auto limit = [&last](QueueSettings settings) {
+    settings.leaky = Leaky::kNo;
+    last.stage().configure([&](QueueSettings& own) { own = settings; });
+  };
+  limit(parts().stage().settings());
+
+  const std::shared_ptr<GstElement> bin = adopt(gst_bin_new("element"));
+  gst_bin_add_many(GST_BIN(bin.get()), replicas.get(), rest.get(), nullptr);
+  gst_element_link_pads_full(replicas.get(), "src", rest.get(), "sink", GST_PAD_LINK_CHECK_NOTHING);
+  gst_element_add_pad(bin.get(), gst_ghost_pad_new("sink", pad_of(replicas.get(), "sink").get()));
+  gst_element_add_pad(bin.get(), gst_ghost_pad_new("src", pad_of(rest.get(), "src").get()));
+  set_follower(bin.get());
+  parts().stage().set_lanes(copies.size());
+  parts().set_sequel({[bin, &lanes] { lanes.await_all(); },
+                      [bin, &first = parts(), &last](GstStructure* fields) {
+                        describe_results(first.stage(), last.stage(), fields);
+                        set_field(fields, "dropped",
+                                  first.stage().dropped() + last.stage().dropped());
+                      },
+                      [bin, limit](const QueueSettings& settings) { limit(settings); }});
+}
+
+void StageBin::attach(const char* side, ObjectPtr<GstElement>& held, GstElement* element) {
+  const auto outer = pad_of(self_, side);
+  const auto inner = pad_of(stage_.get(), side);
+  GstGhostPad* ghost = GST_GHOST_PAD(outer.get());
+  if (outer) gst_ghost_pad_set_target(ghost, nullptr);
+  if (held) {
+    gst_element_set_state(held.get(), GST_STATE_NULL);
+    gst_bin_remove(GST_BIN(self_), held.get());
+  }
+  held = retain(element);
+  if (element == nullptr) {
+    gst_ghost_pad_set_target(ghost, inner.get());
+    return;
+  }
+
+  gst_bin_add(GST_BIN(self_), element);
+  // Caps are left to negotiation, which says what is wrong if they do not fit.
+  if (GST_PAD_IS_SINK(inner.get())) {
+    gst_pad_link_full(pad_of(element, "src").get(), inner.get(), GST_PAD_LINK_CHECK_NOTHING);
+  } else {
+    gst_pad_link_full(inner.get(), pad_of(element, "sink").get(), GST_PAD_LINK_CHECK_NOTHING);
+    gst_ghost_pad_set_target(ghost, pad_of(element, "src").get());
+  }
+}
+
+}  // namespace jit
