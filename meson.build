@@ -50,6 +50,7 @@ add_project_arguments(
 subdir('typemaps')
 subdir('gst')
 subdir('plugins/jit')
+subdir('plugins/jittracer')
 if zmq_dep.found()
   subdir('plugins/jitnet')
 endif

@@ -13,7 +13,6 @@ subdir('runtime/source')
 subdir('runtime/broker')
 subdir('runtime/fuse')
 subdir('jit')
-subdir('tracer')
 
 # The runtime shares the public API's library, so that all plugins see one set of GTypes.
 jit_symbols = meson.current_source_dir() / 'libgstjit.map'
@@ -83,4 +82,5 @@ if (find_program('g-ir-scanner', required: introspection).found()
   )
 endif
 
+subdir('tracer')
 subdir('tool')

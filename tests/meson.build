@@ -60,6 +60,7 @@ check_env = {
   'CK_TAP_LOG_FILE_NAME': '-',
   'CK_VERBOSITY': 'silent',
 }
+own_deps = {'pipelines/sweep': bench_dep, 'pipelines/tracer': tracer_dep}
 foreach name : [
   'check/api',
   'check/conversion',
@@ -97,7 +98,7 @@ foreach name : [
   'pipelines/wrapping',
 ]
   program = executable(name.underscorify(), name + '_test.cpp',
-    dependencies: [check_dep, name == 'pipelines/sweep' ? bench_dep : []])
+    dependencies: [check_dep, own_deps.get(name, [])])
   # A crowd measures the processors in real time, so it has them to itself.
   test(name, program, env: check_env, depends: jit_plugin, protocol: 'tap', timeout: 900,
     is_parallel: name != 'pipelines/crowd')
@@ -171,7 +172,7 @@ test('tracing', python,
   args: [tap, files('tracing_test.py')],
   protocol: 'tap',
   env: check_env + {'JIT_TOOL': jit_tool.full_path()},
-  depends: [jit_plugin, jit_tool],
+  depends: [jit_plugin, jit_tool, tracer_plugin],
   timeout: 300,
 )
 

@@ -99,6 +99,12 @@ class Tracer(InFolder):
         [run] = self.runs("a b.json")
         self.assertGreaterEqual(element(run, "slow")["work_ms"], sum(work) / 10000)
 
+    def test_tool_and_tracer_both_see_a_run(self):
+        output, _ = self.finish(self.start(os.environ["JIT_TOOL"], "report", "--json", FINITE,
+                                           GST_TRACERS="jit(file=t.json)"))
+        for [run] in (json.loads(output)["runs"], self.runs("t.json")):
+            self.assertEqual(element(run, "slow")["out"], 10)
+
     def test_interval_keeps_a_file_for_a_process_that_is_killed(self):
         process = self.launch("jit(file=t.json,interval=0.1)", ENDLESS)
         # The tracer first makes and removes an empty file, to see whether it can.

@@ -3,5 +3,6 @@ jit_sources += files(
   'clock.cpp',
   'guard.cpp',
   'probe.cpp',
+  'text.cpp',
   'thread.cpp',
 )

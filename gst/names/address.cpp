@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "gst/base/handles.hpp"
+#include "gst/base/text.hpp"
 
 namespace jit::net {
 namespace {
@@ -36,8 +37,7 @@ std::string bracketed(const std::string& host) {
 
 Address Address::parse(const std::string& uri) {
   const auto bad = [&](const std::string& cause) {
-    const StringPtr shown(g_utf8_make_valid(uri.substr(0, 2 * kLongestName).c_str(), -1));
-    return NetError("\"" + std::string(shown.get()) + "\" " + cause +
+    return NetError("\"" + truncated(uri, 2 * kLongestName) + "\" " + cause +
                     ". Write jit:///NAME or jit://HOST:PORT/NAME.");
   };
   // Not g_uri_parse(), which would take the dots out of a name such as a/../b.

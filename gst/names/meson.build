@@ -21,7 +21,6 @@ directory_dep = declare_dependency(
     'directory/entry_format.cpp',
     'directory/folder_directory.cpp',
     'directory/folder_watch.cpp',
-    'directory/printable.cpp',
     'directory/private_folder.cpp',
     nats_sources,
     include_directories: root_inc,

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "gst/core/sched/sweep.hpp"
+#include "gst/core/analysis/sweep.hpp"
 #include "gst/tool/sampler.hpp"
 
 namespace jit::tool {

@@ -7,7 +7,7 @@
 #include <optional>
 #include <string>
 
-#include "gst/core/figures.hpp"
+#include "gst/core/analysis/figures.hpp"
 
 namespace jit::tool {
 

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "gst/base/handles.hpp"
-#include "gst/core/sched/sweep.hpp"
+#include "gst/core/analysis/sweep.hpp"
 
 namespace jit::tool {
 

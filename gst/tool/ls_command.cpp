@@ -10,8 +10,8 @@
 #include <string_view>
 
 #include "gst/base/handles.hpp"
+#include "gst/base/text.hpp"
 #include "gst/names/directory/directory.hpp"
-#include "gst/names/directory/printable.hpp"
 #include "gst/tool/arguments.hpp"
 #include "gst/tool/usage.hpp"
 
@@ -29,7 +29,9 @@ struct LsOptions {
 };
 
 // A terminal that is not set to UTF-8 takes some of its bytes for controls.
-std::string shown(const std::string& text) { return net::printable(text, !g_get_charset(nullptr)); }
+std::string shown(const std::string& text) {
+  return percent_escaped(text, !g_get_charset(nullptr));
+}
 
 LsOptions parse(const std::vector<std::string>& words) {
   LsOptions options;

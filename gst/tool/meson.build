@@ -9,11 +9,10 @@ bench_dep = declare_dependency(
     'sampler.cpp',
     dependencies: [gstjit_dep, gst_base_dep, threads_dep],
   ),
-  dependencies: gstjit_dep,
+  dependencies: tracer_dep,
 )
 report_dep = declare_dependency(
   link_with: static_library('gstjitreport',
-    'markup.cpp',
     'page/charts.cpp',
     'page/graph.cpp',
     'page/page.cpp',
@@ -23,7 +22,7 @@ report_dep = declare_dependency(
     'trace_text.cpp',
     dependencies: [gstjit_dep, json_dep],
   ),
-  dependencies: [gstjit_dep, json_dep],
+  dependencies: [json_dep, tracer_dep],
 )
 jit_tool = executable('gst-jit-' + api_version,
   'arguments.cpp',

@@ -8,7 +8,7 @@
 #include <functional>
 #include <sstream>
 
-#include "gst/tool/markup.hpp"
+#include "gst/base/text.hpp"
 
 namespace jit::tool {
 namespace {
@@ -89,7 +89,7 @@ class Drawing {
   void text(double x, double y, const std::string& words, const char* anchor = "start",
             const char* colour = "#222") {
     svg_ << "<text x='" << x << "' y='" << y << "' text-anchor='" << anchor << "' fill='" << colour
-         << "'>" << xml_text(words, kLongestTitle) << "</text>\n";
+         << "'>" << xml_escaped(shortened(words, kLongestTitle)) << "</text>\n";
   }
 
   /// The last curve is the main one. `mark` is drawn as a dashed line.

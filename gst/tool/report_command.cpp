@@ -9,7 +9,7 @@
 
 #include "gst/base/text_file.hpp"
 #include "gst/core/analysis/chrome_format.hpp"
-#include "gst/core/figures.hpp"
+#include "gst/core/analysis/figures.hpp"
 #include "gst/tool/interruption.hpp"
 #include "gst/tool/page/page.hpp"
 #include "gst/tool/trace_json.hpp"

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "gst/core/figures.hpp"
-#include "gst/core/sched/sweep.hpp"
+#include "gst/core/analysis/figures.hpp"
+#include "gst/core/analysis/sweep.hpp"
 
 namespace jit::tool {
 

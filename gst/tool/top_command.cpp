@@ -12,13 +12,13 @@
 #include <stdexcept>
 #include <utility>
 
-#include "gst/core/analysis/text.hpp"
-#include "gst/core/figures.hpp"
+#include "gst/core/analysis/figures.hpp"
 #include "gst/tool/interruption.hpp"
 #include "gst/tool/trace_json.hpp"
 #include "gst/tool/trace_text.hpp"
 #include "gst/tool/traced_run.hpp"
 #include "gst/tool/usage.hpp"
+#include "gst/tracer/table.hpp"
 
 namespace jit::tool {
 namespace {

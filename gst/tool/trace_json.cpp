@@ -3,7 +3,7 @@
 #include "gst/tool/trace_json.hpp"
 
 #include "gst/core/analysis/advice.hpp"
-#include "gst/core/figures.hpp"
+#include "gst/core/analysis/figures.hpp"
 #include "gst/tool/json.hpp"
 
 namespace jit::tool {

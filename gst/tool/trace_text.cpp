@@ -5,8 +5,9 @@
 #include <iostream>
 #include <stdexcept>
 
+#include "gst/base/text.hpp"
 #include "gst/core/analysis/advice.hpp"
-#include "gst/core/analysis/text.hpp"
+#include "gst/tracer/table.hpp"
 
 namespace jit::tool {
 
@@ -15,7 +16,7 @@ std::string describe_run(const trace::Trace& trace) {
   std::string text;
   for (const std::string& line : to_lines(trace, summary)) text += line + "\n";
   for (const trace::Advice& advice : advise(trace, summary))
-    text += "\n" + trace::printable(advice.text) + "\n";
+    text += "\n" + printable(advice.text) + "\n";
   return text;
 }
 

@@ -3,6 +3,7 @@
 
 #include <utility>
 
+#include "gst/base/text.hpp"
 #include "gst/runtime/broker/negotiator.hpp"
 #include "gst/runtime/broker/routing.hpp"
 #include "gst/runtime/graph/description.hpp"
@@ -76,25 +77,17 @@ bool check(const Words& words) {
   return sound;
 }
 
-std::string dot_text(const std::string& text) {
-  std::string quoted = "\"";
-  for (const char each : text) {
-    if (each == '"' || each == '\\') quoted += '\\';
-    quoted += each == '&' ? std::string("&amp;") : std::string(1, each);
-  }
-  return quoted + "\"";
-}
-
 // Only the edges that give the order are drawn, with better types above.
 void draw(const types::TypeMap& map) {
   const auto& [families, scales, transforms, edges, adjustments] = map.parts();
   std::string caption;
   for (const types::Scale& scale : scales)
     caption += (caption.empty() ? "scales: " : ", ") + scale.name;
-  g_print("digraph typemap {\n  label=%s;\n  node [shape=box];\n", dot_text(caption).c_str());
+  g_print("digraph typemap {\n  label=%s;\n  node [shape=box];\n", dot_quoted(caption).c_str());
   for (FamilyId id = 0; id < families.size(); ++id) {
-    g_print("  t%zu [label=%s];\n", id,
-            dot_text(families[id].name + "\n" + to_text(to_caps(families[id].type).get())).c_str());
+    g_print(
+        "  t%zu [label=%s];\n", id,
+        dot_quoted(families[id].name + "\n" + to_text(to_caps(families[id].type).get())).c_str());
   }
   for (const types::Edge& edge : edges) {
     if (!edge.kinship) continue;
@@ -102,8 +95,9 @@ void draw(const types::TypeMap& map) {
     const bool upward = edge.kinship == types::Kinship::kParent;
     const bool sibling = edge.kinship == types::Kinship::kSibling;
     g_print("  t%zu -> t%zu [label=%s%s%s];\n", upward ? edge.to : edge.from,
-            upward ? edge.from : edge.to, dot_text(transform.element + transform.function).c_str(),
-            upward ? ", dir=back" : "", sibling ? ", style=dashed" : "");
+            upward ? edge.from : edge.to,
+            dot_quoted(transform.element + transform.function).c_str(), upward ? ", dir=back" : "",
+            sibling ? ", style=dashed" : "");
     if (sibling) g_print("  { rank=same; t%zu; t%zu; }\n", edge.from, edge.to);
   }
   g_print("}\n");

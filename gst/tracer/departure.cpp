@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "gst/base/clock.hpp"
-#include "gst/core/analysis/text.hpp"
+#include "gst/base/text.hpp"
 #include "gst/jit/gstjitmeta.h"
 
 namespace jit::trace {
@@ -19,7 +19,7 @@ void read_caps(Port& port, GstPad* pad) {
   if (caps == port.caps) return;
   port.caps = std::move(caps);
   const StringPtr text(port.caps ? gst_caps_to_string(port.caps.get()) : g_strdup(""));
-  port.caps_text = shortened(StringPtr(g_utf8_make_valid(text.get(), -1)).get(), kLongestText);
+  port.caps_text = shortened(text.get(), kLongestText);
   const std::string_view media = port.caps_text;
   port.pictures = media.starts_with("video/") || media.starts_with("image/");
   port.linked_to.reset();

@@ -1,7 +1,13 @@
-jit_sources += files(
-  'calls.cpp',
-  'departure.cpp',
-  'files.cpp',
-  'station.cpp',
-  'tracing.cpp',
+tracer_dep = declare_dependency(
+  link_with: static_library('gstjittracing',
+    'calls.cpp',
+    'departure.cpp',
+    'files.cpp',
+    'station.cpp',
+    'table.cpp',
+    'tracing.cpp',
+    dependencies: [gstjit_dep, gst_base_dep, threads_dep],
+    pic: true,
+  ),
+  dependencies: [analysis_dep, gstjit_dep, gst_base_dep, threads_dep],
 )

@@ -11,7 +11,7 @@
 
 #include "gst/base/element_class.hpp"
 #include "gst/base/object_lock.hpp"
-#include "gst/core/analysis/text.hpp"
+#include "gst/base/text.hpp"
 #include "gst/runtime/exec/pool.hpp"
 #include "gst/runtime/graph/topology.hpp"
 
@@ -19,10 +19,6 @@ namespace jit::trace {
 namespace {
 
 using StationPtr = std::shared_ptr<Station>;
-
-G_DEFINE_QUARK(JitTracerPort, port)
-G_DEFINE_QUARK(JitTracerStation, station)
-G_DEFINE_QUARK(JitTracerLive, live)
 
 constexpr std::size_t kLongestName = 200;
 
@@ -41,8 +37,7 @@ ObjectPtr<GstElement> parent_of(GstElement* element) {
 }
 
 std::string own_name(GstElement* element) {
-  const StringPtr raw(gst_element_get_name(element));
-  return shortened(StringPtr(g_utf8_make_valid(raw.get(), -1)).get(), kLongestName);
+  return shortened(StringPtr(gst_element_get_name(element)).get(), kLongestName);
 }
 
 // Users know the insides of a decodebin only by the decodebin's name.
@@ -113,7 +108,8 @@ void release_station(gpointer data) {
 }
 
 StationPtr* stored_station(GstElement* element) {
-  return static_cast<StationPtr*>(g_object_get_qdata(G_OBJECT(element), station_quark()));
+  return static_cast<StationPtr*>(
+      g_object_get_qdata(G_OBJECT(element), Session::get().element_key));
 }
 
 StationPtr station_of(GstElement* element) {
@@ -125,8 +121,8 @@ StationPtr station_of(GstElement* element) {
   const ObjectPtr<GstElement> named =
       own_name(element) == "jit-stage" ? parent_of(element) : retain(element);
   const Role role = role_of(element);
-  const bool live =
-      role == Role::kSource && g_object_get_qdata(G_OBJECT(element), live_quark()) != nullptr;
+  const bool live = role == Role::kSource &&
+                    g_object_get_qdata(G_OBJECT(element), Session::get().live_key) != nullptr;
   Node node{own_name(named.get()), factory_of(named.get()), role, live};
   node.within = enclosing_name(named.get());
   if (!node.within.empty()) node.name.insert(0, node.within + "/");
@@ -141,7 +137,7 @@ StationPtr station_of(GstElement* element) {
   if (!id) return nullptr;
   auto station = std::make_shared<Station>(
       Station{session.recording, *id, timing, live, node.factory == "valve", role, Lineage(habit)});
-  g_object_set_qdata_full(G_OBJECT(element), station_quark(), new StationPtr(station),
+  g_object_set_qdata_full(G_OBJECT(element), Session::get().element_key, new StationPtr(station),
                           release_station);
   return station;
 }
@@ -169,8 +165,12 @@ Session& Session::get() {
   return *session;
 }
 
+GQuark Session::unique_name(const char* stem) const {
+  return g_quark_from_string((stem + std::to_string(reinterpret_cast<guintptr>(this))).c_str());
+}
+
 Port* known_port(GstPad* pad) {
-  return static_cast<Port*>(g_object_get_qdata(G_OBJECT(pad), port_quark()));
+  return static_cast<Port*>(g_object_get_qdata(G_OBJECT(pad), Session::get().pad_key));
 }
 
 Port& port_of(GstPad* pad) {
@@ -182,8 +182,8 @@ Port& port_of(GstPad* pad) {
     port->loose = !element;
     port->station = element ? station_of(element.get()) : host_of(pad);
   }
-  if (g_object_replace_qdata(G_OBJECT(pad), port_quark(), nullptr, port.get(), release_port,
-                             nullptr)) {
+  if (g_object_replace_qdata(G_OBJECT(pad), Session::get().pad_key, nullptr, port.get(),
+                             release_port, nullptr)) {
     return *port.release();
   }
   return *known_port(pad);
@@ -195,7 +195,7 @@ Station* known_station(GstElement* element) {
 }
 
 void mark_live(GstElement* element, bool live) {
-  g_object_set_qdata(G_OBJECT(element), live_quark(), live ? element : nullptr);
+  g_object_set_qdata(G_OBJECT(element), Session::get().live_key, live ? element : nullptr);
 }
 
 }  // namespace jit::trace

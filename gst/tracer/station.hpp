@@ -24,7 +24,15 @@ struct Session {
   /// The one that new elements join.
   std::shared_ptr<Recording> recording = std::make_shared<Recording>();
 
+  /// The keys of qdata.
+  const GQuark element_key = unique_name("jit-tracer-element");
+  const GQuark pad_key = unique_name("jit-tracer-pad");
+  const GQuark live_key = unique_name("jit-tracer-live");
+
   static Session& get();
+  /// The tool and the plugin each have a copy of this code, and both run in `GST_TRACERS=jit
+  /// gst-jit-1.0 top`. So neither may use the other's names.
+  [[nodiscard]] GQuark unique_name(const char* stem) const;
 };
 
 /// An element that handles buffers itself, which a mere bin does not.

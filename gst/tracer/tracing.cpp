@@ -75,9 +75,10 @@ void hook(GstTracer* owner, const char* name) {
 }
 
 void install_hooks() {
+  const gchar* name = g_quark_to_string(Session::get().unique_name("GstJitTracerHooks"));
   const GType type =
-      g_type_register_static_simple(GST_TYPE_TRACER, "GstJitTracerHooks", sizeof(GstTracerClass),
-                                    nullptr, sizeof(GstTracer), nullptr, GTypeFlags{});
+      g_type_register_static_simple(GST_TYPE_TRACER, name, sizeof(GstTracerClass), nullptr,
+                                    sizeof(GstTracer), nullptr, GTypeFlags{});
   const ObjectPtr<GstTracer> owner = adopt(GST_TRACER(g_object_new(type, nullptr)));
   hook<on_push>(owner.get(), "pad-push-pre");
   hook<on_pushed>(owner.get(), "pad-push-post");

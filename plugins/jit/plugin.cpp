@@ -3,14 +3,12 @@
 #include <gst/gst.h>
 
 #include "plugins/jit/elements.hpp"
-#include "plugins/jit/tracer.hpp"
 
 namespace {
 
 gboolean register_elements(GstPlugin* plugin) {
   return jit::register_jitsrc(plugin) && jit::register_jitfilter(plugin) &&
-         jit::register_jitfuse(plugin) && jit::register_typebroker(plugin) &&
-         jit::register_tracer(plugin);
+         jit::register_jitfuse(plugin) && jit::register_typebroker(plugin);
 }
 
 }  // namespace

@@ -12,8 +12,8 @@
 #include "gst/base/element.hpp"
 #include "gst/base/guard.hpp"
 #include "gst/base/handles.hpp"
+#include "gst/base/text.hpp"
 #include "gst/names/directory/directory.hpp"
-#include "gst/names/directory/printable.hpp"
 #include "gst/runtime/stream/caps_text.hpp"
 
 GST_DEBUG_CATEGORY_STATIC(provider_debug);
@@ -75,17 +75,17 @@ CapsPtr caps_of(const Entry& entry) {
 
 // The reference is floating.
 GstDevice* make_device(const Entry& entry, const Place& place) {
-  const StructurePtr properties(gst_structure_new("jit-stream", "device.api", G_TYPE_STRING, "jit",
-                                                  "jit.uri", G_TYPE_STRING,
-                                                  printable(entry.address.uri()).c_str(), nullptr));
+  const StructurePtr properties(
+      gst_structure_new("jit-stream", "device.api", G_TYPE_STRING, "jit", "jit.uri", G_TYPE_STRING,
+                        percent_escaped(entry.address.uri()).c_str(), nullptr));
   if (!entry.key.empty())
     gst_structure_set(properties.get(), "jit.key", G_TYPE_STRING, entry.key.c_str(), nullptr);
   auto* device = static_cast<Device*>(g_object_new(
-      device_type(), "display-name", printable(entry.address.name).c_str(), "device-class", kClass,
-      "caps", caps_of(entry).get(), "properties", properties.get(), nullptr));
+      device_type(), "display-name", percent_escaped(entry.address.name).c_str(), "device-class",
+      kClass, "caps", caps_of(entry).get(), "properties", properties.get(), nullptr));
   device->place = new Place(place);
   // By name, so that the element finds a publisher that has moved.
-  device->uri = new std::string(printable(Address{"", 0, entry.address.name}.uri()));
+  device->uri = new std::string(percent_escaped(Address{"", 0, entry.address.name}.uri()));
   return &device->parent;
 }
 
@@ -98,7 +98,7 @@ class Follower {
     watch_ = directory->watch(
         [this](Directory::Change change, const Entry& entry) { apply(change, entry); },
         [provider](const std::string& trouble) {
-          GST_WARNING_OBJECT(provider, "%s", printable(trouble).c_str());
+          GST_WARNING_OBJECT(provider, "%s", percent_escaped(trouble).c_str());
         });
     await_first_devices(*directory);
   }
@@ -113,7 +113,8 @@ class Follower {
           entries, [&](const Entry& entry) { return devices_.contains(entry.address.name); });
     });
   } catch (const NetError& error) {
-    GST_INFO_OBJECT(provider_, "starting with no devices: %s", printable(error.what()).c_str());
+    GST_INFO_OBJECT(provider_, "starting with no devices: %s",
+                    percent_escaped(error.what()).c_str());
   }
 
   // Only the watch's thread changes the map, so it reads without the lock.
@@ -167,7 +168,7 @@ GList* probe(GstDeviceProvider* provider) try {
     devices = g_list_prepend(devices, make_device(entry, place));
   return g_list_reverse(devices);
 } catch (const std::exception& error) {
-  GST_WARNING_OBJECT(provider, "%s", printable(error.what()).c_str());
+  GST_WARNING_OBJECT(provider, "%s", percent_escaped(error.what()).c_str());
   return nullptr;
 }
 
@@ -176,7 +177,7 @@ gboolean start(GstDeviceProvider* provider) try {
   state.follower = std::make_unique<Follower>(provider, state.current_place());
   return TRUE;
 } catch (const std::exception& error) {
-  GST_WARNING_OBJECT(provider, "%s", printable(error.what()).c_str());
+  GST_WARNING_OBJECT(provider, "%s", percent_escaped(error.what()).c_str());
   return FALSE;
 }
 

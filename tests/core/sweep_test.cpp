@@ -2,7 +2,7 @@
 
 // The sweep's search and analysis, on pipelines that are formulas.
 
-#include "gst/core/sched/sweep.hpp"
+#include "gst/core/analysis/sweep.hpp"
 
 #include <gtest/gtest.h>
 

@@ -6,8 +6,8 @@
 
 #include "gst/core/analysis/advice.hpp"
 #include "gst/core/analysis/chrome_format.hpp"
+#include "gst/core/analysis/findings.hpp"
 #include "gst/core/analysis/recording.hpp"
-#include "gst/core/analysis/text.hpp"
 
 namespace jit::trace {
 namespace {
@@ -169,12 +169,6 @@ TEST(Summary, PoolIsTheBottleneckOnlyWhenItsWorkersAreFull) {
   const Trace roomy = pooled(3);
   EXPECT_EQ(summarize(roomy).bottleneck, std::nullopt);
   EXPECT_TRUE(advise(roomy, summarize(roomy)).empty());
-}
-
-TEST(Text, NamesCannotSteerATerminal) {
-  const Trace trace = record(3, "a\033[2J\n\u009bé");
-  EXPECT_EQ(to_lines(trace, summarize(trace)).front().find("Bottleneck: a [2J  é,"), 0U);
-  EXPECT_EQ(shortened("ééééé", 3), "éé…");
 }
 
 std::string refusal_of(std::string_view text) try {

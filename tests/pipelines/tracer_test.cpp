@@ -8,9 +8,11 @@
 #include <cmath>
 #include <map>
 
+#include "gst/base/text.hpp"
 #include "gst/core/analysis/advice.hpp"
-#include "gst/core/analysis/text.hpp"
-#include "gst/core/figures.hpp"
+#include "gst/core/analysis/figures.hpp"
+#include "gst/core/analysis/findings.hpp"
+#include "gst/tracer/table.hpp"
 #include "gst/tracer/tracing.hpp"
 #include "tests/support/check.hpp"
 #include "tests/support/virtual_time.hpp"
@@ -66,6 +68,20 @@ Traced run_traced(const std::string& description, const std::map<std::string, do
 }
 
 // The lag is inside the source, where a tracer that starts its watch at the source's pad sees none.
+TEST_CASE(names_cannot_steer_a_terminal) {
+  trace::Trace trace;
+  trace.nodes.push_back({.name = "a\033[2J\n\u009b\u202eé", .factory = "", .stuck = 3s});
+  const std::vector<std::string> lines = to_lines(trace, summarize(trace));
+  CHECK_CONTAINS(lines.front(), "Bottleneck: a [2J   é,");
+  CHECK_CONTAINS(lines.back(), "> a [2J   é ");
+}
+
+TEST_CASE(text_is_cut_between_characters) {
+  CHECK_EQ(shortened("ééééé", 3), "éé…");
+  CHECK_EQ(shortened("é\xffé", 3), "é\ufffdé");
+  CHECK_EQ(truncated("ééééé", 5), "éé");
+}
+
 TEST_CASE(age_includes_the_drivers_ring_and_the_bottleneck_is_named) {
   trace::start();
   Rig rig(

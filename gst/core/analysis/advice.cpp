@@ -8,7 +8,7 @@
 #include <set>
 #include <string_view>
 
-#include "gst/core/figures.hpp"
+#include "gst/core/analysis/figures.hpp"
 
 namespace jit::trace {
 namespace {

@@ -6,8 +6,8 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "gst/core/analysis/figures.hpp"
 #include "gst/core/analysis/summary.hpp"
-#include "gst/core/figures.hpp"
 
 namespace jit::trace {
 namespace {

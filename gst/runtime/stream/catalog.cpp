@@ -9,6 +9,7 @@
 #include <sstream>
 
 #include "gst/base/handles.hpp"
+#include "gst/base/text.hpp"
 #include "gst/base/text_file.hpp"
 
 namespace jit {
@@ -86,11 +87,7 @@ MapPtr load_map(const std::string& name_or_path) {
     tried += (tried.empty() ? "" : ", ") + folder.string();
   }
   if (is_file) return load_file(name_or_path);
-  throw LoadError(
-      StringPtr(
-          g_utf8_make_valid(
-              (name_or_path + ": no such file, and no map of that name in " + tried).c_str(), -1))
-          .get());
+  throw LoadError(valid_utf8(name_or_path + ": no such file, and no map of that name in " + tried));
 }
 
 Catalog::Catalog(const std::string& first) {

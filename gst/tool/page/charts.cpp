@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "gst/core/figures.hpp"
+#include "gst/core/analysis/figures.hpp"
 #include "gst/tool/page/drawings.hpp"
 #include "gst/tool/page/svg.hpp"
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "gst/core/analysis/text.hpp"
-#include "gst/core/figures.hpp"
+#include "gst/base/text.hpp"
+#include "gst/core/analysis/figures.hpp"
 #include "gst/tool/page/drawings.hpp"
 #include "gst/tool/page/svg.hpp"
 
@@ -74,7 +74,7 @@ void draw_element(Svg& svg, const Run& run, NodeId id, Svg::Point corner) {
     svg.text(at, words, classes);
   };
   at.y = corner.y + 3;
-  write(trace::shortened(label_of(run.trace, node), kNameLength), "middle strong");
+  write(shortened(label_of(run.trace, node), kNameLength), "middle strong");
   write(figure(reading.rate) + " fps", "middle faint");
   if (reading.work) write("works " + time_figure(*reading.work), "middle");
   if (reading.wait >= 1ms) write("waits " + time_figure(reading.wait.value_or(0ns)), "middle");

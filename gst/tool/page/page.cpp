@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
+#include "gst/base/text.hpp"
 #include "gst/core/analysis/advice.hpp"
-#include "gst/core/analysis/text.hpp"
-#include "gst/core/figures.hpp"
-#include "gst/tool/markup.hpp"
+#include "gst/core/analysis/figures.hpp"
+#include "gst/core/analysis/findings.hpp"
 #include "gst/tool/page/drawings.hpp"
 
 namespace jit::tool {
@@ -70,8 +70,8 @@ svg text { pointer-events: none }
 // `attributes` is markup, and `words` is not.
 std::string tag(const std::string& name, const std::string& words,
                 const std::string& attributes = "") {
-  return "<" + name + (attributes.empty() ? "" : " ") + attributes + ">" + xml_text(words) + "</" +
-         name + ">";
+  return "<" + name + (attributes.empty() ? "" : " ") + attributes + ">" + xml_escaped(words) +
+         "</" + name + ">";
 }
 
 // The first row is the heading.

@@ -7,7 +7,7 @@
 #include <cmath>
 #include <iomanip>
 
-#include "gst/tool/markup.hpp"
+#include "gst/base/text.hpp"
 
 namespace jit::tool {
 namespace {
@@ -25,7 +25,7 @@ std::ostream& operator<<(std::ostream& out, Svg::Point point) {
 }
 
 std::string tooltip(const std::string& tip) {
-  return tip.empty() ? "" : "<title>" + xml_text(tip) + "</title>";
+  return tip.empty() ? "" : "<title>" + xml_escaped(tip) + "</title>";
 }
 
 double round_step(double least) {
@@ -40,14 +40,14 @@ double round_step(double least) {
 }  // namespace
 
 Svg::Svg(double width, double height, const std::string& label) {
-  svg_ << std::fixed << std::setprecision(1) << "<svg role='img' aria-label='" << xml_text(label)
+  svg_ << std::fixed << std::setprecision(1) << "<svg role='img' aria-label='" << xml_escaped(label)
        << "' viewBox='0 0 " << width << ' ' << height << "' style='max-width:" << width
        << "px;min-width:" << width * kLeastZoom << "px'>\n";
 }
 
 void Svg::text(Point at, const std::string& words, const std::string& classes) {
   svg_ << "<text x='" << at.x << "' y='" << at.y << "' class='" << classes << "'>"
-       << xml_text(words) << "</text>\n";
+       << xml_escaped(words) << "</text>\n";
 }
 
 void Svg::box(Point corner, Point size, const std::string& classes, const std::string& tip) {
@@ -95,7 +95,7 @@ std::string Scale::label(double tick) {
 std::string colour(std::size_t number) { return "c" + std::to_string(number % kColours); }
 
 std::string key(const std::string& classes, const std::string& words) {
-  return "<span class='key'><i class='" + classes + "'></i>" + xml_text(words) + "</span>\n";
+  return "<span class='key'><i class='" + classes + "'></i>" + xml_escaped(words) + "</span>\n";
 }
 
 }  // namespace jit::tool

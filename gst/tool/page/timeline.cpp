@@ -4,8 +4,8 @@
 #include <map>
 #include <set>
 
-#include "gst/core/figures.hpp"
-#include "gst/tool/markup.hpp"
+#include "gst/base/text.hpp"
+#include "gst/core/analysis/figures.hpp"
 #include "gst/tool/page/drawings.hpp"
 #include "gst/tool/page/svg.hpp"
 
@@ -121,7 +121,7 @@ std::string draw_timeline(const Run& run) {
   if (run.summary.stages.empty()) return "";
   const std::vector<NodeId> path = path_through(
       run.trace, run.summary, run.summary.bottleneck.value_or(run.summary.stages.front().busiest));
-  const std::string end_name = xml_text(run.trace.nodes[path.back()].name);
+  const std::string end_name = xml_escaped(run.trace.nodes[path.back()].name);
   const Rows rows = choose_rows(run.trace, path);
   if (rows.empty()) return "<p>No frame has reached " + end_name + " of late.</p>\n";
   Duration begin = Duration::max();

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "gst/base/text.hpp"
 #include "gst/jit/gstjitevent.h"
 #include "plugins/jitnet/wire/caps_codec.hpp"
 #include "plugins/jitnet/wire/codec.hpp"
@@ -26,15 +27,7 @@ concept Is = std::same_as<std::remove_const_t<Value>, Plain>;
 
 // Text that is safe to show on a terminal, and within the limit.
 std::string as_line(const std::string& text) {
-  const StringPtr valid(g_utf8_make_valid(text.data(), static_cast<gssize>(text.size())));
-  std::string shown;
-  for (const gchar* at = valid.get(); *at != '\0'; at = g_utf8_next_char(at)) {
-    const std::string each =
-        g_unichar_iscntrl(g_utf8_get_char(at)) ? " " : std::string(at, g_utf8_next_char(at) - at);
-    if (shown.size() + each.size() > GST_JIT_MAX_NAME_LENGTH) break;
-    shown += each;
-  }
-  return shown;
+  return truncated(printable(text), GST_JIT_MAX_NAME_LENGTH);
 }
 
 /// Lists the fields of each type, for a Writer or a Reader.

@@ -9,6 +9,8 @@
 #include <cstdlib>
 #include <span>
 
+#include "gst/base/text.hpp"
+
 namespace jit::net::nats {
 namespace {
 
@@ -163,7 +165,7 @@ std::string cause_of(natsStatus status) {
   if (const std::size_t end = text.find("): "); text.starts_with('(') && end != std::string::npos)
     text.erase(0, end + 3);
   if (text.empty()) text = natsStatus_GetText(status);
-  return StringPtr(g_utf8_make_valid(text.c_str(), -1)).get();
+  return valid_utf8(text);
 }
 
 }  // namespace jit::net::nats

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 
-#include "gst/core/figures.hpp"
+#include "gst/core/analysis/figures.hpp"
 
 #include <algorithm>
 #include <cmath>

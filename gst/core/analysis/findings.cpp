@@ -1,27 +1,14 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 
-#include "gst/core/analysis/text.hpp"
+#include "gst/core/analysis/findings.hpp"
 
-#include <algorithm>
-
-#include "gst/core/figures.hpp"
+#include "gst/core/analysis/figures.hpp"
 
 namespace jit::trace {
 namespace {
 
-constexpr std::size_t kWidestName = 40;
 // Up to here, a stage's time is as good as that of its busiest element.
 constexpr double kMostlyOne = 1.1;
-
-bool starts_character(char byte) {
-  constexpr unsigned kTopBits = 0xc0;
-  constexpr unsigned kContinuation = 0x80;
-  return (static_cast<unsigned char>(byte) & kTopBits) != kContinuation;
-}
-
-std::size_t length_of(const std::string& utf8) {
-  return static_cast<std::size_t>(std::ranges::count_if(utf8, starts_character));
-}
 
 std::string ms_cell(std::optional<Duration> time) { return time ? figure(in_ms(*time)) : "-"; }
 
@@ -88,56 +75,6 @@ std::vector<std::vector<std::string>> table_cells(const Trace& trace, const Summ
                     std::to_string(reading.total.dropped)});
   }
   return rows;
-}
-
-std::vector<std::string> to_lines(const Trace& trace, const Summary& summary) {
-  constexpr std::size_t kColumn = 9;
-  std::vector<std::string> lines = findings(trace, summary);
-  lines.insert(lines.begin(), verdict(trace, summary));
-  std::ranges::transform(lines, lines.begin(), printable);
-  if (trace.nodes.empty()) return lines;
-
-  lines.emplace_back();
-  auto rows = table_cells(trace, summary);
-  std::size_t width = 0;
-  for (auto& row : rows) {
-    row.front() = shortened(printable(row.front()), kWidestName);
-    width = std::max(width, length_of(row.front()));
-  }
-  for (std::size_t i = 0; i < rows.size(); ++i) {
-    const bool marked = i > 0 && summary.order[i - 1] == summary.bottleneck;
-    std::string& line = lines.emplace_back(marked ? "> " : "  ");
-    line += rows[i].front();
-    line.append(width - length_of(rows[i].front()), ' ');
-    for (auto cell = rows[i].begin() + 1; cell != rows[i].end(); ++cell)
-      line.append(kColumn - std::min(kColumn - 1, cell->size()), ' ').append(*cell);
-  }
-  return lines;
-}
-
-std::string printable(const std::string& utf8) {
-  std::string text;
-  for (const char each : utf8) {
-    // U+0080 to U+009F are controls too.
-    const auto is_within = [&](char least, char most) {
-      const auto byte = static_cast<unsigned char>(each);
-      return byte >= static_cast<unsigned char>(least) && byte <= static_cast<unsigned char>(most);
-    };
-    if (text.ends_with('\xc2') && is_within('\x80', '\x9f')) {
-      text.back() = ' ';
-    } else {
-      text += is_within('\0', '\x1f') || each == '\x7f' ? ' ' : each;
-    }
-  }
-  return text;
-}
-
-std::string shortened(const std::string& utf8, std::size_t characters) {
-  if (length_of(utf8) <= characters) return utf8;
-  std::size_t seen = 0;
-  const auto end = std::ranges::find_if(
-      utf8, [&](char each) { return starts_character(each) && ++seen >= characters; });
-  return std::string(utf8.begin(), end) + "…";
 }
 
 }  // namespace jit::trace

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 
-#include "gst/core/sched/sweep.hpp"
+#include "gst/core/analysis/sweep.hpp"
 
 #include <algorithm>
 #include <array>

@@ -2,8 +2,6 @@
 
 // GST_TRACERS=jit: its parameters, and when and where it reports.
 
-#include "plugins/jit/tracer.hpp"
-
 #include <unistd.h>
 
 #include <condition_variable>
@@ -18,8 +16,8 @@
 #include "gst/base/handles.hpp"
 #include "gst/base/thread.hpp"
 #include "gst/core/analysis/chrome_format.hpp"
-#include "gst/core/analysis/text.hpp"
 #include "gst/tracer/files.hpp"
+#include "gst/tracer/table.hpp"
 #include "gst/tracer/tracing.hpp"
 
 namespace jit {
@@ -176,9 +174,7 @@ void finalize_tracer(GObject* self) {
   tracer_class()->finalize(self);
 }
 
-}  // namespace
-
-bool register_tracer(GstPlugin* plugin) {
+gboolean register_tracer(GstPlugin* plugin) {
   static const GType type = g_type_register_static_simple(
       GST_TYPE_TRACER, "GstJitTracer", sizeof(GstTracerClass),
       [](gpointer klass, gpointer) {
@@ -189,4 +185,9 @@ bool register_tracer(GstPlugin* plugin) {
   return gst_tracer_register(plugin, "jit", type);
 }
 
+}  // namespace
 }  // namespace jit
+
+GST_PLUGIN_DEFINE(GST_VERSION_MAJOR, GST_VERSION_MINOR, jittracer,
+                  "Traces the age of frames and finds the bottleneck", jit::register_tracer,
+                  PACKAGE_VERSION, "LGPL", PACKAGE, "Unknown package origin")
