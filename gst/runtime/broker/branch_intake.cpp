@@ -11,6 +11,7 @@
 #include "gst/base/log.hpp"
 #include "gst/jit/gstjitmeta.h"
 #include "gst/runtime/broker/branch.hpp"
+#include "gst/runtime/stream/allocation.hpp"
 #include "gst/runtime/stream/carrier.hpp"
 #include "gst/runtime/stream/control_events.hpp"
 

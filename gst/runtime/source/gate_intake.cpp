@@ -7,6 +7,7 @@
 
 #include "gst/runtime/exec/blocked.hpp"
 #include "gst/runtime/source/gate.hpp"
+#include "gst/runtime/stream/allocation.hpp"
 #include "gst/runtime/stream/control_events.hpp"
 
 namespace jit {

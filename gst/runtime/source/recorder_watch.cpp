@@ -2,25 +2,14 @@
 
 #include "gst/runtime/source/recorder_watch.hpp"
 
-#include <string_view>
-
 #include "gst/base/clock.hpp"
+#include "gst/runtime/stream/allocation.hpp"
 
 namespace jit {
 namespace {
 
 // A muxer may be linked further down without a word to the gate.
 constexpr Duration kLookInterval = 500ms;
-
-// Frames in a device's memory cannot be copied out of their pool.
-bool is_device_memory(GstPad* input) {
-  const CapsPtr caps(gst_pad_get_current_caps(input));
-  if (!caps || gst_caps_get_size(caps.get()) == 0) return false;
-  const GstCapsFeatures* features = gst_caps_get_features(caps.get(), 0);
-  return !gst_caps_features_contains(features, GST_CAPS_FEATURE_MEMORY_SYSTEM_MEMORY) &&
-         std::string_view(StringPtr(gst_caps_features_to_string(features)).get()).find("memory:") !=
-             std::string_view::npos;
-}
 
 }  // namespace
 
@@ -40,7 +29,7 @@ Patience RecorderWatch::patience(const GateSettings& settings, Skip skip, GstPad
   const bool records = settings.records || destinations_.recorder;
   // A join picks its own frames, and would pair a backlog with other cameras' fresh ones.
   if (wants_fresh || destinations_.join || !(records || destinations_.recording_branch) ||
-      is_device_memory(input))
+      is_device_memory(CapsPtr(gst_pad_get_current_caps(input)).get()))
     return Patience::kNone;
   if (records && !destinations_.display) return Patience::kLong;
   return skip == Skip::kAny ? Patience::kShort : Patience::kNone;
@@ -52,15 +41,6 @@ bool RecorderWatch::is_due(const FrameTraits& traits, const GstBuffer* frame, do
   if (!origin_) origin_ = at;
   const Duration period = bounded(to_duration(GST_BUFFER_DURATION(frame)).value_or(0ns), 1);
   return last_was_due_ = cadence_.take(at - *origin_, period, max_rate);
-}
-
-BufferPtr out_of_pool(GstBuffer* frame, GstPad* input) {
-  const bool pooled = frame->pool != nullptr || gst_buffer_get_parent_buffer_meta(frame) != nullptr;
-  BufferPtr copy(pooled && !is_device_memory(input) ? gst_buffer_copy_deep(frame) : nullptr);
-  if (!copy) return BufferPtr(gst_buffer_ref(frame));
-  while (GstMeta* parent = gst_buffer_get_meta(copy.get(), GST_PARENT_BUFFER_META_API_TYPE))
-    gst_buffer_remove_meta(copy.get(), parent);
-  return copy;
 }
 
 }  // namespace jit

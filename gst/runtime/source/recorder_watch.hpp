@@ -31,8 +31,4 @@ class RecorderWatch {
   bool last_was_due_ = true;
 };
 
-/// The frame, or a copy of it if it belongs to a pool. A camera has as few as four buffers, and
-/// stops for all its consumers while those wait for one.
-BufferPtr out_of_pool(GstBuffer* frame, GstPad* input);
-
 }  // namespace jit

@@ -8,8 +8,6 @@
 namespace jit {
 namespace {
 
-// One waits and one runs. A gate holds the same: one in its slot, and one in its stage.
-constexpr guint kBuffersHeld = 2;
 // Behind a hung stage the data leaks and the events stay. Past this count, only those that matter
 // do.
 constexpr std::size_t kMostEvents = 1024;
@@ -134,21 +132,6 @@ void Inbox::correct_position(GstQuery* query) const {
   if (position < 0 || (format != GST_FORMAT_TIME && format != GST_FORMAT_BYTES)) return;
   position -= format == GST_FORMAT_TIME ? fifo.time().count() : static_cast<gint64>(fifo.bytes());
   gst_query_set_position(query, format, std::max<gint64>(position, 0));
-}
-
-// An answer with no pool gets none: any entry would turn off v4l2src's copying when it runs low,
-// which is its only defence against a consumer that does not say how many buffers it keeps.
-void Inbox::reserve_buffers(GstQuery* query) {
-  for (guint i = 0; i < gst_query_get_n_allocation_pools(query); ++i) {
-    GstBufferPool* pool = nullptr;
-    guint size = 0;
-    guint least = 0;
-    guint most = 0;
-    gst_query_parse_nth_allocation_pool(query, i, &pool, &size, &least, &most);
-    const ObjectPtr<GstBufferPool> owned(pool);
-    const guint wanted = most == 0 ? least + kBuffersHeld : std::min(least + kBuffersHeld, most);
-    gst_query_set_nth_allocation_pool(query, i, pool, size, std::max(least, wanted), most);
-  }
 }
 
 }  // namespace jit

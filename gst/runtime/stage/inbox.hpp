@@ -82,8 +82,6 @@ struct Inbox {
 
   /// Amends an answer from upstream, which is ahead of the output by what waits here.
   void correct_position(GstQuery* query) const;
-  /// Amends an answer to an ALLOCATION query.
-  static void reserve_buffers(GstQuery* query);
 };
 
 }  // namespace jit

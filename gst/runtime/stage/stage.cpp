@@ -10,6 +10,7 @@
 #include "gst/base/spin.hpp"
 #include "gst/runtime/exec/blocked.hpp"
 #include "gst/runtime/stage/release.hpp"
+#include "gst/runtime/stream/allocation.hpp"
 #include "gst/runtime/stream/control_events.hpp"
 #include "gst/runtime/stream/media.hpp"
 
@@ -390,7 +391,7 @@ void Stage::run_query(GstQuery* query) {
   std::optional<Blocked> blocked(std::in_place);  // It waits behind the frames in any stock queue.
   const bool answered = gst_pad_peer_query(output_, query);
   blocked.reset();
-  if (answered && GST_QUERY_TYPE(query) == GST_QUERY_ALLOCATION) Inbox::reserve_buffers(query);
+  if (answered && GST_QUERY_TYPE(query) == GST_QUERY_ALLOCATION) reserve_buffers(query);
   const std::scoped_lock lock(mutex_);
   state_.query_running = false;
   state_.query_result = answered;

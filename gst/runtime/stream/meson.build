@@ -1,4 +1,5 @@
 jit_sources += files(
+  'allocation.cpp',
   'caps_text.cpp',
   'caps_types.cpp',
   'capture_time.cpp',
