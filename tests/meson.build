@@ -60,7 +60,7 @@ check_env = {
   'CK_TAP_LOG_FILE_NAME': '-',
   'CK_VERBOSITY': 'silent',
 }
-own_deps = {'pipelines/sweep': bench_dep, 'pipelines/tracer': tracer_dep}
+own_deps = {'pipelines/sweep': sweep_dep, 'pipelines/tracer': tracer_dep}
 foreach name : [
   'check/api',
   'check/conversion',

@@ -1,9 +1,9 @@
-bench_dep = declare_dependency(
-  link_with: static_library('gstjitbench',
-    'bench.cpp',
+sweep_dep = declare_dependency(
+  link_with: static_library('gstjitsweep',
+    'sweep_runner.cpp',
     'clip.cpp',
     'launch.cpp',
-    'ledger.cpp',
+    'frame_times.cpp',
     'measured_part.cpp',
     'replay_source.cpp',
     'sampler.cpp',
@@ -37,7 +37,7 @@ jit_tool = executable('gst-jit-' + api_version,
   'top_command.cpp',
   'traced_run.cpp',
   'types_command.cpp',
-  dependencies: [bench_dep, directory_dep, keys_dep, report_dep],
+  dependencies: [sweep_dep, directory_dep, keys_dep, report_dep],
   install: true,
   install_rpath: '$ORIGIN/..' / get_option('libdir') + ':' + get_option('prefix') / get_option('libdir'),
 )

@@ -16,8 +16,8 @@ namespace {
 
 class Replay {
  public:
-  Replay(std::shared_ptr<const Clip> clip, std::shared_ptr<Ledger> ledger, bool restate_rate)
-      : clip_(std::move(clip)), ledger_(std::move(ledger)), restate_rate_(restate_rate) {}
+  Replay(std::shared_ptr<const Clip> clip, std::shared_ptr<FrameTimes> times, bool restate_rate)
+      : clip_(std::move(clip)), times_(std::move(times)), restate_rate_(restate_rate) {}
 
   // Once only: a clip has one format, whatever downstream would like later.
   bool negotiate(GstBaseSrc* source) {
@@ -28,7 +28,7 @@ class Replay {
     if (restate_rate_ && gst_structure_has_field(fields, "framerate")) {
       gint frames = 0;
       gint seconds = 1;
-      gst_util_double_to_fraction(ledger_->rate(), &frames, &seconds);
+      gst_util_double_to_fraction(times_->rate(), &frames, &seconds);
       gst_structure_set(fields, "framerate", GST_TYPE_FRACTION, frames, seconds, nullptr);
     }
     const CapsPtr accepted(gst_pad_peer_query_caps(pad, caps.get()));
@@ -37,14 +37,14 @@ class Replay {
   }
 
   GstFlowReturn create(GstBaseSrc* source, GstBuffer** made) {
-    std::optional<Time> due = ledger_->due(next_);
-    for (; !due; due = ledger_->due(next_)) {
+    std::optional<Time> due = times_->due(next_);
+    for (; !due; due = times_->due(next_)) {
       if (!sleep_until(now() + kTick)) return GST_FLOW_FLUSHING;
     }
     if (!sleep_until(*due)) return GST_FLOW_FLUSHING;
     const Time base(to_duration(gst_element_get_base_time(GST_ELEMENT(source))).value_or(0ns));
-    BufferPtr frame = clip_->frame(next_, *due - base, scale(1s, 1 / ledger_->rate()));
-    ledger_->label(frame.get(), next_++);
+    BufferPtr frame = clip_->frame(next_, *due - base, scale(1s, 1 / times_->rate()));
+    times_->label(frame.get(), next_++);
     *made = frame.release();
     return GST_FLOW_OK;
   }
@@ -67,7 +67,7 @@ class Replay {
   }
 
   std::shared_ptr<const Clip> clip_;
-  std::shared_ptr<Ledger> ledger_;
+  std::shared_ptr<FrameTimes> times_;
   bool restate_rate_;
   std::uint64_t next_ = 0;
 
@@ -116,12 +116,12 @@ void init_replay_class(gpointer klass, gpointer /*data*/) {
 }  // namespace
 
 ObjectPtr<GstElement> make_replay_source(std::shared_ptr<const Clip> clip,
-                                         std::shared_ptr<Ledger> ledger, bool restate_rate) {
+                                         std::shared_ptr<FrameTimes> times, bool restate_rate) {
   static const GType type =
       g_type_register_static_simple(GST_TYPE_BASE_SRC, "GstJitReplay", sizeof(GstBaseSrcClass),
                                     init_replay_class, sizeof(ReplaySource), nullptr, {});
   auto* source = static_cast<ReplaySource*>(g_object_new(type, nullptr));
-  source->replay = new Replay(std::move(clip), std::move(ledger), restate_rate);
+  source->replay = new Replay(std::move(clip), std::move(times), restate_rate);
   g_object_set_data_full(G_OBJECT(source), "replay", source->replay,
                          [](gpointer replay) { delete static_cast<Replay*>(replay); });
   gst_base_src_set_live(&source->parent, TRUE);

@@ -6,11 +6,11 @@
 #include <iostream>
 
 #include "gst/tool/arguments.hpp"
-#include "gst/tool/bench.hpp"
 #include "gst/tool/interruption.hpp"
 #include "gst/tool/launch.hpp"
 #include "gst/tool/plot.hpp"
 #include "gst/tool/sweep_report.hpp"
+#include "gst/tool/sweep_runner.hpp"
 #include "gst/tool/usage.hpp"
 #include "gst/tracer/files.hpp"
 
@@ -55,8 +55,8 @@ SweepSettings parse_options(const std::vector<std::string>& words) {
 // Keeps the report up to date, so that it is of use if this throws.
 void sweep_into(Report& report, const SweepSettings& options) {
   g_printerr("Sampling the input\n");
-  Bench bench(options.pipeline, catch_interruptions());
-  for (const Sample::Input& input : bench.sample().inputs) {
+  SweepRunner runner(options.pipeline, catch_interruptions());
+  for (const Sample::Input& input : runner.sample().inputs) {
     const GstCaps* caps = input.clip->caps();
     report.inputs.push_back({input.name,
                              caps != nullptr ? StringPtr(gst_caps_to_string(caps)).get() : "",
@@ -66,12 +66,12 @@ void sweep_into(Report& report, const SweepSettings& options) {
   while (const std::optional<double> rate = sweep::next_rate(trials, options.limits)) {
     g_printerr("Step %2zu: %6s fps in", trials.size() + 1, figure(*rate).c_str());
     try {
-      trials.push_back(bench.measure(*rate, options.step_time));
+      trials.push_back(runner.measure(*rate, options.step_time));
     } catch (...) {
       g_printerr("\n");
       throw;
     }
-    report.sinks = bench.sinks();
+    report.sinks = runner.sinks();
     report.findings = sweep::analyse(trials);
     const sweep::Reading& reading =
         std::ranges::find(report.findings.steps, *rate, &sweep::Step::rate)->overall;

@@ -7,12 +7,12 @@
 #include <vector>
 
 #include "gst/base/clock.hpp"
-#include "gst/tracer/departure.hpp"
+#include "gst/tracer/buffer_facts.hpp"
 
 namespace jit::trace {
 namespace {
 
-using Timing = Station::Timing;
+using Timing = TracedElement::Timing;
 
 // A push or a pull in progress.
 struct Call {
@@ -20,9 +20,9 @@ struct Call {
   Time began;
   Frame frame{};
   /// The last real pad that the buffer has passed, which ghost pads hand on.
-  Port* sender = nullptr;
+  TracedPad* sender = nullptr;
   /// Null while the buffer passes a ghost pad. The element may be removed during the call.
-  std::shared_ptr<Station> callee{};
+  std::shared_ptr<TracedElement> callee{};
   Lineage::Pad input = nullptr;
 
   std::optional<Duration> appointment{};  ///< The running time, if the callee is a sink.
@@ -68,98 +68,98 @@ void stop_work(Call& call, Time now) {
 
 // What the element at the head of a thread has done since its last push. Its waits for input cannot
 // be seen, so only processor time counts. A source that is not live has none to wait for.
-Duration work_between_pushes(const Thread& thread, const Station& station, Time now) {
+Duration work_between_pushes(const Thread& thread, const TracedElement& traced, Time now) {
   if (!thread.idle_since || !thread.calls.empty()) return 0ns;
-  Duration work = now - std::max(*thread.idle_since, station.resumed);
-  if (station.role != Role::kSource || station.live)
+  Duration work = now - std::max(*thread.idle_since, traced.resumed);
+  if (traced.role != Role::kSource || traced.live)
     work = std::min(work, processor_time() - thread.processor_since);
   return non_negative(work - thread.pulling);
 }
 
-void record_drops(Thread& thread, const Station& station, Time now) {
+void record_drops(Thread& thread, const TracedElement& traced, Time now) {
   for (const Lineage::Arrival& each : thread.dropped)
-    station.recording->drop(station.node, each.frame, each.time, now);
+    traced.recording->drop(traced.node, each.frame, each.time, now);
   thread.dropped.clear();
 }
 
-void learn_role(Station& station, bool in_step) {
-  if (station.role != Role::kFilter) return;
-  station.in_step += in_step ? 1 : -1;
-  if (station.in_step >= 0) return;
-  station.role = Role::kThread;
-  station.recording->set_role(station.node, station.role);
+void learn_role(TracedElement& traced, bool in_step) {
+  if (traced.role != Role::kFilter) return;
+  traced.in_step += in_step ? 1 : -1;
+  if (traced.in_step >= 0) return;
+  traced.role = Role::kThread;
+  traced.recording->set_role(traced.node, traced.role);
 }
 
-// Records that a buffer leaves the port's element, and returns which frame it is.
-Frame depart(Thread& thread, const Port& port, const Departure& departure, Time now) {
-  Station& station = *port.station;
-  Recording& recording = *station.recording;
-  Call* own = !thread.calls.empty() && thread.calls.back().callee == port.station
+// Records that a buffer leaves the pad's element, and returns which frame it is.
+Frame depart(Thread& thread, const TracedPad& output, const BufferFacts& facts, Time now) {
+  TracedElement& traced = *output.element;
+  Recording& recording = *traced.recording;
+  Call* own = !thread.calls.empty() && thread.calls.back().callee == output.element
                   ? &thread.calls.back()
                   : nullptr;
-  std::optional<Lineage::Origin> origin = station.lineage.depart(
-      &port, departure.looks, own != nullptr ? own->input : nullptr, thread.dropped);
+  std::optional<Lineage::Origin> origin = traced.lineage.depart(
+      &output, facts.looks, own != nullptr ? own->input : nullptr, thread.dropped);
   if (!origin) {
-    const Time capture = departure.by_meta.value_or(departure.capture);
-    origin = {recording.new_frame(capture, station.live), capture};
+    const Time capture = facts.by_meta.value_or(facts.capture);
+    origin = {recording.new_frame(capture, traced.live), capture};
   }
   // A gate knows of restarted timestamps and of other hosts, and a join of its oldest member.
   Frame& frame = origin->frame;
-  if (departure.by_meta && (frame.live || *departure.by_meta < frame.capture))
-    frame.capture = *departure.by_meta;
-  if (port.loose) {
+  if (facts.by_meta && (frame.live || *facts.by_meta < frame.capture))
+    frame.capture = *facts.by_meta;
+  if (output.loose) {
     thread.dropped.clear();  // The other frames go to other copies.
     return frame;
   }
 
-  learn_role(station, own != nullptr || station.feeding_thread == &thread);
+  learn_role(traced, own != nullptr || traced.feeding_thread == &thread);
   Duration work{};
   if (own != nullptr) {
     own->has_output = true;
     work = own->work - std::exchange(own->work_reported, own->work);
   } else {
-    work = work_between_pushes(thread, station, now);
-    if (station.role != Role::kFilter) recording.work(station.node, work, now);
+    work = work_between_pushes(thread, traced, now);
+    if (traced.role != Role::kFilter) recording.work(traced.node, work, now);
   }
-  if (departure.lost > 0) recording.lose(station.node, departure.lost, now);
-  record_drops(thread, station, now);
+  if (facts.lost > 0) recording.lose(traced.node, facts.lost, now);
+  record_drops(thread, traced, now);
   if (origin->repeat) {
-    recording.repeat(station.node, now);
-  } else if (station.role == Role::kSource) {
-    recording.leave(station.node, frame, std::min(origin->arrived, now - work), work, now);
+    recording.repeat(traced.node, now);
+  } else if (traced.role == Role::kSource) {
+    recording.leave(traced.node, frame, std::min(origin->arrived, now - work), work, now);
   } else {
-    recording.leave(station.node, frame, std::max(origin->arrived, station.resumed), work, now);
+    recording.leave(traced.node, frame, std::max(origin->arrived, traced.resumed), work, now);
   }
   return frame;
 }
 
-void arrive(Thread& thread, Port* sender, const Port& input, const Lineage::Arrival& arrival) {
-  Station& station = *input.station;
-  if (sender != nullptr && sender->station->recording == station.recording &&
-      std::exchange(sender->linked_to, station.node) != station.node) {
-    station.recording->link(sender->station->node, station.node, sender->caps_text);
+void arrive(Thread& thread, TracedPad* sender, const TracedPad& input,
+            const Lineage::Arrival& arrival) {
+  TracedElement& traced = *input.element;
+  if (sender != nullptr && sender->element->recording == traced.recording &&
+      std::exchange(sender->linked_to, traced.node) != traced.node) {
+    traced.recording->link(sender->element->node, traced.node, sender->caps_text);
   }
-  station.feeding_thread = &thread;
-  station.recording->enter(station.node, arrival.time);
-  if (station.role != Role::kSink) station.lineage.arrive(&input, arrival);
+  traced.feeding_thread = &thread;
+  traced.recording->enter(traced.node, arrival.time);
+  if (traced.role != Role::kSink) traced.lineage.arrive(&input, arrival);
 }
 
 void finish(Thread& thread, const Call& call, Time now) {
-  Station& station = *call.callee;
-  Recording& recording = *station.recording;
+  TracedElement& traced = *call.callee;
+  Recording& recording = *traced.recording;
   // In a queue's chain function, time passes only while the queue is full.
-  if (station.role == Role::kThread) return;
+  if (traced.role == Role::kThread) return;
   if (call.late) {
-    recording.drop(station.node, call.frame, call.began, now);
+    recording.drop(traced.node, call.frame, call.began, now);
     return;
   }
-  recording.work(station.node, call.work, now);
-  if (station.role == Role::kSink) {
-    recording.leave(station.node, call.frame, std::max(call.began, station.resumed), call.work,
-                    now);
-  } else if (!call.has_output && (station.in_step > 0 || station.valve)) {
-    station.lineage.swallow(call.input, station.valve, thread.dropped);
-    record_drops(thread, station, now);
+  recording.work(traced.node, call.work, now);
+  if (traced.role == Role::kSink) {
+    recording.leave(traced.node, call.frame, std::max(call.began, traced.resumed), call.work, now);
+  } else if (!call.has_output && (traced.in_step > 0 || traced.valve)) {
+    traced.lineage.swallow(call.input, traced.valve, thread.dropped);
+    record_drops(thread, traced, now);
   }
 }
 
@@ -177,42 +177,42 @@ void begin_push(GstPad* pad, GstBuffer* buffer) {
   const ObjectPtr<GstPad> peer(gst_pad_get_peer(pad));
   if (!peer || buffer == nullptr) return;
   Thread& thread = this_thread();
-  Port& output = port_of(pad);
-  const Port& input = port_of(peer.get());
+  TracedPad& output = traced_pad_of(pad);
+  const TracedPad& input = traced_pad_of(peer.get());
   const bool relayed = output.relay && !thread.calls.empty() && !thread.calls.back().callee;
   // Elements that another uses as its private tools count as that one's work.
-  if (!output.station && !relayed && !input.station) return;
+  if (!output.element && !relayed && !input.element) return;
 
   const Time time = now();
   Call call{pad, time};
-  call.callee = input.station;
+  call.callee = input.element;
   call.input = &input;
   if (relayed) {
     call.frame = thread.calls.back().frame;
     call.sender = thread.calls.back().sender;
-  } else if (output.station) {
+  } else if (output.element) {
     call.sender = &output;
   }
-  Departure departure{{}, time};
-  if (output.station) {
-    departure = inspect(output, pad, buffer, time);
-  } else if (input.station) {
-    departure.looks = {buffer, stamp_of(pad, GST_BUFFER_PTS(buffer)),
-                       call.sender != nullptr && call.sender->pictures};
+  BufferFacts facts{{}, time};
+  if (output.element) {
+    facts = inspect(output, pad, buffer, time);
+  } else if (input.element) {
+    facts.looks = {buffer, stamp_of(pad, GST_BUFFER_PTS(buffer)),
+                   call.sender != nullptr && call.sender->pictures};
   }
-  if (input.station && input.station->timing == Timing::kSink) {
+  if (input.element && input.element->timing == Timing::kSink) {
     call.appointment = running_time(pad, GST_BUFFER_DTS_OR_PTS(buffer));
     call.since = due_time(pad, call.appointment, time).value_or(time);
   }
 
   const std::scoped_lock lock(Session::get().mutex);
   if (!thread.calls.empty()) stop_work(thread.calls.back(), time);
-  if (output.station) {
-    call.frame = depart(thread, output, departure, time);
+  if (output.element) {
+    call.frame = depart(thread, output, facts, time);
   } else if (!relayed) {
-    call.frame = input.station->recording->new_frame(time, false);
+    call.frame = input.element->recording->new_frame(time, false);
   }
-  if (input.station) arrive(thread, call.sender, input, {departure.looks, call.frame, time});
+  if (input.element) arrive(thread, call.sender, input, {facts.looks, call.frame, time});
   start_work(thread.calls.emplace_back(std::move(call)), time);
 }
 
@@ -238,11 +238,11 @@ void end_push(GstPad* pad, GstFlowReturn flow) {
 void begin_pull(GstPad* pad) {
   const ObjectPtr<GstPad> peer(gst_pad_get_peer(pad));
   if (!peer) return;
-  Port& output = port_of(peer.get());
+  TracedPad& output = traced_pad_of(peer.get());
   const Time time = now();
   Call call{pad, time};
-  call.callee = output.station;
-  if (output.station) call.sender = &output;
+  call.callee = output.element;
+  if (output.element) call.sender = &output;
 
   Thread& thread = this_thread();
   const std::scoped_lock lock(Session::get().mutex);
@@ -254,20 +254,20 @@ void end_pull(GstPad* pad, GstBuffer* buffer) {
   Thread& thread = this_thread();
   std::optional<Call> call = take_call(thread, pad);
   if (!call) return;
-  const Port& input = port_of(pad);
+  const TracedPad& input = traced_pad_of(pad);
   const Time time = now();
   if (thread.calls.empty()) thread.pulling += time - call->began;
 
   const std::scoped_lock lock(Session::get().mutex);
   stop_work(*call, time);
-  if (const Station* station = call->callee.get(); station != nullptr && buffer != nullptr) {
-    call->frame = station->recording->new_frame(time, false);
-    station->recording->work(station->node, call->work, time);
-    station->recording->leave(station->node, call->frame, time - call->work, call->work, time);
+  if (const TracedElement* traced = call->callee.get(); traced != nullptr && buffer != nullptr) {
+    call->frame = traced->recording->new_frame(time, false);
+    traced->recording->work(traced->node, call->work, time);
+    traced->recording->leave(traced->node, call->frame, time - call->work, call->work, time);
   }
-  if (input.station && buffer != nullptr && call->sender != nullptr) {
+  if (input.element && buffer != nullptr && call->sender != nullptr) {
     arrive(thread, call->sender, input, {{buffer, std::nullopt}, call->frame, time});
-    input.station->feeding_thread = nullptr;  // Whoever pulls drives a thread of its own.
+    input.element->feeding_thread = nullptr;  // Whoever pulls drives a thread of its own.
   }
   if (thread.calls.empty()) return;
   if (Call& outer = thread.calls.back(); !outer.callee && input.relay) {
@@ -279,7 +279,7 @@ void end_pull(GstPad* pad, GstBuffer* buffer) {
 
 void note_late(GstElement* sink) {
   std::vector<Call>& calls = this_thread().calls;
-  if (!calls.empty() && calls.back().callee && calls.back().callee.get() == known_station(sink))
+  if (!calls.empty() && calls.back().callee && calls.back().callee.get() == known_element(sink))
     calls.back().late = true;
 }
 

@@ -1,10 +1,10 @@
 tracer_dep = declare_dependency(
   link_with: static_library('gstjittracing',
+    'buffer_facts.cpp',
     'calls.cpp',
-    'departure.cpp',
     'files.cpp',
-    'station.cpp',
     'table.cpp',
+    'traced_element.cpp',
     'tracing.cpp',
     dependencies: [gstjit_dep, gst_base_dep, threads_dep],
     pic: true,

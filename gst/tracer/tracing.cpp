@@ -7,7 +7,7 @@
 #include "gst/base/clock.hpp"
 #include "gst/base/guard.hpp"
 #include "gst/tracer/calls.hpp"
-#include "gst/tracer/station.hpp"
+#include "gst/tracer/traced_element.hpp"
 
 namespace jit::trace {
 namespace {
@@ -32,10 +32,10 @@ void on_pulled(GstTracer*, GstClockTime, GstPad* pad, GstBuffer* buffer, GstFlow
 void on_event(GstTracer*, GstClockTime, GstPad* pad, GstEvent* event) {
   if (GST_EVENT_TYPE(event) != GST_EVENT_FLUSH_STOP) return;
   const ObjectPtr<GstPad> peer(gst_pad_get_peer(pad));
-  const Port* input = peer ? known_port(peer.get()) : nullptr;
-  if (input == nullptr || !input->station) return;
+  const TracedPad* input = peer ? known_pad(peer.get()) : nullptr;
+  if (input == nullptr || !input->element) return;
   const std::scoped_lock lock(Session::get().mutex);
-  input->station->lineage.forget(input);
+  input->element->lineage.forget(input);
 }
 
 void on_message(GstTracer*, GstClockTime, GstElement* element, GstMessage* message) {
@@ -43,17 +43,17 @@ void on_message(GstTracer*, GstClockTime, GstElement* element, GstMessage* messa
 }
 
 void on_state_change(GstTracer*, GstClockTime, GstElement* element, GstStateChange transition) {
-  Station* station = known_station(element);
-  if (station == nullptr) return;
+  TracedElement* traced = known_element(element);
+  if (traced == nullptr) return;
   const Time time = now();
   const bool playing = GST_STATE_TRANSITION_NEXT(transition) == GST_STATE_PLAYING;
   const std::scoped_lock lock(Session::get().mutex);
-  station->recording->set_playing(station->node, playing);
+  traced->recording->set_playing(traced->node, playing);
   if (transition == GST_STATE_CHANGE_PAUSED_TO_PLAYING) {
-    station->resumed = time;
-    station->recording->set_busy(station->node, std::nullopt);
+    traced->resumed = time;
+    traced->recording->set_busy(traced->node, std::nullopt);
   }
-  if (transition == GST_STATE_CHANGE_READY_TO_PAUSED) station->lineage.forget_all();
+  if (transition == GST_STATE_CHANGE_READY_TO_PAUSED) traced->lineage.forget_all();
 }
 
 // This tells a live source without a query, which an element need not expect from its own thread.

@@ -5,7 +5,7 @@
 #include <sys/un.h>
 
 #include "gst/names/directory/directory.hpp"
-#include "plugins/jitnet/link/entrance.hpp"
+#include "plugins/jitnet/link/listening_socket.hpp"
 #include "tests/support/mock_peers.hpp"
 #include "tests/support/virtual_time.hpp"
 
@@ -42,7 +42,8 @@ void send_unfinished_message(const Descriptor& peer, const std::string& socket_t
 
   constexpr char kMore = 1;
   std::string parts;
-  while (parts.size() < 2 * Entrance::kMostHeld) parts += kMore + ('\xff' + std::string(255, 'x'));
+  while (parts.size() < 2 * ListeningSocket::kMostHeld)
+    parts += kMore + ('\xff' + std::string(255, 'x'));
   say(parts);
   while (recv(peer.get(), &byte, 1, 0) > 0) {
   }
@@ -82,7 +83,7 @@ TEST_CASE(publisher_whose_message_never_ends_is_cut_off) {
 TEST_CASE(honest_traffic_of_many_times_the_limit_is_not_cut) {
   Door door;
   Client client(door.context, door.port);
-  const std::string padded = encode(Ping{}) + std::string(Entrance::kMostHeld / 20, 'x');
+  const std::string padded = encode(Ping{}) + std::string(ListeningSocket::kMostHeld / 20, 'x');
   for (int i = 0; i < 200; ++i) {
     client.say(padded);
     client.await<Bye>();

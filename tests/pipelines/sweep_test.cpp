@@ -8,7 +8,7 @@
 #include <string>
 
 #include "gst/base/clock.hpp"
-#include "gst/tool/bench.hpp"
+#include "gst/tool/sweep_runner.hpp"
 #include "tests/support/check.hpp"
 #include "tests/support/virtual_time.hpp"
 
@@ -24,7 +24,7 @@ using sweep::Trial;
 constexpr const char* kFrames =
     "videotestsrc pattern=ball ! video/x-raw,format=I420,width=64,height=48,framerate=30/1";
 
-// The bench builds its own pipelines, so an element's cost is in its name.
+// The runner builds its own pipelines, so an element's cost is in its name.
 std::string work(int ms, const std::string& factory = "identity") {
   static int made = 0;
   return " ! " + factory + " signal-handoffs=true name=" + std::to_string(ms) + "ms" +
@@ -51,10 +51,10 @@ class Lab : public VirtualTime {
   explicit Lab(const std::string& description) {
     static std::once_flag once;
     std::call_once(once, hook_costs);
-    run([&] { bench_ = std::make_unique<tool::Bench>(description, interrupt_); });
+    run([&] { bench_ = std::make_unique<tool::SweepRunner>(description, interrupt_); });
   }
 
-  [[nodiscard]] const tool::Bench& bench() const { return *bench_; }
+  [[nodiscard]] const tool::SweepRunner& runner() const { return *bench_; }
 
   Trial trial(double rate) {
     Trial result;
@@ -71,7 +71,7 @@ class Lab : public VirtualTime {
   }
 
   std::atomic<bool> interrupt_ = false;
-  std::unique_ptr<tool::Bench> bench_;
+  std::unique_ptr<tool::SweepRunner> bench_;
 };
 
 std::string failure_of(const std::function<void()>& action) try {
@@ -110,7 +110,7 @@ TEST_CASE(camera_is_outrun_from_the_gate_on) {
   for (const std::string& head : {camera(5) + work(100) + " ! jitsrc name=gate",
                                   "jitsrc name=gate source=\"" + camera(5) + "\""}) {
     Lab lab(head + stages);
-    CHECK_EQ(lab.bench().sample().inputs.at(0).name, "gate");
+    CHECK_EQ(lab.runner().sample().inputs.at(0).name, "gate");
     const Reading reading = lab.at(60);
     CHECK_NEAR(reading.throughput, 60, 0.01);
     CHECK_NEAR(ms(reading.latency()), 25, 0.01);
@@ -121,7 +121,7 @@ TEST_CASE(each_sink_has_its_own_reading) {
   Lab lab(kFrames + (" ! typebroker name=b b." + work(50)) + " ! fakesink name=slow b." + work(5) +
           " ! appsink name=quick");
   const Trial trial = lab.trial(60);
-  CHECK((lab.bench().sinks() == std::vector<std::string>{"slow", "quick"}));
+  CHECK((lab.runner().sinks() == std::vector<std::string>{"slow", "quick"}));
   CHECK_NEAR(trial.sinks.at(0).throughput, 20, 1);
   CHECK_NEAR(trial.sinks.at(1).throughput, 60, 0.01);
 }
@@ -130,7 +130,7 @@ TEST_CASE(joined_sources_run_in_step) {
   for (const std::string join : {"jitfuse align=timestamp", "compositor"}) {
     Lab lab(join + " name=join" + work(10) + " ! fakesink " + kFrames + work(5) + " ! join. " +
             kFrames + work(15) + " ! join.");
-    CHECK_EQ(lab.bench().sample().inputs.size(), 2U);
+    CHECK_EQ(lab.runner().sample().inputs.size(), 2U);
     const Reading reading = lab.at(20);
     CHECK_NEAR(reading.throughput, 20, 0.01);
     CHECK_NEAR(ms(reading.latency()), 25, 0.01);
@@ -171,7 +171,7 @@ TEST_CASE(coded_clip_starts_at_a_keyframe_and_keeps_its_order) {
 
 TEST_CASE(sample_of_large_frames_is_bounded) {
   const Lab lab("fakesrc sizetype=fixed sizemax=20000000 ! fakesink");
-  CHECK_EQ(lab.bench().sample().inputs.at(0).clip->size(), 3U);
+  CHECK_EQ(lab.runner().sample().inputs.at(0).clip->size(), 3U);
 }
 
 TEST_CASE(hung_stage_is_reported_and_left_behind) {

@@ -93,12 +93,12 @@ std::optional<bool> Publisher::send_event(EventPtr& event) {
   return gst_pad_push_event(input(), event.release()) != FALSE;
 }
 
-std::shared_ptr<Server::Subscriber> Publisher::serve(Line line, Request request) {
+std::shared_ptr<Server::Subscriber> Publisher::serve(SubscriberChannel channel, Request request) {
   const std::string name = "peer_" + std::to_string(next_number_++);
   const ObjectPtr<GstPad> pad = adopt(gst_pad_new(name.c_str(), GST_PAD_SRC));
   gst_object_set_parent(GST_OBJECT(pad.get()), GST_OBJECT(self()));
   const auto sender = std::make_shared<Sender>(
-      self(), std::move(line), make_branch(pad.get()),
+      self(), std::move(channel), make_branch(pad.get()),
       Sender::Hooks{[this] { return broker().live(); }, [this] { post_eos_if_due(); },
                     [this](Sender& gone, const std::string& cause) { remove(gone, cause); }});
   sender->connect(std::move(request));

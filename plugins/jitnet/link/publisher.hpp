@@ -35,7 +35,7 @@ class Publisher : public BrokerElement, private Server::Stream {
   void set_playing(bool playing);
 
  private:
-  std::shared_ptr<Server::Subscriber> serve(Line line, Request request) override;
+  std::shared_ptr<Server::Subscriber> serve(SubscriberChannel channel, Request request) override;
   void warn(const std::string& text) override;
   bool may_warn();
   void remove(Sender& sender, const std::string& cause);

@@ -37,7 +37,7 @@ void Receiver::prepare(const LinkPlace& place) {
   ended_ = false;
   const std::scoped_lock lock(mutex_);
   last_forecast_.reset();
-  replay_ = std::make_shared<Replay>(owner_, pad_);
+  playout_ = std::make_shared<Playout>(owner_, pad_);
   subscription_ = std::move(subscription);
 }
 
@@ -49,7 +49,7 @@ std::shared_ptr<Subscription> Receiver::subscription() const {
 bool Receiver::before_state_change(GstStateChange transition) {
   const auto current = subscription();
   // Frames of a pause would have no running time, and nobody should work for them. A file waits.
-  if (transition == GST_STATE_CHANGE_PLAYING_TO_PAUSED && current && replay_->live())
+  if (transition == GST_STATE_CHANGE_PLAYING_TO_PAUSED && current && playout_->live())
     current->pause();
   if (transition != GST_STATE_CHANGE_PAUSED_TO_READY) return true;
   if (current) current->stop();
@@ -74,12 +74,12 @@ std::optional<bool> Receiver::send_event(EventPtr& event) {
 void Receiver::end_stream() {
   GST_PAD_STREAM_LOCK(pad_);
   std::unique_lock lock(mutex_);
-  const std::shared_ptr<Replay> replay = replay_;
+  const std::shared_ptr<Playout> playout = playout_;
   const std::shared_ptr<Subscription> current = subscription_;
   lock.unlock();
   if (current && ended_) {
     current->give_up();
-    replay->push(End{}, {}, 0ns);
+    playout->push(End{}, {}, 0ns);
   }
   GST_PAD_STREAM_UNLOCK(pad_);
 }
@@ -119,7 +119,7 @@ void Receiver::send_request() {
 }
 
 void Receiver::connected() {
-  replay_->resume();
+  playout_->resume();
   link_is_new_ = true;
   send_request();  // It may have changed while the publisher did not know of us.
   post_connected(owner_, StringPtr(gst_uri_handler_get_uri(GST_URI_HANDLER(owner_))).get());
@@ -149,7 +149,7 @@ void Receiver::deliver(Message message, zmq::message_t data, Duration ahead) {
   // A player goes on where a file was paused, and a recording must not get a gap there.
   if (auto* frame = std::get_if<Frame>(&message); frame != nullptr && consumer_->is_recorded())
     frame->follows_pause = false;
-  const GstFlowReturn flow = replay_->push(std::move(message), std::move(data), ahead);
+  const GstFlowReturn flow = playout_->push(std::move(message), std::move(data), ahead);
   if (flow != GST_FLOW_EOS && !is_fatal(flow)) return;
   if (is_fatal(flow)) GST_ELEMENT_FLOW_ERROR(owner_, flow);
   ended_ = true;
@@ -180,7 +180,7 @@ gboolean Receiver::src_query(GstQuery* query) {
   switch (GST_QUERY_TYPE(query)) {
     case GST_QUERY_LATENCY: {
       const std::scoped_lock lock(mutex_);
-      gst_query_set_latency(query, !replay_ || replay_->live(), 0, GST_CLOCK_TIME_NONE);
+      gst_query_set_latency(query, !playout_ || playout_->live(), 0, GST_CLOCK_TIME_NONE);
       return TRUE;
     }
     case GST_QUERY_CAPS:

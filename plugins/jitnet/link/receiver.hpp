@@ -11,7 +11,7 @@
 #include "gst/base/element.hpp"
 #include "gst/runtime/graph/message_sender.hpp"
 #include "plugins/jitnet/link/consumer.hpp"
-#include "plugins/jitnet/link/replay.hpp"
+#include "plugins/jitnet/link/playout.hpp"
 #include "plugins/jitnet/link/subscription.hpp"
 
 namespace jit::net {
@@ -46,7 +46,7 @@ class Receiver : public Configurable, private Session::Listener {
  private:
   Request request() override;
   bool relents() override { return consumer_->relent(); }
-  [[nodiscard]] bool is_live() const override { return replay_->live(); }
+  [[nodiscard]] bool is_live() const override { return playout_->live(); }
   void connected() override;
   void hear(const Message& message) override;
   void deliver(Message message, zmq::message_t data, Duration ahead) override;
@@ -73,7 +73,7 @@ class Receiver : public Configurable, private Session::Listener {
   GateSettings settings_;
   std::optional<Sync> last_forecast_;
 
-  std::shared_ptr<Replay> replay_;
+  std::shared_ptr<Playout> playout_;
   std::shared_ptr<Subscription> subscription_;
 };
 

@@ -64,15 +64,16 @@ zmq::message_t lend(BufferPtr buffer, std::shared_ptr<std::atomic<std::size_t>> 
 
 }  // namespace
 
-Sender::Sender(GstElement* owner, Line line, std::shared_ptr<Branch> branch, Hooks hooks)
+Sender::Sender(GstElement* owner, SubscriberChannel channel, std::shared_ptr<Branch> branch,
+               Hooks hooks)
     : owner_(owner),
-      line_(std::move(line)),
+      channel_(std::move(channel)),
       branch_(std::move(branch)),
       hooks_(std::move(hooks)),
       pad_(adopt(gst_pad_new("link", GST_PAD_SINK))),
       uplink_(pad_.get()),
       held_(std::make_shared<std::atomic<std::size_t>>()),
-      transit_(new_unit_id(), "link to " + line_.peer) {}
+      transit_(new_unit_id(), "link to " + channel_.peer) {}
 
 void Sender::connect(Request request) {
   g_object_set_qdata_full(G_OBJECT(pad_.get()), sender_key(), new Share(weak_from_this()),
@@ -141,7 +142,7 @@ void Sender::acknowledge(const Ack& ack) {
   changed_.notify_all();
   lock.unlock();
   uplink_.send(outbox);
-  if (outbox.bottleneck) line_.tell(*outbox.bottleneck);
+  if (outbox.bottleneck) channel_.tell(*outbox.bottleneck);
   if (!item.is_end) return;
   finished_ = true;
   hooks_.finished();
@@ -151,7 +152,7 @@ void Sender::hear(const Bottleneck& claim, bool from_subscriber) {
   std::unique_lock lock(mutex_);
   if (!transit_.receive(now(), claim)) return;
   lock.unlock();
-  from_subscriber ? uplink_.send(to_event(claim)) : line_.tell(claim);
+  from_subscriber ? uplink_.send(to_event(claim)) : channel_.tell(claim);
 }
 
 std::optional<Bye> Sender::trouble() const {
@@ -199,7 +200,7 @@ bool Sender::may_send(const Item& item) const {
 }
 
 GstFlowReturn Sender::send(Message message, BufferPtr buffer) try {
-  Parts parts = parts_of({line_.data_id, encode(message)});
+  Parts parts = parts_of({channel_.data_id, encode(message)});
   Frame* frame = std::get_if<Frame>(&message);
   if (frame != nullptr) parts.push_back(lend(std::move(buffer), held_));
   const bool of_file = frame != nullptr && !frame->epoch;
@@ -229,7 +230,7 @@ GstFlowReturn Sender::send(Message message, BufferPtr buffer) try {
     outbox = transit_.send(now(), meta ? std::optional(meta->sequence) : std::nullopt);
   }
   lock.unlock();
-  if (!line_.socket->send(std::move(parts))) fail({false, "The connection has broken."});
+  if (!channel_.socket->send(std::move(parts))) fail({false, "The connection has broken."});
   uplink_.send(outbox);
   return GST_FLOW_OK;
 } catch (const std::exception& error) {
@@ -241,7 +242,7 @@ gboolean Sender::event(GstEvent* sent) {
   const EventPtr event(sent);
   gboolean still = FALSE;
   if (const auto claim = parse_bottleneck(sent)) hear(*claim, false);
-  if (const auto instant = parse_instant(sent)) line_.tell(*instant);
+  if (const auto instant = parse_instant(sent)) channel_.tell(*instant);
   if (const auto pacing = parse_pacing(sent)) {
     std::unique_lock lock(mutex_);
     transit_.set_pacing(pacing);

@@ -34,7 +34,7 @@ class Sender : public Server::Subscriber, public std::enable_shared_from_this<Se
     std::function<void(Sender&, const std::string& cause)> ended;
   };
 
-  Sender(GstElement* owner, Line line, std::shared_ptr<Branch> branch, Hooks hooks);
+  Sender(GstElement* owner, SubscriberChannel channel, std::shared_ptr<Branch> branch, Hooks hooks);
   /// Links itself to the branch.
   void connect(Request request);
   /// Frames wait while the publisher is not playing.
@@ -46,7 +46,7 @@ class Sender : public Server::Subscriber, public std::enable_shared_from_this<Se
 
   [[nodiscard]] const std::shared_ptr<Branch>& branch() const { return branch_; }
   [[nodiscard]] GstElement* owner() const { return owner_; }
-  [[nodiscard]] const std::string& peer() const { return line_.peer; }
+  [[nodiscard]] const std::string& peer() const { return channel_.peer; }
   [[nodiscard]] bool finished() const { return finished_; }
   [[nodiscard]] bool records() const { return records_; }
   /// It has been sent a frame that is not a live source's.
@@ -74,7 +74,7 @@ class Sender : public Server::Subscriber, public std::enable_shared_from_this<Se
   [[nodiscard]] bool may_send(const Item& item) const;
 
   GstElement* owner_;
-  Line line_;
+  SubscriberChannel channel_;
   std::shared_ptr<Branch> branch_;
   Hooks hooks_;
   ObjectPtr<GstPad> pad_;

@@ -20,12 +20,12 @@ namespace {
 constexpr Duration kReviewInterval = 100ms;
 // A peer that floods must not keep the others from being reviewed.
 constexpr int kMostAtOnce = 256;
-// An entrance has up to five, and the doorman three.
+// A ListeningSocket has up to five, and AccessControl three.
 constexpr int kDescriptors = 8;
 
 struct Registry {
   std::mutex mutex;
-  std::weak_ptr<Doorman> doorman;
+  std::weak_ptr<AccessControl> access_control;
   std::map<std::string, std::unique_ptr<Server>> servers;
 };
 
@@ -38,9 +38,10 @@ Registry& registry() {
 // It needs the registry's lock.
 std::unique_ptr<Server> make_server(const std::string& endpoint, const Access& access) {
   const DescriptorClaim claim = DescriptorClaim::require(kDescriptors);
-  std::shared_ptr<Doorman> doorman = registry().doorman.lock();
-  if (!doorman) registry().doorman = doorman = std::make_shared<Doorman>();
-  return std::make_unique<Server>(std::move(doorman), endpoint, access);
+  std::shared_ptr<AccessControl> access_control = registry().access_control.lock();
+  if (!access_control)
+    registry().access_control = access_control = std::make_shared<AccessControl>();
+  return std::make_unique<Server>(std::move(access_control), endpoint, access);
 }
 
 std::string property_of(zmq::message_t& part, const char* name) {
@@ -78,7 +79,7 @@ Server::Listing::Listing(const std::string& endpoint, std::string name, const Ac
 Server* Server::Listing::at_port(const std::string& endpoint, const Access& access) {
   const auto known = registry().servers.find(endpoint);
   if (known == registry().servers.end()) return enrol(make_server(endpoint, access));
-  const Access& theirs = known->second->entrance_.access();
+  const Access& theirs = known->second->listener_.access();
   if (theirs.keys != access.keys) throw NetError("All streams on one port need the same key-file.");
   if (theirs != access)
     throw NetError("All streams on a loopback port need the same insecure and group.");
@@ -90,7 +91,7 @@ Server* Server::Listing::at_path(const std::string& path, const Access& access) 
   std::vector<Server*> alike;
   for (const auto& [endpoint, server] : registry().servers) {
     if (endpoint.substr(0, endpoint.rfind('/') + 1) == folder &&
-        server->entrance_.access() == access)
+        server->listener_.access() == access)
       alike.push_back(server.get());
   }
   if (alike.size() >= kMostLocal) {
@@ -104,7 +105,7 @@ Server* Server::Listing::at_path(const std::string& path, const Access& access) 
 }
 
 Server* Server::Listing::enrol(std::unique_ptr<Server> server) {
-  const std::string endpoint = server->entrance_.endpoint();
+  const std::string endpoint = server->listener_.endpoint();
   return registry().servers.emplace(endpoint, std::move(server)).first->second.get();
 }
 
@@ -114,14 +115,15 @@ Server::Listing::~Listing() {
   if (server_->remove(name_)) registry().servers.erase(std::string(endpoint()));
 }
 
-Server::Server(std::shared_ptr<Doorman> doorman, const std::string& endpoint, const Access& access)
-    : doorman_(std::move(doorman)), entrance_(*doorman_, endpoint, access) {
+Server::Server(std::shared_ptr<AccessControl> access_control, const std::string& endpoint,
+               const Access& access)
+    : access_control_(std::move(access_control)), listener_(*access_control_, endpoint, access) {
   thread_.start("link:server", [this](const std::stop_token& stop) { run(stop); });
 }
 
 Server::~Server() {
   thread_.request_stop();
-  entrance_.socket()->wake();
+  listener_.socket()->wake();
 }
 
 void Server::add(const std::string& name, Entry entry) {
@@ -144,7 +146,7 @@ void Server::renew_trust() {
   std::set<std::string> keys;
   for (const Entry& each : streams_ | std::views::values)
     keys.insert(each.trusted.begin(), each.trusted.end());
-  entrance_.trust(std::move(keys));
+  listener_.trust(std::move(keys));
 }
 
 void Server::run(const std::stop_token& stop) {
@@ -154,7 +156,7 @@ void Server::run(const std::stop_token& stop) {
       if (!serve()) continue;
       const bool idle = sessions_.empty();
       lock.unlock();
-      Socket::await({entrance_.socket().get()},
+      Socket::await({listener_.socket().get()},
                     idle ? std::nullopt : std::optional<Duration>(next_review_ - RealClock::now()));
     } catch (const std::exception&) {
       report_exception(nullptr);
@@ -164,9 +166,9 @@ void Server::run(const std::stop_token& stop) {
 }
 
 bool Server::serve() {
-  for (const auto& [peer, cause] : entrance_.take_refusals()) turn_away(peer, cause);
+  for (const auto& [peer, cause] : listener_.take_refusals()) turn_away(peer, cause);
   int handled = 0;
-  for (Parts parts; handled < kMostAtOnce && !(parts = entrance_.socket()->receive()).empty();
+  for (Parts parts; handled < kMostAtOnce && !(parts = listener_.socket()->receive()).empty();
        ++handled)
     dispatch(parts);
   if (RealClock::now() >= next_review_) {
@@ -181,11 +183,11 @@ bool Server::serve() {
 }
 
 void Server::dispatch(Parts& parts) {
-  const Caller caller{{entrance_.socket(), peer_of(parts.back()), parts.front().to_string()},
+  const Caller caller{{listener_.socket(), peer_of(parts.back()), parts.front().to_string()},
                       property_of(parts.back(), "User-Id"),
-                      entrance_.origin_of(parts.back())};
+                      listener_.origin_of(parts.back())};
   if (caller.connection) caller.connection->count(parts);
-  const auto session = sessions_.find(caller.line.control_id);
+  const auto session = sessions_.find(caller.channel.control_id);
   try {
     Reader::require(parts.size() == 2, "a message of several parts");
     Message message = decode(parts.back().to_string_view());
@@ -195,11 +197,11 @@ void Server::dispatch(Parts& parts) {
       greet(caller, std::move(message));
     }
   } catch (const std::exception& error) {
-    if (const auto known = sessions_.find(caller.line.control_id); known != sessions_.end()) {
+    if (const auto known = sessions_.find(caller.channel.control_id); known != sessions_.end()) {
       drop(known, {false, error.what()});
     } else {
-      caller.line.tell(Bye{false, error.what()});
-      turn_away(caller.line.peer, error.what());
+      caller.channel.tell(Bye{false, error.what()});
+      turn_away(caller.channel.peer, error.what());
     }
   }
 }
@@ -211,7 +213,7 @@ void Server::greet(const Caller& caller, Message message) {
     attach(caller, attaching->token);
   } else if (std::holds_alternative<Ping>(message)) {
     // All else may still be on its way from one that has been dropped.
-    caller.line.tell(Bye{false, "It no longer knows this subscriber."});
+    caller.channel.tell(Bye{false, "It no longer knows this subscriber."});
   }
 }
 
@@ -221,25 +223,25 @@ void Server::attach(const Caller& caller, std::uint64_t token) {
   });
   Reader::require(found != sessions_.end(), "a token that is not its own");
   Session& session = found->second;
-  session.line.data_id = caller.line.control_id;
+  session.channel.data_id = caller.channel.control_id;
   session.data = caller.connection;
   session.subscriber =
-      streams_.at(session.name).stream->serve(session.line, std::move(session.request));
+      streams_.at(session.name).stream->serve(session.channel, std::move(session.request));
 }
 
 void Server::subscribe(const Caller& caller, Subscribe asked) {
-  const Line& line = caller.line;
+  const SubscriberChannel& channel = caller.channel;
   const auto stream = streams_.find(asked.name);
   // Streams may start in any order, so this is nobody's fault.
   if (stream == streams_.end()) {
-    line.tell(Bye{false, "It has no stream of that name."});
+    channel.tell(Bye{false, "It has no stream of that name."});
     return;
   }
   const auto refuse = [&](const Bye& bye) {
-    line.tell(bye);
-    stream->second.stream->warn(turned_away(line.peer, bye.reason));
+    channel.tell(bye);
+    stream->second.stream->warn(turned_away(channel.peer, bye.reason));
   };
-  if (entrance_.access().keys && !stream->second.trusted.contains(caller.key)) {
+  if (listener_.access().keys && !stream->second.trusted.contains(caller.key)) {
     refuse({false, "The key " + caller.key + " is not trusted for that stream."});
     return;
   }
@@ -254,9 +256,9 @@ void Server::subscribe(const Caller& caller, Subscribe asked) {
     return;
   }
   const std::uint64_t token = new_unit_id();
-  sessions_.emplace(line.control_id, Session{line, asked.name, caller.key, token,
-                                             std::move(asked.request), RealClock::now()});
-  line.tell(Accept{token});
+  sessions_.emplace(channel.control_id, Session{channel, asked.name, caller.key, token,
+                                                std::move(asked.request), RealClock::now()});
+  channel.tell(Accept{token});
 }
 
 void Server::converse(Sessions::iterator session, Message message) {
@@ -266,7 +268,7 @@ void Server::converse(Sessions::iterator session, Message message) {
     forget(session, bye->reason);
     return;
   }
-  if (const auto* ping = std::get_if<Ping>(&message)) own.line.tell(Pong{ping->asked, now()});
+  if (const auto* ping = std::get_if<Ping>(&message)) own.channel.tell(Pong{ping->asked, now()});
   if (auto* request = std::get_if<Request>(&message)) {
     try {
       request->wish = within_reason(request->wish.get());
@@ -290,7 +292,7 @@ void Server::review() {
 }
 
 Server::Sessions::iterator Server::drop(Sessions::iterator session, const Bye& bye) {
-  session->second.line.tell(bye);
+  session->second.channel.tell(bye);
   return forget(session, bye.reason);
 }
 

@@ -10,8 +10,8 @@
 #include <string>
 
 #include "gst/names/directory/stoppable_thread.hpp"
-#include "plugins/jitnet/link/entrance.hpp"
-#include "plugins/jitnet/link/line.hpp"
+#include "plugins/jitnet/link/listening_socket.hpp"
+#include "plugins/jitnet/link/subscriber_channel.hpp"
 
 namespace jit::net {
 
@@ -42,7 +42,7 @@ class Server {
   class Stream {
    public:
     virtual ~Stream() = default;
-    virtual std::shared_ptr<Subscriber> serve(Line line, Request request) = 0;
+    virtual std::shared_ptr<Subscriber> serve(SubscriberChannel channel, Request request) = 0;
     /// A peer has been turned away before it became a subscriber. The directory's troubles come
     /// here too, on a thread of the directory's.
     virtual void warn(const std::string& text) = 0;
@@ -60,7 +60,7 @@ class Server {
     Listing& operator=(const Listing&) = delete;
 
     /// With the port that the system has chosen, if it was left open.
-    [[nodiscard]] const std::string& endpoint() const { return server_->entrance_.endpoint(); }
+    [[nodiscard]] const std::string& endpoint() const { return server_->listener_.endpoint(); }
 
    private:
     // These need the registry's lock.
@@ -72,7 +72,8 @@ class Server {
     std::string name_;
   };
 
-  Server(std::shared_ptr<Doorman> doorman, const std::string& endpoint, const Access& access);
+  Server(std::shared_ptr<AccessControl> access_control, const std::string& endpoint,
+         const Access& access);
   ~Server();
   Server(const Server&) = delete;
   Server& operator=(const Server&) = delete;
@@ -84,7 +85,7 @@ class Server {
     std::string path;  ///< Its name for a Unix socket.
   };
   struct Session {
-    Line line;
+    SubscriberChannel channel;
     std::string name;
     std::string key;
     std::uint64_t token = 0;
@@ -94,7 +95,7 @@ class Server {
     std::shared_ptr<Connection> data = {};
   };
   struct Caller {
-    Line line;
+    SubscriberChannel channel;
     std::string key;
     std::shared_ptr<Connection> connection;
   };
@@ -119,8 +120,8 @@ class Server {
   Sessions::iterator forget(Sessions::iterator session, const std::string& cause);
   void turn_away(const std::string& peer, const std::string& cause);
 
-  std::shared_ptr<Doorman> doorman_;
-  Entrance entrance_;
+  std::shared_ptr<AccessControl> access_control_;
+  ListeningSocket listener_;
   RealClock::time_point next_review_;
 
   std::mutex mutex_;

@@ -14,10 +14,10 @@ namespace {
 // The last acknowledgement and the goodbye have this long to leave.
 constexpr Duration kFarewell = 500ms;
 // A publisher's control messages have about 1 KiB at most.
-constexpr Dealer::Limits kControlLimits{kLargestHeader, 64, 1 << 20};
+constexpr ClientSocket::Limits kControlLimits{kLargestHeader, 64, 1 << 20};
 // An honest publisher's window holds at most two of the largest frames.
-constexpr Dealer::Limits kDataLimits{kLargestFrame + kEnvelope, 8,
-                                     2 * (kLargestFrame + kLargestHeader + kEnvelope)};
+constexpr ClientSocket::Limits kDataLimits{kLargestFrame + kEnvelope, 8,
+                                           2 * (kLargestFrame + kLargestHeader + kEnvelope)};
 // A message that has waited for a longer delivery than this says nothing about the link's speed.
 constexpr Duration kShortDelivery = 1ms;
 
@@ -54,7 +54,7 @@ std::optional<Bye> Session::run(const std::stop_token& stop) {
         next_ping = time + kPingInterval;
       }
       if (is_over()) break;
-      std::array door{pollfd{knock_ ? knock_->descriptor() : -1, POLLIN, 0}};
+      std::array door{pollfd{room_query_ ? room_query_->descriptor() : -1, POLLIN, 0}};
       Socket::await({&control_.socket(), control_.events(), data_.events()},
                     next_ping - RealClock::now(), door);
     }
@@ -75,17 +75,17 @@ void Session::begin() {
     return;
   }
   const DescriptorClaim claim = DescriptorClaim::require(1);
-  knock_.emplace(target_.endpoint.substr(kLocalScheme.size()));
+  room_query_.emplace(target_.endpoint.substr(kLocalScheme.size()));
 }
 
 void Session::check_door() {
-  const Knock::Answer answer = knock_ ? knock_->answer() : Knock::Answer::kNotYet;
-  if (answer == Knock::Answer::kNotYet) return;
-  knock_.reset();
-  if (answer == Knock::Answer::kComeIn) {
+  const RoomQuery::Answer answer = room_query_ ? room_query_->answer() : RoomQuery::Answer::kNotYet;
+  if (answer == RoomQuery::Answer::kNotYet) return;
+  room_query_.reset();
+  if (answer == RoomQuery::Answer::kRoom) {
     subscribe();
   } else {
-    lose(answer == Knock::Answer::kNoRoom ? "It has too many open files." : kNoAnswer);
+    lose(answer == RoomQuery::Answer::kNoRoom ? "It has too many open files." : kNoAnswer);
   }
 }
 
@@ -153,8 +153,8 @@ void Session::handle(const Message& message) {
 }
 
 void Session::check_control() {
-  using enum Dealer::State;
-  const Dealer::State state = control_.review();
+  using enum ClientSocket::State;
+  const ClientSocket::State state = control_.review();
   serve_control();  // If the connection has ended, it may have said why.
   if (state == kAbsent) lose(kNoAnswer);
   if (state == kDistrusted) lose("It does not trust this key.");
@@ -168,8 +168,8 @@ void Session::check_control() {
 }
 
 void Session::check_data(bool ticks) {
-  using enum Dealer::State;
-  const Dealer::State state = data_.review();
+  using enum ClientSocket::State;
+  const ClientSocket::State state = data_.review();
   if (state == kOpen && !data_thread_.joinable())
     data_thread_.start("link:data", [this](const std::stop_token& stop) { serve_data(stop); });
   if (state == kOverrun) lose(kTooMuch);

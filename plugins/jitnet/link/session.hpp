@@ -11,8 +11,8 @@
 
 #include "gst/core/control/clock_offset.hpp"
 #include "gst/names/directory/stoppable_thread.hpp"
-#include "plugins/jitnet/link/dealer.hpp"
-#include "plugins/jitnet/link/knock.hpp"
+#include "plugins/jitnet/link/client_socket.hpp"
+#include "plugins/jitnet/link/room_query.hpp"
 #include "plugins/jitnet/wire/protocol.hpp"
 
 namespace jit::net {
@@ -73,14 +73,14 @@ class Session {
 
   Target target_;
   Listener& listener_;
-  Dealer control_;
-  Dealer data_;
+  ClientSocket control_;
+  ClientSocket data_;
 
   // For the caller's thread.
   RealClock::time_point heard_;
   std::optional<std::uint64_t> token_;
   std::string subscribe_;  ///< The first message. It is made beforehand, as that may block.
-  std::optional<Knock> knock_;
+  std::optional<RoomQuery> room_query_;
   bool data_is_lost_ = false;
   bool closed_ = false;
 

@@ -21,7 +21,7 @@ DraftSocket::~DraftSocket() {
   unlink(door_beside(path_).c_str());
 }
 
-// The door comes first, or a subscriber could connect without knocking.
+// The door comes first, or a subscriber could connect without its RoomQuery.
 bool link_socket(const std::string& from, const std::string& to) {
   const std::string door = door_beside(to);
   if (link(door_beside(from).c_str(), door.c_str()) != 0) return false;

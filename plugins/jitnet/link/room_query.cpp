@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 
-#include "plugins/jitnet/link/knock.hpp"
+#include "plugins/jitnet/link/room_query.hpp"
 
 #include <glib.h>
 #include <sys/socket.h>
@@ -39,20 +39,20 @@ Descriptor open_door(const std::string& socket_path) {
   return door;
 }
 
-bool answer_knock(const Descriptor& caller, bool has_room) {
+bool answer_room_query(const Descriptor& caller, bool has_room) {
   const std::uint8_t answer = has_room ? 1 : 0;
   return send(caller.get(), &answer, 1, MSG_DONTWAIT | MSG_NOSIGNAL) == 1;
 }
 
-Knock::Knock(const std::string& socket_path)
+RoomQuery::RoomQuery(const std::string& socket_path)
     : socket_(unix_socket()), failure_(at_door(connect, socket_, socket_path)) {}
 
-Knock::Answer Knock::answer() const {
+RoomQuery::Answer RoomQuery::answer() const {
   // A publisher need not have a door.
-  if (failure_ != 0) return failure_ == ENOENT ? Answer::kComeIn : Answer::kNobody;
+  if (failure_ != 0) return failure_ == ENOENT ? Answer::kRoom : Answer::kNobody;
   std::uint8_t answer = 0;
   const ssize_t size = recv(socket_.get(), &answer, 1, 0);
-  if (size == 1) return answer == 1 ? Answer::kComeIn : Answer::kNoRoom;
+  if (size == 1) return answer == 1 ? Answer::kRoom : Answer::kNoRoom;
   return size < 0 && errno == EAGAIN ? Answer::kNotYet : Answer::kNobody;
 }
 

@@ -17,9 +17,9 @@ namespace jit::tool {
 ///
 /// Frames with one number are due at all inputs at once. Frame 0 only warms the pipeline up: it is
 /// due at once, and is not measured. The others are due at the step's rate from start() on.
-class Ledger {
+class FrameTimes {
  public:
-  explicit Ledger(double rate);
+  explicit FrameTimes(double rate);
 
   [[nodiscard]] double rate() const { return rate_; }
   void start(Time time);

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 
-#include "gst/tracer/station.hpp"
+#include "gst/tracer/traced_element.hpp"
 
 #include <gst/base/gstaggregator.h>
 #include <gst/base/gstbasesink.h>
@@ -18,7 +18,7 @@
 namespace jit::trace {
 namespace {
 
-using StationPtr = std::shared_ptr<Station>;
+using TracedElementPtr = std::shared_ptr<TracedElement>;
 
 constexpr std::size_t kLongestName = 200;
 
@@ -77,16 +77,16 @@ Role role_of(GstElement* element) {
   return threaded ? Role::kThread : Role::kFilter;
 }
 
-Station::Timing timing_of(GstElement* element) {
+TracedElement::Timing timing_of(GstElement* element) {
   // A sound card takes samples at its own pace.
   const GType audio_sink = g_type_from_name("GstAudioBaseSink");
   if (audio_sink != 0 && g_type_is_a(G_OBJECT_TYPE(element), audio_sink))
-    return Station::Timing::kProcessor;
-  if (GST_IS_BASE_SINK(element)) return Station::Timing::kSink;
+    return TracedElement::Timing::kProcessor;
+  if (GST_IS_BASE_SINK(element)) return TracedElement::Timing::kSink;
   // One input waits for another, or the element for the clock as clocksync does.
   const bool waits = collect<GstPad>(gst_element_iterate_sink_pads(element)).size() > 1 ||
                      property_or<gboolean>(element, "sync", G_TYPE_BOOLEAN, FALSE);
-  return waits ? Station::Timing::kProcessor : Station::Timing::kWork;
+  return waits ? TracedElement::Timing::kProcessor : TracedElement::Timing::kWork;
 }
 
 // Only our own elements' `pool` is the name of one. They are members while buffers flow, so the
@@ -101,19 +101,19 @@ void note_pool(GstElement* element, Node& node) {
   node.workers = Pool::Membership(node.pool, 0).pool()->workers();
 }
 
-void release_station(gpointer data) {
-  const std::unique_ptr<StationPtr> station(static_cast<StationPtr*>(data));
+void release_element(gpointer data) {
+  const std::unique_ptr<TracedElementPtr> traced(static_cast<TracedElementPtr*>(data));
   const std::scoped_lock lock(Session::get().mutex);
-  (*station)->recording->retire((*station)->node);
+  (*traced)->recording->retire((*traced)->node);
 }
 
-StationPtr* stored_station(GstElement* element) {
-  return static_cast<StationPtr*>(
+TracedElementPtr* stored_element(GstElement* element) {
+  return static_cast<TracedElementPtr*>(
       g_object_get_qdata(G_OBJECT(element), Session::get().element_key));
 }
 
-StationPtr station_of(GstElement* element) {
-  if (const StationPtr* known = stored_station(element)) return *known;
+TracedElementPtr traced_element_of(GstElement* element) {
+  if (const TracedElementPtr* known = stored_element(element)) return *known;
   const ObjectPtr<GstElement> top = top_level(element);
   if (!GST_IS_PIPELINE(top.get())) return nullptr;
 
@@ -127,34 +127,35 @@ StationPtr station_of(GstElement* element) {
   node.within = enclosing_name(named.get());
   if (!node.within.empty()) node.name.insert(0, node.within + "/");
   note_pool(named.get(), node);
-  const Station::Timing timing = timing_of(element);
+  const TracedElement::Timing timing = timing_of(element);
   const Lineage::Habit habit = habit_of(element);
 
   Session& session = Session::get();
   const std::scoped_lock lock(session.mutex);
-  if (const StationPtr* known = stored_station(element)) return *known;  // Another pad was first.
+  if (const TracedElementPtr* known = stored_element(element))
+    return *known;  // Another pad was first.
   const std::optional<NodeId> id = session.recording->add(node);
   if (!id) return nullptr;
-  auto station = std::make_shared<Station>(
-      Station{session.recording, *id, timing, live, node.factory == "valve", role, Lineage(habit)});
-  g_object_set_qdata_full(G_OBJECT(element), Session::get().element_key, new StationPtr(station),
-                          release_station);
-  return station;
+  auto traced = std::make_shared<TracedElement>(TracedElement{
+      session.recording, *id, timing, live, node.factory == "valve", role, Lineage(habit)});
+  g_object_set_qdata_full(G_OBJECT(element), Session::get().element_key,
+                          new TracedElementPtr(traced), release_element);
+  return traced;
 }
 
-StationPtr host_of(GstPad* loose) {
+TracedElementPtr host_of(GstPad* loose) {
   const ObjectPtr<GstPad> peer(GST_PAD_IS_SRC(loose) ? gst_pad_get_peer(loose) : nullptr);
   const ObjectPtr<GstElement> fed(peer ? gst_pad_get_parent_element(peer.get()) : nullptr);
   for (auto bin = fed ? parent_of(fed.get()) : nullptr; bin; bin = parent_of(bin.get())) {
-    if (const StationPtr* host = stored_station(bin.get())) return *host;
+    if (const TracedElementPtr* host = stored_element(bin.get())) return *host;
   }
   return nullptr;
 }
 
-void release_port(gpointer data) {
-  const std::unique_ptr<Port> port(static_cast<Port*>(data));
+void release_pad(gpointer data) {
+  const std::unique_ptr<TracedPad> traced(static_cast<TracedPad*>(data));
   const std::scoped_lock lock(Session::get().mutex);
-  if (port->station) port->station->lineage.forget(port.get());
+  if (traced->element) traced->element->lineage.forget(traced.get());
 }
 
 }  // namespace
@@ -169,28 +170,28 @@ GQuark Session::unique_name(const char* stem) const {
   return g_quark_from_string((stem + std::to_string(reinterpret_cast<guintptr>(this))).c_str());
 }
 
-Port* known_port(GstPad* pad) {
-  return static_cast<Port*>(g_object_get_qdata(G_OBJECT(pad), Session::get().pad_key));
+TracedPad* known_pad(GstPad* pad) {
+  return static_cast<TracedPad*>(g_object_get_qdata(G_OBJECT(pad), Session::get().pad_key));
 }
 
-Port& port_of(GstPad* pad) {
-  if (Port* known = known_port(pad)) return *known;
-  auto port = std::make_unique<Port>();
+TracedPad& traced_pad_of(GstPad* pad) {
+  if (TracedPad* known = known_pad(pad)) return *known;
+  auto traced = std::make_unique<TracedPad>();
   const ObjectPtr<GstElement> element(gst_pad_get_parent_element(pad));
-  port->relay = GST_IS_PROXY_PAD(pad) || (element && is_plumbing(element.get()));
-  if (!port->relay) {
-    port->loose = !element;
-    port->station = element ? station_of(element.get()) : host_of(pad);
+  traced->relay = GST_IS_PROXY_PAD(pad) || (element && is_plumbing(element.get()));
+  if (!traced->relay) {
+    traced->loose = !element;
+    traced->element = element ? traced_element_of(element.get()) : host_of(pad);
   }
-  if (g_object_replace_qdata(G_OBJECT(pad), Session::get().pad_key, nullptr, port.get(),
-                             release_port, nullptr)) {
-    return *port.release();
+  if (g_object_replace_qdata(G_OBJECT(pad), Session::get().pad_key, nullptr, traced.get(),
+                             release_pad, nullptr)) {
+    return *traced.release();
   }
-  return *known_port(pad);
+  return *known_pad(pad);
 }
 
-Station* known_station(GstElement* element) {
-  const StationPtr* stored = stored_station(element);
+TracedElement* known_element(GstElement* element) {
+  const TracedElementPtr* stored = stored_element(element);
   return stored != nullptr ? stored->get() : nullptr;
 }
 

@@ -12,10 +12,10 @@ namespace jit::tool {
 
 /// Measures a pipeline at any input rate, by replaying a sample in place of its sources. It builds
 /// the pipeline anew for each rate, so that no backlog carries over. Throws as Launch does.
-class Bench {
+class SweepRunner {
  public:
   /// Takes the sample.
-  Bench(std::string description, const std::atomic<bool>& interrupt);
+  SweepRunner(std::string description, const std::atomic<bool>& interrupt);
 
   /// Measures for `length`, or longer if that sees too few frames.
   sweep::Trial measure(double rate, Duration length);

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 
-#include "plugins/jitnet/link/replay.hpp"
+#include "plugins/jitnet/link/playout.hpp"
 
 #include <gst/video/video-event.h>
 
@@ -47,14 +47,14 @@ GstSegment shifted(GstSegment segment, Duration shift) {
 
 }  // namespace
 
-void Replay::resume() {
+void Playout::resume() {
   discont_ = true;
   segment_.reset();
   shift_.reset();
   last_running_time_.reset();
 }
 
-GstFlowReturn Replay::push(Message message, zmq::message_t data, Duration ahead) {
+GstFlowReturn Playout::push(Message message, zmq::message_t data, Duration ahead) {
   start();
   GstFlowReturn flow = GST_FLOW_OK;
   std::visit(
@@ -90,15 +90,15 @@ GstFlowReturn Replay::push(Message message, zmq::message_t data, Duration ahead)
   return flow;
 }
 
-void Replay::start() {
+void Playout::start() {
   if (std::exchange(started_, true)) return;
   GstEvent* event = gst_event_new_stream_start(StringPtr(g_uuid_string_random()).get());
   gst_event_set_group_id(event, gst_util_group_id_next());
   push(event);
 }
 
-void Replay::announce(std::optional<Time> epoch, GstClockTime timestamp, Duration ahead,
-                      bool follows_pause) {
+void Playout::announce(std::optional<Time> epoch, GstClockTime timestamp, Duration ahead,
+                       bool follows_pause) {
   if (!segment_) throw Nonsense("a frame before any segment");
   if (live_.exchange(epoch.has_value()) != epoch.has_value())
     gst_element_post_message(owner_, gst_message_new_latency(GST_OBJECT(owner_)));

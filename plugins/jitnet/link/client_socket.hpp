@@ -24,7 +24,7 @@ struct Target {
 /// One of a subscriber's two connections. It is tried once, and not made again when it breaks.
 ///
 /// It has five descriptors during the handshake, and three afterwards.
-class Dealer {
+class ClientSocket {
  public:
   enum class State : std::uint8_t {
     kConnecting,
@@ -43,11 +43,11 @@ class Dealer {
   };
 
   /// These two throw OutOfDescriptors or zmq::error_t.
-  Dealer(std::shared_ptr<Network> network, Limits limits);
+  ClientSocket(std::shared_ptr<Network> network, Limits limits);
   void connect(const Target& target);
-  ~Dealer() { end_handshake(); }
-  Dealer(const Dealer&) = delete;
-  Dealer& operator=(const Dealer&) = delete;
+  ~ClientSocket() { end_handshake(); }
+  ClientSocket(const ClientSocket&) = delete;
+  ClientSocket& operator=(const ClientSocket&) = delete;
 
   /// For the thread that has connected. It waits on events(), which is null after the handshake.
   State review();

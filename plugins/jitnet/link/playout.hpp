@@ -14,13 +14,13 @@ namespace jit::net {
 
 /// Pushes what comes over a link out of a pad. Timestamps stay as they are, and the segment is
 /// moved so that running times are this pipeline's. For the link's data thread.
-class Replay {
+class Playout {
  public:
   /// The running times of a live stream are put right when the clocks have drifted this far.
   static constexpr Duration kLargestDrift = 20ms;
 
   /// `owner` has the pipeline's clock.
-  Replay(GstElement* owner, GstPad* pad) : owner_(owner), pad_(pad) {}
+  Playout(GstElement* owner, GstPad* pad) : owner_(owner), pad_(pad) {}
 
   /// A new link follows on from a lost one.
   void resume();

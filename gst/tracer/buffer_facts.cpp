@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 
-#include "gst/tracer/departure.hpp"
+#include "gst/tracer/buffer_facts.hpp"
 
 #include <gst/base/gstbasesink.h>
 
@@ -14,31 +14,31 @@
 namespace jit::trace {
 namespace {
 
-void read_caps(Port& port, GstPad* pad) {
+void read_caps(TracedPad& output, GstPad* pad) {
   CapsPtr caps(gst_pad_get_current_caps(pad));
-  if (caps == port.caps) return;
-  port.caps = std::move(caps);
-  const StringPtr text(port.caps ? gst_caps_to_string(port.caps.get()) : g_strdup(""));
-  port.caps_text = shortened(text.get(), kLongestText);
-  const std::string_view media = port.caps_text;
-  port.pictures = media.starts_with("video/") || media.starts_with("image/");
-  port.linked_to.reset();
+  if (caps == output.caps) return;
+  output.caps = std::move(caps);
+  const StringPtr text(output.caps ? gst_caps_to_string(output.caps.get()) : g_strdup(""));
+  output.caps_text = shortened(text.get(), kLongestText);
+  const std::string_view media = output.caps_text;
+  output.pictures = media.starts_with("video/") || media.starts_with("image/");
+  output.linked_to.reset();
 }
 
 // A live source stamps a frame with the running time of its capture, before the driver's queue.
-Time capture_time(Port& port, GstPad* pad, GstBuffer* buffer, Time now) {
+Time capture_time(TracedPad& output, GstPad* pad, GstBuffer* buffer, Time now) {
   const ObjectPtr<GstElement> source(gst_pad_get_parent_element(pad));
   const std::optional<Duration> stamp = stamp_of(pad, GST_BUFFER_DTS_OR_PTS(buffer));
   const std::optional<Duration> age = source ? time_since(source.get(), stamp) : std::nullopt;
-  return stamp && age ? now - port.capture_age.correct(*stamp, *age, false) : now;
+  return stamp && age ? now - output.capture_age.correct(*stamp, *age, false) : now;
 }
 
 // A camera numbers its frames, so a gap is what its driver has lost.
-std::uint64_t frames_lost(Port& port, const GstBuffer* buffer) {
-  const bool numbered = port.pictures && GST_BUFFER_OFFSET_IS_VALID(buffer) &&
+std::uint64_t frames_lost(TracedPad& output, const GstBuffer* buffer) {
+  const bool numbered = output.pictures && GST_BUFFER_OFFSET_IS_VALID(buffer) &&
                         buffer->offset_end == buffer->offset + 1;
-  const std::optional<guint64> expected =
-      std::exchange(port.next_offset, numbered ? std::optional(buffer->offset_end) : std::nullopt);
+  const std::optional<guint64> expected = std::exchange(
+      output.next_offset, numbered ? std::optional(buffer->offset_end) : std::nullopt);
   return numbered && expected && buffer->offset > *expected ? buffer->offset - *expected : 0;
 }
 
@@ -50,17 +50,17 @@ std::optional<Duration> stamp_of(GstPad* pad, GstClockTime timestamp) {
   return stamp ? stamp : to_duration(timestamp);
 }
 
-Departure inspect(Port& port, GstPad* pad, GstBuffer* buffer, Time now) {
-  read_caps(port, pad);
-  Departure departure{{buffer, stamp_of(pad, GST_BUFFER_PTS(buffer)), port.pictures}, now};
-  if (port.station->live) {
-    departure.capture = capture_time(port, pad, buffer, now);
-    departure.lost = frames_lost(port, buffer);
+BufferFacts inspect(TracedPad& output, GstPad* pad, GstBuffer* buffer, Time now) {
+  read_caps(output, pad);
+  BufferFacts facts{{buffer, stamp_of(pad, GST_BUFFER_PTS(buffer)), output.pictures}, now};
+  if (output.element->live) {
+    facts.capture = capture_time(output, pad, buffer, now);
+    facts.lost = frames_lost(output, buffer);
   }
   if (const GstJitFrameMeta* meta = gst_jit_buffer_get_frame_meta(buffer)) {
-    if (const auto time = to_duration(meta->capture_time)) departure.by_meta = Time(*time);
+    if (const auto time = to_duration(meta->capture_time)) facts.by_meta = Time(*time);
   }
-  return departure;
+  return facts;
 }
 
 std::optional<Time> due_time(GstPad* output, std::optional<Duration> stamp, Time now) {

@@ -15,14 +15,14 @@ namespace jit::net {
 /// Listens beside the socket at that path. Throws NetError.
 Descriptor open_door(const std::string& socket_path);
 /// Answers a connection to a door. False if the subscriber has gone.
-bool answer_knock(const Descriptor& caller, bool has_room);
+bool answer_room_query(const Descriptor& caller, bool has_room);
 
 /// A subscriber's question. It never blocks.
-class Knock {
+class RoomQuery {
  public:
-  enum class Answer : std::uint8_t { kNotYet, kComeIn, kNoRoom, kNobody };
+  enum class Answer : std::uint8_t { kNotYet, kRoom, kNoRoom, kNobody };
 
-  explicit Knock(const std::string& socket_path);
+  explicit RoomQuery(const std::string& socket_path);
   [[nodiscard]] Answer answer() const;
   /// It becomes readable with the answer.
   [[nodiscard]] int descriptor() const { return socket_.get(); }

@@ -11,7 +11,7 @@ namespace jit::net {
 
 /// A publisher's way to one subscriber. There are two connections, so that control messages do not
 /// wait behind frames.
-struct Line {
+struct SubscriberChannel {
   std::shared_ptr<Socket> socket;
   std::string peer;  ///< For people.
   std::string control_id;

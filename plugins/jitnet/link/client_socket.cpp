@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 
-#include "plugins/jitnet/link/dealer.hpp"
+#include "plugins/jitnet/link/client_socket.hpp"
 
 #include <climits>
 #include <utility>
@@ -17,7 +17,7 @@ constexpr int kReconnectMilliseconds = INT_MAX / 4;
 
 }  // namespace
 
-Dealer::Dealer(std::shared_ptr<Network> network, Limits limits)
+ClientSocket::ClientSocket(std::shared_ptr<Network> network, Limits limits)
     : network_(std::move(network)),
       most_bytes_(limits.bytes),
       claim_(DescriptorClaim::require(2)),
@@ -30,7 +30,7 @@ Dealer::Dealer(std::shared_ptr<Network> network, Limits limits)
   socket_.setup().set(zmq::sockopt::reconnect_ivl, kReconnectMilliseconds);
 }
 
-void Dealer::connect(const Target& target) {
+void ClientSocket::connect(const Target& target) {
   claim_ = DescriptorClaim::require(1);
   const DescriptorClaim for_monitor = DescriptorClaim::require(2);
   events_.emplace(network_->context(), zmq::socket_type::pair, Socket::Threads::kOne);
@@ -45,7 +45,7 @@ void Dealer::connect(const Target& target) {
   socket.connect(target.endpoint);
 }
 
-Dealer::State Dealer::review() {
+ClientSocket::State ClientSocket::review() {
   for (Parts parts; events_ && !(parts = events_->receive()).empty();) {
     take(parse_monitor_event(parts));
     if (state_ != State::kConnecting) end_handshake();
@@ -54,7 +54,7 @@ Dealer::State Dealer::review() {
   return overrun_ ? State::kOverrun : state_;
 }
 
-void Dealer::take(const MonitorEvent& event) {
+void ClientSocket::take(const MonitorEvent& event) {
   claim_ = {};
   switch (event.kind) {
     case ZMQ_EVENT_CONNECTED:
@@ -75,17 +75,17 @@ void Dealer::take(const MonitorEvent& event) {
   }
 }
 
-void Dealer::end_handshake() {
+void ClientSocket::end_handshake() {
   socket_.stop_monitor();
   events_.reset();
 }
 
-void Dealer::close(Duration linger) {
+void ClientSocket::close(Duration linger) {
   end_handshake();
   socket_.close(linger);
 }
 
-Parts Dealer::receive() {
+Parts ClientSocket::receive() {
   Parts parts = socket_.receive();
   if (connection_) connection_->count(parts);
   return parts;

@@ -14,29 +14,29 @@
 
 namespace jit::net {
 
-class Entrance;
+class ListeningSocket;
 
-/// Decides which connections come in, at all endpoints of the process. It answers knocks, and
-/// ZeroMQ's requests for authentication, before which no message is read.
+/// Decides which connections come in, at all endpoints of the process. It answers each RoomQuery,
+/// and ZeroMQ's requests for authentication, before which no message is read.
 ///
 /// Its thread never calls a stream, so no pipeline can hold it up. Its lock comes before the
 /// meter's.
-class Doorman {
+class AccessControl {
  public:
   /// There can be one at a time. Throws NetError or zmq::error_t.
-  Doorman();
-  ~Doorman();
-  Doorman(const Doorman&) = delete;
-  Doorman& operator=(const Doorman&) = delete;
+  AccessControl();
+  ~AccessControl();
+  AccessControl(const AccessControl&) = delete;
+  AccessControl& operator=(const AccessControl&) = delete;
 
  private:
-  friend class Entrance;
+  friend class ListeningSocket;
 
   void run(const std::stop_token& stop);
   // These need the lock.
   std::optional<Duration> serve(const std::vector<pollfd>& doors);
   void take_events();
-  [[nodiscard]] Entrance* entrance_at(const std::string& endpoint) const;
+  [[nodiscard]] ListeningSocket* listener_at(const std::string& endpoint) const;
   /// False if the answer must wait.
   bool authenticate();
 
@@ -51,7 +51,7 @@ class Doorman {
 
   std::mutex mutex_;
   std::condition_variable closed_;
-  std::map<std::string, Entrance*> entrances_;  ///< By their ZAP domains.
+  std::map<std::string, ListeningSocket*> listeners_;  ///< By their ZAP domains.
   StoppableThread thread_;
 };
 

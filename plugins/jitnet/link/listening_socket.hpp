@@ -11,8 +11,8 @@
 #include <vector>
 
 #include "gst/names/keys.hpp"
+#include "plugins/jitnet/link/access_control.hpp"
 #include "plugins/jitnet/link/descriptor_claim.hpp"
-#include "plugins/jitnet/link/doorman.hpp"
 
 namespace jit::net {
 
@@ -26,19 +26,19 @@ struct Access {
   bool operator==(const Access&) const = default;
 };
 
-/// A ROUTER socket that listens at one endpoint, behind the doorman.
-class Entrance {
+/// A ROUTER socket that listens at one endpoint, behind AccessControl.
+class ListeningSocket {
  public:
   static constexpr std::size_t kMostConnections = 640;
   /// ZeroMQ may hold so much of one connection: 16 of the largest requests.
   static constexpr std::size_t kMostHeld = 1 << 20;
 
   /// `endpoint` is ZeroMQ's. Throws NetError or zmq::error_t.
-  Entrance(Doorman& doorman, const std::string& endpoint, Access access);
+  ListeningSocket(AccessControl& access_control, const std::string& endpoint, Access access);
   /// The endpoint is free again when it returns.
-  ~Entrance();
-  Entrance(const Entrance&) = delete;
-  Entrance& operator=(const Entrance&) = delete;
+  ~ListeningSocket();
+  ListeningSocket(const ListeningSocket&) = delete;
+  ListeningSocket& operator=(const ListeningSocket&) = delete;
 
   [[nodiscard]] const std::shared_ptr<Socket>& socket() const { return socket_; }
   /// With the port that the system has chosen, if it was left open.
@@ -55,15 +55,15 @@ class Entrance {
   std::vector<Refusal> take_refusals();
 
  private:
-  friend class Doorman;
+  friend class AccessControl;
 
   void note(Refusal refusal);
-  // These need the doorman's lock.
+  // These need AccessControl's lock.
   void answer_door();
   void admit(int descriptor);
   [[nodiscard]] std::optional<std::string> objection_to(int descriptor);
 
-  Doorman& doorman_;
+  AccessControl& access_control_;
   Access access_;
   std::string domain_;
   std::shared_ptr<Socket> socket_;
@@ -73,13 +73,13 @@ class Entrance {
   std::mutex refusals_mutex_;  ///< A leaf.
   std::vector<Refusal> refusals_;
 
-  std::mutex connections_mutex_;  ///< Only the doorman changes them, so it reads without this.
+  std::mutex connections_mutex_;  ///< Only AccessControl changes them, so it reads without this.
   std::map<int, std::shared_ptr<Connection>> connections_;
 
-  // These need the doorman's lock.
+  // These need AccessControl's lock.
   std::set<std::string> trusted_;
   std::vector<std::shared_ptr<Connection>> cut_;
-  /// One for each connection that a knock has announced, and when it lapses.
+  /// One for each connection that a RoomQuery has announced, and when it lapses.
   std::deque<std::pair<DescriptorClaim, RealClock::time_point>> expected_;
   bool door_is_stuck_ = false;
   bool is_closed_ = false;

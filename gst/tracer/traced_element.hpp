@@ -19,7 +19,8 @@ namespace jit::trace {
 
 /// The tracer's state in this process.
 struct Session {
-  /// Guards all recordings, and what changes in stations. GStreamer is never called under it.
+  /// Guards all recordings, and what changes in each TracedElement. GStreamer is never called under
+  /// it.
   std::mutex mutex;
   /// The one that new elements join.
   std::shared_ptr<Recording> recording = std::make_shared<Recording>();
@@ -36,7 +37,7 @@ struct Session {
 };
 
 /// An element that handles buffers itself, which a mere bin does not.
-struct Station {
+struct TracedElement {
   /// What the time inside the element's chain function is.
   enum class Timing : std::uint8_t {
     kWork,
@@ -59,12 +60,12 @@ struct Station {
   Time resumed{};
 };
 
-struct Port {
+struct TracedPad {
   /// Null for a relay, and outside a pipeline.
-  std::shared_ptr<Station> station;
+  std::shared_ptr<TracedElement> element;
   /// It only hands buffers on, as the two halves of a ghost pad do.
   bool relay = false;
-  /// It has no parent, and a bin uses it to feed elements inside. The station is the bin's.
+  /// It has no parent, and a bin uses it to feed elements inside. The element is the bin's.
   bool loose = false;
 
   // For the thread that sends through it.
@@ -77,10 +78,10 @@ struct Port {
 };
 
 /// Makes it at the first call. It lasts as long as the pad.
-Port& port_of(GstPad* pad);
+TracedPad& traced_pad_of(GstPad* pad);
 /// Null unless a buffer has passed.
-Port* known_port(GstPad* pad);
-Station* known_station(GstElement* element);
+TracedPad* known_pad(GstPad* pad);
+TracedElement* known_element(GstElement* element);
 
 void mark_live(GstElement* element, bool live);
 

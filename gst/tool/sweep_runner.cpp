@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 
-#include "gst/tool/bench.hpp"
+#include "gst/tool/sweep_runner.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -10,15 +10,15 @@
 #include "gst/base/clock.hpp"
 #include "gst/base/probe.hpp"
 #include "gst/runtime/graph/topology.hpp"
+#include "gst/tool/frame_times.hpp"
 #include "gst/tool/launch.hpp"
-#include "gst/tool/ledger.hpp"
 #include "gst/tool/measured_part.hpp"
 #include "gst/tool/replay_source.hpp"
 
 namespace jit::tool {
 namespace {
 
-using LedgerPtr = std::shared_ptr<Ledger>;
+using FrameTimesPtr = std::shared_ptr<FrameTimes>;
 
 // The first frame pays for negotiation and for lazy set-up, and lets a gate time its stages.
 constexpr Duration kLongestWarmUp = 3s;
@@ -49,26 +49,26 @@ void feed(GstElement* element, const Sample::Input& input, GstElement* source) {
   }
 }
 
-void time_entries(GstElement* source, const LedgerPtr& ledger) {
+void time_entries(GstElement* source, const FrameTimesPtr& times) {
   const ObjectPtr<GstPad> output(gst_element_get_static_pad(source, "src"));
   add_probe(end_of_waiting(output.get()).get(), GST_PAD_PROBE_TYPE_BUFFER,
-            [ledger](GstPad* pad, const GstPadProbeInfo* info) {
-              if (const auto frame = ledger->identify(GST_PAD_PROBE_INFO_BUFFER(info), pad))
-                ledger->enter(*frame, now());
+            [times](GstPad* pad, const GstPadProbeInfo* info) {
+              if (const auto frame = times->identify(GST_PAD_PROBE_INFO_BUFFER(info), pad))
+                times->enter(*frame, now());
               return GST_PAD_PROBE_OK;
             });
 }
 
 // A probe runs before the sink does. To include the sink's work, this one hands the data over
 // itself, and lets it pass when it meets it again.
-void time_completions(GstPad* input, const LedgerPtr& ledger) {
+void time_completions(GstPad* input, const FrameTimesPtr& times) {
   add_probe(input, kProbeData,
-            [ledger, sink = ledger->add_sink(), frames = std::vector<std::uint64_t>(),
+            [times, sink = times->add_sink(), frames = std::vector<std::uint64_t>(),
              inside = false](GstPad* pad, GstPadProbeInfo* info) mutable {
               if (std::exchange(inside, true)) return GST_PAD_PROBE_OK;
               frames.clear();
               const auto note = [&](GstBuffer* buffer) {
-                if (const auto frame = ledger->identify(buffer, pad)) frames.push_back(*frame);
+                if (const auto frame = times->identify(buffer, pad)) frames.push_back(*frame);
                 return buffer;
               };
               GstFlowReturn flow = GST_FLOW_OK;
@@ -81,7 +81,7 @@ void time_completions(GstPad* input, const LedgerPtr& ledger) {
                 flow = gst_pad_chain_list(pad, list);
               }
               if (flow == GST_FLOW_OK) {
-                for (const std::uint64_t frame : frames) ledger->complete(sink, frame, now());
+                for (const std::uint64_t frame : frames) times->complete(sink, frame, now());
               }
               inside = false;
               GST_PAD_PROBE_INFO_FLOW_RETURN(info) = flow;
@@ -91,7 +91,7 @@ void time_completions(GstPad* input, const LedgerPtr& ledger) {
 
 // Puts the sample in place of the sources, and returns the names of the sinks.
 std::vector<std::string> wire_up(const Launch& launch, const Sample& sample,
-                                 const LedgerPtr& ledger) {
+                                 const FrameTimesPtr& times) {
   for (const std::size_t place : sample.supply) remove_element(launch.elements()[place].get());
   std::vector<GstElement*> measured;
   for (const auto& element : launch.elements()) {
@@ -100,9 +100,9 @@ std::vector<std::string> wire_up(const Launch& launch, const Sample& sample,
   // Caps behind a link that is yet to be made may insist on the source's own rate.
   const bool restate_rate = std::ranges::none_of(measured, has_late_pads);
   for (const Sample::Input& input : sample.inputs) {
-    const ObjectPtr<GstElement> source = make_replay_source(input.clip, ledger, restate_rate);
+    const ObjectPtr<GstElement> source = make_replay_source(input.clip, times, restate_rate);
     feed(launch.elements()[input.element].get(), input, source.get());
-    time_entries(source.get(), ledger);
+    time_entries(source.get(), times);
   }
 
   std::vector<std::string> sinks;
@@ -110,7 +110,7 @@ std::vector<std::string> wire_up(const Launch& launch, const Sample& sample,
     if (!GST_OBJECT_FLAG_IS_SET(element, GST_ELEMENT_FLAG_SINK) || element->numsrcpads > 0)
       continue;
     for (const auto& pad : end_points(element)) {
-      time_completions(pad.get(), ledger);
+      time_completions(pad.get(), times);
       sinks.push_back(launch.name_of(pad.get()));
     }
   }
@@ -119,15 +119,15 @@ std::vector<std::string> wire_up(const Launch& launch, const Sample& sample,
 }
 
 // Waits for `length`, and until each sink has completed that many frames over half of that time.
-void observe(Launch& launch, const Ledger& ledger, const std::vector<std::string>& sinks,
+void observe(Launch& launch, const FrameTimes& times, const std::vector<std::string>& sinks,
              Time since, Duration length, std::size_t frames) {
   const Duration patience =
-      std::clamp(scale(1s, kLookahead / ledger.rate()), kPatience, kLongestSilence);
+      std::clamp(scale(1s, kLookahead / times.rate()), kPatience, kLongestSilence);
   launch.wait_until([&] {
     bool enough = now() >= since + length;
     for (std::size_t sink = 0; sink < sinks.size(); ++sink) {
-      const Ledger::Progress progress = ledger.progress(sink, since);
-      if (now() - progress.last > patience + scale(1s, 1 / ledger.rate())) {
+      const FrameTimes::Progress progress = times.progress(sink, since);
+      if (now() - progress.last > patience + scale(1s, 1 / times.rate())) {
         throw std::runtime_error(
             "No new frame has reached " + sinks[sink] + " for " + std::to_string(patience / 1s) +
             " s. The pipeline hangs, or drops all frames or their timestamps.");
@@ -140,22 +140,22 @@ void observe(Launch& launch, const Ledger& ledger, const std::vector<std::string
 
 }  // namespace
 
-Bench::Bench(std::string description, const std::atomic<bool>& interrupt)
+SweepRunner::SweepRunner(std::string description, const std::atomic<bool>& interrupt)
     : description_(std::move(description)),
       interrupt_(&interrupt),
       sample_(take_sample(description_, interrupt)) {}
 
-sweep::Trial Bench::measure(double rate, Duration length) {
+sweep::Trial SweepRunner::measure(double rate, Duration length) {
   Launch launch(description_, *interrupt_, sample_.names);
-  const auto ledger = std::make_shared<Ledger>(rate);
-  sinks_ = wire_up(launch, sample_, ledger);
+  const auto times = std::make_shared<FrameTimes>(rate);
+  sinks_ = wire_up(launch, sample_, times);
   launch.play();
 
   const Time deadline = now() + kLongestWarmUp;
   launch.wait_until([&] {
     warms_up_ = warms_up_ && now() < deadline;
     for (std::size_t sink = 0; warms_up_ && sink < sinks_.size(); ++sink) {
-      if (!ledger->progress(sink, {}).warm) return false;
+      if (!times->progress(sink, {}).warm) return false;
     }
     return true;
   });
@@ -163,11 +163,11 @@ sweep::Trial Bench::measure(double rate, Duration length) {
   // time, and so must the input be for their timestamps to tell which frame they show.
   const double periods = std::ceil(to_seconds(now() + 2 * kTick - launch.base_time()) * rate);
   const Time start = launch.base_time() + scale(1s, periods / rate);
-  ledger->start(start);
-  observe(launch, *ledger, sinks_, start - 1ns, scale(length, kSettlingShare), kSettlingFrames);
+  times->start(start);
+  observe(launch, *times, sinks_, start - 1ns, scale(length, kSettlingShare), kSettlingFrames);
   const Time since = now();
-  observe(launch, *ledger, sinks_, since, length, kLeastFrames);
-  sweep::Trial trial = ledger->trial(since);
+  observe(launch, *times, sinks_, since, length, kLeastFrames);
+  sweep::Trial trial = times->trial(since);
   launch.stop();
   return trial;
 }

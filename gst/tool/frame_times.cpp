@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 
-#include "gst/tool/ledger.hpp"
+#include "gst/tool/frame_times.hpp"
 
 #include <algorithm>
 
 #include "gst/base/clock.hpp"
-#include "gst/tracer/departure.hpp"
+#include "gst/tracer/buffer_facts.hpp"
 
 namespace jit::tool {
 namespace {
@@ -22,19 +22,19 @@ std::optional<Time> stamped_time(GstBuffer* buffer, GstPad* pad) {
 
 }  // namespace
 
-Ledger::Ledger(double rate)
+FrameTimes::FrameTimes(double rate)
     : rate_(rate), label_(gst_caps_new_empty_simple("timestamp/x-jit-sweep-frame")) {}
 
-void Ledger::start(Time time) {
+void FrameTimes::start(Time time) {
   const std::scoped_lock lock(mutex_);
   start_ = time;
 }
 
-Time Ledger::due_after(Time start, std::uint64_t frame) const {
+Time FrameTimes::due_after(Time start, std::uint64_t frame) const {
   return start + scale(1s, static_cast<double>(frame - 1) / rate_);
 }
 
-std::optional<Time> Ledger::due(std::uint64_t frame) {
+std::optional<Time> FrameTimes::due(std::uint64_t frame) {
   const std::scoped_lock lock(mutex_);
   if (frame >= entered_.size()) entered_.resize(frame + 1);
   if (frame > 0) return start_ ? std::optional(due_after(*start_, frame)) : std::nullopt;
@@ -43,11 +43,11 @@ std::optional<Time> Ledger::due(std::uint64_t frame) {
 }
 
 // This meta has no tags, so converters and codecs carry it along.
-void Ledger::label(GstBuffer* buffer, std::uint64_t frame) const {
+void FrameTimes::label(GstBuffer* buffer, std::uint64_t frame) const {
   gst_buffer_add_reference_timestamp_meta(buffer, label_.get(), frame, GST_CLOCK_TIME_NONE);
 }
 
-std::optional<std::uint64_t> Ledger::identify(GstBuffer* buffer, GstPad* pad) const {
+std::optional<std::uint64_t> FrameTimes::identify(GstBuffer* buffer, GstPad* pad) const {
   if (const auto* meta = gst_buffer_get_reference_timestamp_meta(buffer, label_.get()))
     return meta->timestamp;
   const std::optional<Time> stamp = stamped_time(buffer, pad);
@@ -59,18 +59,18 @@ std::optional<std::uint64_t> Ledger::identify(GstBuffer* buffer, GstPad* pad) co
   return static_cast<std::uint64_t>(std::max(0.0, number));
 }
 
-void Ledger::enter(std::uint64_t frame, Time time) {
+void FrameTimes::enter(std::uint64_t frame, Time time) {
   const std::scoped_lock lock(mutex_);
   if (frame < entered_.size() && !entered_[frame]) entered_[frame] = time;
 }
 
-std::size_t Ledger::add_sink() {
+std::size_t FrameTimes::add_sink() {
   const std::scoped_lock lock(mutex_);
   sinks_.emplace_back();
   return sinks_.size() - 1;
 }
 
-void Ledger::complete(std::size_t sink, std::uint64_t frame, Time time) {
+void FrameTimes::complete(std::size_t sink, std::uint64_t frame, Time time) {
   const std::scoped_lock lock(mutex_);
   Sink& own = sinks_[sink];
   own.seen.resize(entered_.size());
@@ -85,18 +85,18 @@ void Ledger::complete(std::size_t sink, std::uint64_t frame, Time time) {
   own.passages.push_back({due_after(*start_, frame), *entered, time});
 }
 
-std::span<const sweep::Passage> Ledger::Sink::since(Time time) const {
+std::span<const sweep::Passage> FrameTimes::Sink::since(Time time) const {
   return {std::ranges::upper_bound(passages, time, {}, &sweep::Passage::completed), passages.end()};
 }
 
-Ledger::Progress Ledger::progress(std::size_t sink, Time since) const {
+FrameTimes::Progress FrameTimes::progress(std::size_t sink, Time since) const {
   const std::scoped_lock lock(mutex_);
   const auto passages = sinks_[sink].since(since);
   if (passages.empty()) return {!sinks_[sink].seen.empty(), 0, since, since};
   return {true, passages.size(), passages.front().completed, passages.back().completed};
 }
 
-sweep::Trial Ledger::trial(Time since) const {
+sweep::Trial FrameTimes::trial(Time since) const {
   const std::scoped_lock lock(mutex_);
   sweep::Trial trial{rate_, {}};
   for (const Sink& sink : sinks_) trial.sinks.push_back(sweep::summarize(sink.since(since)));

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 
-#include "plugins/jitnet/link/peer.hpp"
+#include "plugins/jitnet/link/socket_ends.hpp"
 
 #include <arpa/inet.h>
 #include <grp.h>

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 
-#include "plugins/jitnet/link/entrance.hpp"
+#include "plugins/jitnet/link/listening_socket.hpp"
 
 #include <sys/socket.h>
 #include <unistd.h>
@@ -9,8 +9,8 @@
 #include <utility>
 
 #include "gst/runtime/stream/control_events.hpp"
-#include "plugins/jitnet/link/knock.hpp"
-#include "plugins/jitnet/link/peer.hpp"
+#include "plugins/jitnet/link/room_query.hpp"
+#include "plugins/jitnet/link/socket_ends.hpp"
 #include "plugins/jitnet/wire/caps_codec.hpp"
 #include "plugins/jitnet/wire/protocol.hpp"
 
@@ -26,11 +26,13 @@ constexpr std::size_t kMostRefusals = 16;
 
 }  // namespace
 
-Entrance::Entrance(Doorman& doorman, const std::string& endpoint, Access access)
-    : doorman_(doorman),
+ListeningSocket::ListeningSocket(AccessControl& access_control, const std::string& endpoint,
+                                 Access access)
+    : access_control_(access_control),
       access_(std::move(access)),
       domain_(std::to_string(new_unit_id())),
-      socket_(std::make_shared<Socket>(doorman.network_->context(), zmq::socket_type::router)) {
+      socket_(
+          std::make_shared<Socket>(access_control.network_->context(), zmq::socket_type::router)) {
   zmq::socket_t& socket = socket_->setup();
   socket.set(zmq::sockopt::router_mandatory, true);
   socket.set(zmq::sockopt::maxmsgsize, kLargestRequest);
@@ -40,65 +42,65 @@ Entrance::Entrance(Doorman& doorman, const std::string& endpoint, Access access)
   socket.set(zmq::sockopt::ipv6, endpoint.starts_with("tcp://["));
   socket.set(zmq::sockopt::zap_domain, domain_);
   // On one thread, ZeroMQ tells of a connection before it asks to authenticate that.
-  socket.set(zmq::sockopt::affinity, doorman.network_->next_affinity());
+  socket.set(zmq::sockopt::affinity, access_control.network_->next_affinity());
   if (access_.keys) {
     socket.set(zmq::sockopt::curve_server, true);
     socket.set(zmq::sockopt::curve_secretkey, access_.keys->secret_key);
   }
   if (endpoint.starts_with(kLocalScheme)) door_ = open_door(endpoint.substr(kLocalScheme.size()));
 
-  const std::scoped_lock lock(doorman_.mutex_);
-  socket_->monitor(ZMQ_EVENT_ACCEPTED | ZMQ_EVENT_CLOSED, doorman_.events_);
-  doorman_.requests_.wake();
+  const std::scoped_lock lock(access_control_.mutex_);
+  socket_->monitor(ZMQ_EVENT_ACCEPTED | ZMQ_EVENT_CLOSED, access_control_.events_);
+  access_control_.requests_.wake();
   try {
     socket.bind(endpoint);
     endpoint_ = socket.get(zmq::sockopt::last_endpoint);
-    doorman_.entrances_.emplace(domain_, this);
+    access_control_.listeners_.emplace(domain_, this);
   } catch (const std::exception&) {
     socket_->stop_monitor();
     throw;
   }
 }
 
-Entrance::~Entrance() {
+ListeningSocket::~ListeningSocket() {
   socket_->close(kFarewell);
-  std::unique_lock lock(doorman_.mutex_);
-  doorman_.closed_.wait(lock, [this] { return is_closed_; });
-  doorman_.entrances_.erase(domain_);
-  doorman_.requests_.wake();
+  std::unique_lock lock(access_control_.mutex_);
+  access_control_.closed_.wait(lock, [this] { return is_closed_; });
+  access_control_.listeners_.erase(domain_);
+  access_control_.requests_.wake();
 }
 
-void Entrance::trust(std::set<std::string> keys) {
-  const std::scoped_lock lock(doorman_.mutex_);
+void ListeningSocket::trust(std::set<std::string> keys) {
+  const std::scoped_lock lock(access_control_.mutex_);
   trusted_ = std::move(keys);
 }
 
-std::shared_ptr<Connection> Entrance::origin_of(zmq::message_t& part) {
+std::shared_ptr<Connection> ListeningSocket::origin_of(zmq::message_t& part) {
   const std::scoped_lock lock(connections_mutex_);
   const auto found = connections_.find(zmq_msg_get(part.handle(), ZMQ_SRCFD));
   return found != connections_.end() ? found->second : nullptr;
 }
 
-std::vector<Entrance::Refusal> Entrance::take_refusals() {
+std::vector<ListeningSocket::Refusal> ListeningSocket::take_refusals() {
   const std::scoped_lock lock(refusals_mutex_);
   return std::exchange(refusals_, {});
 }
 
-void Entrance::note(Refusal refusal) {
+void ListeningSocket::note(Refusal refusal) {
   const std::scoped_lock lock(refusals_mutex_);
   if (refusals_.size() < kMostRefusals) refusals_.push_back(std::move(refusal));
   socket_->wake();
 }
 
-void Entrance::answer_door() {
+void ListeningSocket::answer_door() {
   const Descriptor caller(accept4(door_.get(), nullptr, nullptr, SOCK_CLOEXEC));
   if (!caller && errno != EMFILE && errno != ENFILE) return;
-  // The knock stays, and would wake the doorman again at once.
+  // The query stays, and would wake AccessControl again at once.
   door_is_stuck_ = !caller;
   std::optional<DescriptorClaim> control = DescriptorClaim::try_for(1);
   std::optional<DescriptorClaim> data = DescriptorClaim::try_for(1);
   const bool has_room = control && data;
-  if (answer_knock(caller, has_room) && control && data) {
+  if (answer_room_query(caller, has_room) && control && data) {
     const auto lapses = RealClock::now() + kLongestSilence;
     expected_.emplace_back(std::move(*control), lapses);
     expected_.emplace_back(std::move(*data), lapses);
@@ -106,12 +108,12 @@ void Entrance::answer_door() {
   if (!has_room) note({"a subscriber", OutOfDescriptors().what()});
 }
 
-void Entrance::admit(int descriptor) {
+void ListeningSocket::admit(int descriptor) {
   const auto known = connections_.find(descriptor);
   if (known != connections_.end() && known->second->is_open()) return;
   const std::string address = peer_address(descriptor);
   const std::string peer = address.empty() ? "a subscriber" : address;
-  const std::shared_ptr<Meter>& meter = doorman_.network_->meter();
+  const std::shared_ptr<Meter>& meter = access_control_.network_->meter();
   if (const std::optional<std::string> objection = objection_to(descriptor)) {
     std::erase_if(cut_, [](const auto& each) { return !each->is_open(); });
     cut_.emplace_back(std::make_shared<Connection>(meter, descriptor, kMostHeld, [] {}))->cut();
@@ -124,7 +126,7 @@ void Entrance::admit(int descriptor) {
       [this, peer] { note({peer, "It has sent a message that is too large."}); });
 }
 
-std::optional<std::string> Entrance::objection_to(int descriptor) {
+std::optional<std::string> ListeningSocket::objection_to(int descriptor) {
   if (!expected_.empty()) {
     expected_.pop_front();
   } else if (!DescriptorClaim::try_for(0)) {

@@ -4,19 +4,19 @@
 // What the tracer reads from a buffer as it leaves a pad. All of it calls GStreamer, and so is done
 // before the session's lock is taken.
 
-#include "gst/tracer/station.hpp"
+#include "gst/tracer/traced_element.hpp"
 
 namespace jit::trace {
 
-struct Departure {
+struct BufferFacts {
   Looks looks;
   Time capture;  ///< If the sender is a source.
   std::uint64_t lost = 0;
   std::optional<Time> by_meta{};
 };
 
-/// The port must have a station.
-Departure inspect(Port& port, GstPad* pad, GstBuffer* buffer, Time now);
+/// `output` must have an element.
+BufferFacts inspect(TracedPad& output, GstPad* pad, GstBuffer* buffer, Time now);
 /// A timestamp as a running time.
 std::optional<Duration> stamp_of(GstPad* pad, GstClockTime timestamp);
 /// When the sink behind `output` takes a frame of that running time. Nothing if it does not wait.

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 
-#include "plugins/jitnet/link/doorman.hpp"
+#include "plugins/jitnet/link/access_control.hpp"
 
 #include <algorithm>
 #include <array>
@@ -9,8 +9,8 @@
 #include <utility>
 
 #include "gst/base/guard.hpp"
-#include "plugins/jitnet/link/entrance.hpp"
-#include "plugins/jitnet/link/peer.hpp"
+#include "plugins/jitnet/link/listening_socket.hpp"
+#include "plugins/jitnet/link/socket_ends.hpp"
 
 namespace jit::net {
 namespace {
@@ -31,15 +31,15 @@ constexpr int kMostAtOnce = 64;
 }  // namespace
 
 // One PULL socket takes the events of all monitors, where a PAIR for each would cost a descriptor.
-Doorman::Doorman()
+AccessControl::AccessControl()
     : network_(Network::get()),
       requests_(network_->context(), zmq::socket_type::rep),
       events_(network_->context(), zmq::socket_type::pull, Socket::Threads::kOne) {
   requests_.setup().bind(kZapEndpoint);
-  thread_.start("link:doorman", [this](const std::stop_token& stop) { run(stop); });
+  thread_.start("link:access", [this](const std::stop_token& stop) { run(stop); });
 }
 
-Doorman::~Doorman() {
+AccessControl::~AccessControl() {
   thread_.request_stop();
   requests_.wake();
   thread_.join();
@@ -47,13 +47,13 @@ Doorman::~Doorman() {
   zmq_unbind(requests_.setup().handle(), kZapEndpoint);
 }
 
-void Doorman::run(const std::stop_token& stop) {
+void AccessControl::run(const std::stop_token& stop) {
   for (std::vector<pollfd> doors; !stop.stop_requested();) {
     try {
       std::unique_lock lock(mutex_);
       const std::optional<Duration> longest = serve(doors);
       doors.clear();
-      for (const Entrance* each : entrances_ | std::views::values) {
+      for (const ListeningSocket* each : listeners_ | std::views::values) {
         if (each->door_ && !each->door_is_stuck_) doors.push_back({each->door_.get(), POLLIN, 0});
       }
       lock.unlock();
@@ -66,10 +66,10 @@ void Doorman::run(const std::stop_token& stop) {
 }
 
 // Returns how long to wait for more.
-std::optional<Duration> Doorman::serve(const std::vector<pollfd>& doors) {
+std::optional<Duration> AccessControl::serve(const std::vector<pollfd>& doors) {
   take_events();
   std::optional<Duration> longest;
-  for (Entrance* each : entrances_ | std::views::values) {
+  for (ListeningSocket* each : listeners_ | std::views::values) {
     while (!each->expected_.empty() && each->expected_.front().second < RealClock::now())
       each->expected_.pop_front();
     const auto door = std::ranges::find(doors, each->door_.get(), &pollfd::fd);
@@ -82,34 +82,34 @@ std::optional<Duration> Doorman::serve(const std::vector<pollfd>& doors) {
       request_ = requests_.receive();
       if (request_.empty()) return longest;
       take_events();
-      const auto found = entrances_.find(request_.at(kDomain).to_string());
-      if (found != entrances_.end()) suspects_ = found->second->cut_;
+      const auto found = listeners_.find(request_.at(kDomain).to_string());
+      if (found != listeners_.end()) suspects_ = found->second->cut_;
     }
     if (!authenticate()) break;
   }
   return kClosingTime;
 }
 
-void Doorman::take_events() {
+void AccessControl::take_events() {
   for (Parts parts; !(parts = events_.receive()).empty();) {
     const MonitorEvent event = parse_monitor_event(parts);
     if (event.kind == ZMQ_EVENT_ACCEPTED) {
       // The number may be another socket's by now, so only the kernel can say whose it is.
-      if (Entrance* entrance = entrance_at(local_endpoint(event.descriptor)))
-        entrance->admit(event.descriptor);
-    } else if (Entrance* entrance = entrance_at(parts.back().to_string())) {
-      entrance->is_closed_ = true;
+      if (ListeningSocket* listener = listener_at(local_endpoint(event.descriptor)))
+        listener->admit(event.descriptor);
+    } else if (ListeningSocket* listener = listener_at(parts.back().to_string())) {
+      listener->is_closed_ = true;
       closed_.notify_all();
     }
   }
 }
 
-Entrance* Doorman::entrance_at(const std::string& endpoint) const {
+ListeningSocket* AccessControl::listener_at(const std::string& endpoint) const {
   const std::string everywhere =
       (endpoint.starts_with("tcp://[") ? "tcp://[::]:" : "tcp://0.0.0.0:") +
       endpoint.substr(endpoint.rfind(':') + 1);
-  const auto all = entrances_ | std::views::values;
-  const auto found = std::ranges::find_if(all, [&](const Entrance* each) {
+  const auto all = listeners_ | std::views::values;
+  const auto found = std::ranges::find_if(all, [&](const ListeningSocket* each) {
     return each->endpoint_ == endpoint || each->endpoint_ == everywhere;
   });
   return found != all.end() ? *found : nullptr;
@@ -118,21 +118,21 @@ Entrance* Doorman::entrance_at(const std::string& endpoint) const {
 // A request does not name its connection. But ZeroMQ has told of that connection earlier, so once
 // all that were cut have closed, the answer can reach only one that was admitted. Whether a key may
 // have the stream that it asks for is seen later.
-bool Doorman::authenticate() {
+bool AccessControl::authenticate() {
   std::erase_if(suspects_, [](const auto& each) { return !each->is_open(); });
   if (!suspects_.empty()) return false;
   const Parts request = std::exchange(request_, {});
   std::array<char, kKeyLetters + 1> key{};
   if (request.size() > kKey && request[kKey].size() == kKeyBytes)
     zmq_z85_encode(key.data(), request[kKey].data<std::uint8_t>(), kKeyBytes);
-  const auto found = entrances_.find(request.at(kDomain).to_string());
-  Entrance* entrance = found != entrances_.end() ? found->second : nullptr;
+  const auto found = listeners_.find(request.at(kDomain).to_string());
+  ListeningSocket* listener = found != listeners_.end() ? found->second : nullptr;
   const bool trusted =
-      entrance != nullptr && (!entrance->access_.keys || entrance->trusted_.contains(key.data()));
+      listener != nullptr && (!listener->access_.keys || listener->trusted_.contains(key.data()));
   requests_.send(parts_of({"1.0", request.at(kRequestId).to_string_view(), trusted ? "200" : "400",
                            "", trusted ? key.data() : "", ""}));
-  if (!trusted && entrance != nullptr) {
-    entrance->note({request.at(kAddress).to_string(),
+  if (!trusted && listener != nullptr) {
+    listener->note({request.at(kAddress).to_string(),
                     std::string("Its key ") + key.data() + " is not trusted."});
   }
   return true;
