@@ -2,6 +2,7 @@
 
 #include "gst/base/clock.hpp"
 
+#include <atomic>
 #include <ctime>
 #include <mutex>
 #include <utility>
@@ -14,26 +15,31 @@ namespace jit {
 
 namespace {
 
-GstClock*& pinned() {
-  thread_local GstClock* clock = nullptr;
+std::atomic<GstClock*>& test_clock() {
+  static std::atomic<GstClock*> clock = nullptr;
   return clock;
 }
 
-Time read(GstClock* clock) {
-  return Time(Duration(static_cast<Duration::rep>(gst_clock_get_time(clock))));
+// Each GstSystemClock has a timer thread of its own.
+GstClock* own_clock() {
+  if (GstClock* clock = test_clock()) return clock;
+  static GstClock* const clock = [] {
+    auto* made = GST_CLOCK(g_object_new(GST_TYPE_SYSTEM_CLOCK, "name", "jit-clock", "clock-type",
+                                        GST_CLOCK_TYPE_MONOTONIC, nullptr));
+    GST_OBJECT_FLAG_SET(made, GST_OBJECT_FLAG_MAY_BE_LEAKED);
+    return GST_CLOCK(gst_object_ref_sink(made));
+  }();
+  return clock;
 }
 
 }  // namespace
 
-Time now() {
-  if (GstClock* clock = pinned()) return read(clock);
-  return read(ObjectPtr<GstClock>(gst_system_clock_obtain()).get());
-}
+void use_clock(GstClock* clock) { test_clock() = clock; }
+
+Time now() { return Time(Duration(static_cast<Duration::rep>(gst_clock_get_time(own_clock())))); }
 
 void sleep_for(Duration duration) {
-  const ObjectPtr<GstClock> clock(gst_system_clock_obtain());
-  const ClockIdPtr wait(
-      gst_clock_new_single_shot_id(clock.get(), to_clock_time(read(clock.get()) + duration)));
+  const ClockIdPtr wait(gst_clock_new_single_shot_id(own_clock(), to_clock_time(now() + duration)));
   gst_clock_id_wait(wait.get(), nullptr);
 }
 
@@ -42,10 +48,6 @@ Duration processor_time() {
   if (clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time) != 0) return 0ns;
   return std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec);
 }
-
-PinnedClock::PinnedClock() : clock_(gst_system_clock_obtain()) { pinned() = clock_.get(); }
-
-PinnedClock::~PinnedClock() { pinned() = nullptr; }
 
 std::optional<Duration> running_time(GstPad* pad, GstClockTime timestamp) {
   if (pad == nullptr || !GST_CLOCK_TIME_IS_VALID(timestamp)) return std::nullopt;
@@ -84,9 +86,8 @@ Alarm::~Alarm() {
 void Alarm::set(Time when) {
   if (pending_ && when_ <= when && now() < when_) return;
   cancel();
-  const ObjectPtr<GstClock> clock(gst_system_clock_obtain());
   when_ = when;
-  pending_.reset(gst_clock_new_single_shot_id(clock.get(), to_clock_time(when)));
+  pending_.reset(gst_clock_new_single_shot_id(own_clock(), to_clock_time(when)));
   using Share = std::shared_ptr<Bell>;
   const GstClockReturn result = gst_clock_id_wait_async(
       pending_.get(),

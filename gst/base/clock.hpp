@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #pragma once
 
-// Time, as the elements see it. Costs are real durations, so they are taken on the system clock and
-// not on the pipeline's, which may stand still or be absent. A test can swap the system clock.
+// Our own time, which is CLOCK_MONOTONIC. A pipeline's clock may stand still or be absent, and an
+// application may set the system clock to wall time or keep its timer thread busy.
 
 #include <gst/gst.h>
 
@@ -17,23 +17,14 @@ namespace jit {
 
 Time now();
 
-/// Sleeps on the system clock.
 void sleep_for(Duration duration);
 
 /// How long the calling thread has been on a processor.
 Duration processor_time();
 
-/// Spares now() the lock of looking the clock up, on this thread and for as long as it lasts.
-class PinnedClock {
- public:
-  PinnedClock();
-  ~PinnedClock();
-  PinnedClock(const PinnedClock&) = delete;
-  PinnedClock& operator=(const PinnedClock&) = delete;
-
- private:
-  ObjectPtr<GstClock> clock_;
-};
+/// For tests: `clock` gives the time from now on, and must last as long as the process. Null
+/// restores our own.
+void use_clock(GstClock* clock);
 
 constexpr GstClockTime to_clock_time(Duration duration) {
   return static_cast<GstClockTime>(non_negative(duration).count());
@@ -52,7 +43,8 @@ std::optional<Duration> running_time(GstPad* pad, GstClockTime timestamp);
 /// two are so far apart that the timestamp cannot be on that clock.
 std::optional<Duration> time_since(GstElement* element, std::optional<Duration> running_time);
 
-/// Calls a function at a given time, on the clock's thread. The function must not block.
+/// Calls a function at a given time, on our timer thread, which the whole process shares. So the
+/// function must not block or run foreign code: leave that to a BackgroundCall or call_later().
 class Alarm {
  public:
   explicit Alarm(std::function<void()> ring);

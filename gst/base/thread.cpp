@@ -43,4 +43,18 @@ void no_thread() {
                           "Cannot start a thread within the limits on tasks and memory");
 }
 
+BackgroundCall::BackgroundCall(std::function<void()> function)
+    : function_(std::move(function)),
+      pool_(g_thread_pool_new(
+          [](gpointer self, gpointer) {
+            guarded(nullptr, static_cast<BackgroundCall*>(self)->function_);
+          },
+          nullptr, 1, FALSE, nullptr)) {}
+
+BackgroundCall::~BackgroundCall() { g_thread_pool_free(pool_, TRUE, TRUE); }
+
+void BackgroundCall::request() {
+  if (g_thread_pool_unprocessed(pool_) == 0) g_thread_pool_push(pool_, this, nullptr);
+}
+
 }  // namespace jit

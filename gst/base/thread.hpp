@@ -22,4 +22,22 @@ void join(ThreadPtr thread);
 /// Throws a std::system_error that tells the user which limits to look at.
 [[noreturn]] void no_thread();
 
+/// Calls a function on a spare thread, for a caller that must not wait for foreign code. The calls
+/// never overlap, and requests that come before the next one has begun make one call.
+class BackgroundCall {
+ public:
+  explicit BackgroundCall(std::function<void()> function);
+  /// Waits for a call in progress, so hold no lock that the function takes.
+  ~BackgroundCall();
+  BackgroundCall(const BackgroundCall&) = delete;
+  BackgroundCall& operator=(const BackgroundCall&) = delete;
+
+  /// From any thread, under any lock.
+  void request();
+
+ private:
+  std::function<void()> function_;
+  GThreadPool* pool_;
+};
+
 }  // namespace jit

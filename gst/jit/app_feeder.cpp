@@ -8,6 +8,7 @@
 #include "gst/base/clock.hpp"
 #include "gst/base/guard.hpp"
 #include "gst/runtime/graph/topology.hpp"
+#include "gst/runtime/source/gate.hpp"
 
 namespace jit {
 namespace {
@@ -32,8 +33,8 @@ ObjectPtr<GstPad> find_gate(GstElement* source) {
   const ObjectPtr<GstPad> output(gst_element_get_static_pad(source, "src"));
   auto inputs = way_from(output.get());
   std::erase_if(inputs, [](const auto& pad) {
-    const StageElement* stage = stage_behind(pad.get());
-    return stage == nullptr || !stage->has_gate();
+    StageElement* stage = stage_behind(pad.get());
+    return stage == nullptr || gate_of(*stage) == nullptr;
   });
   if (inputs.empty())
     throw Unsuitable(source, "must be linked to a jitsrc, before any other stage");
@@ -72,12 +73,12 @@ AppFeeder::AppFeeder(GstElement* source)
       parts_(*stage_behind(gate_input_.get())) {
   g_object_set(source, "emit-signals", TRUE, "block", FALSE, "min-percent", 0U, nullptr);
   // Frames that are made on request leave nothing to choose among.
-  parts_.gate().configure([](GateSettings& settings) { settings.live = LiveSetting::kFalse; });
-  parts_.gate().set_listener([this] { update([](State&) {}); });
+  gate_of(parts_)->configure([](GateSettings& settings) { settings.live = LiveSetting::kFalse; });
+  gate_of(parts_)->set_listener([this] { update([](State&) {}); });
 }
 
 AppFeeder::~AppFeeder() {
-  parts_.gate().set_listener({});
+  gate_of(parts_)->set_listener({});
   g_signal_handler_disconnect(claim_.get(), need_handler_);
 }
 
@@ -96,7 +97,7 @@ AppFeeder::Forecast AppFeeder::forecast(Time now) {
   const State state = state_;
   lock.unlock();
 
-  const std::optional<Time> wanted = parts_.gate().next_wanted(now);
+  const std::optional<Time> wanted = gate_of(parts_)->next_wanted(now);
   if (!wanted || (begun && state.ended)) return {std::nullopt, true, state.changes};
   const Stage& stage = parts_.stage();
   const Duration period = stage.control().prospect(now).period;

@@ -6,9 +6,12 @@
 #include <utility>
 
 #include "gst/base/clock.hpp"
+#include "gst/jit/gstjitevent.h"
 #include "gst/jit/gstjitmeta.h"
 #include "gst/runtime/exec/pooled_executor.hpp"
+#include "gst/runtime/graph/message_sender.hpp"
 #include "gst/runtime/graph/topology.hpp"
+#include "gst/runtime/stage/stage_output.hpp"
 #include "gst/runtime/stage/stats.hpp"
 #include "gst/runtime/stream/control_events.hpp"
 #include "gst/runtime/stream/media.hpp"
@@ -38,13 +41,6 @@ void excuse_feeding_stage() {
   if (PooledExecutor* worker = PooledExecutor::current()) worker->begin_appointment(std::nullopt);
 }
 
-ObjectPtr<GstElement> new_stand_in(GstElement* sink) {
-  auto element =
-      adopt(gst_element_factory_make("fakesrc", StringPtr(gst_element_get_name(sink)).get()));
-  if (!element) throw Unsuitable(sink, "can have no worker without GStreamer's core elements");
-  return element;
-}
-
 }  // namespace
 
 std::shared_ptr<AppWorker> AppWorker::attach(GstElement* sink) {
@@ -72,10 +68,11 @@ std::shared_ptr<AppWorker> AppWorker::attach(GstElement* sink) {
 AppWorker::AppWorker(GstElement* sink)
     : claim_(sink, GST_TYPE_APP_SINK, "appsink", "worker"),
       input_(gst_element_get_static_pad(sink, "sink")),
-      stand_in_(new_stand_in(sink)),
-      control_(std::make_shared<Control>(
-          input_.get(),
-          ObjectPtr<GstPad>(gst_element_get_static_pad(stand_in_.get(), "src")).get())) {
+      control_(std::make_shared<Control>([uplink = std::make_shared<MessageSender>(input_.get())](
+                                             const Outbox& messages) { uplink->send(messages); },
+                                         nullptr)) {
+  const std::string name = stage_name_of(sink);
+  if (name.size() <= GST_JIT_MAX_NAME_LENGTH) control_->set_name(name);
   // Its name is now this stage's, and no longer part of the one before.
   mark_unnamed(sink);
   g_object_set(sink, "sync", FALSE, "drop", FALSE, "buffer-list", FALSE, nullptr);

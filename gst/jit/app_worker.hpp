@@ -71,9 +71,6 @@ class AppWorker {
 
   Claim claim_;
   ObjectPtr<GstPad> input_;
-  /// A control unit takes its name from the owner of its output. The application has no pad, so an
-  /// element in no pipeline lends it one.
-  ObjectPtr<GstElement> stand_in_;
   std::shared_ptr<Control> control_;
 
   mutable std::mutex mutex_;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 
 #include "gst/jit/gstjitmeta.h"
+#include "gst/base/clock.hpp"
 
 #include <array>
 
@@ -70,8 +71,7 @@ GstJitFrameMeta* gst_jit_buffer_get_frame_meta(GstBuffer* buffer) {
 
 GstClockTime gst_jit_frame_meta_get_age(const GstJitFrameMeta* meta) {
   g_return_val_if_fail(meta != nullptr, GST_CLOCK_TIME_NONE);
-  g_autoptr(GstClock) clock = gst_system_clock_obtain();
-  const GstClockTime now = gst_clock_get_time(clock);
+  const GstClockTime now = jit::to_clock_time(jit::now());
   return now > meta->capture_time ? now - meta->capture_time : 0;
 }
 

@@ -20,7 +20,7 @@ G_BEGIN_DECLS
  * @queuing_time: from @capture_time until the first stage started on it, or %GST_CLOCK_TIME_NONE
  *
  * What a gate puts on each frame. It has no tags, so converters and codecs carry it along.
- * @capture_time, @update_time and @instant are readings of gst_system_clock_obtain().
+ * @capture_time, @update_time and @instant are readings of CLOCK_MONOTONIC, in nanoseconds.
  *
  * A join counts as the gate of its sets, and a set is as old as its oldest member.
  */

@@ -8,7 +8,7 @@
 
 #include "gst/base/clock.hpp"
 #include "gst/base/guard.hpp"
-#include "gst/runtime/stage/sink_waits.hpp"
+#include "gst/runtime/graph/stock_elements.hpp"
 
 namespace jit::tool {
 namespace {
@@ -17,11 +17,7 @@ namespace {
 constexpr Duration kLastPatience = 2s;
 constexpr int kChanging = -1;
 
-void tick() {
-  const ObjectPtr<GstClock> clock(gst_system_clock_obtain());
-  const ClockIdPtr id(gst_clock_new_single_shot_id(clock.get(), to_clock_time(now() + kTick)));
-  gst_clock_id_wait(id.get(), nullptr);
-}
+void tick() { sleep_for(kTick); }
 
 bool is_plain_bin(gpointer object) {
   return G_OBJECT_TYPE(object) == GST_TYPE_BIN || G_OBJECT_TYPE(object) == GST_TYPE_PIPELINE;
@@ -149,7 +145,8 @@ void Launch::wait_until(const std::function<bool()>& done) {
 
 void Launch::finish_files() {
   const auto all = collect<GstElement>(gst_bin_iterate_recurse(GST_BIN(pipeline_.get())));
-  if (ended_ || std::ranges::none_of(all, [](const auto& each) { return is_muxer(each.get()); }))
+  if (ended_ ||
+      std::ranges::none_of(all, [](const auto& each) { return is(Trait::kMuxer, each.get()); }))
     return;
   // The call blocks behind a hung element.
   start_thread("jit:eos", [pipeline = std::shared_ptr<GstElement>(retain(pipeline_.get()))] {

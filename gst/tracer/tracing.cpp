@@ -12,7 +12,7 @@
 namespace jit::trace {
 namespace {
 
-// A hook's own timestamp is not on the system clock, which the frame meta and the tests go by.
+// A hook's own timestamp is not on our clock, which the frame meta and the tests go by.
 
 void on_push(GstTracer*, GstClockTime, GstPad* pad, GstBuffer* buffer) { begin_push(pad, buffer); }
 

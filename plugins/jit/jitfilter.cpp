@@ -55,7 +55,7 @@ class JitFilter : public StageBin {
     return table;
   }
 
-  explicit JitFilter(GstElement* self) : StageBin(self, false) {}
+  explicit JitFilter(GstElement* self) : StageBin(self) {}
 
   bool before_state_change(GstStateChange transition) {
     return (!is_starting(transition) || (wrapped_.check(self()) && has_what_to_copy())) &&

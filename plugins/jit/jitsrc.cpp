@@ -3,6 +3,7 @@
 // jitsrc: a gate after a source, and the first stage of its domain.
 
 #include "gst/runtime/source/camera_throttle.hpp"
+#include "gst/runtime/source/gate.hpp"
 #include "gst/runtime/source/gate_properties.hpp"
 #include "gst/runtime/source/owned_source.hpp"
 #include "gst/runtime/subgraph/stage_bin.hpp"
@@ -56,20 +57,20 @@ class JitSrc : public StageBin {
          }}};
     std::vector<Property<Configurable>> of_gate = gate_properties();
     of_gate.push_back(live_property());
-    append(table, of_gate, [](JitSrc& src) -> Gate& { return src.parts().gate(); });
+    append(table, of_gate, [](JitSrc& src) -> Gate& { return src.gate_; });
     append(table, PoolChoice::properties(), [](JitSrc& src) -> PoolChoice& { return src.pool(); });
     append(table, Stats::properties(), [](JitSrc& src) -> Stats& { return src.parts().stats(); });
     return table;
   }
 
   explicit JitSrc(GstElement* self)
-      : StageBin(self, true),
+      : StageBin(self),
+        gate_(parts().set_head<Gate>(self)),
         throttle_(parts()),
-        source_(
-            self, parts().input(),
-            {[this](GstElement* source) { set_feeder(source); },
-             [this] { return release_feeder(); },
-             [this] { return parts().gate().live() && parts().stage().flow() == GST_FLOW_OK; }}) {
+        source_(self, parts().input(),
+                {[this](GstElement* source) { set_feeder(source); },
+                 [this] { return release_feeder(); },
+                 [this] { return gate_.live() && parts().stage().flow() == GST_FLOW_OK; }}) {
     // Being a source follows the property, not the comings and goings of a restart.
     gst_bin_set_suppressed_flags(GST_BIN(self), GST_ELEMENT_FLAG_SOURCE);
   }
@@ -109,6 +110,7 @@ class JitSrc : public StageBin {
     return false;
   }
 
+  Gate& gate_;
   CameraThrottle throttle_;
   OwnedSource source_;
 };

@@ -8,8 +8,6 @@
 #include <deque>
 #include <random>
 
-#include "gst/core/sched/handover.hpp"
-
 namespace jit {
 namespace {
 
@@ -168,18 +166,6 @@ TEST_F(Scheduling, IntakeIsLimitedByTheWorkOfTheWholePathButALongOneStillHasBatc
   EXPECT_EQ(batch_of(10, 800us), 1);
   EXPECT_EQ(batch_of(1000, 8us), 4);
   EXPECT_EQ(batch_of(1000, 30us), 1);
-}
-
-TEST(Handover, IsTrustedLessAfterEachDisappointment) {
-  Handover handover;
-  for (const int needed : {4, 16, 64}) {
-    for (int i = 0; i < needed; ++i) {
-      EXPECT_FALSE(handover.is_prompt());
-      handover.observe(5us);
-    }
-    EXPECT_TRUE(handover.is_prompt());
-    handover.observe(5ms);
-  }
 }
 
 }  // namespace

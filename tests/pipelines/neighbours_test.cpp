@@ -15,7 +15,6 @@ std::string gated_camera() { return camera() + " ! jitsrc name=gate"; }
 
 void check_skips_nothing(const std::string& description) {
   Rig rig(description);
-  if (Contains()(description, "identity sync=true")) rig.excuse_clock();
   rig.run(3);
   const guint64 before = number(rig.stats("gate"), "admitted");
   rig.run(5);

@@ -122,7 +122,6 @@ TEST_CASE(one_worker_feeds_elements_that_wait_for_their_other_inputs) {
 TEST_CASE(stage_whose_output_is_full_takes_no_thread) {
   Rig rig(times(
       6, "fakesrc ! jitfilter pool=p workers=1 ! jitfilter ! identity sync=true ! fakesink "));
-  rig.excuse_clock();
   rig.change_state(GST_STATE_PAUSED);
   rig.advance(3);
   CHECK_EQ(threads_named("jit:p"), 1);

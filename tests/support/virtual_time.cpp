@@ -55,10 +55,19 @@ void settle() {
 
 VirtualTime::VirtualTime()
     : clock_(GST_TEST_CLOCK(gst_test_clock_new_with_start_time(1000 * GST_SECOND))) {
+  // A thread may still be reading it after the test, so it is kept, and hidden from the leak
+  // checks.
+  static GSList* kept = nullptr;
+  kept = g_slist_prepend(kept, gst_object_ref(clock_.get()));
+  GST_OBJECT_FLAG_SET(clock_.get(), GST_OBJECT_FLAG_MAY_BE_LEAKED);
   gst_system_clock_set_default(GST_CLOCK(clock_.get()));
+  use_clock(GST_CLOCK(clock_.get()));
 }
 
-VirtualTime::~VirtualTime() { gst_system_clock_set_default(nullptr); }
+VirtualTime::~VirtualTime() {
+  use_clock(nullptr);
+  gst_system_clock_set_default(nullptr);
+}
 
 void VirtualTime::advance(double seconds, const std::function<void()>& at_rest) {
   const GstClockTime end = to_clock_time(now() + scale(1s, seconds));
@@ -92,12 +101,6 @@ void VirtualTime::complete(const std::function<void()>& action) {
     advance(kStep);
   }
   thread.join();
-}
-
-void VirtualTime::excuse_clock() {
-  GST_OBJECT_FLAG_SET(clock_.get(), GST_OBJECT_FLAG_MAY_BE_LEAKED);
-  static GSList* reachable = nullptr;
-  reachable = g_slist_prepend(reachable, clock_.get());
 }
 
 Rig::~Rig() { change_state(GST_STATE_NULL); }

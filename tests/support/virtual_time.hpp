@@ -13,8 +13,8 @@ namespace jit::test {
 /// Returns once every other thread of the process is asleep, and so has done all that it can.
 void settle();
 
-/// Makes a test clock the system clock, and moves it only while all threads are asleep. Real work
-/// then takes no time at all, so results do not depend on the machine or its load.
+/// Makes a test clock the system clock and ours, and moves it only while all threads are asleep.
+/// Real work then takes no time at all, so results do not depend on the machine or its load.
 class VirtualTime {
  public:
   VirtualTime();
@@ -28,9 +28,6 @@ class VirtualTime {
   void leap(double seconds);
   /// Runs an action that may have to wait for the clock, with the clock running.
   void complete(const std::function<void()>& action);
-  /// Hides the clock from the checks for leaks. Only for a test that sets `sync=true` on an
-  /// `identity`, which loses a reference to the system clock.
-  void excuse_clock();
 
  private:
   ObjectPtr<GstTestClock> clock_;

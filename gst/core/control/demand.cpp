@@ -43,8 +43,8 @@ bool Demand::receive(Time now, const Sync& sync, const Forecast& forecast) {
   return true;
 }
 
-void Demand::input_started(std::size_t count) {
-  inputs_ += count;
+void Demand::input_started() {
+  ++inputs_;
   running_ = true;
 }
 

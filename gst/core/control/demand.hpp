@@ -32,7 +32,7 @@ class Demand {
 
   /// False if the forecast is a repeat or has been overtaken.
   bool receive(Time now, const Sync& sync, const Forecast& forecast);
-  void input_started(std::size_t count = 1);
+  void input_started();
   void input_finished(Time now);
   /// Everything on the way has been flushed.
   void flush();

@@ -70,7 +70,7 @@ void Schedule::interrupt(Time now) {
   last_slack_ = 0ns;
 }
 
-std::optional<Timing> Schedule::finish(Time now, std::size_t items) {
+std::optional<Timing> Schedule::finish(Time now) {
   if (!run_) return std::nullopt;
   // A preroll does not recur, so the frames that have gathered behind it are late, not early.
   if (!run_->typical && run_->wait && run_->wait->until >= run_->wait->since + kLongestDuration)
@@ -78,9 +78,7 @@ std::optional<Timing> Schedule::finish(Time now, std::size_t items) {
   // NOLINTNEXTLINE(bugprone-unchecked-optional-access): an interruption keeps the run.
   const Run run = settled(*run_, now);
   run_.reset();
-  keep_waiting(waiting() - std::min(waiting(), items - 1));
-  const Duration working =
-      non_negative(now - run.started - run.blocked) / static_cast<std::int64_t>(items);
+  const Duration working = non_negative(now - run.started - run.blocked);
   last_slack_ = run.slack;
   last_done_ = now - run.slack;
   if (!freed_.empty()) {

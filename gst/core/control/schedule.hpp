@@ -57,9 +57,8 @@ class Schedule {
   void miss();
   /// The stream has been paused or resumed, which voids all appointments.
   void interrupt(Time now);
-  /// Nothing if no item was running. With more `items`, the next ones have been done in the same
-  /// run, and the timing is a mean.
-  std::optional<Timing> finish(Time now, std::size_t items = 1);
+  /// Nothing if no item was running.
+  std::optional<Timing> finish(Time now);
   /// Forgets the oldest waiting items beyond `count`.
   void keep_waiting(std::size_t count);
   /// Forgets that many of the oldest or the `newest` items that no lane has.

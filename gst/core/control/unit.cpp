@@ -37,11 +37,9 @@ Outbox Unit::begin_wait(Time now, std::optional<Time> until) {
   return {until ? forecast(now, Occasion::kOwnProgress) : std::nullopt, {}};
 }
 
-std::pair<std::optional<Timing>, Outbox> Unit::finish(Time now, std::size_t items) {
-  const std::optional<Timing> timing = schedule_.finish(now, items);
+std::pair<std::optional<Timing>, Outbox> Unit::finish(Time now) {
+  const std::optional<Timing> timing = schedule_.finish(now);
   if (!timing) return {};
-  started_ += items - 1;
-  demand_.input_started(items - 1);
   demand_.input_finished(now);
   forecaster_.count_progress();
 

@@ -81,7 +81,7 @@ class Unit {
   void spoil() { schedule_.spoil(); }
   void miss() { schedule_.miss(); }
   void interrupt(Time now) { schedule_.interrupt(now); }
-  std::pair<std::optional<Timing>, Outbox> finish(Time now, std::size_t items = 1);
+  std::pair<std::optional<Timing>, Outbox> finish(Time now);
   /// Items were discarded, and at most `count` still wait.
   void keep_waiting(std::size_t count) { schedule_.keep_waiting(count); }
   void discard(std::size_t count, bool newest) { schedule_.discard(count, newest); }

@@ -31,14 +31,12 @@ class Scheduler {
   static constexpr Duration kLeastPatience = 250ms;
   static constexpr Duration kFirstPatience = 1s;
   static Duration patience(const Estimator& cost);
-  static bool is_cheap(const Estimator& cost) { return cost.known() && cost.mean() < kCheap; }
 
   class Task : public ReadyQueue::Member {
    public:
     [[nodiscard]] bool running() const { return state_ != State::kIdle; }
     /// As of its last start. Nothing unless it is an entry.
     [[nodiscard]] const Turn& turn() const { return turn_; }
-    [[nodiscard]] bool is_cheap() const { return Scheduler::is_cheap(cost_); }
     /// The most items for its present run.
     [[nodiscard]] std::size_t batch() const { return batch_; }
 

@@ -18,21 +18,16 @@ Branch::Branch(Host& host, GstElement* owner, const PoolChoice& pool, GstPad* in
       id_(id),
       keeper_(output),
       outlet_(output),
-      stage_(owner, pool, input, output, hooks()),
-      gate_(owner, input, output, stage_) {}
+      stage_(owner, pool, input, output),
+      gate_(stage_, owner) {
+  stage_.attach(*this);
+  stage_.stats().silence();
+}
 
-Stage::Hooks Branch::hooks() {
-  Stage::Hooks hooks;
-  hooks.head = [this](const Outbox& messages) {
-    gate_.reconsider(messages);
-    if (gate_.relays()) host_.relay(messages);
-    host_.note_progress(*this);
-  };
-  hooks.stepped = [this] { gate_.reconsider({}); };
-  hooks.turn = [this] { gate_.take_turn(); };
-  hooks.push = [this](BufferPtr carrier) { return push(std::move(carrier)); };
-  hooks.push_event = [this](EventPtr event) { push_event(std::move(event)); };
-  return hooks;
+void Branch::reconsider(const Outbox& messages) {
+  gate_.reconsider(messages);
+  if (gate_.relays()) host_.relay(messages);
+  host_.note_progress(*this);
 }
 
 bool Branch::in_trouble() const {
@@ -62,8 +57,8 @@ bool Branch::may_take_frames() const {
 
 StructurePtr Branch::stats() const {
   StructurePtr fields = new_stats();
-  describe(gate_, fields.get());
-  describe(stage_, fields.get());
+  describe(fields.get());
+  jit::describe(stage_.control(), fields.get());
   return fields;
 }
 
@@ -181,7 +176,7 @@ void Branch::warn(const std::string& what) const {
       ("The consumer at " + name + " (" + survey(pad(), false).name + ") " + what + ".").c_str(),
       -1));
   if (!host_.may_warn()) {
-    GST_CAT_WARNING_OBJECT(debug_category(), owner_, "%s", text.get());
+    GST_CAT_WARNING_OBJECT(broker_log(), owner_, "%s", text.get());
     return;
   }
   GST_ELEMENT_WARNING_WITH_DETAILS(owner_, STREAM, FORMAT, ("%s", text.get()), (nullptr),

@@ -19,7 +19,7 @@ namespace jit {
 
 /// One consumer of a broker: a gate and a stage of its own, and so a domain. Whatever the consumer
 /// does, the source's thread sees a gate that works.
-class Branch {
+class Branch : private Head {
  public:
   enum class State : std::uint8_t {
     kServed,
@@ -123,7 +123,10 @@ class Branch {
   /// Runs on the branch's thread.
   using Errand = std::function<void()>;
 
-  Stage::Hooks hooks();
+  void reconsider(const Outbox& messages) override;
+  void take_offer() override { gate_.take_offer(); }
+  void describe(GstStructure* fields) const override { gate_.describe(fields); }
+
   bool ask();
   void close();
   void call_done();
@@ -139,8 +142,8 @@ class Branch {
   void run_in_turn(Errand errand);
 
   // branch_delivery.cpp
-  GstFlowReturn push(BufferPtr carrier);
-  void push_event(EventPtr event);
+  GstFlowReturn push(GstPad* src_pad, BufferPtr carrier) override;
+  void push_event(GstPad* src_pad, EventPtr event) override;
   void announce_for_gap();
   void deliver(Delivery delivery, GstBuffer* carrier);
   void note_damage(const BadFrame& error);

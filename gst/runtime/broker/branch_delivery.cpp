@@ -10,12 +10,12 @@
 
 namespace jit {
 
-GstFlowReturn Branch::push(BufferPtr carrier) {
+GstFlowReturn Branch::push(GstPad* /*src_pad*/, BufferPtr carrier) {
   deliver(std::move(cargo_of<Delivery>(carrier.get())), carrier.get());
   return GST_FLOW_OK;
 }
 
-void Branch::push_event(EventPtr event) {
+void Branch::push_event(GstPad* /*src_pad*/, EventPtr event) {
   const GstEventType type = GST_EVENT_TYPE(event.get());
   if (is_loaded(event.get())) {
     cargo_of<Errand>(event.get())();

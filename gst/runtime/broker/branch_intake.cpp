@@ -35,7 +35,7 @@ BufferPtr carrier_for(GstBuffer* frame) {
 void convert_eagerly(SharedFrame& frame, const Route& route) try {
   if (route.eager) frame.at(route.eager);
 } catch (const std::runtime_error& error) {
-  GST_CAT_INFO(debug_category(), "%s", error.what());
+  GST_CAT_INFO(broker_log(), "%s", error.what());
 }
 
 }  // namespace

@@ -7,7 +7,7 @@
 
 #include "gst/base/object_lock.hpp"
 #include "gst/jit/gstjitmeta.h"
-#include "gst/runtime/exec/blocked.hpp"
+#include "gst/runtime/exec/running_stage.hpp"
 #include "gst/runtime/graph/topology.hpp"
 #include "gst/runtime/stage/stats.hpp"
 #include "gst/runtime/stream/control_events.hpp"
@@ -56,7 +56,6 @@ void Broker::start() {
 }
 
 void Broker::stop() {
-  uplink_.forget_way();
   const std::scoped_lock lock(mutex_);
   flushing_ = true;
   joined_.notify_all();
@@ -321,7 +320,6 @@ void Broker::sink_event(EventPtr event) {
   }
   if (type == GST_EVENT_STREAM_START || type == GST_EVENT_SEGMENT) {
     stream_.capture.forget();
-    uplink_.forget_way();
   }
   if (type == GST_EVENT_FLUSH_START) stop();
   if (type == GST_EVENT_FLUSH_STOP) {

@@ -113,7 +113,7 @@ class Broker : public Branch::Host {
   std::function<void()> changed_;
   std::function<bool()> allows_warning_;
   std::function<bool()> may_wait_;
-  Courier uplink_;
+  MessageSender uplink_;
   Stream stream_;
   bool outlasts_ = false;
   std::atomic<Unlinked> unlinked_ = Unlinked::kHold;

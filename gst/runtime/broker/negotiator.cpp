@@ -68,7 +68,7 @@ void Negotiator::review(GstPad* input, const BrokerMaps& maps, const CapsPtr& ca
   if (!change_at_ || now < *change_at_) return;
   change_at_.reset();
   granted_ = share(asked_);
-  GST_CAT_INFO_OBJECT(debug_category(), input, "asking for %" GST_PTR_FORMAT, asked_.get());
+  GST_CAT_INFO_OBJECT(broker_log(), input, "asking for %" GST_PTR_FORMAT, asked_.get());
   gst_pad_push_event(input, gst_event_new_reconfigure());
 }
 

@@ -17,10 +17,6 @@ class Executor {
     std::function<bool()> step;
     /// If set, a pool calls it before a step whenever it has news of the stage's turns.
     std::function<void(const Turn&)> plan = {};
-    /// If set, it is called after the last step of a batch.
-    std::function<void()> end_batch = {};
-    /// If set, a pool calls it when a step of a batch is about to wait.
-    std::function<void()> before_wait = {};
   };
 
   /// What waits for the stage.
@@ -41,13 +37,9 @@ class Executor {
   virtual void publish(const Backlog& /*backlog*/) {}
   /// ...and this after that, without the lock, if there may be more to do.
   virtual void wake() = 0;
-  /// Whether it will look at the backlog anyway, so that it needs no waking.
-  [[nodiscard]] virtual bool is_woken() const = 0;
   /// Data has come, `pushed` by the calling thread or let in by a gate or a join. Callers take
   /// turns.
   virtual void note_arrival(bool /*pushed*/) {}
-  /// For a step: whether it is one of many cheap ones in a row.
-  [[nodiscard]] virtual bool in_batch() const { return false; }
   virtual void set_weight(double /*weight*/) {}
   /// What the stage feeds may have changed.
   virtual void forget_outputs() {}

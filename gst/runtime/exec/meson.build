@@ -4,6 +4,7 @@ jit_sources += files(
   'pool_choice.cpp',
   'pooled_executor.cpp',
   'processors.cpp',
+  'running_stage.cpp',
   'thread_usage.cpp',
   'turns.cpp',
 )

@@ -4,18 +4,12 @@
 
 #include <utility>
 
-#include "gst/base/clock.hpp"
 #include "gst/base/guard.hpp"
 #include "gst/base/object_lock.hpp"
 #include "gst/base/thread.hpp"
-#include "gst/core/sched/scheduler.hpp"
 
 namespace jit {
 namespace {
-
-// Timing a cheap item would double its cost, so this many are timed as one. Few are then miscounted
-// when items stop being cheap.
-constexpr int kLargestBatch = 8;
 
 // A task that got no thread stays queued until one is free, and its pad would wait for that at its
 // end. So the task keeps the pad, whose lock it will take, and not the pad the task.
@@ -32,15 +26,12 @@ void disown_task(GstPad* pad) {
 
 }  // namespace
 
-OwnThread::OwnThread(GstPad* pad, Work work) : pad_(pad), work_(std::move(work)) {
-  sem_init(&wake_up_, 0, 0);
-}
-
-OwnThread::~OwnThread() { sem_destroy(&wake_up_); }
-
 bool OwnThread::start() {
-  interrupted_ = false;
-  wake();
+  {
+    const std::scoped_lock lock(mutex_);
+    interrupted_ = false;
+    has_work_ = true;
+  }
   const auto loop = [](gpointer given) {
     auto* self = static_cast<OwnThread*>(given);
     guarded(self->pad_, [self] { self->run(); });
@@ -50,12 +41,12 @@ bool OwnThread::start() {
   no_thread();
 }
 
-void OwnThread::publish(const Backlog& backlog) {
-  backlog_.store(backlog.next == Next::kData ? backlog.data_items : 0, std::memory_order_relaxed);
-}
-
 void OwnThread::wake() {
-  if (!woken_.exchange(true)) sem_post(&wake_up_);
+  {
+    const std::scoped_lock lock(mutex_);
+    has_work_ = true;
+  }
+  woken_.notify_one();
 }
 
 void OwnThread::pause() {
@@ -68,29 +59,24 @@ bool OwnThread::stop() {
   return gst_pad_stop_task(pad_) != FALSE;
 }
 
+// The pad's task calls this again and again.
 void OwnThread::run() {
-  if (sem_wait(&wake_up_) != 0) return;  // A signal. The task calls again.
-  woken_ = false;
-  const PinnedClock pinned;
-  while (!interrupted_ && (backlog_ > 1 && work_.end_batch ? work_off_backlog() : work_.step())) {
+  std::unique_lock lock(mutex_);
+  woken_.wait(lock, [this] { return has_work_ || interrupted_; });
+  has_work_ = false;
+  for (bool found = true; found && !interrupted_; lock.lock()) {
+    lock.unlock();
+    found = work_.step();
   }
-  if (interrupted_) gst_pad_pause_task(pad_);
-}
-
-bool OwnThread::work_off_backlog() {
-  const Time began = now();
-  in_batch_ = Scheduler::is_cheap(pace_);
-  const int most = in_batch_ ? kLargestBatch : 1;
-  int items = 0;
-  while (items < most && backlog_ > 0 && !interrupted_ && work_.step()) ++items;
-  if (std::exchange(in_batch_, false)) work_.end_batch();
-  if (items > 0) pace_.add((now() - began) / items);
-  return true;
+  const bool pauses = interrupted_;
+  lock.unlock();
+  if (pauses) gst_pad_pause_task(pad_);
 }
 
 void OwnThread::interrupt() {
+  const std::scoped_lock lock(mutex_);
   interrupted_ = true;
-  wake();
+  woken_.notify_one();
 }
 
 }  // namespace jit

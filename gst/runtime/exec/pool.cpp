@@ -8,7 +8,6 @@
 #include <utility>
 
 #include "gst/base/guard.hpp"
-#include "gst/base/spin.hpp"
 #include "gst/base/thread.hpp"
 #include "gst/runtime/exec/pooled_executor.hpp"
 #include "gst/runtime/exec/processors.hpp"
@@ -40,9 +39,7 @@ Pool::Membership::Membership(const std::string& name, std::size_t workers)
 
 Pool::Membership::~Membership() { pool_->leave(states_workers_); }
 
-Pool::Pool(std::string name) : name_(std::move(name)), alarm_([this] { ring(); }) {
-  spin_before_sleeping(mutex_);
-}
+Pool::Pool(std::string name) : name_(std::move(name)), alarm_([this] { ring(); }) {}
 
 std::size_t Pool::workers() const {
   const std::scoped_lock lock(mutex_);
@@ -102,21 +99,16 @@ void Pool::halt(PooledExecutor& executor) {
   refresh(executor, now());
 }
 
-void Pool::note(PooledExecutor& executor, bool at_once) {
+void Pool::note(PooledExecutor& executor) {
   const std::scoped_lock lock(mutex_);
   if (executor.halted_ || executor.running()) return;
   noted_.push_back(&executor);
   // While all places are taken, changes gather until a worker chooses again.
-  if (at_once && scheduler_.free_places() > 0) {
+  if (scheduler_.free_places() > 0) {
     dispatch(now());
   } else {
     ring_by(scheduler_.next_review());
   }
-}
-
-void Pool::dispatch() {
-  const std::scoped_lock lock(mutex_);
-  dispatch(now());
 }
 
 void Pool::step_aside(PooledExecutor& executor, std::optional<Time> until) {
@@ -135,7 +127,6 @@ void Pool::work() {
   Lock lock(mutex_);
   --called_;
   for (bool wanted = true; wanted;) {
-    const PinnedClock pinned;
     Time time = now();
     catch_up(time);
     while (auto* executor = static_cast<PooledExecutor*>(scheduler_.take(time))) {

@@ -72,9 +72,8 @@ class Pool : public std::enable_shared_from_this<Pool> {
   // For executors.
   void start(PooledExecutor& executor);
   void halt(PooledExecutor& executor);
-  /// Its load has changed. Without `at_once`, no worker is woken for it.
-  void note(PooledExecutor& executor, bool at_once);
-  void dispatch();
+  /// Its load has changed.
+  void note(PooledExecutor& executor);
   void step_aside(PooledExecutor& executor, std::optional<Time> until);
   void resume(PooledExecutor& executor);
 

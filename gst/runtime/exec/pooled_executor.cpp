@@ -5,19 +5,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "gst/runtime/exec/running_stage.hpp"
+
 namespace jit {
-namespace {
-
-// Reading the clock would be a tenth of a cheap item's cost, so a batch does it for so many at
-// once.
-constexpr std::size_t kItemsUntimed = 4;
-
-PooledExecutor*& running_here() {
-  thread_local PooledExecutor* executor = nullptr;
-  return executor;
-}
-
-}  // namespace
 
 PooledExecutor::PooledExecutor(const std::string& pool, GstPad* pad, Work work)
     : membership_(std::in_place, pool, 0),
@@ -27,7 +17,7 @@ PooledExecutor::PooledExecutor(const std::string& pool, GstPad* pad, Work work)
 
 PooledExecutor::~PooledExecutor() { pool_->halt(*this); }
 
-PooledExecutor* PooledExecutor::current() { return running_here(); }
+PooledExecutor* PooledExecutor::current() { return running_stage().worker; }
 
 bool PooledExecutor::start() {
   pool_->start(*this);
@@ -67,7 +57,7 @@ void PooledExecutor::set_weight(double weight) {
 
 void PooledExecutor::forget_outputs() {
   relinked_ = true;
-  touch();
+  wake();
 }
 
 void PooledExecutor::begin_wait() {
@@ -82,9 +72,7 @@ void PooledExecutor::end_wait() {
 
 void PooledExecutor::begin_appointment(std::optional<Time> until) {
   if (waits_ > 0) return;
-  if (in_batch_ && work_.before_wait) work_.before_wait();
   stepped_aside_ = true;
-  deferred_ = false;
   pool_->step_aside(*this, until);
 }
 
@@ -92,32 +80,8 @@ void PooledExecutor::end_appointment() {
   if (waits_ == 0 && stepped_aside_) pool_->resume(*this);
 }
 
-void PooledExecutor::touch() {
-  if (is_news()) pool_->note(*this, true);
-}
-
 void PooledExecutor::wake() {
-  if (!is_news()) return;
-  PooledExecutor* feeder = current();
-  bool at_once = true;
-  if (feeder != nullptr && feeder->paying_.get() == fed_by_ && !feeder->stepped_aside_ &&
-      next_ == Next::kData) {
-    at_once = !feeder->keeps_result();
-  }
-  pool_->note(*this, at_once);
-}
-
-// True if its worker will get to the stage that it has just fed about as soon as another could.
-bool PooledExecutor::keeps_result() {
-  if (in_batch_) return true;
-  deferred_ = !handed_over_ && handover_.is_prompt();
-  if (!handed_over_) handed_over_ = now();
-  return deferred_;
-}
-
-Time PooledExecutor::rough_time() {
-  const PooledExecutor* own = current();
-  return own != nullptr && own->in_batch_ ? own->step_began_ : now();
+  if (is_news()) pool_->note(*this);
 }
 
 Load PooledExecutor::read_load() {
@@ -135,28 +99,20 @@ std::shared_ptr<PooledExecutor> PooledExecutor::begin_run() {
 std::size_t PooledExecutor::run(Time& time) {
   const Time quantum_ends = time + Scheduler::kQuantum;
   const Next first = load.next;
-  running_here() = this;
+  running_stage().worker = this;
   stepped_aside_ = false;
-  in_batch_ = first == Next::kData && load.input > 1 && is_cheap();
   if (first != Next::kEvent && relinked_) relinked_ = false;
   GST_PAD_STREAM_LOCK(pad_);
   if (work_.plan && std::exchange(planned_, turn()) != turn()) work_.plan(planned_);
   std::size_t items = 0;
   for (bool more = true; more;) {
-    step_began_ = time;
     more = work_.step();
     items += more ? 1 : 0;
-    if (more && in_batch_ && items % kItemsUntimed != 0 && items < batch() && can_go_on(first))
-      continue;
     time = now();
-    if (const auto since = std::exchange(handed_over_, std::nullopt))
-      handover_.observe(time - *since);
     more = more && time < quantum_ends && items < batch() && can_go_on(first);
-    if (std::exchange(deferred_, false) && more) pool_->dispatch();
   }
-  if (in_batch_ && work_.end_batch) work_.end_batch();
   GST_PAD_STREAM_UNLOCK(pad_);
-  running_here() = nullptr;
+  running_stage().worker = nullptr;
   return items;
 }
 
@@ -178,7 +134,7 @@ void PooledExecutor::Feedback::report(std::size_t items, bool full) {
   if (!feeder_ || (count == items_ && full == full_)) return;
   feeder_->output_ += count - std::exchange(items_, count);
   if (std::exchange(full_, full) != full) feeder_->full_outputs_ += full ? 1 : -1;
-  if (feeder_->next_ != Next::kNothing) feeder_->touch();
+  if (feeder_->next_ != Next::kNothing) feeder_->wake();
 }
 
 void PooledExecutor::Feedback::reset() {

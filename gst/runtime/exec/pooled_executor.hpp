@@ -9,7 +9,6 @@
 #include <mutex>
 #include <optional>
 
-#include "gst/core/sched/handover.hpp"
 #include "gst/runtime/exec/executor.hpp"
 #include "gst/runtime/exec/pool.hpp"
 
@@ -32,17 +31,13 @@ class PooledExecutor : public Executor,
 
   /// The one whose step the calling thread is running, if any.
   static PooledExecutor* current();
-  /// now(), or within a batch the start of the step, which costs less.
-  static Time rough_time();
 
   bool start() override;
   void pause() override;
   bool stop() override;
   void publish(const Backlog& backlog) override;
   void wake() override;
-  [[nodiscard]] bool is_woken() const override { return touched_; }
   void note_arrival(bool pushed) override;
-  [[nodiscard]] bool in_batch() const override { return in_batch_; }
   void set_weight(double weight) override;
   void forget_outputs() override;
 
@@ -74,8 +69,6 @@ class PooledExecutor : public Executor,
 
   /// True if the pool has to be told of a change.
   bool is_news() { return !touched_ && !touched_.exchange(true); }
-  void touch();
-  bool keeps_result();
   // The pool calls these, the first two with its lock.
   Load read_load();
   std::shared_ptr<PooledExecutor> begin_run();
@@ -101,11 +94,6 @@ class PooledExecutor : public Executor,
   // Only the thread that runs it uses these.
   std::shared_ptr<Account> paying_;
   Turn planned_;
-  Time step_began_;
-  Handover handover_;
-  std::optional<Time> handed_over_;
-  bool in_batch_ = false;
-  bool deferred_ = false;
   bool stepped_aside_ = false;
   int waits_ = 0;
 };

@@ -31,7 +31,7 @@ struct SharedCrowd {
   /// Needs the lock. Call it after any change.
   void call_next(Time now, const Turns* caller = nullptr) {
     if (const bool is = crowd.overload().crowded(); crowded.exchange(is) != is)
-      GST_CAT_INFO(debug_category(), is ? "cameras take turns" : "cameras run free");
+      GST_CAT_INFO(sched_log(), is ? "cameras take turns" : "cameras run free");
     const std::optional<UnitId> next = crowd.next(now);
     if (next && gates.at(*next) != caller) gates.at(*next)->alarm_.set(now);
   }
@@ -125,7 +125,7 @@ void Seat::count(Time now, const Done& done) {
     usage.computing = usage_->computing - before->computing;
     usage.queuing = usage_->queuing - before->queuing;
   }
-  GST_CAT_LOG(debug_category(),
+  GST_CAT_LOG(sched_log(),
               "%" G_GUINT64_FORMAT " frames of gate %" G_GINT64_MODIFIER
               "x took %.4f s: computing %.4f, queuing %.4f",
               usage.frames, gate, to_seconds(usage.working), to_seconds(usage.computing),

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <ranges>
 
-#include "gst/runtime/exec/blocked.hpp"
+#include "gst/runtime/exec/running_stage.hpp"
 #include "gst/runtime/stage/stats.hpp"
 #include "gst/runtime/stream/control_events.hpp"
 
@@ -96,7 +96,6 @@ void Fuse::set_paused(bool paused) {
 void Fuse::set_flushing(GstPad* pad, bool flushing) {
   const std::shared_ptr<Input> input = find(pad);
   if (!input) return;
-  input->uplink.forget_way();
   const std::scoped_lock lock(mutex_);
   if (input->removed) return;
   input->flushing = flushing;

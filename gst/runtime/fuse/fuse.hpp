@@ -86,7 +86,7 @@ class Fuse {
     GstPad* pad;
     unsigned number;
     std::string name;
-    Courier uplink;
+    MessageSender uplink;
     FuseInput reader;
     /// Only the pad's thread changes it, under the lock.
     std::optional<Pacing> pacing;

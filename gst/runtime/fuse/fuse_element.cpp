@@ -42,14 +42,11 @@ FuseElement::FuseElement(GstElement* self)
     : self_(self),
       output_(gst_pad_new_from_template(gst_element_get_pad_template(self, "src"), "src")),
       pool_(self),
-      stage_(self, pool_, nullptr, output_, hooks()),
+      stage_(self, pool_, nullptr, output_),
       fuse_(self, stage_),
       flush_(self, fuse_, stage_),
-      merger_(self, output_, fuse_, stage_.control()),
-      stats_(self, [this](GstStructure* fields) {
-        fuse_.describe(fields);
-        describe(stage_, fields);
-      }) {
+      merger_(self, output_, fuse_, stage_.control()) {
+  stage_.attach(*this);
   gst_pad_set_element_private(output_, this);
   gst_pad_set_event_function(output_, pad_function<&FuseElement::src_event>);
   gst_pad_set_query_function(output_, pad_function<&FuseElement::src_query>);
@@ -59,20 +56,13 @@ FuseElement::FuseElement(GstElement* self)
   mark_unnamed(self);
 }
 
-Stage::Hooks FuseElement::hooks() {
-  Stage::Hooks hooks;
-  hooks.head = [this](const Outbox& messages) { fuse_.reconsider(messages); };
-  hooks.stepped = [this] {
-    fuse_.reconsider({});
-    stats_.post_if_due();
-  };
-  hooks.before_eos = [this] { stats_.post(); };
-  hooks.push = [this](BufferPtr carrier) {
-    fuse_.reconsider({});  // There is room for another set now.
-    return merger_.push(std::move(carrier));
-  };
-  hooks.push_event = [this](EventPtr event) { merger_.push(std::move(event)); };
-  return hooks;
+GstFlowReturn FuseElement::push(GstPad* /*src_pad*/, BufferPtr carrier) {
+  fuse_.reconsider({});  // There is room for another set now.
+  return merger_.push(std::move(carrier));
+}
+
+void FuseElement::push_event(GstPad* /*src_pad*/, EventPtr event) {
+  merger_.push(std::move(event));
 }
 
 GstPad* FuseElement::request_pad(GstPadTemplate* from, const gchar* name) {
@@ -207,7 +197,6 @@ gboolean FuseElement::activate_src(GstPadMode mode, gboolean active) {
   cycle_posted_ = false;
   seen_downstream_.clear();
   seen_upstream_.clear();
-  stats_.reset();
   flush_.reset();
   fuse_.start();
   return stage_.activate();

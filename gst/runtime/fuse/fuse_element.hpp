@@ -16,7 +16,7 @@ namespace jit {
 /// Gives a join and its stage their pads, and routes events and queries among them.
 ///
 /// The bin's only child is a mixer, if it has one. The pads are the bin's own.
-class FuseElement {
+class FuseElement : private Head {
  public:
   using Parent = GstBin;
 
@@ -35,10 +35,14 @@ class FuseElement {
   [[nodiscard]] GstElement* self() const { return self_; }
   [[nodiscard]] Fuse& fuse() { return fuse_; }
   [[nodiscard]] PoolChoice& pool() { return pool_; }
-  [[nodiscard]] Stats& stats() { return stats_; }
+  [[nodiscard]] Stats& stats() { return stage_.stats(); }
 
  private:
-  Stage::Hooks hooks();
+  void reconsider(const Outbox& messages) override { fuse_.reconsider(messages); }
+  GstFlowReturn push(GstPad* src_pad, BufferPtr carrier) override;
+  void push_event(GstPad* src_pad, EventPtr event) override;
+  void describe(GstStructure* fields) const override { fuse_.describe(fields); }
+
   GstFlowReturn chain(GstPad* pad, GstBuffer* buffer);
   gboolean sink_event(GstPad* pad, GstEvent* sent);
   gboolean sink_query(GstPad* pad, GstQuery* query);
@@ -54,7 +58,6 @@ class FuseElement {
   Fuse fuse_;
   FuseFlush flush_;
   Merger merger_;
-  Stats stats_;
   SeenEvents seen_downstream_;
   SeenEvents seen_upstream_;
   std::atomic<bool> cycle_posted_ = false;

@@ -31,7 +31,6 @@ bool Fuse::sink_event(GstPad* pad, EventPtr event) {
   if (!input) return false;
   const GstEventType type = GST_EVENT_TYPE(event.get());
   const bool begins = type == GST_EVENT_STREAM_START || type == GST_EVENT_SEGMENT;
-  if (begins) input->uplink.forget_way();
   const bool live = begins && input->reader.restart(input->pacing);
   bool taken = false;
   update([&](Errands&) {

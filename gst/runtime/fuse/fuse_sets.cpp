@@ -88,7 +88,7 @@ void Fuse::admit(const Join::Set& chosen, Time now, const Outlet& outlet, Errand
   Counts& counts = state_.counts;
   counts.discarded += chosen.members.size() - present;
   if (present > 0) ++(complete ? counts.complete : counts.partial);
-  GST_CAT_LOG_OBJECT(debug_category(), owner_, "set of %zu inputs out of %zu, skew %.4f s", present,
+  GST_CAT_LOG_OBJECT(fuse_log(), owner_, "set of %zu inputs out of %zu, skew %.4f s", present,
                      inputs_.size(), to_seconds(set.skew()));
   if (present > 0 && (complete || settings_.partial == Partial::kForward)) {
     state_.prerolled = true;

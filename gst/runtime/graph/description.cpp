@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <array>
 
+#include "gst/runtime/graph/stock_elements.hpp"
 #include "gst/runtime/graph/topology.hpp"
-#include "gst/runtime/stage/sink_waits.hpp"
 
 namespace jit {
 namespace {
@@ -30,9 +30,9 @@ bool expose(GstElement* bin, const char* end_name, const char* pad_name) {
 
 // Such as compositor and audiomixer, or a bin around one, as glvideomixer is.
 bool mixes(GstElement* element) {
-  if (!GST_IS_BIN(element)) return is_mixer(element);
+  if (!GST_IS_BIN(element)) return is(Trait::kMixer, element);
   return std::ranges::any_of(collect<GstElement>(gst_bin_iterate_elements(GST_BIN(element))),
-                             [](const auto& child) { return is_mixer(child.get()); });
+                             [](const auto& child) { return is(Trait::kMixer, child.get()); });
 }
 
 // The description goes between two plain elements. The parser then takes caps at either end, and

@@ -2,5 +2,6 @@ jit_sources += files(
   'description.cpp',
   'message_sender.cpp',
   'query_scope.cpp',
+  'stock_elements.cpp',
   'topology.cpp',
 )

@@ -4,30 +4,24 @@
 
 #include <algorithm>
 
+#include "gst/base/log.hpp"
 #include "gst/runtime/graph/topology.hpp"
 #include "gst/runtime/stream/control_events.hpp"
 
 namespace jit {
 
-void Courier::send(EventPtr message) {
-  if (way_is_clear()) gst_pad_push_event(pad_.get(), message.release());
+void MessageSender::send(EventPtr message) const {
+  const bool blocked = std::ranges::any_of(
+      way_from(pad_.get()), [](const auto& pad) { return gst_pad_is_blocked(pad.get()); });
+  GST_CAT_LOG_OBJECT(stage_log(), pad_.get(), "%s %" GST_PTR_FORMAT,
+                     blocked ? "a pad on the way is blocked, dropping" : "sending", message.get());
+  if (!blocked) gst_pad_push_event(pad_.get(), message.release());
 }
 
-void Courier::send(const Outbox& messages) {
+void MessageSender::send(const Outbox& messages) const {
   if (messages.instant) send(to_event(*messages.instant));
   if (messages.bottleneck) send(to_event(*messages.bottleneck));
   if (messages.sync) send(to_event(*messages.sync));
-}
-
-void Courier::forget_way() {
-  const std::scoped_lock lock(mutex_);
-  way_.clear();
-}
-
-bool Courier::way_is_clear() {
-  const std::scoped_lock lock(mutex_);
-  if (way_.empty()) way_ = way_from(pad_.get());
-  return std::ranges::none_of(way_, [](const auto& pad) { return gst_pad_is_blocked(pad.get()); });
 }
 
 }  // namespace jit

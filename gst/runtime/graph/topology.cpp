@@ -14,13 +14,13 @@
 
 #include "gst/base/object_lock.hpp"
 #include "gst/jit/gstjitevent.h"
-#include "gst/runtime/stage/queue_watch.hpp"
-#include "gst/runtime/stage/sink_waits.hpp"
+#include "gst/runtime/graph/stock_elements.hpp"
 
 namespace jit {
 namespace {
 
 constexpr const char* kStageStart = "jit-stage-start";
+constexpr const char* kDomainStart = "jit-domain-start";
 constexpr const char* kReplicated = "jit-replicated";
 constexpr const char* kRecordingBranch = "jit-recording-branch";
 constexpr const char* kUnnamed = "jit-unnamed";
@@ -29,57 +29,31 @@ bool marked(gpointer element, const char* mark) {
   return g_object_get_data(G_OBJECT(element), mark) != nullptr;
 }
 
-std::string_view factory_name(GstElement* element) {
-  GstElementFactory* factory = gst_element_get_factory(element);
-  return factory != nullptr ? GST_OBJECT_NAME(factory) : "";
-}
-
-// A bin that only groups what the user wrote, unlike decodebin, whose insides mean nothing to them.
 bool is_grouping(GstElement* element) {
-  const std::string_view factory = factory_name(element);
-  return GST_IS_BIN(element) && (marked(element, kUnnamed) || factory.empty() || factory == "bin" ||
-                                 factory == "pipeline");
+  return is(Trait::kGrouping, element) || (GST_IS_BIN(element) && marked(element, kUnnamed));
 }
 
 bool is_users(GstElement* element) {
-  if (is_grouping(element) || marked(element, kUnnamed) || factory_name(element) == "capsfilter") {
+  if (is_grouping(element) || marked(element, kUnnamed) || is(Trait::kUnnamed, element))
     return false;
-  }
   const ObjectPtr<GstObject> parent(gst_object_get_parent(GST_OBJECT(element)));
   return !parent || !GST_IS_ELEMENT(parent.get()) || is_grouping(GST_ELEMENT(parent.get()));
 }
 
-// What comes out of such an element is not in step with what one stage puts in.
-bool decouples(GstElement* element) {
-  const std::string_view factory = factory_name(element);
-  return GST_IS_AGGREGATOR(element) || factory == "queue" || factory == "queue2" ||
-         factory == "multiqueue";
-}
-
-// It may hold one input's thread until another's comes, as `adder` and `concat` do.
-bool gathers(GstElement* element) {
-  return count_pads(element, GST_PAD_SINK) > 1 && !GST_IS_BIN(element) && !is_muxer(element);
-}
-
-bool is_sink_bin(GstElement* element) {
-  return GST_IS_BIN(element) && !is_grouping(element) && count_pads(element, GST_PAD_SRC) == 0 &&
-         has_any_flag(element, GST_ELEMENT_FLAG_SINK);
-}
-
 class Surveyor {
  public:
-  Reach run(GstPad* source_pad, bool follow_queues) {
+  Reach run(GstPad* src_pad, bool follow_queues) {
     follow_queues_ = follow_queues;
     // A bin that is itself the start of a stage runs its children in that stage.
-    name_children(ObjectPtr<GstElement>(gst_pad_get_parent_element(source_pad)).get());
-    pending_.push_back({retain(source_pad), true});
+    name_children(ObjectPtr<GstElement>(gst_pad_get_parent_element(src_pad)).get());
+    pending_.push_back({retain(src_pad), true});
     while (!pending_.empty()) {
       const Output output = std::move(pending_.back());
       pending_.pop_back();
       ObjectPtr<GstPad> input(gst_pad_get_peer(output.pad.get()));
       if (input && seen_.insert(input.get()).second) visit(std::move(input), output.own_thread);
     }
-    if (reach_.name.empty()) name_after_owner(source_pad);
+    if (reach_.name.empty()) name_after_owner(src_pad);
     return std::move(reach_);
   }
 
@@ -98,21 +72,21 @@ class Surveyor {
         name_children(
             collect<GstElement>(gst_bin_iterate_elements(GST_BIN(element.get()))).back().get());
       // A queue inside another element may hold frames by design, as splitmuxsink's holds a GOP.
-      if (follow_queues_ && own_thread && factory_name(element.get()) == "queue" &&
-          is_users(element.get()) && can_watch(element.get())) {
+      if (follow_queues_ && own_thread && is(Trait::kQueue, element.get()) &&
+          is_users(element.get()) && queue_is_plain(element.get())) {
         reach_.queues.push_back(std::move(element));
         return;
       }
       if (is_users(element.get()) && seen_.insert(element.get()).second) add_name(element.get());
-      if (keeps_appointments(element.get())) reach_.appointments.push_back(retain(input.get()));
-      own_thread = own_thread && !decouples(element.get());
+      if (is(Trait::kWaiting, element.get())) reach_.waiting_pads.push_back(retain(input.get()));
+      own_thread = own_thread && !is(Trait::kDecoupling, element.get());
     }
 
     // A ghost pad's internal link leads into or out of its bin.
     auto outputs = collect<GstPad>(gst_pad_iterate_internal_links(input.get()));
-    if (element && GST_IS_BASE_SINK(element.get())) {
+    if (element && is(Trait::kSink, element.get())) {
       reach_.has_sink |= own_thread;
-      reach_.uses_latency |= gst_base_sink_get_sync(GST_BASE_SINK(element.get())) != FALSE;
+      reach_.uses_latency |= is(Trait::kDisplay, element.get());
     } else if (outputs.empty() || (element && GST_IS_AGGREGATOR(element.get()))) {
       reach_.uses_latency = true;
     }
@@ -120,9 +94,10 @@ class Surveyor {
   }
 
   void note_waits(GstElement* element, GstPad* input, bool own_thread) {
-    if (own_thread && (gathers(element) || decouples(element)))
+    if (own_thread && (is(Trait::kGathering, element) || is(Trait::kDecoupling, element)))
       reach_.crossings.push_back(retain(input));
-    if (is_sink_bin(element)) reach_.sink_bins.push_back(retain(input));
+    if (is(Trait::kSinkBin, element) && !is_grouping(element))
+      reach_.sink_bins.push_back(retain(input));
   }
 
   void name_children(GstElement* bin) {
@@ -132,8 +107,8 @@ class Surveyor {
     }
   }
 
-  void name_after_owner(GstPad* source_pad) {
-    ObjectPtr<GstObject> owner(gst_pad_get_parent(source_pad));
+  void name_after_owner(GstPad* src_pad) {
+    ObjectPtr<GstObject> owner(gst_pad_get_parent(src_pad));
     if (owner && GST_IS_ELEMENT(owner.get()) &&
         gst_element_get_factory(GST_ELEMENT(owner.get())) == nullptr) {
       owner.reset(gst_object_get_parent(owner.get()));
@@ -142,9 +117,8 @@ class Surveyor {
   }
 
   void add_name(GstElement* element) {
-    const StringPtr raw(gst_element_get_name(element));
-    const StringPtr name(g_utf8_make_valid(raw.get(), -1));
-    const std::string longer = reach_.name + (reach_.name.empty() ? "" : "+") + name.get();
+    const std::string longer =
+        reach_.name + (reach_.name.empty() ? "" : "+") + stage_name_of(element);
     if (longer.size() <= GST_JIT_MAX_NAME_LENGTH) reach_.name = longer;
   }
 
@@ -154,18 +128,9 @@ class Surveyor {
   std::set<const void*> seen_;
 };
 
-bool writes_files(GstElement* element) {
-  const gchar* kind = gst_element_get_metadata(element, GST_ELEMENT_METADATA_KLASS);
-  // fdsink has no location, and more likely feeds another program.
-  return g_strcmp0(kind, "Sink/File") == 0 &&
-         g_object_class_find_property(G_OBJECT_GET_CLASS(element), "location") != nullptr;
-}
-
 bool starts_stage(GstElement* element) { return marked(element, kStageStart); }
 
-bool has_gate(GstElement* element) {
-  return factory_name(element) == "jitsrc" || factory_name(element) == "typebroker";
-}
+bool has_gate(GstElement* element) { return is(Trait::kGate, element); }
 
 // The pads from `start` on, up to the elements that `ends` picks, if it is given.
 std::vector<ObjectPtr<GstPad>> walk(GstPad* start, bool (*ends)(GstElement*) = nullptr) {
@@ -187,11 +152,24 @@ std::vector<ObjectPtr<GstPad>> walk(GstPad* start, bool (*ends)(GstElement*) = n
   return way;
 }
 
+bool has_fork_before(GstPad* sink_pad, std::set<const GstPad*>& seen) {
+  const ObjectPtr<GstPad> peer(gst_pad_get_peer(sink_pad));
+  if (!peer || !seen.insert(peer.get()).second || marked(peer.get(), kDomainStart)) return false;
+  const ObjectPtr<GstElement> element(gst_pad_get_parent_element(peer.get()));
+  if (element && !GST_IS_BIN(element.get()) && count_pads(element.get(), GST_PAD_SRC) > 1)
+    return true;
+  return std::ranges::any_of(collect<GstPad>(gst_pad_iterate_internal_links(peer.get())),
+                             [&](const auto& pad) { return has_fork_before(pad.get(), seen); });
+}
+
 }  // namespace
 
-Reach survey(GstPad* source_pad, bool follow_queues) {
-  return Surveyor().run(source_pad, follow_queues);
+bool is_behind_fork(GstPad* sink_pad) {
+  std::set<const GstPad*> seen;
+  return has_fork_before(sink_pad, seen);
 }
+
+Reach survey(GstPad* src_pad, bool follow_queues) { return Surveyor().run(src_pad, follow_queues); }
 
 std::vector<ObjectPtr<GstPad>> way_from(GstPad* start) { return walk(start, starts_stage); }
 
@@ -210,23 +188,22 @@ bool negotiates_faithfully(GstPad* input) {
   return has_source;
 }
 
-bool leads_to_muxer(GstPad* source_pad) {
-  return std::ranges::any_of(walk(source_pad), [](const auto& pad) {
+bool leads_to_muxer(GstPad* src_pad) {
+  return std::ranges::any_of(walk(src_pad), [](const auto& pad) {
     const ObjectPtr<GstElement> element(gst_pad_get_parent_element(pad.get()));
-    return element && is_muxer(element.get());
+    return element && is(Trait::kMuxer, element.get());
   });
 }
 
-Destinations destinations_of(GstPad* source_pad) {
+Destinations destinations_of(GstPad* src_pad) {
   Destinations found;
-  for (const auto& pad : walk(source_pad, has_gate)) {
+  for (const auto& pad : walk(src_pad, has_gate)) {
     const ObjectPtr<GstElement> element(
         GST_PAD_IS_SINK(pad.get()) ? gst_pad_get_parent_element(pad.get()) : nullptr);
     if (!element) continue;
-    found.recorder |= is_muxer(element.get()) || writes_files(element.get());
-    found.join |= factory_name(element.get()) == "jitfuse";
-    found.display |= GST_IS_BASE_SINK(element.get()) &&
-                     gst_base_sink_get_sync(GST_BASE_SINK(element.get())) != FALSE;
+    found.recorder |= is(Trait::kMuxer, element.get()) || is(Trait::kFileSink, element.get());
+    found.join |= is(Trait::kJoin, element.get());
+    found.display |= is(Trait::kDisplay, element.get());
     found.recording_branch |= marked(pad.get(), kRecordingBranch);
   }
   return found;
@@ -234,6 +211,11 @@ Destinations destinations_of(GstPad* source_pad) {
 
 void mark_recording_branch(GstPad* input, bool has_one) {
   g_object_set_data(G_OBJECT(input), kRecordingBranch, has_one ? input : nullptr);
+}
+
+std::string stage_name_of(GstElement* element) {
+  const StringPtr name(gst_element_get_name(element));
+  return StringPtr(g_utf8_make_valid(name.get(), -1)).get();
 }
 
 bool has_late_pads(GstElement* element) {
@@ -252,6 +234,10 @@ ObjectPtr<GstElement> top_level(GstElement* element) {
 
 void mark_stage_start(GstElement* element) {
   g_object_set_data(G_OBJECT(element), kStageStart, element);
+}
+
+void mark_domain_start(GstPad* src_pad) {
+  g_object_set_data(G_OBJECT(src_pad), kDomainStart, src_pad);
 }
 
 void mark_replicated(GstElement* element) {

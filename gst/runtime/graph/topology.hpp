@@ -14,22 +14,22 @@ namespace jit {
 struct Reach {
   /// The user's elements, for people to read.
   std::string name;
-  /// Input pads of the elements that may hold a frame for an appointment.
-  std::vector<ObjectPtr<GstPad>> appointments;
+  /// Sink pads of the elements with Trait::kWaiting.
+  std::vector<ObjectPtr<GstPad>> waiting_pads;
   /// Stock queues that this stage's thread feeds, and that are stages of their own.
   std::vector<ObjectPtr<GstElement>> queues;
   /// Whether anything here may act on the pipeline's latency.
   bool uses_latency = false;
-  /// Input pads of the stock elements at which it may have to wait for another thread.
+  /// Sink pads of the stock elements at which it may have to wait for another thread.
   std::vector<ObjectPtr<GstPad>> crossings;
-  /// Input pads of the sinks that are bins.
+  /// Sink pads of the sinks that are bins.
   std::vector<ObjectPtr<GstPad>> sink_bins;
   /// Whether its own thread reaches a sink.
   bool has_sink = false;
 };
 
 /// `follow_queues` ends the stage at stock queues that can be watched.
-Reach survey(GstPad* source_pad, bool follow_queues);
+Reach survey(GstPad* src_pad, bool follow_queues);
 
 /// The pads that an event passes, from `start` to the neighbouring stages on that side.
 std::vector<ObjectPtr<GstPad>> way_from(GstPad* start);
@@ -37,8 +37,11 @@ std::vector<ObjectPtr<GstPad>> way_from(GstPad* start);
 /// Whether all that a caps query upstream of `input` offers can really be had: there is a source,
 /// and nothing in between but transforms and queues.
 bool negotiates_faithfully(GstPad* input);
+/// Whether the pad shares its gate with other branches, as it does behind a `tee`.
+bool is_behind_fork(GstPad* sink_pad);
+
 /// Whether there is a muxer anywhere downstream.
-bool leads_to_muxer(GstPad* source_pad);
+bool leads_to_muxer(GstPad* src_pad);
 
 /// What there is downstream of a gate, up to the next gates.
 struct Destinations {
@@ -47,9 +50,12 @@ struct Destinations {
   bool display = false;           ///< A sink that waits for the clock.
   bool recording_branch = false;  ///< A broker with a branch that records each of its frames.
 };
-Destinations destinations_of(GstPad* source_pad);
+Destinations destinations_of(GstPad* src_pad);
 /// For a broker's sink pad.
 void mark_recording_branch(GstPad* input, bool has_one);
+
+/// The element's name, as valid UTF-8.
+std::string stage_name_of(GstElement* element);
 
 /// Its pipeline, or else itself.
 ObjectPtr<GstElement> top_level(GstElement* element);
@@ -57,6 +63,8 @@ bool has_late_pads(GstElement* element);
 
 /// Marks an element whose input pad begins a stage.
 void mark_stage_start(GstElement* element);
+/// Marks the pad through which a gate's frames leave.
+void mark_domain_start(GstPad* src_pad);
 /// Marks a bin that runs copies of one description beside its pads.
 void mark_replicated(GstElement* element);
 /// Marks an element of ours that users did not write, and so is left out of names.

@@ -8,6 +8,7 @@
 #include "gst/base/element.hpp"
 #include "gst/base/log.hpp"
 #include "gst/base/probe.hpp"
+#include "gst/runtime/source/gate.hpp"
 #include "gst/runtime/stream/caps_types.hpp"
 #include "gst/runtime/stream/media.hpp"
 
@@ -33,7 +34,6 @@ CameraThrottle::CameraThrottle(StageElement& parts) : parts_(parts), input_(inpu
 void CameraThrottle::enable(bool enabled) {
   enabled_ = enabled;
   if (!enabled) return;
-  // Only now, since a probe costs each frame its short cut past the bin's ghost pad.
   std::call_once(probed_, [this] {
     add_probe(input_.get(), kIntercepted,
               [this](GstPad*, GstPadProbeInfo* info) { return intercept(info); });
@@ -80,13 +80,13 @@ void CameraThrottle::steer() {
   rates_.asked = rate;
   if (!among(rates_.own, rate)) rates_.own.push_back(rate);
   lock.unlock();
-  GST_CAT_INFO_OBJECT(debug_category(), input_.get(), "asking the camera for %d/%d frames a second",
+  GST_CAT_INFO_OBJECT(gate_log(), input_.get(), "asking the camera for %d/%d frames a second",
                       rate.frames, rate.seconds);
   renegotiate();
 }
 
 std::optional<CaptureRate::Need> CameraThrottle::need(Time now) const {
-  const Gate& gate = parts_.gate();
+  const Gate& gate = *gate_of(parts_);
   const Control& control = parts_.stage().control();
   const GateSettings settings = gate.settings();
   const bool skips =
@@ -131,7 +131,7 @@ GstPadProbeReturn CameraThrottle::on_caps(GstPadProbeInfo* info) {
   rates_.hidden = told ? rate : std::nullopt;
   lock.unlock();
   if (before.own.empty()) return GST_PAD_PROBE_OK;
-  parts_.gate().forget_caps();
+  gate_of(parts_)->forget_caps();
   // The camera has changed more than its rate, and must not be left at the one it was asked for.
   if (news && before.asked) {
     let_go();
@@ -217,7 +217,7 @@ std::optional<bool> CameraThrottle::answer_allocation(GstQuery* query) {
                       nullptr);
   };
   ask_about(told);
-  const bool answered = parts_.gate().sink_query(query);
+  const bool answered = gate_of(parts_)->sink_query(query);
   ask_about(caps);
   return answered;
 }

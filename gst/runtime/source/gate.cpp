@@ -9,6 +9,7 @@
 
 #include "gst/base/log.hpp"
 #include "gst/jit/gstjitmeta.h"
+#include "gst/runtime/graph/topology.hpp"
 #include "gst/runtime/stream/control_events.hpp"
 
 namespace jit {
@@ -23,13 +24,27 @@ constexpr double kSkippingPace = 1.05;
 
 }  // namespace
 
-Gate::Gate(GstElement* owner, GstPad* input, GstPad* output, Stage& stage)
-    : owner_(owner),
-      pad_(input),
-      output_(output),
-      stage_(stage),
+Gate::Gate(Stage& stage, GstElement* owner)
+    : PadHead(stage),
+      owner_(owner),
+      pad_(stage.sink_pad()),
+      output_(stage.src_pad()),
       turns_([this] { reconsider({}); }),
-      alarm_([this] { reconsider({}); }) {}
+      alarm_([this] { reconsider({}); }) {
+  mark_domain_start(output_);
+}
+
+void Gate::describe(GstStructure* fields) const {
+  const Counts counts = this->counts();
+  set_field(fields, "admitted", counts.admitted);
+  set_field(fields, "skipped",
+            counts.skipped_busy + counts.skipped_rate + counts.skipped_overflow +
+                counts.skipped_undecodable);
+  set_field(fields, "skipped-busy", counts.skipped_busy);
+  set_field(fields, "skipped-rate", counts.skipped_rate);
+  set_field(fields, "skipped-overflow", counts.skipped_overflow);
+  set_field(fields, "skipped-undecodable", counts.skipped_undecodable);
+}
 
 GateSettings Gate::settings() const {
   const std::scoped_lock lock(mutex_);
@@ -82,7 +97,7 @@ void Gate::reconsider(const Outbox& messages) {
   if (listener_) listener_();
 }
 
-void Gate::take_turn() {
+void Gate::take_offer() {
   const std::scoped_lock lock(mutex_);
   pump(now(), Occasion::kTurn);
 }
@@ -236,7 +251,7 @@ void Gate::release_head(Time now) {
 
 BufferPtr Gate::stamp(Frame frame, const FrameTraits& traits, Time now) {
   ++state_.counts.admitted;
-  GST_CAT_LOG_OBJECT(debug_category(), owner_, "admitting %" GST_PTR_FORMAT, frame.buffer.get());
+  GST_CAT_LOG_OBJECT(gate_log(), owner_, "admitting %" GST_PTR_FORMAT, frame.buffer.get());
   // The flag is worth even a copy.
   if (traits.discont && !GST_BUFFER_IS_DISCONT(frame.buffer.get())) {
     frame.buffer.reset(gst_buffer_make_writable(frame.buffer.release()));

@@ -19,7 +19,7 @@
 #include "gst/runtime/source/memory_share.hpp"
 #include "gst/runtime/source/recorder_watch.hpp"
 #include "gst/runtime/source/skipping.hpp"
-#include "gst/runtime/stage/stage.hpp"
+#include "gst/runtime/stage/stage_element.hpp"
 #include "gst/runtime/stream/capture_time.hpp"
 
 namespace jit {
@@ -27,7 +27,7 @@ namespace jit {
 /// Where a domain begins: stands before a stage, and lets frames in when the control law says so.
 ///
 /// A live source is drained into a slot and never waits. Any other is held back and loses nothing.
-class Gate : public Configurable {
+class Gate final : public PadHead, public Configurable {
  public:
   struct Counts {
     std::uint64_t admitted = 0;
@@ -38,7 +38,12 @@ class Gate : public Configurable {
   };
 
   /// Warnings are posted in the name of `owner`.
-  Gate(GstElement* owner, GstPad* input, GstPad* output, Stage& stage);
+  Gate(Stage& stage, GstElement* owner);
+
+  [[nodiscard]] bool paces() const override { return true; }
+  void set_active(bool active) override { active ? start() : stop(); }
+  GstFlowReturn chain(Item data) override;
+  void describe(GstStructure* fields) const override;
 
   [[nodiscard]] GateSettings settings() const override;
   void configure(const std::function<void(GateSettings&)>& change) override;
@@ -66,12 +71,12 @@ class Gate : public Configurable {
   /// For a frame that is not offered because of the consumer's rate.
   void count_thinned();
   void forget_caps() { input_.skipping.forget_caps(); }
-  bool sink_event(EventPtr event);
-  bool sink_query(GstQuery* query);
+  bool sink_event(EventPtr event) override;
+  bool sink_query(GstQuery* query) override;
   /// Call whenever the stage has news, with the messages that it passes upstream.
-  void reconsider(const Outbox& messages);
+  void reconsider(const Outbox& messages) override;
   /// A pool's worker has come for the frame that the stage was offered.
-  void take_turn();
+  void take_offer() override;
 
   /// When a frame should arrive to go in without waiting.
   [[nodiscard]] Wish appetite(Time now) const;
@@ -93,7 +98,7 @@ class Gate : public Configurable {
   /// Whether the last frame was treated as a live source's.
   [[nodiscard]] bool live() const;
   /// Zero unless frames of a live source have been timed.
-  [[nodiscard]] Duration source_period() const;
+  [[nodiscard]] Duration source_period() const override;
 
  private:
   struct Frame {
@@ -162,7 +167,6 @@ class Gate : public Configurable {
   GstElement* owner_;
   GstPad* pad_;
   GstPad* output_;
-  Stage& stage_;
   Input input_;
   std::atomic<bool> relays_ = false;
 
@@ -176,5 +180,8 @@ class Gate : public Configurable {
   Turns turns_;
   Alarm alarm_;
 };
+
+/// The gate of a jitsrc's element. Null if that has another head.
+inline Gate* gate_of(StageElement& element) { return dynamic_cast<Gate*>(&element.head()); }
 
 }  // namespace jit

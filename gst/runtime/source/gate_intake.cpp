@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "gst/runtime/exec/blocked.hpp"
+#include "gst/runtime/exec/running_stage.hpp"
 #include "gst/runtime/source/gate.hpp"
 #include "gst/runtime/stream/allocation.hpp"
 #include "gst/runtime/stream/control_events.hpp"
@@ -17,6 +17,20 @@ namespace {
 constexpr std::size_t kMostPassengers = 1024;
 
 }  // namespace
+
+GstFlowReturn Gate::chain(Item data) {
+  GstFlowReturn flow = GST_FLOW_OK;
+  if (const auto* list = std::get_if<BufferListPtr>(&data)) {
+    for (guint i = 0; i < gst_buffer_list_length(list->get()) && flow == GST_FLOW_OK; ++i)
+      flow = chain(BufferPtr(gst_buffer_ref(gst_buffer_list_get(list->get(), i))));
+    return flow;
+  }
+  flow = take(std::get<BufferPtr>(std::move(data)), {});
+  if (flow == GST_FLOW_OK) flow = hold();
+  // A gate reports even while its stage hangs.
+  stage_.stats().post_if_due();
+  return flow;
+}
 
 GstFlowReturn Gate::take(BufferPtr buffer, const Supply& supply) {
   if (const GstFlowReturn flow = stage_.flow(); flow != GST_FLOW_OK) return flow;

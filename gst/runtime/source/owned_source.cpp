@@ -137,7 +137,7 @@ void OwnedSource::restart() {
   const bool first_try = state_.delay == kFirstDelay;
   call.emplace(*this);
   lock.unlock();
-  GST_CAT_INFO_OBJECT(debug_category(), bin_, "restarting the source");
+  GST_CAT_INFO_OBJECT(source_log(), bin_, "restarting the source");
   ObjectPtr<GstElement> old = replace();
   state_lock.reset();
   if (old) gst_element_set_state(old.get(), GST_STATE_NULL);
@@ -267,7 +267,7 @@ void OwnedSource::check_drain() {
 // Sends the EOS in the source's place, and passes nothing more of the source's.
 void OwnedSource::cut_off() {
   if (state_.ending == Ending::kDrained || state_.ending == Ending::kCutOff || !state_.eos) return;
-  GST_CAT_INFO_OBJECT(debug_category(), bin_, "ending the stream without the source");
+  GST_CAT_INFO_OBJECT(source_log(), bin_, "ending the stream without the source");
   state_.ending = Ending::kCutOff;
   call_later(bin_, [this, call = std::make_shared<Call>(*this),
                     eos = std::shared_ptr<GstEvent>(share(state_.eos))] {

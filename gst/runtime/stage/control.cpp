@@ -7,11 +7,11 @@
 
 #include "gst/base/clock.hpp"
 #include "gst/base/log.hpp"
-#include "gst/base/spin.hpp"
 #include "gst/jit/gstjitmeta.h"
-#include "gst/runtime/graph/topology.hpp"
+#include "gst/runtime/graph/message_sender.hpp"
 #include "gst/runtime/stage/queue_watch.hpp"
 #include "gst/runtime/stage/sink_waits.hpp"
+#include "gst/runtime/stage/stage_output.hpp"
 #include "gst/runtime/stream/control_events.hpp"
 
 namespace jit {
@@ -20,24 +20,13 @@ namespace {
 // Linking announces itself. Unlinking and changes to properties such as `sync` do not.
 constexpr Duration kSurveyInterval = 2s;
 
-// Weak, because a stock queue's thread runs its stage from one callback to the next, and the watch
-// may be given up in between.
-std::weak_ptr<Control>& running() {
-  thread_local std::weak_ptr<Control> control;
-  return control;
-}
-
-bool is_paced(const std::optional<Pacing>& pacing) {
-  return pacing && pacing->policy != Policy::kOff;
-}
-
 Measures::Input input_of(const GstJitFrameMeta& meta, Time now) {
   const Time captured = std::min(Time(to_duration(meta.capture_time).value_or(0ns)), now);
   return {meta.origin, meta.sequence, captured,
           to_duration(meta.queuing_time).value_or(now - captured)};
 }
 
-Passage describe(GstBuffer* buffer, const GstJitFrameMeta* meta, GstPad* pad) {
+Passage passage_of(GstBuffer* buffer, const GstJitFrameMeta* meta, GstPad* pad) {
   Passage passage;
   if (buffer == nullptr) return passage;
   passage.running_time = running_time(pad, GST_BUFFER_DTS_OR_PTS(buffer));
@@ -51,61 +40,58 @@ Passage describe(GstBuffer* buffer, const GstJitFrameMeta* meta, GstPad* pad) {
 
 }  // namespace
 
-Control::State::State(bool first) : unit(new_unit_id(), first) {}
+Control::State::State(bool is_first) : first(is_first), unit(new_unit_id(), first) {}
 
-Control::Control(GstPad* input, GstPad* output, Upstream head)
-    : uplink_(input),
-      downlink_(output),
-      output_(retain(output)),
-      head_(std::move(head)),
-      state_(!!head_) {
-  spin_before_sleeping(mutex_);
-}
+Control::Control(Upstream upstream, std::unique_ptr<StageOutput> output)
+    : upstream_(std::move(upstream)), output_(std::move(output)) {}
 
 Control::~Control() { let_go(); }
 
-std::shared_ptr<Control> Control::current() { return running().lock(); }
+std::shared_ptr<Control> Control::current() {
+  return std::static_pointer_cast<Control>(running_stage().timer.lock());
+}
 
 template <class Change>
 void Control::apply(const Change& change) {
   std::unique_lock lock(mutex_);
   const Outbox outbox = change(state_, now());
+  const bool detached = state_.detached;
   lock.unlock();
-  send(outbox);
+  if (!detached) upstream_(outbox);
 }
 
-void Control::send(const Outbox& outbox) {
-  if (!detached_) head_ ? head_(outbox) : uplink_.send(outbox);
-}
-
-void Control::reset() {
+void Control::reset(bool first) {
   let_go();
   const std::scoped_lock lock(mutex_);
-  state_ = State(!!head_);
+  state_ = State(first);
 }
 
 void Control::let_go() {
-  std::vector<std::shared_ptr<QueueWatch>> queues;
-  std::unique_ptr<Alarm> reviews;
-  {
-    const std::scoped_lock lock(mutex_);
-    queues.swap(state_.queues);
-    reviews.swap(reviews_);
-    state_.unit.keep_waiting(0);
-    seat_.leave();
-  }
+  std::unique_lock lock(mutex_);
+  std::unique_ptr<Reviews> reviews = std::move(reviews_);
+  state_.unit.keep_waiting(0);
+  state_.surveyed.reset();
+  seat_.leave();
+  lock.unlock();
   reviews.reset();
-  surroundings_ = {};
-  uplink_.forget_way();
-  downlink_.forget_way();
-  relinked_ = true;
+  if (output_) output_->unwatch();
 }
 
 void Control::set_pacing(const std::optional<Pacing>& pacing) {
   const std::scoped_lock lock(mutex_);
   if (pacing == state_.unit.pacing()) return;
   state_.unit.set_pacing(pacing);
-  relinked_ = true;
+  state_.surveyed.reset();
+}
+
+void Control::set_name(std::string name) {
+  const std::scoped_lock lock(mutex_);
+  state_.unit.set_name(std::move(name));
+}
+
+void Control::set_detached(bool detached) {
+  const std::scoped_lock lock(mutex_);
+  state_.detached = detached;
 }
 
 void Control::set_workplace(const std::string& pool, std::size_t lanes) {
@@ -130,13 +116,10 @@ void Control::flush() {
 }
 
 void Control::interrupt() {
-  std::vector<std::shared_ptr<QueueWatch>> queues;
-  {
-    const std::scoped_lock lock(mutex_);
-    state_.unit.interrupt(now());
-    queues = state_.queues;
-  }
-  for (const auto& queue : queues) queue->control().interrupt();
+  std::unique_lock lock(mutex_);
+  state_.unit.interrupt(now());
+  lock.unlock();
+  for (const auto& queue : output_->queues()) queue->control().interrupt();
 }
 
 void Control::keep_waiting(std::size_t count) {
@@ -154,8 +137,9 @@ void Control::arrive(Time now) {
   std::unique_lock lock(mutex_);
   const Outbox outbox = state_.unit.arrive(now);
   if (!state_.passage) follow_load(now);
+  const bool sends = !state_.first && !state_.detached;
   lock.unlock();
-  if (!head_) send(outbox);
+  if (sends) upstream_(outbox);
 }
 
 void Control::deal() {
@@ -169,14 +153,15 @@ Time Control::start(GstBuffer* buffer, Duration worked) {
   std::unique_lock lock(mutex_);
   Time time = now();
   const std::optional<Bottleneck> news = state_.unit.take_downstream_news(time);
-  const bool stale = relinked_.exchange(false) || time - surveyed_ > kSurveyInterval;
+  const bool stale = !state_.surveyed || time - *state_.surveyed > kSurveyInterval;
+  if (stale) state_.surveyed = time;
   lock.unlock();
-  if (stale) resurvey(time);
-  if (news) gst_pad_push_event(output_.get(), to_event(*news).release());
+  if (output_ && stale) resurvey();
+  if (output_ && news) gst_pad_push_event(output_->pad(), to_event(*news).release());
 
   const GstJitFrameMeta* meta = buffer != nullptr ? gst_jit_buffer_get_frame_meta(buffer) : nullptr;
-  Passage passage = describe(buffer, meta, output_.get());
-  running() = weak_from_this();
+  Passage passage = passage_of(buffer, meta, output_ ? output_->pad() : nullptr);
+  running_stage().timer = weak_from_this();
 
   lock.lock();
   if (stale || news) time = now();
@@ -198,8 +183,14 @@ void Control::follow_load(Time now) {
 void Control::plan_review(Time now) {
   const std::optional<Time> when = state_.unit.next_review(now);
   if (!when) return;
-  if (!reviews_) reviews_ = std::make_unique<Alarm>([this] { review(); });
-  reviews_->set(*when);
+  if (!reviews_) reviews_ = std::make_unique<Reviews>(*this);
+  reviews_->alarm.set(*when);
+}
+
+// Most items are done before their alarm rings, and those need no other thread.
+void Control::review_if_running() {
+  const std::scoped_lock lock(mutex_);
+  if (reviews_ && state_.passage) reviews_->call.request();
 }
 
 void Control::review() {
@@ -216,24 +207,23 @@ void Control::deliver(GstBuffer* buffer) {
   state_.delivered = meta != nullptr ? input_of(*meta, now()) : state_.input;
 }
 
-void Control::finish(std::size_t items) {
-  if (current().get() == this) running().reset();
+void Control::finish() {
+  if (current().get() == this) running_stage().timer.reset();
   std::unique_lock lock(mutex_);
   const std::optional<Passage> passage = std::exchange(state_.passage, std::nullopt);
   const bool live = state_.latency.live();
   lock.unlock();
   if (!passage) return;
 
-  const ObjectPtr<GstElement> element(live ? gst_pad_get_parent_element(output_.get()) : nullptr);
-  const auto age = element ? time_since(element.get(), passage->running_time) : std::nullopt;
+  const auto age = live ? output_->age_of(passage->running_time) : std::nullopt;
   bool latency_moved = false;
   apply([&](State& state, Time time) {
-    auto [timing, outbox] = state.unit.finish(time, items);
-    if (timing) latency_moved = record(time, age, *passage, *timing, items);
+    auto [timing, outbox] = state.unit.finish(time);
+    if (timing) latency_moved = record(time, age, *passage, *timing);
     follow_load(time);
     return outbox;
   });
-  if (latency_moved) post_latency();
+  if (latency_moved) output_->announce_latency();
 }
 
 bool Control::anticipate_wait(Duration age) {
@@ -241,26 +231,20 @@ bool Control::anticipate_wait(Duration age) {
   if (!state_.passage || !state_.latency.live()) return false;
   const bool moved = state_.latency.anticipate(now(), age, *state_.passage);
   lock.unlock();
-  if (moved) post_latency();
+  if (moved) output_->announce_latency();
   return true;
-}
-
-void Control::post_latency() const {
-  if (const ObjectPtr<GstElement> element{gst_pad_get_parent_element(output_.get())})
-    announce_latency(element.get());
 }
 
 // Returns true if the declared latency has moved.
 bool Control::record(Time now, std::optional<Duration> age, const Passage& passage,
-                     const Timing& timing, std::size_t items) {
+                     const Timing& timing) {
   const Duration inside = timing.waiting + timing.working + timing.slack;
   const Duration since_capture = passage.captured ? now - *passage.captured : age.value_or(inside);
-  state_.recent.add({now, non_negative(since_capture), timing.waiting, timing.working, items});
-  state_.frames += items;
+  state_.recent.add({now, non_negative(since_capture), timing.waiting, timing.working});
+  ++state_.frames;
   if (state_.input.sequence > 0 && state_.unit.pacing().value_or(Pacing{}).skips) {
-    seat_.count(now,
-                {state_.input.origin, state_.input.sequence,
-                 timing.working * static_cast<std::int64_t>(items), timing.typical, state_.alone});
+    seat_.count(now, {state_.input.origin, state_.input.sequence, timing.working, timing.typical,
+                      state_.alone});
   }
   // With no gate upstream, the program begins at this stage.
   const auto or_own = [&](const Measures::Input& input) {
@@ -271,7 +255,7 @@ bool Control::record(Time now, std::optional<Duration> age, const Passage& passa
   if (state_.delivered || !state_.has_sink)
     state_.measures.complete(now, or_own(state_.delivered.value_or(state_.input)));
 
-  GST_CAT_LOG_OBJECT(debug_category(), output_.get(),
+  GST_CAT_LOG_OBJECT(gate_log(), output_ ? output_->pad() : nullptr,
                      "done at age %.4f s: waiting %.4f, working %.4f, early by %.4f",
                      to_seconds(since_capture), to_seconds(timing.waiting),
                      to_seconds(timing.working), to_seconds(timing.slack));
@@ -311,13 +295,16 @@ void Control::end_wait() {
 
 bool Control::take_upstream_event(GstEvent* event) {
   switch (GST_EVENT_TYPE(event)) {
-    case GST_EVENT_RECONFIGURE:
-      relinked_ = true;
+    case GST_EVENT_RECONFIGURE: {
+      const std::scoped_lock lock(mutex_);
+      state_.surveyed.reset();
       return false;
+    }
     case GST_EVENT_LATENCY: {
       GstClockTime latency = 0;
       gst_event_parse_latency(event, &latency);
-      pipeline_latency_ = bounded(to_duration(latency).value_or(0ns), 1);
+      const std::scoped_lock lock(mutex_);
+      state_.pipeline_latency = bounded(to_duration(latency).value_or(0ns), 1);
       return false;
     }
     case GST_EVENT_QOS:
@@ -335,18 +322,16 @@ bool Control::take_upstream_event(GstEvent* event) {
 }
 
 bool Control::take_downstream_event(GstEvent* event) {
-  if (const std::optional<Instant> instant = parse_instant(event)) {
-    if (!head_) pass_down(*instant);
-    return true;
-  }
+  const std::optional<Instant> instant = parse_instant(event);
   const std::optional<Bottleneck> claim = parse_bottleneck(event);
-  if (!claim) return false;
+  std::unique_lock lock(mutex_);
   // A gate's stage has no upstream in its domain. Any other has only one, which sent this.
-  if (!head_) {
-    const std::scoped_lock lock(mutex_);
-    state_.unit.receive(now(), *claim);
+  if (!state_.first) {
+    if (claim) state_.unit.receive(now(), *claim);
+    lock.unlock();
+    if (instant) pass_down(*instant);
   }
-  return true;
+  return instant || claim;
 }
 
 void Control::receive(const Bottleneck& claim) {
@@ -361,12 +346,17 @@ void Control::pass_down(const Instant& instant) {
   std::unique_lock lock(mutex_);
   const bool wanted = state_.unit.passes_down(now(), instant);
   lock.unlock();
-  if (wanted) downlink_.send(to_event(instant));
+  if (wanted && output_) MessageSender(output_->pad()).send(to_event(instant));
 }
 
 void Control::amend_latency(GstQuery* query) {
   const std::scoped_lock lock(mutex_);
   state_.latency.amend(query);
+}
+
+Duration Control::pipeline_latency() const {
+  const std::scoped_lock lock(mutex_);
+  return state_.pipeline_latency;
 }
 
 Prospect Control::prospect(Time now) const {
@@ -393,30 +383,16 @@ Control::Report Control::report() const {
           state_.measures.summary(time), std::move(claim)};
 }
 
-void Control::resurvey(Time now) {
-  surveyed_ = now;
-  uplink_.forget_way();
-  downlink_.forget_way();
+void Control::resurvey() {
   std::unique_lock lock(mutex_);
   const std::optional<Pacing> pacing = state_.unit.pacing();
   const bool pooled = state_.pooled;
   lock.unlock();
-
-  Reach reach = survey(output_.get(), is_paced(pacing));
-  surroundings_.watch(reach, pacing && pacing->skips, pooled);
-
-  std::vector<std::shared_ptr<QueueWatch>> queues;
-  for (const auto& queue : reach.queues) {
-    queues.push_back(QueueWatch::of(queue.get()));
-    queues.back()->control().set_pacing(pacing);
-  }
-
+  Reach reach = output_->watch(pacing, pooled);
   lock.lock();
   state_.unit.set_name(std::move(reach.name));
   state_.uses_latency = reach.uses_latency;
   state_.has_sink = reach.has_sink;
-  state_.queues.swap(queues);
-  lock.unlock();
 }
 
 }  // namespace jit

@@ -3,7 +3,6 @@
 
 #include <gst/gst.h>
 
-#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -12,23 +11,24 @@
 #include <string>
 #include <vector>
 
+#include "gst/base/thread.hpp"
 #include "gst/core/control/recent.hpp"
 #include "gst/core/control/unit.hpp"
 #include "gst/core/sched/measures.hpp"
+#include "gst/runtime/exec/running_stage.hpp"
 #include "gst/runtime/exec/turns.hpp"
-#include "gst/runtime/graph/message_sender.hpp"
 #include "gst/runtime/stage/latency.hpp"
-#include "gst/runtime/stage/stage_probes.hpp"
 
 namespace jit {
 
-class QueueWatch;
+class StageOutput;
 
 /// Connects a stage's control unit to the pipeline: times its pushes, carries its messages, and
-/// declares its latency. It holds no frames, so it can also stand beside a stock queue.
+/// declares its latency. It has no frames and no pads, so it can also stand beside a stock queue
+/// or an application.
 ///
 /// Nothing but the crowd and the clock is called while its lock is held.
-class Control : public std::enable_shared_from_this<Control> {
+class Control final : public WorkTimer, public std::enable_shared_from_this<Control> {
  public:
   /// Takes the messages for upstream. It is also called, with none, whenever the prospect changes.
   using Upstream = std::function<void(const Outbox&)>;
@@ -41,10 +41,9 @@ class Control : public std::enable_shared_from_this<Control> {
     std::optional<Bottleneck> bottleneck;
   };
 
-  /// A stage that sends its messages out of `input`, or, if it is a gate's or a join's own, to
-  /// `head`.
-  Control(GstPad* input, GstPad* output, Upstream head = {});
-  ~Control();
+  /// `output` is null if the application does the stage's work.
+  Control(Upstream upstream, std::unique_ptr<StageOutput> output);
+  ~Control() override;
   Control(const Control&) = delete;
   Control& operator=(const Control&) = delete;
 
@@ -52,9 +51,12 @@ class Control : public std::enable_shared_from_this<Control> {
   static std::shared_ptr<Control> current();
 
   /// Only while no data flows: forgets everything, or only takes its probes off other elements.
-  void reset();
+  /// The stage of a gate or a join is `first`: see Unit.
+  void reset(bool first);
   void let_go();
   void set_pacing(const std::optional<Pacing>& pacing);
+  /// For a stage with no output to name it after.
+  void set_name(std::string name);
   /// After a reset. `pool` is empty if the stage has a thread of its own.
   void set_workplace(const std::string& pool, std::size_t lanes);
   void set_turn(const Turn& turn);
@@ -66,9 +68,9 @@ class Control : public std::enable_shared_from_this<Control> {
   /// That many of the oldest or the `newest` waiting items have leaked.
   void discard(std::size_t count, bool newest);
   /// A detached stage sends no messages upstream, so neither it nor those behind it pace the gate.
-  void set_detached(bool detached) { detached_.store(detached, std::memory_order_relaxed); }
+  void set_detached(bool detached);
 
-  /// Call with no lock held, unless this stage has a head, since then its arrivals are news to
+  /// Call with no lock held, unless this stage is first, since then its arrivals are news to
   /// nobody.
   void arrive(Time now);
   /// A stage with replicas has handed an item to them.
@@ -80,14 +82,13 @@ class Control : public std::enable_shared_from_this<Control> {
   void deliver(GstBuffer* buffer);
   /// It is that old, and about to wait for the pipeline's latency. True if the stream is live.
   bool anticipate_wait(Duration age);
-  /// A batch of cheap `items` is timed as one.
-  void finish(std::size_t items = 1);
+  void finish();
   /// The next or running item says nothing about the cost.
   void spoil();
   /// `missed` if the item is so late that it will be dropped there.
   void begin_appointment(Duration longest, bool missed = false);
-  void begin_backpressure();
-  void end_wait();
+  void begin_backpressure() override;
+  void end_wait() override;
 
   /// These two return true if the event has been dealt with and goes no further.
   bool take_upstream_event(GstEvent* event);
@@ -103,13 +104,14 @@ class Control : public std::enable_shared_from_this<Control> {
   [[nodiscard]] std::optional<Pacing> pacing() const;
   [[nodiscard]] std::optional<Bottleneck> bottleneck(Time now) const;
   /// As the last LATENCY event had it.
-  [[nodiscard]] Duration pipeline_latency() const { return pipeline_latency_; }
+  [[nodiscard]] Duration pipeline_latency() const;
   [[nodiscard]] Report report() const;
 
  private:
   struct State {
-    explicit State(bool first);
+    explicit State(bool is_first);
 
+    bool first;
     Unit unit;
     Latency latency;
     Recent recent;
@@ -124,38 +126,39 @@ class Control : public std::enable_shared_from_this<Control> {
     bool alone = true;  ///< One thread does all its work, and no other stage's.
     bool spoil_next = true;
     bool uses_latency = false;
-    std::vector<std::shared_ptr<QueueWatch>> queues;
+    bool detached = false;
+    Duration pipeline_latency{};
+    std::optional<Time> surveyed;  ///< Nothing if the links may have changed since.
+  };
+
+  // A review sends messages through foreign probes, which the timer thread must not wait for.
+  struct Reviews {
+    explicit Reviews(Control& control)
+        : call([&control] { control.review(); }),
+          alarm([&control] { control.review_if_running(); }) {}
+
+    BackgroundCall call;
+    Alarm alarm;
   };
 
   /// Runs `change` on the state under the lock, then sends the messages that it returns.
   template <class Change>
   void apply(const Change& change);
-  void send(const Outbox& outbox);
-  void post_latency() const;
-  void resurvey(Time now);
+  void resurvey();
+  void review_if_running();
   void review();
   // These need the lock.
   void plan_review(Time now);
   void follow_load(Time now);
-  bool record(Time now, std::optional<Duration> age, const Passage& passage, const Timing& timing,
-              std::size_t items);
+  bool record(Time now, std::optional<Duration> age, const Passage& passage, const Timing& timing);
 
-  Courier uplink_;
-  Courier downlink_;
-  ObjectPtr<GstPad> output_;
-  Upstream head_;
-  std::atomic<Duration> pipeline_latency_{};
-  std::atomic<bool> detached_ = false;
+  const Upstream upstream_;
+  const std::unique_ptr<StageOutput> output_;
 
   mutable std::mutex mutex_;
-  State state_;
+  State state_{false};
   Seat seat_;
-  std::unique_ptr<Alarm> reviews_;  ///< Null until it is needed, and once it has let go.
-
-  // The stage's thread has these to itself.
-  std::atomic<bool> relinked_ = true;
-  Time surveyed_;
-  Surroundings surroundings_;
+  std::unique_ptr<Reviews> reviews_;  ///< Null until it is needed, and once it has let go.
 };
 
 }  // namespace jit

@@ -1,7 +1,7 @@
 jit_sources += files(
   'control.cpp',
   'fifo.cpp',
-  'fork_watch.cpp',
+  'head.cpp',
   'inbox.cpp',
   'latency.cpp',
   'queue_properties.cpp',
@@ -10,6 +10,6 @@ jit_sources += files(
   'sink_waits.cpp',
   'stage.cpp',
   'stage_element.cpp',
-  'stage_probes.cpp',
+  'stage_output.cpp',
   'stats.cpp',
 )

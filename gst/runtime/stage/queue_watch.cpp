@@ -6,13 +6,14 @@
 
 #include "gst/base/clock.hpp"
 #include "gst/base/guard.hpp"
+#include "gst/runtime/graph/message_sender.hpp"
+#include "gst/runtime/graph/stock_elements.hpp"
+#include "gst/runtime/stage/stage_output.hpp"
 
 namespace jit {
 namespace {
 
 using Observer = GstPadProbeReturn (*)(Control&, GstPad*, GstPadProbeInfo*);
-
-guint level(gpointer queue) { return property_or(queue, "current-level-buffers", G_TYPE_UINT, 0U); }
 
 GstPadProbeReturn see_arrival(Control& control, GstPad* pad, GstPadProbeInfo* /*info*/) {
   const ObjectPtr<GstElement> queue(gst_pad_get_parent_element(pad));
@@ -27,7 +28,7 @@ GstPadProbeReturn see_arrival(Control& control, GstPad* pad, GstPadProbeInfo* /*
   }
   // It may also have discarded some. The extra item is one that it has taken out and not yet
   // pushed.
-  control.keep_waiting(level(queue.get()) + 1);
+  control.keep_waiting(queue_level(queue.get()) + 1);
   control.arrive(now());
   return GST_PAD_PROBE_OK;
 }
@@ -64,13 +65,6 @@ GstPadProbeReturn see_answer(Control& control, GstPad* /*pad*/, GstPadProbeInfo*
 
 }  // namespace
 
-bool can_watch(GstElement* queue) {
-  return property_or(queue, "leaky", G_TYPE_ENUM, 0) == 0 &&
-         property_or(queue, "min-threshold-buffers", G_TYPE_UINT, 0U) == 0 &&
-         property_or(queue, "min-threshold-bytes", G_TYPE_UINT, 0U) == 0 &&
-         property_or(queue, "min-threshold-time", G_TYPE_UINT64, guint64{0}) == 0;
-}
-
 std::shared_ptr<QueueWatch> QueueWatch::of(GstElement* queue) {
   using Share = std::weak_ptr<QueueWatch>;
   constexpr const char* kKey = "jit-queue-watch";
@@ -92,8 +86,10 @@ QueueWatch::QueueWatch(GstElement* queue)
   if (was_silent_) g_object_set(queue, "silent", FALSE, nullptr);
   const ObjectPtr<GstPad> input(gst_element_get_static_pad(queue, "sink"));
   const ObjectPtr<GstPad> output(gst_element_get_static_pad(queue, "src"));
-  control_ = std::make_shared<Control>(input.get(), output.get());
-  for (guint waiting = level(queue); waiting > 0; --waiting) control_->arrive(now());
+  control_ = std::make_shared<Control>([uplink = std::make_shared<MessageSender>(input.get())](
+                                           const Outbox& messages) { uplink->send(messages); },
+                                       std::make_unique<StageOutput>(output.get()));
+  for (guint waiting = queue_level(queue); waiting > 0; --waiting) control_->arrive(now());
 
   using Share = std::weak_ptr<Control>;
   underrun_handler_ = g_signal_connect_data(

@@ -12,9 +12,6 @@
 
 namespace jit {
 
-/// Whether a stock `queue` hands on every frame as soon as it can.
-bool can_watch(GstElement* queue);
-
 /// Makes a stock `queue` in a paced domain a stage, by giving it a control unit.
 ///
 /// The work behind a queue is otherwise invisible until the queue is full, a second of lag later.

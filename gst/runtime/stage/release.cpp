@@ -5,7 +5,7 @@
 #include <gst/base/gstbasesink.h>
 
 #include "gst/jit/gstjitmeta.h"
-#include "gst/runtime/exec/blocked.hpp"
+#include "gst/runtime/exec/running_stage.hpp"
 #include "gst/runtime/graph/topology.hpp"
 
 namespace jit {
@@ -35,7 +35,7 @@ void release_frames_if_asked(GstPad* output, GstEvent* event) {
   if (!is_release_event(event)) return;
   const Blocked blocked;
   gst_pad_peer_query(output, QueryPtr(gst_query_new_drain()).get());
-  for (const ObjectPtr<GstPad>& pad : survey(output, false).appointments) {
+  for (const ObjectPtr<GstPad>& pad : survey(output, false).waiting_pads) {
     const ObjectPtr<GstElement> element(gst_pad_get_parent_element(pad.get()));
     if (GST_IS_BASE_SINK(element.get())) forget_last_set(GST_BASE_SINK(element.get()));
   }

@@ -12,6 +12,7 @@
 #include "gst/base/clock.hpp"
 #include "gst/base/object_lock.hpp"
 #include "gst/runtime/exec/pooled_executor.hpp"
+#include "gst/runtime/graph/stock_elements.hpp"
 #include "gst/runtime/stage/control.hpp"
 
 namespace jit {
@@ -29,23 +30,10 @@ void begin_appointment(Control& control, Duration longest, bool missed = false) 
   if (worker != nullptr && longest > kLeastWait) worker->begin_appointment(now() + longest);
 }
 
-// Only `queue` tells well enough whether the next buffer will have to wait.
-bool may_block(GstElement* element) {
-  if (g_strcmp0(G_OBJECT_TYPE_NAME(element), "GstQueue") != 0) return true;
-  const auto reached = [element](const std::string& unit, GType type, auto none) {
-    const auto limit = property_or(element, ("max-size-" + unit).c_str(), type, none);
-    return limit > 0 &&
-           property_or(element, ("current-level-" + unit).c_str(), type, none) >= limit;
-  };
-  return property_or(element, "leaky", G_TYPE_ENUM, 0) == 0 &&
-         (reached("buffers", G_TYPE_UINT, 0U) || reached("bytes", G_TYPE_UINT, 0U) ||
-          reached("time", G_TYPE_UINT64, guint64{0}));
-}
-
 GstPadProbeReturn reach_crossing(GstPad* pad, GstPadProbeInfo* /*info*/) {
   PooledExecutor* worker = PooledExecutor::current();
   const ObjectPtr<GstElement> element(gst_pad_get_parent_element(pad));
-  if (worker != nullptr && element && may_block(element.get()))
+  if (worker != nullptr && element && may_be_full(element.get()))
     worker->begin_appointment(std::nullopt);
   return GST_PAD_PROBE_OK;
 }
@@ -53,22 +41,6 @@ GstPadProbeReturn reach_crossing(GstPad* pad, GstPadProbeInfo* /*info*/) {
 GstPadProbeReturn leave_crossing(GstPad* /*pad*/, GstPadProbeInfo* /*info*/) {
   if (PooledExecutor* worker = PooledExecutor::current()) worker->end_appointment();
   return GST_PAD_PROBE_OK;
-}
-
-bool waits_for_clock(GstElement* element) {
-  return !GST_IS_BIN(element) && property_or(element, "sync", G_TYPE_BOOLEAN, FALSE) != FALSE;
-}
-
-bool is_of_muxer_class(GstElement* element) {
-  const gchar* kind = gst_element_get_metadata(element, GST_ELEMENT_METADATA_KLASS);
-  return kind != nullptr && std::strstr(kind, "Muxer") != nullptr;
-}
-
-// A muxer holds a frame until its other streams have caught up, which may take the very frames that
-// a gate would hold back if the wait counted as work.
-bool interleaves(GstElement* element) {
-  return is_of_muxer_class(element) &&
-         collect<GstPad>(gst_element_iterate_sink_pads(element)).size() > 1;
 }
 
 bool will_preroll(GstElement* sink) {
@@ -153,31 +125,22 @@ GstPadProbeReturn filter_qos(GstPad* /*pad*/, GstPadProbeInfo* info) {
 
 }  // namespace
 
-bool is_muxer(GstElement* element) { return !GST_IS_BIN(element) && is_of_muxer_class(element); }
-
-bool is_mixer(GstElement* element) { return GST_IS_AGGREGATOR(element) && !is_muxer(element); }
-
-bool keeps_appointments(GstElement* element) {
-  return GST_IS_BASE_SINK(element) || waits_for_clock(element) || interleaves(element) ||
-         is_mixer(element);
-}
-
 std::vector<Probe> watch_appointments(GstPad* input, bool drop_qos) {
   std::vector<Probe> probes;
   const ObjectPtr<GstElement> element(gst_pad_get_parent_element(input));
   if (!element) return probes;
-  if (GST_IS_BASE_SINK(element.get())) {
+  if (is(Trait::kSink, element.get())) {
     probes.emplace_back(input, kProbeData, reach_sink);
     if (drop_qos) probes.emplace_back(input, GST_PAD_PROBE_TYPE_EVENT_UPSTREAM, filter_qos);
     return probes;
   }
-  if (is_mixer(element.get())) {
+  if (is(Trait::kMixer, element.get())) {
     probes.emplace_back(input, kProbeData, reach_mixer);
     return probes;
   }
   probes.emplace_back(input, kProbeData, reach_open_appointment);
   // A muxer may use the thread for other streams' output, and then hold it again.
-  if (is_muxer(element.get())) return probes;
+  if (is(Trait::kMuxer, element.get())) return probes;
   for (const auto& output : collect<GstPad>(gst_element_iterate_src_pads(element.get()))) {
     probes.emplace_back(output.get(), kProbeData, leave_appointment);
   }

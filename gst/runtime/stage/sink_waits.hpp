@@ -13,10 +13,6 @@
 
 namespace jit {
 
-bool is_muxer(GstElement* element);
-bool is_mixer(GstElement* element);
-bool keeps_appointments(GstElement* element);
-
 /// Probes that report waits behind `input` to whichever stage's thread passes them. With
 /// `drop_qos`, a sink's QoS events also end there.
 std::vector<Probe> watch_appointments(GstPad* input, bool drop_qos);

@@ -7,9 +7,11 @@
 
 #include "gst/base/clock.hpp"
 #include "gst/base/element.hpp"
-#include "gst/base/spin.hpp"
-#include "gst/runtime/exec/blocked.hpp"
+#include "gst/base/log.hpp"
+#include "gst/runtime/exec/running_stage.hpp"
+#include "gst/runtime/graph/topology.hpp"
 #include "gst/runtime/stage/release.hpp"
+#include "gst/runtime/stage/stage_output.hpp"
 #include "gst/runtime/stream/allocation.hpp"
 #include "gst/runtime/stream/control_events.hpp"
 #include "gst/runtime/stream/media.hpp"
@@ -17,36 +19,53 @@
 namespace jit {
 namespace {
 
-// Within a pool's batch, the feeder is told of room only after this many items, or when the worker
-// waits. Woken for each, it would pass each on alone, and so would every stage before it.
-constexpr std::size_t kMostUntold = 64;
+// A new branch of a tee announces itself only upstream.
+constexpr Duration kForkCheckInterval = 500ms;
 
 }  // namespace
 
-Stage::Stage(GstElement* owner, const PoolChoice& pool, GstPad* input, GstPad* output, Hooks hooks)
+Stage::Stage(GstElement* owner, const PoolChoice& pool, GstPad* sink_pad, GstPad* src_pad)
     : owner_(owner),
       pool_(pool),
-      input_(input),
-      output_(output),
-      hooks_(std::move(hooks)),
-      control_(std::make_shared<Control>(input, output, hooks_.head)) {
-  spin_before_sleeping(mutex_);
+      sink_pad_(sink_pad),
+      src_pad_(src_pad),
+      control_(
+          std::make_shared<Control>([this](const Outbox& messages) { head_->reconsider(messages); },
+                                    std::make_unique<StageOutput>(src_pad))),
+      stats_(owner, [this](GstStructure* fields) { describe(fields); }, this) {}
+
+void Stage::set_lanes(std::shared_ptr<Lanes> lanes) {
+  if (lanes) lanes->configure(settings());
+  const std::scoped_lock lock(mutex_);
+  lanes_.swap(lanes);
+}
+
+std::shared_ptr<Lanes> Stage::lanes() const {
+  const std::scoped_lock lock(mutex_);
+  return lanes_;
+}
+
+void Stage::describe(GstStructure* fields) const {
+  head_->describe(fields);
+  jit::describe(*control_, fields);
+  if (const auto copies = lanes()) copies->describe(fields);
 }
 
 bool Stage::activate() {
   const std::string pool = pool_.name();
-  pooled_ = !pool.empty();
-  control_->reset();
-  control_->set_workplace(pool, lanes_);
+  GST_CAT_INFO_OBJECT(stage_log(), src_pad_, "starting on %s%s",
+                      pool.empty() ? "its own thread" : "pool ", pool.c_str());
+  const std::shared_ptr<Lanes> copies = lanes();
+  stats_.reset();
+  control_->reset(head_->paces());
+  control_->set_workplace(pool, copies ? copies->count() : 1);
   const std::shared_ptr<Executor> executor = pool_.make_executor(
-      output_,
-      {[this] { return guarded_step(); }, [this](const Turn& turn) { control_->set_turn(turn); },
-       [this] { guarded(owner_, [this] { end_batch(); }); }, [this] { tell_feeder(); }});
+      src_pad_,
+      {[this] { return guarded_step(); }, [this](const Turn& turn) { control_->set_turn(turn); }});
   {
     const std::scoped_lock lock(mutex_);
-    state_ = {.active = true};
+    state_ = {.active = true, .pooled = !pool.empty()};
     inbox_ = {.settings = inbox_.settings};
-    fork_watch_ = {};
     inbox_.resume();
     executor_ = executor;
   }
@@ -83,11 +102,11 @@ QueueSettings Stage::settings() const {
 void Stage::configure(const std::function<void(QueueSettings&)>& change) {
   Lock lock(mutex_);
   change(inbox_.settings);
-  leaky_ = inbox_.settings.leaky != Leaky::kNo;
+  state_.fork_checked.reset();
   publish();
   changed_.notify_all();
   lock.unlock();
-  if (hooks_.configured) hooks_.configured();
+  if (const auto copies = lanes()) copies->configure(settings());
 }
 
 void Stage::set_allowance(std::size_t items) {
@@ -95,30 +114,44 @@ void Stage::set_allowance(std::size_t items) {
   if (std::exchange(inbox_.allowance, items) != items) publish();
 }
 
+// A leaky queue is put behind a tee so that its branch does not slow the others down. Alone on its
+// path it slows nobody, and pacing the gate spares the work on frames that it would drop.
+void Stage::detach_if_behind_fork(Time now) {
+  Lock lock(mutex_);
+  if (state_.fork_checked && now - *state_.fork_checked < kForkCheckInterval) return;
+  state_.fork_checked = now;
+  const bool leaky = inbox_.settings.leaky != Leaky::kNo;
+  lock.unlock();
+  control_->set_detached(leaky && is_behind_fork(sink_pad_));
+}
+
 GstFlowReturn Stage::chain(Item data) {
-  if (refusing_) {
-    if (const GstFlowReturn result = flow(); result != GST_FLOW_OK) return result;
+  if (const GstFlowReturn result = flow(); result != GST_FLOW_OK) {
+    GST_CAT_DEBUG_OBJECT(stage_log(), src_pad_, "refusing data: %s", gst_flow_get_name(result));
+    return result;
   }
-  Fifo::Entry entry = Fifo::measure(std::move(data), PooledExecutor::rough_time(), input_);
-  // A leaky queue is put behind a tee so that its branch does not slow the others down. Alone on
-  // its path it slows nobody, and pacing the gate spares the work on frames that it would drop.
-  control_->set_detached(leaky_ && fork_watch_.behind_fork(input_, entry.arrived));
+  Fifo::Entry entry = Fifo::measure(std::move(data), now(), sink_pad_);
+  detach_if_behind_fork(entry.arrived);
   control_->arrive(entry.arrived);
 
   Lock lock(mutex_);
   const auto settled = [this] { return inbox_.input_flow() != GST_FLOW_OK || inbox_.has_room(); };
   if (!settled()) {
-    lock.unlock();  // To wait, a worker takes the lock of the stage that it is running.
+    GST_CAT_DEBUG_OBJECT(stage_log(), src_pad_, "full with %zu items of %zu bytes, upstream waits",
+                         inbox_.fifo.data_items(), inbox_.fifo.bytes());
     const Blocked blocked;
-    lock.lock();
     changed_.wait(lock, settled);
+    GST_CAT_DEBUG_OBJECT(stage_log(), src_pad_, "upstream's wait is over: %s",
+                         gst_flow_get_name(inbox_.input_flow()));
   }
   if (inbox_.input_flow() != GST_FLOW_OK) {
     control_->keep_waiting(inbox_.fifo.data_items());
     return inbox_.input_flow();
   }
-  if (const std::size_t lost = inbox_.add_data(std::move(entry)); lost > 0)
+  if (const std::size_t lost = inbox_.add_data(std::move(entry)); lost > 0) {
+    GST_CAT_DEBUG_OBJECT(stage_log(), src_pad_, "full, leaking %zu items", lost);
     control_->discard(lost, inbox_.settings.leaky == Leaky::kUpstream);
+  }
   executor_->note_arrival(true);
   feedback_.note_feeder();
   publish_and_wake(lock);
@@ -130,7 +163,7 @@ void Stage::admit(Item item) {
     enqueue_event(std::move(*event));
     return;
   }
-  Fifo::Entry entry = Fifo::measure(std::move(item), now(), input_);
+  Fifo::Entry entry = Fifo::measure(std::move(item), now(), sink_pad_);
   Lock lock(mutex_);
   if (inbox_.input_flow() != GST_FLOW_OK) return;
   control_->arrive(entry.arrived);
@@ -147,9 +180,7 @@ void Stage::offer(std::optional<Time> captured) {
 
 void Stage::publish() {
   const bool takes = inbox_.input_flow() == GST_FLOW_OK;
-  refusing_.store(!takes, std::memory_order_relaxed);
   if (executor_) executor_->publish(inbox_.backlog());
-  if (std::exchange(state_.untold, 0) > 0) changed_.notify_all();
   if (!feedback_.has_feeder()) return;
   // A stage that refuses data must not keep its feeder from finding that out.
   feedback_.report(takes ? inbox_.fifo.data_items() : 0, takes && !inbox_.has_room());
@@ -157,8 +188,7 @@ void Stage::publish() {
 
 void Stage::publish_and_wake(Lock& lock) {
   publish();
-  const std::shared_ptr<Executor> executor =
-      executor_ && !executor_->is_woken() ? executor_ : nullptr;
+  const std::shared_ptr<Executor> executor = executor_;
   lock.unlock();
   if (executor) executor->wake();
 }
@@ -174,7 +204,7 @@ bool Stage::sink_event(EventPtr event) {
   if (type == GST_EVENT_FLUSH_STOP) return flush_stop(std::move(event));
   if (!GST_EVENT_IS_SERIALIZED(event.get())) {
     return control_->take_downstream_event(event.get()) ||
-           gst_pad_push_event(output_, event.release());
+           gst_pad_push_event(src_pad_, event.release());
   }
   const GstFlowReturn result = enqueue_event(std::move(event));
   // No buffer follows EOS, so upstream will never learn of the failure and report it.
@@ -199,19 +229,21 @@ GstFlowReturn Stage::enqueue_event(EventPtr event) {
 }
 
 bool Stage::flush_start(EventPtr event) {
-  const bool forwarded = gst_pad_push_event(output_, event.release());
+  GST_CAT_DEBUG_OBJECT(stage_log(), src_pad_, "flush starts");
+  const bool forwarded = gst_pad_push_event(src_pad_, event.release());
   refuse_input();
   if (const std::shared_ptr<Executor> running = executor()) running->pause();
   return forwarded;
 }
 
 bool Stage::flush_stop(EventPtr event) {
-  const bool forwarded = gst_pad_push_event(output_, event.release());
+  GST_CAT_DEBUG_OBJECT(stage_log(), src_pad_, "flush stops");
+  const bool forwarded = gst_pad_push_event(src_pad_, event.release());
   control_->flush();
   std::unique_lock lock(mutex_);
   Inbox flushed{.fifo = std::exchange(inbox_.fifo, {})};
   lock.unlock();
-  for (const EventPtr& kept : flushed.flush()) gst_pad_store_sticky_event(output_, kept.get());
+  for (const EventPtr& kept : flushed.flush()) gst_pad_store_sticky_event(src_pad_, kept.get());
   lock.lock();
   if (!state_.active) return forwarded;
   inbox_.resume();
@@ -221,13 +253,15 @@ bool Stage::flush_stop(EventPtr event) {
 }
 
 bool Stage::sink_query(GstQuery* query) {
-  if (!GST_QUERY_IS_SERIALIZED(query)) return gst_pad_peer_query(output_, query);
+  if (!GST_QUERY_IS_SERIALIZED(query)) return gst_pad_peer_query(src_pad_, query);
 
   const Blocked blocked;
   std::unique_lock lock(mutex_);
   if (inbox_.flow != GST_FLOW_OK) return false;
+  GST_CAT_DEBUG_OBJECT(stage_log(), src_pad_, "a %s query waits behind %zu items",
+                       GST_QUERY_TYPE_NAME(query), inbox_.fifo.items());
   state_.query_result.reset();
-  inbox_.fifo.push(Fifo::measure(query, {}, input_));
+  inbox_.fifo.push(Fifo::measure(query, {}, sink_pad_));
   publish_and_wake(lock);
   lock.lock();
   changed_.wait(lock, [this] {
@@ -249,7 +283,7 @@ bool Stage::src_event(EventPtr event) {
       publish_and_wake(lock);
     }
   }
-  return gst_pad_event_default(output_, GST_OBJECT_PARENT(output_), event.release());
+  return gst_pad_event_default(src_pad_, GST_OBJECT_PARENT(src_pad_), event.release());
 }
 
 bool Stage::src_query(GstQuery* query) {
@@ -257,7 +291,7 @@ bool Stage::src_query(GstQuery* query) {
     gst_query_add_scheduling_mode(query, GST_PAD_MODE_PUSH);
     return true;
   }
-  if (!gst_pad_query_default(output_, GST_OBJECT_PARENT(output_), query)) return false;
+  if (!gst_pad_query_default(src_pad_, GST_OBJECT_PARENT(src_pad_), query)) return false;
   if (GST_QUERY_TYPE(query) == GST_QUERY_LATENCY) control_->amend_latency(query);
   if (GST_QUERY_TYPE(query) == GST_QUERY_POSITION) {
     const std::scoped_lock lock(mutex_);
@@ -274,6 +308,11 @@ GstFlowReturn Stage::flow() const {
 bool Stage::has_room() const {
   const std::scoped_lock lock(mutex_);
   return inbox_.has_room();
+}
+
+bool Stage::pooled() const {
+  const std::scoped_lock lock(mutex_);
+  return state_.pooled;
 }
 
 std::size_t Stage::items() const {
@@ -313,14 +352,12 @@ bool Stage::step() {
   if (inbox_.fifo.items() == 0 && std::exchange(inbox_.offer, std::nullopt)) {
     publish();
     lock.unlock();
-    hooks_.turn();
+    head_->take_offer();
     lock.lock();
   }
   if (inbox_.flow != GST_FLOW_OK || inbox_.fifo.items() == 0) return false;
   Fifo::Entry entry = inbox_.pop();
-  const bool in_batch = executor_->in_batch();
-  const bool tells_later = in_batch && pooled_;
-  tells_later && ++state_.untold < kMostUntold ? executor_->publish(inbox_.backlog()) : publish();
+  publish();
   state_.query_running = std::holds_alternative<GstQuery*>(entry.item);
   lock.unlock();
 
@@ -329,68 +366,54 @@ bool Stage::step() {
   } else if (auto* const* query = std::get_if<GstQuery*>(&entry.item)) {
     run_query(*query);
   } else {
-    take_result(push_data(std::move(entry), in_batch));
+    take_result(push_data(std::move(entry)));
   }
-  if (!in_batch) hooks_.stepped();
+  head_->reconsider({});
+  stats_.post_if_due();
   return true;
 }
 
-GstFlowReturn Stage::push_data(Fifo::Entry entry, bool in_batch) {
-  if (lanes_ > 1) {
-    control_->deal();
-    started_ = now();
-  } else if (unfinished_++ == 0) {
-    started_ = control_->start(first_buffer(entry.item));
-  }
-  if (!in_batch || !pooled_) changed_.notify_all();
+GstFlowReturn Stage::push_data(Fifo::Entry entry) {
+  GST_CAT_LOG_OBJECT(stage_log(), src_pad_, "pushing %" GST_PTR_FORMAT, first_buffer(entry.item));
+  const bool deals = lanes() != nullptr;
+  if (deals) control_->deal();
+  const Time started = deals ? now() : control_->start(first_buffer(entry.item));
+  // Only now, so that the control hears of this start before the next arrival.
+  changed_.notify_all();
   GstFlowReturn result = GST_FLOW_OK;
   if (auto* buffer = std::get_if<BufferPtr>(&entry.item)) {
-    account_for_stage(*buffer, entry.arrived, std::max(started_, entry.arrived));
-    result =
-        hooks_.push ? hooks_.push(std::move(*buffer)) : gst_pad_push(output_, buffer->release());
+    account_for_stage(*buffer, entry.arrived, started);
+    result = head_->push(src_pad_, std::move(*buffer));
   } else {
-    result = gst_pad_push_list(output_, std::get<BufferListPtr>(entry.item).release());
+    result = gst_pad_push_list(src_pad_, std::get<BufferListPtr>(entry.item).release());
   }
   if (result != GST_FLOW_OK) control_->spoil();
-  if (!in_batch) finish();
+  if (!deals) control_->finish();
   return result;
-}
-
-void Stage::finish() {
-  if (unfinished_ > 0) control_->finish(std::exchange(unfinished_, 0));
-}
-
-void Stage::tell_feeder() {
-  const std::scoped_lock lock(mutex_);
-  if (state_.untold > 0) publish();
-}
-
-void Stage::end_batch() {
-  if (pooled_) tell_feeder();
-  finish();
-  hooks_.stepped();
 }
 
 void Stage::push_event(EventPtr event) {
   const GstEventType type = GST_EVENT_TYPE(event.get());
   if (type == GST_EVENT_CAPS) control_->spoil();
-  if (type == GST_EVENT_EOS && hooks_.before_eos) hooks_.before_eos();
-  release_frames_if_asked(output_, event.get());
+  if (type == GST_EVENT_EOS) {
+    if (const auto copies = lanes()) copies->drain();
+    stats_.post();
+  }
+  GST_CAT_DEBUG_OBJECT(stage_log(), src_pad_, "pushing %" GST_PTR_FORMAT, event.get());
+  release_frames_if_asked(src_pad_, event.get());
   // Sinks preroll on EOS and gaps, and wait for their time. `concat` holds a stream's start.
   std::optional<Blocked> blocked;
   if (type == GST_EVENT_EOS || type == GST_EVENT_GAP || type == GST_EVENT_STREAM_START)
     blocked.emplace();
-  if (hooks_.push_event) {
-    hooks_.push_event(std::move(event));
-  } else {
-    gst_pad_push_event(output_, event.release());
-  }
+  head_->push_event(src_pad_, std::move(event));
 }
 
 void Stage::run_query(GstQuery* query) {
   std::optional<Blocked> blocked(std::in_place);  // It waits behind the frames in any stock queue.
-  const bool answered = gst_pad_peer_query(output_, query);
+  const bool answered = gst_pad_peer_query(src_pad_, query);
   blocked.reset();
+  GST_CAT_DEBUG_OBJECT(stage_log(), src_pad_, "%s %" GST_PTR_FORMAT,
+                       answered ? "answered" : "no answer to", query);
   if (answered && GST_QUERY_TYPE(query) == GST_QUERY_ALLOCATION) reserve_buffers(query);
   const std::scoped_lock lock(mutex_);
   state_.query_running = false;
@@ -400,6 +423,7 @@ void Stage::run_query(GstQuery* query) {
 
 void Stage::take_result(GstFlowReturn result) {
   if (result >= GST_FLOW_OK) return;
+  GST_CAT_INFO_OBJECT(stage_log(), src_pad_, "downstream returned %s", gst_flow_get_name(result));
   std::unique_lock lock(mutex_);
   if (inbox_.flow != GST_FLOW_OK) return;
   changed_.notify_all();
@@ -414,7 +438,7 @@ void Stage::take_result(GstFlowReturn result) {
   if (!inbox_.eos_received || !is_fatal(result)) return;
   lock.unlock();
   post_flow_error(result);
-  gst_pad_push_event(output_, gst_event_new_eos());
+  gst_pad_push_event(src_pad_, gst_event_new_eos());
 }
 
 void Stage::post_flow_error(GstFlowReturn flow) const { GST_ELEMENT_FLOW_ERROR(owner_, flow); }

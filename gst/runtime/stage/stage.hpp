@@ -3,7 +3,6 @@
 
 #include <gst/gst.h>
 
-#include <atomic>
 #include <condition_variable>
 #include <functional>
 #include <memory>
@@ -13,14 +12,29 @@
 #include "gst/runtime/exec/pool_choice.hpp"
 #include "gst/runtime/exec/pooled_executor.hpp"
 #include "gst/runtime/stage/control.hpp"
-#include "gst/runtime/stage/fork_watch.hpp"
+#include "gst/runtime/stage/head.hpp"
 #include "gst/runtime/stage/inbox.hpp"
+#include "gst/runtime/stage/stats.hpp"
 
 namespace jit {
 
 constexpr bool is_fatal(GstFlowReturn flow) {
   return flow == GST_FLOW_NOT_LINKED || flow < GST_FLOW_EOS;
 }
+
+/// Copies of an element, to which a stage only deals its items out. They tell its control of the
+/// work.
+class Lanes {
+ public:
+  virtual ~Lanes() = default;
+  [[nodiscard]] virtual std::size_t count() const = 0;
+  /// Returns when every item has left them.
+  virtual void drain() = 0;
+  /// The stage's settings have changed.
+  virtual void configure(const QueueSettings& settings) = 0;
+  /// Amends the stage's statistics.
+  virtual void describe(GstStructure* fields) const = 0;
+};
 
 /// A queue whose output is a stage: it hands items on in order, one for each step of its executor,
 /// and keeps its control unit informed. It treats limits and flow returns as `queue` does, and so
@@ -30,23 +44,14 @@ constexpr bool is_fatal(GstFlowReturn flow) {
 /// pushing or posting.
 class Stage {
  public:
-  struct Hooks {
-    Control::Upstream head;            ///< Set if this is a gate's or a join's own stage.
-    std::function<void()> stepped;     ///< After each item or batch, on the stage's thread.
-    std::function<void()> turn;        ///< A worker has come for the frame on offer.
-    std::function<void()> before_eos;  ///< On the stage's thread, if set.
-    /// If set, it takes each buffer in place of the output pad, and is timed as a push is.
-    std::function<GstFlowReturn(BufferPtr)> push;
-    std::function<void(EventPtr)> push_event;  ///< Likewise for serialized events.
-    std::function<void()> configured = {};     ///< After its settings have changed, if set.
-  };
+  /// Errors and statistics are posted in the name of `owner`. A join has no single `sink_pad`, and
+  /// gives null.
+  Stage(GstElement* owner, const PoolChoice& pool, GstPad* sink_pad, GstPad* src_pad);
+  /// Once, before any other call.
+  void attach(Head& head) { head_ = &head; }
+  /// Null for none. Call while it is not active.
+  void set_lanes(std::shared_ptr<Lanes> lanes);
 
-  /// Errors are posted in the name of `owner`. A join has no single `input`, and gives null.
-  Stage(GstElement* owner, const PoolChoice& pool, GstPad* input, GstPad* output, Hooks hooks);
-
-  /// With several lanes it only deals the items out, and the replicas tell its control of the work.
-  /// Call while it is not active.
-  void set_lanes(std::size_t lanes) { lanes_ = lanes; }
   bool activate();
   bool deactivate();
   /// Wakes whoever waits at the input, and refuses more.
@@ -70,19 +75,24 @@ class Stage {
   /// What a buffer would be answered with now.
   [[nodiscard]] GstFlowReturn flow() const;
   [[nodiscard]] bool has_room() const;
-  [[nodiscard]] bool pooled() const { return pooled_; }
+  [[nodiscard]] bool pooled() const;
   [[nodiscard]] std::size_t items() const;
   [[nodiscard]] std::size_t data_items() const;
   [[nodiscard]] Fifo::Level level() const;
   [[nodiscard]] std::uint64_t dropped() const;
   [[nodiscard]] Control& control() const { return *control_; }
+  [[nodiscard]] Stats& stats() { return stats_; }
+  [[nodiscard]] const Head& head() const { return *head_; }
+  [[nodiscard]] GstPad* sink_pad() const { return sink_pad_; }
+  [[nodiscard]] GstPad* src_pad() const { return src_pad_; }
 
  private:
   struct State {
     bool active = false;
     bool query_running = false;
     std::optional<bool> query_result = {};
-    std::size_t untold = 0;  ///< Items that have left since the feeder was last told.
+    bool pooled = false;
+    std::optional<Time> fork_checked = {};
   };
 
   using Lock = std::unique_lock<std::mutex>;
@@ -93,12 +103,12 @@ class Stage {
 
   [[nodiscard]] std::shared_ptr<Executor> executor() const;
 
+  [[nodiscard]] std::shared_ptr<Lanes> lanes() const;
+  void describe(GstStructure* fields) const;
+  void detach_if_behind_fork(Time now);
   bool guarded_step();
   bool step();
-  GstFlowReturn push_data(Fifo::Entry entry, bool in_batch);
-  void finish();
-  void tell_feeder();
-  void end_batch();
+  GstFlowReturn push_data(Fifo::Entry entry);
   void push_event(EventPtr event);
   void run_query(GstQuery* query);
   void take_result(GstFlowReturn result);
@@ -111,24 +121,17 @@ class Stage {
 
   GstElement* owner_;
   const PoolChoice& pool_;
-  GstPad* input_;
-  GstPad* output_;
-  Hooks hooks_;
+  GstPad* sink_pad_;
+  GstPad* src_pad_;
+  Head* head_ = nullptr;
   std::shared_ptr<Control> control_;
-  std::size_t lanes_ = 1;
-  std::atomic<bool> pooled_ = false;
-  std::atomic<bool> refusing_ = true;  ///< A hint, which spares most buffers a lock.
-  std::atomic<bool> leaky_ = false;
-  ForkWatch fork_watch_;  ///< For the thread that feeds it.
-
-  // Only its steps use these.
-  Time started_;
-  std::size_t unfinished_ = 0;
+  Stats stats_;
 
   mutable std::mutex mutex_;
   std::condition_variable changed_;
   Inbox inbox_;
   State state_;
+  std::shared_ptr<Lanes> lanes_;
   PooledExecutor::Feedback feedback_;
   std::shared_ptr<Executor> executor_;  ///< Null until it has been active.
 };

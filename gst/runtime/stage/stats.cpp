@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "gst/base/clock.hpp"
+#include "gst/runtime/stage/stage.hpp"
 
 namespace jit {
 namespace {
@@ -58,20 +59,6 @@ StructurePtr Stats::structure() const {
   return fields;
 }
 
-void describe(const Gate& gate, GstStructure* fields) {
-  const Gate::Counts counts = gate.counts();
-  set_field(fields, "admitted", counts.admitted);
-  set_field(fields, "skipped",
-            counts.skipped_busy + counts.skipped_rate + counts.skipped_overflow +
-                counts.skipped_undecodable);
-  set_field(fields, "skipped-busy", counts.skipped_busy);
-  set_field(fields, "skipped-rate", counts.skipped_rate);
-  set_field(fields, "skipped-overflow", counts.skipped_overflow);
-  set_field(fields, "skipped-undecodable", counts.skipped_undecodable);
-}
-
-void describe(const Stage& stage, GstStructure* fields) { describe(stage.control(), fields); }
-
 void describe(const Control& control, GstStructure* fields) {
   const Control::Report report = control.report();
   set_field(fields, "processed", report.frames);
@@ -85,11 +72,11 @@ void describe(const Control& control, GstStructure* fields) {
   set_field(fields, "bottleneck-time", bottleneck.time);
 }
 
-void describe_results(const Stage& first, const Stage& last, GstStructure* fields) {
-  Control::Report report = last.control().report();
-  if (!first.control().pacing()) {
+void describe_results(const Control& first, const Control& last, GstStructure* fields) {
+  Control::Report report = last.report();
+  if (!first.pacing()) {
     // With no gate, each stage counts from its own input.
-    const Measures::Summary before = first.control().report().measures;
+    const Measures::Summary before = first.report().measures;
     Measures::Summary& both = report.measures;
     both.queuing = before.queuing;
     both.processing = before.processing + both.overall;
@@ -105,9 +92,9 @@ void Stats::reset() {
 
 void Stats::post_if_due() {
   const Duration interval = to_duration(interval_).value_or(0ns);
-  if (interval == 0ns && gate_ == nullptr) return;
+  if (silent_) return;
   const Time time = now();
-  const bool moved = gate_ != nullptr && limit_moved(time);
+  const bool moved = stage_ != nullptr && limit_moved(time);
   if ((interval > 0ns && interval_over(time, interval)) || moved) post();
 }
 
@@ -131,7 +118,7 @@ bool Stats::limit_moved(Time now) {
   state_.checked = now;
 
   const std::optional<Bottleneck> bottleneck = stage_->control().bottleneck(now);
-  const Duration period = gate_->source_period();
+  const Duration period = stage_->head().source_period();
   if (!bottleneck || period == 0ns) return false;
   const bool limits = bottleneck->time > scale(period, state_.limiting ? kReliefShare : 1);
   const auto limiting = limits ? std::optional(bottleneck->owner) : std::nullopt;

@@ -8,34 +8,29 @@
 #include <optional>
 
 #include "gst/base/element.hpp"
-#include "gst/runtime/source/gate.hpp"
-#include "gst/runtime/stage/stage.hpp"
+#include "gst/runtime/stage/control.hpp"
 
 namespace jit {
+
+class Stage;
 
 StructurePtr new_stats();
 void set_field(GstStructure* fields, const char* name, std::uint64_t count);
 void set_field(GstStructure* fields, const char* name, Duration time);
-void describe(const Gate& gate, GstStructure* fields);
 void describe(const Control& control, GstStructure* fields);
-void describe(const Stage& stage, GstStructure* fields);
 /// Only the fields about what comes out at the end of `last`, which `first` feeds.
-void describe_results(const Stage& first, const Stage& last, GstStructure* fields);
+void describe_results(const Control& first, const Control& last, GstStructure* fields);
 
 /// An element's statistics, as properties and as bus messages.
 class Stats {
  public:
-  Stats(GstElement* owner, std::function<void(GstStructure*)> describe)
-      : owner_(owner), describe_(std::move(describe)) {}
+  /// With a `stage`, it also posts when another stage comes to limit that one's live source.
+  Stats(GstElement* owner, std::function<void(GstStructure*)> describe,
+        const Stage* stage = nullptr)
+      : owner_(owner), describe_(std::move(describe)), stage_(stage) {}
 
   /// `stats` and `stats-interval`.
   static std::vector<Property<Stats>> properties();
-
-  /// Also posts when another stage comes to limit this gate.
-  void watch(const Gate& gate, const Stage& stage) {
-    gate_ = &gate;
-    stage_ = &stage;
-  }
 
   /// For a stage that another speaks for.
   void silence() { silent_ = true; }
@@ -59,8 +54,7 @@ class Stats {
 
   GstElement* owner_;
   std::function<void(GstStructure*)> describe_;
-  const Gate* gate_ = nullptr;
-  const Stage* stage_ = nullptr;
+  const Stage* stage_;
   bool silent_ = false;
   std::atomic<GstClockTime> interval_ = 0;
 

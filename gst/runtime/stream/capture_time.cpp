@@ -13,7 +13,7 @@ bool Capture::live(GstPad* pad) {
     gboolean live = FALSE;
     gst_query_parse_latency(query.get(), &live, nullptr, nullptr);
     live_ = live != FALSE;
-    GST_CAT_INFO_OBJECT(debug_category(), pad, "upstream is %s", live ? "live" : "not live");
+    GST_CAT_INFO_OBJECT(source_log(), pad, "upstream is %s", live ? "live" : "not live");
   }
   return *live_;
 }

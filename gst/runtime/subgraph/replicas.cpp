@@ -7,7 +7,7 @@
 #include <string>
 #include <utility>
 
-#include "gst/runtime/exec/blocked.hpp"
+#include "gst/runtime/exec/running_stage.hpp"
 #include "gst/runtime/graph/topology.hpp"
 #include "gst/runtime/stage/stage.hpp"
 #include "gst/runtime/stream/caps_types.hpp"

@@ -17,21 +17,50 @@ ObjectPtr<GstElement> make(const char* name) {
   return adopt(GST_ELEMENT(g_object_new(ElementType<Impl>::get(), "name", name, nullptr)));
 }
 
+// The replicas, and the stage that follows them.
+class ReplicaLanes : public Lanes {
+ public:
+  ReplicaLanes(const Stage& first, GstElement* replicas, GstElement* last, std::size_t count)
+      : first_(first), replicas_(retain(replicas)), last_(retain(last)), count_(count) {}
+
+  [[nodiscard]] std::size_t count() const override { return count_; }
+  void drain() override { ElementType<Replicas>::impl(replicas_.get()).await_all(); }
+
+  // Frames leak before the work on them, and not after.
+  void configure(const QueueSettings& settings) override {
+    last().configure([&](QueueSettings& own) {
+      own = settings;
+      own.leaky = Leaky::kNo;
+    });
+  }
+
+  void describe(GstStructure* fields) const override {
+    describe_results(first_.control(), last().control(), fields);
+    set_field(fields, "dropped", first_.dropped() + last().dropped());
+  }
+
+ private:
+  [[nodiscard]] Stage& last() const { return ElementType<StageElement>::impl(last_.get()).stage(); }
+
+  const Stage& first_;
+  ObjectPtr<GstElement> replicas_;
+  ObjectPtr<GstElement> last_;
+  std::size_t count_;
+};
+
 }  // namespace
 
-StageBin::StageBin(GstElement* self, bool with_gate)
+StageBin::StageBin(GstElement* self)
     : self_(self),
       pool_(std::make_shared<PoolChoice>(self)),
       stage_(make<StageElement>("jit-stage")) {
-  parts().assemble(self, pool_, with_gate);
+  parts().assemble(self, pool_);
   gst_bin_add(GST_BIN(self), stage_.get());
   for (const char* name : {"sink", "src"}) {
     if (GstPadTemplate* from = gst_element_get_pad_template(self, name))
       gst_element_add_pad(
           self, gst_ghost_pad_new_from_template(name, pad_of(stage_.get(), name).get(), from));
   }
-  if (const auto input = pad_of(self, "sink")) parts().set_entrance(input.get());
-  parts().set_exit(pad_of(self, "src").get());
   mark_unnamed(self);
 }
 
@@ -45,9 +74,7 @@ ObjectPtr<GstElement> StageBin::release_feeder() {
 }
 
 void StageBin::set_follower(GstElement* element) {
-  parts().stage().set_lanes(1);
-  parts().set_sequel({});
-  parts().set_exit(element == nullptr ? pad_of(self_, "src").get() : nullptr);
+  parts().stage().set_lanes(nullptr);
   attach("src", follower_, element);
   if (element != nullptr) gst_element_sync_state_with_parent(element);
 }
@@ -59,29 +86,17 @@ void StageBin::set_replicas(const std::vector<ObjectPtr<GstElement>>& copies) {
   Replicas& lanes = ElementType<Replicas>::impl(replicas.get());
   StageElement& last = ElementType<StageElement>::impl(rest.get());
   lanes.assemble(self_, pool_, parts().stage().control().shared_from_this(), copies);
-  last.assemble(self_, pool_, false);
+  last.assemble(self_, pool_);
   last.stats().silence();
-  // Frames leak before the work on them, and not after.
-  const auto limit = [&last](QueueSettings settings) {
-    settings.leaky = Leaky::kNo;
-    last.stage().configure([&](QueueSettings& own) { own = settings; });
-  };
-  limit(parts().stage().settings());
 
-  const std::shared_ptr<GstElement> bin = adopt(gst_bin_new("element"));
+  const ObjectPtr<GstElement> bin = adopt(gst_bin_new("element"));
   gst_bin_add_many(GST_BIN(bin.get()), replicas.get(), rest.get(), nullptr);
   gst_element_link_pads_full(replicas.get(), "src", rest.get(), "sink", GST_PAD_LINK_CHECK_NOTHING);
   gst_element_add_pad(bin.get(), gst_ghost_pad_new("sink", pad_of(replicas.get(), "sink").get()));
   gst_element_add_pad(bin.get(), gst_ghost_pad_new("src", pad_of(rest.get(), "src").get()));
   set_follower(bin.get());
-  parts().stage().set_lanes(copies.size());
-  parts().set_sequel({[bin, &lanes] { lanes.await_all(); },
-                      [bin, &first = parts(), &last](GstStructure* fields) {
-                        describe_results(first.stage(), last.stage(), fields);
-                        set_field(fields, "dropped",
-                                  first.stage().dropped() + last.stage().dropped());
-                      },
-                      [bin, limit](const QueueSettings& settings) { limit(settings); }});
+  parts().stage().set_lanes(
+      std::make_shared<ReplicaLanes>(parts().stage(), replicas.get(), rest.get(), copies.size()));
 }
 
 void StageBin::attach(const char* side, ObjectPtr<GstElement>& held, GstElement* element) {

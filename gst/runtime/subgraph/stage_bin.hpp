@@ -17,7 +17,7 @@ class StageBin {
   using Parent = GstBin;
 
   /// A class with no "sink" template needs a feeder.
-  StageBin(GstElement* self, bool with_gate);
+  explicit StageBin(GstElement* self);
 
   [[nodiscard]] PoolChoice& pool() const { return *pool_; }
 

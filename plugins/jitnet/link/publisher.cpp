@@ -163,7 +163,7 @@ void Publisher::warn(const std::string& text) {
   if (may_warn()) {
     GST_ELEMENT_WARNING(self(), RESOURCE, WRITE, ("%s", text.c_str()), (nullptr));
   } else {
-    GST_CAT_WARNING_OBJECT(debug_category(), self(), "%s", text.c_str());
+    GST_CAT_WARNING_OBJECT(link_log(), self(), "%s", text.c_str());
   }
 }
 

@@ -53,7 +53,6 @@ bool Receiver::before_state_change(GstStateChange transition) {
     current->pause();
   if (transition != GST_STATE_CHANGE_PAUSED_TO_READY) return true;
   if (current) current->stop();
-  downlink_.forget_way();
   const std::scoped_lock lock(mutex_);
   subscription_.reset();
   return true;

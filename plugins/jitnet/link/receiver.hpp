@@ -64,7 +64,7 @@ class Receiver : public Configurable, private Session::Listener {
   GstElement* owner_ = nullptr;
   GstPad* pad_;
 
-  Courier downlink_;
+  MessageSender downlink_;
   std::unique_ptr<Consumer> consumer_;
   std::atomic<bool> ended_ = false;
   bool link_is_new_ = false;  ///< The link's threads take turns with it.

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "gst/base/guard.hpp"
-#include "gst/runtime/exec/blocked.hpp"
+#include "gst/runtime/exec/running_stage.hpp"
 #include "gst/runtime/stream/control_events.hpp"
 #include "gst/runtime/subgraph/loose_pads.hpp"
 #include "plugins/jitnet/wire/codec.hpp"

@@ -78,7 +78,7 @@ class Sender : public Server::Subscriber, public std::enable_shared_from_this<Se
   std::shared_ptr<Branch> branch_;
   Hooks hooks_;
   ObjectPtr<GstPad> pad_;
-  Courier uplink_;
+  MessageSender uplink_;
   std::shared_ptr<std::atomic<std::size_t>> held_;  ///< Frames that ZeroMQ has not let go of.
   std::atomic<bool> finished_ = false;
   std::atomic<bool> records_ = false;

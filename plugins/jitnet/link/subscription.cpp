@@ -135,7 +135,7 @@ std::variant<Target, Bye> Subscription::find(const std::stop_token& stop) {
 
 void Subscription::report(const Bye& bye, bool was_connected) {
   const std::string uri = address_.uri();
-  GST_CAT_INFO_OBJECT(debug_category(), owner_, "no link: %s", bye.reason.c_str());
+  GST_CAT_INFO_OBJECT(link_log(), owner_, "no link: %s", bye.reason.c_str());
   if (was_connected) {
     post_lost(owner_, uri, bye.reason);
     waiting_since_ = RealClock::now();

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "gst/runtime/exec/blocked.hpp"
+#include "gst/runtime/exec/running_stage.hpp"
 #include "gst/runtime/stream/caps_types.hpp"
 #include "gst/runtime/subgraph/convert/converter.hpp"
 

@@ -1,0 +1,50 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+
+#pragma once
+
+#include <gst/gst.h>
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "gst/base/probe.hpp"
+#include "gst/runtime/graph/topology.hpp"
+#include "gst/runtime/stage/latency.hpp"
+
+namespace jit {
+
+class QueueWatch;
+
+/// A stage's src pad, and the watch that its Control keeps on the elements behind that pad.
+class StageOutput {
+ public:
+  explicit StageOutput(GstPad* src_pad) : pad_(retain(src_pad)) {}
+
+  [[nodiscard]] GstPad* pad() const { return pad_.get(); }
+
+  /// On the stage's thread: looks at what the pad feeds now, and moves its probes there.
+  Reach watch(const std::optional<Pacing>& pacing, bool pooled);
+  /// Takes the probes off. Only while no data flows.
+  void unwatch();
+  /// The stock queues that it feeds, and that are stages of their own.
+  [[nodiscard]] std::vector<std::shared_ptr<QueueWatch>> queues() const;
+
+  /// How far the pipeline's clock is past that running time.
+  [[nodiscard]] std::optional<Duration> age_of(std::optional<Duration> running_time) const;
+  void announce_latency() const;
+
+ private:
+  ObjectPtr<GstPad> pad_;
+  /// By pad, and by whether QoS events end there.
+  std::map<std::pair<GstPad*, bool>, std::vector<Probe>> wait_probes_;
+  std::vector<Probe> other_probes_;
+
+  mutable std::mutex mutex_;  ///< A leaf, for `queues_`.
+  std::vector<std::shared_ptr<QueueWatch>> queues_;
+};
+
+}  // namespace jit
