@@ -70,6 +70,7 @@ foreach name : [
   'check/jitsrc',
   'check/layout',
   'check/levels',
+  'check/subgraph',
   'check/typemap',
   'pipelines/broker',
   'pipelines/camera',

@@ -15,7 +15,7 @@ namespace {
 
 GST_DEBUG_CATEGORY_STATIC(jitfilter_debug);
 
-constexpr unsigned kMostReplicas = 256;
+constexpr unsigned kMaxReplicas = 256;
 
 class JitFilter : public StageBin {
  public:
@@ -41,7 +41,7 @@ class JitFilter : public StageBin {
         {g_param_spec_uint("replicas", "Replicas",
                            "Run this many copies of a stateless element on successive frames, and "
                            "keep their order",
-                           1, kMostReplicas, 1, kMutableReady),
+                           1, kMaxReplicas, 1, kMutableReady),
          [](JitFilter& filter, GValue* value) { g_value_set_uint(value, filter.replicas_); },
          [](JitFilter& filter, const GValue* value) {
            filter.replicate(g_value_get_uint(value));

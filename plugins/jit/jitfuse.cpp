@@ -2,6 +2,7 @@
 
 // jitfuse: joins its inputs into sets, and starts a stage.
 
+#include "gst/base/log.hpp"
 #include "gst/base/properties.hpp"
 #include "gst/runtime/fuse/fuse_element.hpp"
 #include "gst/runtime/graph/description.hpp"
@@ -9,8 +10,6 @@
 
 namespace jit {
 namespace {
-
-GST_DEBUG_CATEGORY_STATIC(jitfuse_debug);
 
 constexpr std::array kAligns{
     row(Align::kArrival, "arrival", "Each input as fresh as it can be"),
@@ -81,9 +80,9 @@ class JitFuse : public FuseElement {
  private:
   void wrap(const char* description) {
     if (!can_rebuild(self(), "element")) return;
-    GST_CAT_DEBUG_OBJECT(jitfuse_debug, self(), "wrapping %s", GST_STR_NULL(description));
+    GST_CAT_DEBUG_OBJECT(fuse_log(), self(), "wrapping %s", GST_STR_NULL(description));
     wrapped_.set(description);
-    set_mixer(wrapped_.build().get());
+    merger().set_mixer(wrapped_.build().get());
   }
 
   Description wrapped_{"element", Description::Role::kMixer};
@@ -92,7 +91,6 @@ class JitFuse : public FuseElement {
 }  // namespace
 
 bool register_jitfuse(GstPlugin* plugin) {
-  GST_DEBUG_CATEGORY_INIT(jitfuse_debug, "jitfuse", 0, "jitfuse element");
   return gst_element_register(plugin, "jitfuse", GST_RANK_NONE, ElementType<JitFuse>::get());
 }
 

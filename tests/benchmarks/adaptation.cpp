@@ -14,7 +14,6 @@
 #include <stdexcept>
 
 #include "gst/jit/jit.h"
-#include "gst/runtime/subgraph/loose_pads.hpp"
 #include "tests/benchmarks/bench.hpp"
 #include "tests/support/pipeline.hpp"
 
@@ -45,23 +44,28 @@ class Stream {
       arrived_.release();
     });
 
-    gst_pad_use_fixed_caps(feeder_.pad());
-    feeder_.link(
-        ObjectPtr<GstPad>(gst_element_get_static_pad(pipeline_.element("subject").get(), "sink"))
-            .get());
+    gst_pad_use_fixed_caps(feeder_.get());
+    gst_pad_set_active(feeder_.get(), TRUE);
+    const ObjectPtr<GstPad> sink_pad(
+        gst_element_get_static_pad(pipeline_.element("subject").get(), "sink"));
+    gst_pad_link_full(feeder_.get(), sink_pad.get(), GST_PAD_LINK_CHECK_NOTHING);
     set_wish(kTypes - 1);
     pipeline_.set_state(GST_STATE_PLAYING);
-    feeder_.prepare(types_.front().get());
+    gst_pad_push_event(feeder_.get(), gst_event_new_stream_start("bench"));
+    set_source(0);
+    GstSegment segment;
+    gst_segment_init(&segment, GST_FORMAT_TIME);
+    gst_pad_push_event(feeder_.get(), gst_event_new_segment(&segment));
   }
 
   void set_wish(int type) { g_object_set(wish_.get(), "caps", types_.at(type).get(), nullptr); }
   void set_source(int type) {
-    gst_pad_push_event(feeder_.pad(), gst_event_new_caps(types_.at(type).get()));
+    gst_pad_push_event(feeder_.get(), gst_event_new_caps(types_.at(type).get()));
   }
 
   /// Returns when the consumer got it.
   Clock::time_point pass_frame() {
-    gst_pad_push(feeder_.pad(), share(frame_).release());
+    gst_pad_push(feeder_.get(), share(frame_).release());
     if (!arrived_.try_acquire_for(5s)) throw std::runtime_error("a frame is lost");
     return arrival_;
   }
@@ -72,7 +76,7 @@ class Stream {
   std::counting_semaphore<> arrived_{0};
   Pipeline pipeline_;
   ObjectPtr<GstElement> wish_;
-  Feeder feeder_;
+  ObjectPtr<GstPad> feeder_ = adopt(gst_pad_new("feeder", GST_PAD_SRC));
 
   std::vector<CapsPtr> types_;
 };

@@ -10,8 +10,8 @@
 #include <string>
 
 #include "gst/runtime/stream/caps_types.hpp"
+#include "gst/runtime/subgraph/convert/converter.hpp"
 #include "gst/runtime/subgraph/convert/fast_video.hpp"
-#include "gst/runtime/subgraph/convert/video_converter.hpp"
 #include "tests/support/pictures.hpp"
 
 namespace jit::test {

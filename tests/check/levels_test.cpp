@@ -10,7 +10,6 @@
 
 #include "gst/runtime/stream/catalog.hpp"
 #include "gst/runtime/subgraph/convert/converter.hpp"
-#include "gst/runtime/subgraph/convert/video_converter.hpp"
 #include "tests/support/pictures.hpp"
 
 namespace jit::test {

@@ -8,8 +8,9 @@
 #include <array>
 #include <string>
 
-#include "gst/names/address.hpp"
 #include "gst/runtime/fuse/set_meta.hpp"
+#include "gst/runtime/subgraph/convert/converter.hpp"
+#include "gst/runtime/subgraph/convert/packer.hpp"
 #include "plugins/jitnet/wire/labels.hpp"
 #include "plugins/jitnet/wire/planes.hpp"
 #include "tests/support/check.hpp"
@@ -39,8 +40,8 @@ std::string bytes_of(const BufferPtr& buffer) {
 }
 
 std::string sent(const BufferPtr& buffer, const CapsPtr& type) try {
-  return bytes_of(parcel_of(buffer.get(), type.get()).data);
-} catch (const NetError& error) {
+  return bytes_of(Packer().pack(share(buffer), type));
+} catch (const BadFrame& error) {
   return error.what();
 }
 
@@ -53,9 +54,9 @@ TEST_CASE(rows_of_a_mosaic_get_the_default_stride) {
 
 TEST_CASE(picture_that_is_in_place_or_coded_is_not_copied) {
   const BufferPtr plain = picture("bg..gr..", 4);
-  CHECK(parcel_of(plain.get(), mosaic().get()).data == plain);
+  CHECK(Packer().pack(share(plain), mosaic()) == plain);
   const BufferPtr coded = picture("jpeg", 2);
-  CHECK(parcel_of(coded.get(), caps("image/jpeg,width=2,height=2").get()).data == coded);
+  CHECK(Packer().pack(share(coded), caps("image/jpeg,width=2,height=2")) == coded);
 }
 
 TEST_CASE(each_member_of_a_concatenated_set_is_packed) {
@@ -65,8 +66,8 @@ TEST_CASE(each_member_of_a_concatenated_set_is_packed) {
   const GstAudioInfo info = planar_audio(planar.get()).value_or(GstAudioInfo{});
   gst_buffer_add_audio_meta(sound.get(), &info, 2, offsets.data());
   SetMeta set;
-  set.inputs.push_back({"sink_0", picture("abcd", 2), mosaic()});
-  set.inputs.push_back({"sink_1", picture("ef.gh.", 3), mosaic()});
+  set.inputs.push_back({"sink_0", picture("ab__cd__", 4), mosaic()});
+  set.inputs.push_back({"sink_1", picture("ef__gh__", 4), mosaic()});
   set.inputs.push_back({"sink_2", std::move(sound), share(planar)});
   const BufferPtr whole(gst_buffer_copy(set.inputs[0].buffer.get()));
   for (SetMeta::Input& input : set.inputs) {
@@ -76,7 +77,7 @@ TEST_CASE(each_member_of_a_concatenated_set_is_packed) {
   }
   add_set_meta(whole.get(), set);
 
-  const Parcel parcel = parcel_of(whole.get(), mosaic().get());
+  const Parcel parcel = parcel_of(whole.get());
   CHECK_EQ(bytes_of(parcel.data), "ab__cd__ef__gh__llrr");
   apply_label(parcel.label, parcel.data.get(), 0ns);
   const SetMeta arrived = read_set_meta(parcel.data.get());

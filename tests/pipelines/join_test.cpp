@@ -104,6 +104,28 @@ TEST_CASE(silent_camera_returns_with_restarted_timestamps) {
   }
 }
 
+// A test clock runs its timers on the thread that moves it, which is this one.
+TEST_CASE(time_out_runs_no_probe_on_the_timer_thread) {
+  Rig rig(pair_of("timeout=200000000", camera() + " ! valve name=valve ! jitsrc",
+                  camera(30, "other") + " ! jitsrc"));
+  rig.run(1);
+  std::atomic<int> on_timer = 0;
+  std::atomic<int> elsewhere = 0;
+  const ObjectPtr<GstPad> pad(gst_element_get_static_pad(rig.element("join").get(), "sink_1"));
+  const Probe probe(pad.get(), GST_PAD_PROBE_TYPE_EVENT_UPSTREAM,
+                    [&, timer = g_thread_self()](GstPad*, GstPadProbeInfo* info) {
+                      if (GST_EVENT_TYPE(info->data) == GST_EVENT_CUSTOM_UPSTREAM)
+                        ++(g_thread_self() == timer ? on_timer : elsewhere);
+                      return GST_PAD_PROBE_OK;
+                    });
+  g_object_set(rig.element("valve").get(), "drop", TRUE, nullptr);
+  rig.run(1);
+  CHECK_EQ(notices(rig), "sink_0 silent;");
+  CHECK_EQ(on_timer.load(), 0);
+  CHECK_GE(elsewhere.load(), 1);
+  rig.change_state(GST_STATE_NULL);
+}
+
 TEST_CASE(partial_sets_can_be_dropped) {
   Rig rig(pair_of("partial=drop timeout=200000000", camera() + " ! valve name=valve ! jitsrc",
                   camera(30, "other") + " ! jitsrc"));

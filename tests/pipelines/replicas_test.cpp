@@ -138,6 +138,15 @@ TEST_CASE(codecs_and_converters_give_what_one_copy_does) {
                            "element=\"jpegdec ! videoconvert\" ! video/x-raw,format=RGB"));
 }
 
+TEST_CASE(copies_with_a_thread_keep_the_order) {
+  Replicated rig(kFile + std::string(" ! jitfilter element=\"queue ! identity name=work\" "
+                                     "replicas=3 ! fakesink name=sink"),
+                 uneven);
+  CHECK(rig.run_to_end(120 * 0.050 / 2.2));
+  CHECK_EQ(rig.shown().size(), 120U);
+  CHECK(std::ranges::is_sorted(rig.shown(), {}, &Shown::pts));
+}
+
 TEST_CASE(events_come_out_once_and_in_their_place) {
   const VirtualTime time;
   const HarnessPtr harness(gst_harness_new_parse("jitfilter element=identity replicas=3"));
@@ -223,7 +232,7 @@ TEST_CASE(failures_are_errors) {
   for (const auto& [middle, cause] :
        {std::pair("jitfilter replicas=2", "needs something to copy"),
         {"jitfilter replicas=2 element=nosuch", "nosuch"},
-        {"jitfilter replicas=2 element=queue", "out of order"},
+        {"jitfilter replicas=2 element=videorate", "out of order"},
         {"jitfilter replicas=2 element=\"x264enc threads=1 bframes=0 rc-lookahead=5\"",
          "out of order"},
         {"jitfilter replicas=2 element=\"identity error-after=5\"", "Failed after iterations"}}) {

@@ -14,7 +14,7 @@
 #include <vector>
 
 #include "gst/runtime/stream/caps_types.hpp"
-#include "gst/runtime/subgraph/loose_pads.hpp"
+#include "gst/runtime/subgraph/subgraph.hpp"
 #include "tests/support/check.hpp"
 
 namespace jit::test {

@@ -34,7 +34,7 @@ Broker::Broker(GstElement* owner, GstPad* input, std::function<void()> changed)
       input_(input),
       changed_(std::move(changed)),
       uplink_(input),
-      conversions_(std::make_shared<std::atomic<std::uint64_t>>()),
+      conversions_(new Conversions{owner}),
       audience_(std::make_shared<Audience>()),
       maps_(std::make_shared<BrokerMaps>()),
       control_(new_unit_id()) {}
@@ -47,7 +47,7 @@ void Broker::set_maps(BrokerMaps maps) {
 void Broker::start() {
   stream_ = {};
   mark_recording_branch(input_, false);
-  received_ = *conversions_ = 0;
+  received_ = conversions_->count = 0;
   paced_ = newly_failed_ = false;
   const std::scoped_lock lock(mutex_);
   routing_.reset();
@@ -384,7 +384,7 @@ std::string Broker::plan() {
 
 void Broker::describe(GstStructure* fields) const {
   set_field(fields, "received", received_);
-  set_field(fields, "conversions", *conversions_);
+  set_field(fields, "conversions", conversions_->count);
   for (const BranchPtr& branch : branches()) {
     gst_structure_set(fields, GST_PAD_NAME(branch->pad()), GST_TYPE_STRUCTURE,
                       branch->stats().get(), nullptr);

@@ -118,7 +118,7 @@ class Broker : public Branch::Host {
   bool outlasts_ = false;
   std::atomic<Unlinked> unlinked_ = Unlinked::kHold;
   std::atomic<std::uint64_t> received_ = 0;
-  Counter conversions_;
+  std::shared_ptr<Conversions> conversions_;
 
   std::recursive_mutex wishes_mutex_;
   std::shared_ptr<const Audience> audience_;

@@ -8,7 +8,7 @@
 #include "gst/base/object_lock.hpp"
 #include "gst/runtime/broker/branch_pad.hpp"
 #include "gst/runtime/graph/topology.hpp"
-#include "gst/runtime/subgraph/loose_pads.hpp"
+#include "gst/runtime/stream/caps_types.hpp"
 
 namespace jit {
 namespace {

@@ -50,7 +50,8 @@ struct Outline {
 
 }  // namespace
 
-Routing::Routing(MapPtr map, CapsPtr caps, Counter conversions, std::string map_faults)
+Routing::Routing(MapPtr map, CapsPtr caps, std::shared_ptr<Conversions> conversions,
+                 std::string map_faults)
     : map_(std::move(map)),
       caps_(std::move(caps)),
       conversions_(std::move(conversions)),

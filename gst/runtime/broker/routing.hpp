@@ -39,7 +39,8 @@ class Routing {
  public:
   /// `map` is null for unknown media, and `caps` for a stream that has none. A refusal ends with
   /// `map_faults`, since a map that could not be loaded might have served the wish.
-  Routing(MapPtr map, CapsPtr caps, Counter conversions, std::string map_faults);
+  Routing(MapPtr map, CapsPtr caps, std::shared_ptr<Conversions> conversions,
+          std::string map_faults);
 
   [[nodiscard]] const CapsPtr& caps() const { return caps_; }
   /// The source's time between frames. Zero if its caps do not tell.
@@ -73,7 +74,7 @@ class Routing {
   types::Type source_;
   const types::Scale* paced_ = nullptr;
   Duration period_{};
-  Counter conversions_;
+  std::shared_ptr<Conversions> conversions_;
   std::string map_faults_;
 
   std::mutex mutex_;

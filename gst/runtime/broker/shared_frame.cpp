@@ -76,11 +76,12 @@ void SharedFrame::convert(Step& step, const Samples& inputs, Samples& outputs) c
       outputs.push_back(relabel(input, step.target.get()));
     } else {
       if (!step.converter)
-        step.converter = make_converter(*step.transform, jit::share(step.target));
+        step.converter =
+            make_converter(*step.transform, jit::share(step.target), step.conversions->broker);
       const std::size_t before = outputs.size();
       step.converter->convert(input, outputs);
       const bool single = outputs.size() == before + 1;
-      if (!single || outputs.back().buffer != input.buffer) ++*step.conversions;
+      if (!single || outputs.back().buffer != input.buffer) ++step.conversions->count;
       if (single && !step.transform->stateful)
         restore_times(outputs.back().buffer, input.buffer.get());
     }

@@ -14,7 +14,11 @@
 
 namespace jit {
 
-using Counter = std::shared_ptr<std::atomic<std::uint64_t>>;
+/// What the steps of one broker share.
+struct Conversions {
+  GstElement* broker;  ///< Gives the steps' elements their contexts.
+  std::atomic<std::uint64_t> count = 0;
+};
 
 /// One conversion in a broker's tree, shared by every consumer behind it.
 struct Step {
@@ -25,7 +29,7 @@ struct Step {
   /// It is a consumer's last, and passes on what fits already. Only such a one may have no
   /// transform.
   bool finishes = false;
-  Counter conversions;
+  std::shared_ptr<Conversions> conversions;
 
   std::mutex mutex;
   std::unique_ptr<Converter> converter;  ///< Made for the first frame that needs it.

@@ -4,26 +4,32 @@
 #include <algorithm>
 #include <ranges>
 
+#include "gst/base/log.hpp"
 #include "gst/runtime/exec/running_stage.hpp"
 #include "gst/runtime/stage/stats.hpp"
+#include "gst/runtime/stream/carrier.hpp"
 #include "gst/runtime/stream/control_events.hpp"
 
 namespace jit {
 namespace {
 
 // A seek of the whole pipeline reaches its files one after another.
-constexpr Duration kLongestSeek = 1s;
+constexpr Duration kMaxSeekSpread = 1s;
 
 }  // namespace
 
 Fuse::Input::Input(GstPad* sink_pad, unsigned place)
-    : pad(sink_pad), number(place), name(GST_PAD_NAME(pad)), uplink(pad), reader(pad) {}
+    : pad(sink_pad), number(place), name(GST_PAD_NAME(pad)), sender(pad), reader(pad) {}
 
-Fuse::Fuse(GstElement* owner, Stage& stage)
+Fuse::Fuse(GstElement* owner, Stage& stage, Merger& merger)
     : owner_(owner),
       stage_(stage),
-      links_(owner, [this] { reconsider({}); }),
-      alarm_([this] { ring(); }) {}
+      merger_(merger),
+      late_pads_(owner, [this] { reconsider({}); }),
+      timed_call_([this] { time_out(); }),
+      alarm_([this] { timed_call_.request(); }) {
+  stage.attach(*this);
+}
 
 FuseSettings Fuse::settings() const {
   const std::scoped_lock lock(mutex_);
@@ -31,7 +37,7 @@ FuseSettings Fuse::settings() const {
 }
 
 void Fuse::configure(const std::function<void(FuseSettings&)>& change) {
-  update([&](Errands&) {
+  update([&](Deferred&) {
     change(settings_);
     join_.settings = static_cast<const JoinSettings&>(settings_);
   });
@@ -45,15 +51,17 @@ GstPad* Fuse::add(GstPadTemplate* from, const gchar* name) {
   const unsigned place = *number;
   GstPad* pad = gst_pad_new_from_template(from, ("sink_" + std::to_string(place)).c_str());
   inputs_[place] = std::make_shared<Input>(pad, place);
+  GST_CAT_INFO_OBJECT(fuse_log(), owner_, "adding %s", GST_PAD_NAME(pad));
   return pad;
 }
 
 void Fuse::remove(GstPad* pad) {
   const std::shared_ptr<Input> input = find(pad);
   if (!input) return;
-  update([&](Errands& errands) {
+  GST_CAT_INFO_OBJECT(fuse_log(), pad, "removing");
+  update([&](Deferred& deferred) {
     if (join_.inputs.at(input->number).seen() && !input->flushing)
-      report(*input, "removed", errands);
+      report(*input, "removed", deferred);
     state_.counts.discarded += input->waiting.size();
     input->flushing = input->removed = true;
     join_.inputs.erase(input->number);
@@ -87,7 +95,7 @@ void Fuse::start() {
 }
 
 void Fuse::set_paused(bool paused) {
-  update([&](Errands&) {
+  update([&](Deferred&) {
     paused_ = paused;
     join_.forgive();
   });
@@ -98,6 +106,8 @@ void Fuse::set_flushing(GstPad* pad, bool flushing) {
   if (!input) return;
   const std::scoped_lock lock(mutex_);
   if (input->removed) return;
+  GST_CAT_DEBUG_OBJECT(fuse_log(), pad, "flushing %d, with %zu frames", flushing,
+                       input->waiting.size());
   input->flushing = flushing;
   input->waiting.clear();
   input->gap.reset();
@@ -106,7 +116,7 @@ void Fuse::set_flushing(GstPad* pad, bool flushing) {
 }
 
 void Fuse::hold_sets(bool held) {
-  update([&](Errands&) {
+  update([&](Deferred&) {
     state_.held = held;
     state_.ended = state_.prerolled = false;
     if (held) state_.end.reset();
@@ -115,8 +125,8 @@ void Fuse::hold_sets(bool held) {
 }
 
 void Fuse::await_other_flushes(bool awaited) {
-  update([&](Errands&) {
-    state_.resume_at = awaited && !join_.any_live() ? now() + kLongestSeek : Time();
+  update([&](Deferred&) {
+    state_.resume_at = awaited && !join_.any_live() ? now() + kMaxSeekSpread : Time();
   });
 }
 
@@ -133,6 +143,8 @@ GstFlowReturn Fuse::chain(GstPad* pad, BufferPtr buffer) {
       input->reader.read(std::move(buffer), input->pacing, arrived, settings().tolerance > 0ns);
 
   std::unique_lock lock(mutex_);
+  GST_CAT_LOG_OBJECT(fuse_log(), pad, "%s for %" GST_PTR_FORMAT, gst_flow_get_name(flow(*input)),
+                     member.buffer.get());
   if (const GstFlowReturn result = flow(*input); result != GST_FLOW_OK) return result;
   // It stays in the map for as long as the input is not flushing.
   JoinInput& known = join_.inputs.at(input->number);
@@ -141,7 +153,7 @@ GstFlowReturn Fuse::chain(GstPad* pad, BufferPtr buffer) {
   const bool reactive = input->pacing.value_or(Pacing{}).policy == Policy::kReactive;
   if (const auto congestion = reactive ? report_congestion(known, outlet(arrived)) : std::nullopt) {
     lock.unlock();
-    input->uplink.send(to_event(*congestion));
+    input->sender.send(to_event(*congestion));
     lock.lock();
   }
   const auto settled = [&] {
@@ -149,8 +161,11 @@ GstFlowReturn Fuse::chain(GstPad* pad, BufferPtr buffer) {
            (Join::has_room(known, outlet(now())) && !join_.has_enough(known));
   };
   if (!settled()) {
+    GST_CAT_DEBUG_OBJECT(fuse_log(), pad, "waiting for room, behind %zu frames",
+                         input->waiting.size());
     const Blocked blocked;
     changed_.wait(lock, settled);
+    GST_CAT_DEBUG_OBJECT(fuse_log(), pad, "done waiting: %s", gst_flow_get_name(flow(*input)));
   }
   if (const GstFlowReturn result = flow(*input); result != GST_FLOW_OK) return result;
 
@@ -158,11 +173,11 @@ GstFlowReturn Fuse::chain(GstPad* pad, BufferPtr buffer) {
   input->gap.reset();
   input->caps = share(member.caps);
   input->waiting.push_back({std::move(member), {}});
-  Errands errands;
-  report(*input, nullptr, errands);
-  advance(errands, input->number);
+  Deferred deferred;
+  report(*input, nullptr, deferred);
+  advance(deferred, input->number);
   lock.unlock();
-  run(std::move(errands));
+  run(std::move(deferred));
   return GST_FLOW_OK;
 }
 
@@ -182,35 +197,40 @@ void Fuse::receive(const Instant& instant) {
 }
 
 void Fuse::reconsider(const Outbox& messages) {
-  update([&](Errands& errands) {
+  update([&](Deferred& deferred) {
     for (const auto& input : inputs_ | std::views::values) {
-      if (messages.instant) errands.upstream.emplace_back(input, to_event(*messages.instant));
-      if (messages.bottleneck) errands.upstream.emplace_back(input, to_event(*messages.bottleneck));
+      if (messages.instant) deferred.upstream.emplace_back(input, to_event(*messages.instant));
+      if (messages.bottleneck)
+        deferred.upstream.emplace_back(input, to_event(*messages.bottleneck));
     }
-    if (messages.sync) address(relay_congestion(join_, *messages.sync), errands);
+    if (messages.sync) address(relay_congestion(join_, *messages.sync), deferred);
   });
 }
 
-// The clock's thread serves the whole process, so it must not run an application's handlers.
-void Fuse::ring() {
-  Errands errands;
+// A bus handler may drop the owner, whose end waits for this thread. So another thread posts.
+void Fuse::time_out() {
+  Deferred deferred;
   {
     const std::scoped_lock lock(mutex_);
-    advance(errands, std::nullopt);
+    advance(deferred, std::nullopt);
   }
-  if (!errands.messages.empty() || errands.failure) {
-    call_later(owner_, [this, posted = std::make_shared<Errands>(
-                                  Errands{{}, std::move(errands.messages), errands.failure})] {
+  if (!deferred.messages.empty() || deferred.failure) {
+    call_later(owner_, [this, posted = std::make_shared<Deferred>(
+                                  Deferred{{}, std::move(deferred.messages), deferred.failure})] {
       run(std::move(*posted));
     });
   }
-  run({std::move(errands.upstream), {}, {}});
+  run({std::move(deferred.upstream), {}, {}});
 }
 
-void Fuse::count_discarded(const Set& set) {
+GstFlowReturn Fuse::push(GstPad* /*src_pad*/, BufferPtr carrier) {
+  reconsider({});  // There is room for another set now.
+  if (const auto flow = merger_.push(carrier.get(), settings().merge)) return *flow;
+  GST_CAT_LOG_OBJECT(fuse_log(), owner_, "discarding a set that cannot go out");
+  stage_.control().spoil();
   const std::scoped_lock lock(mutex_);
-  state_.counts.discarded +=
-      std::ranges::count_if(set.members, [](const Member& member) { return !!member.buffer; });
+  state_.counts.discarded += cargo_of<Set>(carrier.get()).present();
+  return GST_FLOW_OK;
 }
 
 void Fuse::describe(GstStructure* fields) const {
@@ -226,35 +246,36 @@ void Fuse::describe(GstStructure* fields) const {
   set_field(fields, "skew-p99", skews.age_p99);
 }
 
-void Fuse::update(const std::function<void(Errands&)>& change) {
-  Errands errands;
+void Fuse::update(const std::function<void(Deferred&)>& change) {
+  Deferred deferred;
   {
     const std::scoped_lock lock(mutex_);
-    change(errands);
-    advance(errands, std::nullopt);
+    change(deferred);
+    advance(deferred, std::nullopt);
   }
-  run(std::move(errands));
+  run(std::move(deferred));
 }
 
-void Fuse::run(Errands errands) {
-  for (auto& [input, event] : errands.upstream) input->uplink.send(std::move(event));
-  for (MessagePtr& message : errands.messages) gst_element_post_message(owner_, message.release());
-  if (errands.failure) GST_ELEMENT_FLOW_ERROR(owner_, *errands.failure);
+void Fuse::run(Deferred deferred) {
+  for (auto& [input, event] : deferred.upstream) input->sender.send(std::move(event));
+  for (MessagePtr& message : deferred.messages) gst_element_post_message(owner_, message.release());
+  if (deferred.failure) GST_ELEMENT_FLOW_ERROR(owner_, *deferred.failure);
 }
 
-void Fuse::address(const Syncs& syncs, Errands& errands) const {
+void Fuse::address(const Syncs& syncs, Deferred& deferred) const {
   for (const auto& [number, sync] : syncs)
-    errands.upstream.emplace_back(inputs_.at(number), to_event(sync));
+    deferred.upstream.emplace_back(inputs_.at(number), to_event(sync));
 }
 
 // With no reason, the input is there.
-void Fuse::report(Input& input, const char* reason_of_loss, Errands& errands) const {
+void Fuse::report(Input& input, const char* reason_of_loss, Deferred& deferred) const {
   const bool lost = reason_of_loss != nullptr;
   if (std::exchange(input.loss_posted, lost) == lost) return;
+  GST_CAT_INFO_OBJECT(fuse_log(), input.pad, "is %s", lost ? reason_of_loss : "back");
   GstStructure* fields = gst_structure_new(lost ? "jit-input-lost" : "jit-input-returned", "pad",
                                            G_TYPE_STRING, input.name.c_str(), nullptr);
   if (lost) gst_structure_set(fields, "reason", G_TYPE_STRING, reason_of_loss, nullptr);
-  errands.messages.emplace_back(gst_message_new_element(GST_OBJECT(owner_), fields));
+  deferred.messages.emplace_back(gst_message_new_element(GST_OBJECT(owner_), fields));
 }
 
 }  // namespace jit

@@ -16,17 +16,18 @@
 #include <vector>
 
 #include "gst/base/clock.hpp"
+#include "gst/base/thread.hpp"
 #include "gst/core/control/join_control.hpp"
 #include "gst/core/control/recent.hpp"
 #include "gst/core/control/reference_chain.hpp"
-#include "gst/runtime/fuse/fuse_input.hpp"
-#include "gst/runtime/fuse/link_watch.hpp"
+#include "gst/runtime/fuse/input_reader.hpp"
+#include "gst/runtime/fuse/late_pad_watch.hpp"
+#include "gst/runtime/fuse/merger.hpp"
 #include "gst/runtime/graph/message_sender.hpp"
 #include "gst/runtime/stage/stage.hpp"
 
 namespace jit {
 
-enum class Merge : std::uint8_t { kFirst, kLargest, kConcat };
 enum class Partial : std::uint8_t { kForward, kDrop };
 
 struct FuseSettings : JoinSettings {
@@ -34,12 +35,12 @@ struct FuseSettings : JoinSettings {
   Partial partial = Partial::kForward;
 };
 
-/// Stands before a stage as a gate does: holds the frames of several inputs, admits them in sets,
+/// The join. It holds the frames of several inputs, admits them in sets,
 /// and tells each input when its next frame is wanted.
-class Fuse {
+class Fuse : public Head {
  public:
   /// Messages are posted in the name of `owner`.
-  Fuse(GstElement* owner, Stage& stage);
+  Fuse(GstElement* owner, Stage& stage, Merger& merger);
 
   [[nodiscard]] FuseSettings settings() const;
   void configure(const std::function<void(FuseSettings&)>& change);
@@ -66,19 +67,17 @@ class Fuse {
   /// Takes a serialized event, other than a flush.
   bool sink_event(GstPad* pad, EventPtr event);
   void receive(const Instant& instant);
-  /// Call whenever the stage has news, with the messages that it passes upstream.
-  void reconsider(const Outbox& messages);
-  /// A set that had been admitted could not be passed on.
-  void count_discarded(const Set& set);
 
-  /// Adds the join's statistics.
-  void describe(GstStructure* fields) const;
+  void reconsider(const Outbox& messages) override;
+  GstFlowReturn push(GstPad* src_pad, BufferPtr carrier) override;
+  void push_event(GstPad* /*src_pad*/, EventPtr event) override { merger_.push(std::move(event)); }
+  void describe(GstStructure* fields) const override;
 
  private:
   struct Input {
     struct Waiting {
       Member member;
-      std::vector<EventPtr> followers;  ///< The events that came after it.
+      std::vector<EventPtr> followers;  ///< The events that came after the frame.
     };
 
     Input(GstPad* sink_pad, unsigned place);
@@ -86,8 +85,8 @@ class Fuse {
     GstPad* pad;
     unsigned number;
     std::string name;
-    MessageSender uplink;
-    FuseInput reader;
+    MessageSender sender;
+    InputReader reader;
     /// Only the pad's thread changes it, under the lock.
     std::optional<Pacing> pacing;
     // The lock guards the rest.
@@ -101,7 +100,7 @@ class Fuse {
   };
 
   /// What is left to do once the lock is released.
-  struct Errands {
+  struct Deferred {
     std::vector<std::pair<std::shared_ptr<Input>, EventPtr>> upstream;
     std::vector<MessagePtr> messages;
     std::optional<GstFlowReturn> failure;
@@ -129,17 +128,18 @@ class Fuse {
     bool prerolled = false;  ///< A set has gone in since the start or the last flush.
     bool stuck_posted = false;
     std::string lead;  ///< The pad of the last set's first member.
+    std::string logged_wait;
   };
 
   [[nodiscard]] std::shared_ptr<Input> find(GstPad* pad) const;
   /// Runs `change` under the lock, then does whatever has become possible.
-  void update(const std::function<void(Errands&)>& change);
-  void run(Errands errands);
-  void ring();
+  void update(const std::function<void(Deferred&)>& change);
+  void run(Deferred deferred);
+  void time_out();
 
   // All that follow need the lock.
-  void address(const Syncs& syncs, Errands& errands) const;
-  void report(Input& input, const char* reason_of_loss, Errands& errands) const;
+  void address(const Syncs& syncs, Deferred& deferred) const;
+  void report(Input& input, const char* reason_of_loss, Deferred& deferred) const;
   [[nodiscard]] GstFlowReturn flow(const Input& input) const;
 
   // fuse_events.cpp
@@ -147,19 +147,21 @@ class Fuse {
   void start_stream(GstEvent* input_start);
   void announce();
   void pass_gap();
-  void pass_end(Errands& errands);
+  void pass_end(Deferred& deferred);
 
   // fuse_sets.cpp
-  void advance(Errands& errands, std::optional<unsigned> arrived);
+  void advance(Deferred& deferred, std::optional<unsigned> arrived);
+  void log_wait();
   bool awaits_more_inputs(Time now);
-  void admit(const Join::Set& chosen, Time now, const Outlet& outlet, Errands& errands);
+  void admit(const Join::Set& chosen, Time now, const Outlet& outlet, Deferred& deferred);
   void leave_out_undecodable(Set& set);
   static Member pop(Input& input, std::vector<EventPtr>& followers);
   [[nodiscard]] Outlet outlet(Time now) const;
 
   GstElement* owner_;
   Stage& stage_;
-  LinkWatch links_;
+  Merger& merger_;
+  LatePadWatch late_pads_;
 
   mutable std::mutex mutex_;
   std::condition_variable changed_;
@@ -168,7 +170,9 @@ class Fuse {
   std::map<unsigned, std::shared_ptr<Input>> inputs_;  ///< With the same keys as the join's.
   State state_;
   bool paused_ = true;
-  Alarm alarm_;  // Last, so that it has stopped ringing before the rest goes.
+  // Last, so that they have stopped before the rest goes.
+  BackgroundCall timed_call_;
+  Alarm alarm_;
 };
 
 }  // namespace jit

@@ -7,7 +7,6 @@
 #include "gst/runtime/graph/topology.hpp"
 #include "gst/runtime/stage/sink_waits.hpp"
 #include "gst/runtime/stream/control_events.hpp"
-#include "gst/runtime/subgraph/loose_pads.hpp"
 
 namespace jit {
 namespace {
@@ -22,10 +21,10 @@ bool describes_input(GstEvent* event) {
 
 void copy_latency(GstQuery* from, GstQuery* to) {
   gboolean live = FALSE;
-  GstClockTime least = 0;
-  GstClockTime most = 0;
-  gst_query_parse_latency(from, &live, &least, &most);
-  gst_query_set_latency(to, live, least, most);
+  GstClockTime min = 0;
+  GstClockTime max = 0;
+  gst_query_parse_latency(from, &live, &min, &max);
+  gst_query_set_latency(to, live, min, max);
 }
 
 }  // namespace
@@ -34,35 +33,22 @@ void FuseElement::add_pad_templates(GstElementClass* klass) {
   const CapsPtr any(gst_caps_new_any());
   gst_element_class_add_pad_template(
       klass, gst_pad_template_new("sink_%u", GST_PAD_SINK, GST_PAD_REQUEST, any.get()));
-  gst_element_class_add_pad_template(
-      klass, gst_pad_template_new("src", GST_PAD_SRC, GST_PAD_ALWAYS, any.get()));
+  add_any_pad_template(klass, GST_PAD_SRC);
 }
 
 FuseElement::FuseElement(GstElement* self)
     : self_(self),
-      output_(gst_pad_new_from_template(gst_element_get_pad_template(self, "src"), "src")),
+      src_pad_(add_pad(self, "src", this)),
       pool_(self),
-      stage_(self, pool_, nullptr, output_),
-      fuse_(self, stage_),
-      flush_(self, fuse_, stage_),
-      merger_(self, output_, fuse_, stage_.control()) {
-  stage_.attach(*this);
-  gst_pad_set_element_private(output_, this);
-  gst_pad_set_event_function(output_, pad_function<&FuseElement::src_event>);
-  gst_pad_set_query_function(output_, pad_function<&FuseElement::src_query>);
-  gst_pad_set_activatemode_function(output_, pad_function<&FuseElement::activate_src>);
-  gst_element_add_pad(self, output_);
+      stage_(self, pool_, nullptr, src_pad_),
+      merger_(self, src_pad_, stage_.control()),
+      fuse_(self, stage_, merger_),
+      flush_(self, fuse_, stage_) {
+  gst_pad_set_event_function(src_pad_, pad_function<&FuseElement::src_event>);
+  gst_pad_set_query_function(src_pad_, pad_function<&FuseElement::src_query>);
+  gst_pad_set_activatemode_function(src_pad_, pad_function<&FuseElement::activate_src>);
   mark_stage_start(self);
   mark_unnamed(self);
-}
-
-GstFlowReturn FuseElement::push(GstPad* /*src_pad*/, BufferPtr carrier) {
-  fuse_.reconsider({});  // There is room for another set now.
-  return merger_.push(std::move(carrier));
-}
-
-void FuseElement::push_event(GstPad* /*src_pad*/, EventPtr event) {
-  merger_.push(std::move(event));
 }
 
 GstPad* FuseElement::request_pad(GstPadTemplate* from, const gchar* name) {
@@ -98,11 +84,6 @@ bool FuseElement::prepare_for(GstStateChange transition) {
   return pool_.follow(transition);
 }
 
-void FuseElement::set_mixer(GstElement* bin) {
-  merger_.set_mixer(nullptr);
-  if (bin != nullptr) merger_.set_mixer(std::make_shared<Mixer>(self_, bin, output_));
-}
-
 GstFlowReturn FuseElement::chain(GstPad* pad, GstBuffer* buffer) {
   return fuse_.chain(pad, BufferPtr(buffer));
 }
@@ -131,12 +112,12 @@ gboolean FuseElement::sink_query(GstPad* pad, GstQuery* query) {
   switch (GST_QUERY_TYPE(query)) {
     case GST_QUERY_CAPS:
     case GST_QUERY_ACCEPT_CAPS:
-      answer_caps_query(query, merger_.input_caps(pad));
+      merger_.answer_caps(query, fuse_.settings().merge, fuse_.is_first(pad));
       return TRUE;
-    // No input may wait for the others here. Nor is a pool offered: how many frames will be held is
-    // unknown, and with none v4l2src copies when it runs low.
     case GST_QUERY_ALLOCATION:
-    case GST_QUERY_DRAIN:
+      merger_.answer_allocation(query, fuse_.settings().merge);
+      return TRUE;
+    case GST_QUERY_DRAIN:  // No input may wait for the others here.
       return TRUE;
     default:
       break;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "gst/base/log.hpp"
 #include "gst/runtime/fuse/fuse.hpp"
 #include "gst/runtime/stream/carrier.hpp"
 #include "gst/runtime/stream/control_events.hpp"
@@ -13,7 +14,7 @@ namespace jit {
 namespace {
 
 // More events than this overtake the frame that they follow, rather than pile up behind it.
-constexpr std::size_t kMostFollowers = 256;
+constexpr std::size_t kMaxFollowers = 256;
 
 std::optional<Time> end_of_gap(GstEvent* gap, GstPad* pad) {
   GstClockTime start = 0;
@@ -32,8 +33,9 @@ bool Fuse::sink_event(GstPad* pad, EventPtr event) {
   const GstEventType type = GST_EVENT_TYPE(event.get());
   const bool begins = type == GST_EVENT_STREAM_START || type == GST_EVENT_SEGMENT;
   const bool live = begins && input->reader.restart(input->pacing);
+  GST_CAT_DEBUG_OBJECT(fuse_log(), pad, "%" GST_PTR_FORMAT, event.get());
   bool taken = false;
-  update([&](Errands&) {
+  update([&](Deferred&) {
     taken = !input->flushing;
     if (taken) take_event(*input, std::move(event), live);
   });
@@ -71,9 +73,9 @@ void Fuse::take_event(Input& input, EventPtr event, bool live) {
     known.announced = true;
     announce();
   } else if (input.waiting.empty() && !state_.prerolled && GST_EVENT_IS_STICKY(event.get()) &&
-             state_.early.size() < kMostFollowers) {
+             state_.early.size() < kMaxFollowers) {
     state_.early.push_back(std::move(event));
-  } else if (input.waiting.empty() || input.waiting.back().followers.size() == kMostFollowers) {
+  } else if (input.waiting.empty() || input.waiting.back().followers.size() == kMaxFollowers) {
     stage_.admit(std::move(event));
   } else {
     input.waiting.back().followers.push_back(std::move(event));
@@ -108,7 +110,7 @@ void Fuse::announce() {
   if (pacing && std::exchange(state_.announced, pacing) != pacing) stage_.admit(to_event(*pacing));
 }
 
-void Fuse::pass_end(Errands& errands) {
+void Fuse::pass_end(Deferred& deferred) {
   const GstFlowReturn flow = stage_.flow();
   // Frames that the stage would refuse do not keep the end back.
   const bool refused = flow != GST_FLOW_OK &&
@@ -117,7 +119,7 @@ void Fuse::pass_end(Errands& errands) {
   state_.ended = GST_EVENT_TYPE(state_.end.get()) == GST_EVENT_EOS;
   stage_.admit(std::exchange(state_.end, nullptr));
   // No buffer follows EOS, so upstream will never learn of the failure and report it.
-  if (is_fatal(flow)) errands.failure = flow;
+  if (is_fatal(flow)) deferred.failure = flow;
 }
 
 // A sink needs a gap to preroll on, if no input has anything else.
@@ -130,8 +132,7 @@ void Fuse::pass_gap() {
         (shortest == nullptr || known.gap_until < join_.inputs.at(shortest->number).gap_until))
       shortest = input.get();
   }
-  if (shortest != nullptr && stage_.items() < kMostFollowers)
-    stage_.admit(std::move(shortest->gap));
+  if (shortest != nullptr && stage_.items() < kMaxFollowers) stage_.admit(std::move(shortest->gap));
 }
 
 }  // namespace jit

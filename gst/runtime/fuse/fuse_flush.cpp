@@ -5,6 +5,8 @@
 #include <ranges>
 #include <utility>
 
+#include "gst/base/log.hpp"
+
 namespace jit {
 
 void FuseFlush::reset() {
@@ -26,6 +28,7 @@ void FuseFlush::start(GstPad* pad, EventPtr event) {
   state_.incomplete = !all && seeks_ == 0;
   if (state_.incomplete) fuse_.await_other_flushes(true);
   if ((seeks_ > 0 || all || ended) && !std::exchange(state_.forwarded, true)) {
+    GST_CAT_DEBUG_OBJECT(fuse_log(), owner_, "flushing the stage");
     fuse_.hold_sets(true);
     stage_.sink_event(std::move(event));
   }
@@ -66,6 +69,7 @@ void FuseFlush::finish_if_done() {
   if (!state_.forwarded || seeks_ > 0 ||
       std::ranges::any_of(state_.inputs | std::views::values, &Input::flushing))
     return;
+  GST_CAT_DEBUG_OBJECT(fuse_log(), owner_, "all inputs have ended their flushes");
   state_.forwarded = false;
   fuse_.await_other_flushes(state_.incomplete);
   stage_.sink_event(state_.stop ? std::move(state_.stop)

@@ -12,8 +12,8 @@ namespace jit {
 namespace {
 
 // Sets weigh nothing in the stage's own limits. Paced inputs keep it at about one.
-constexpr std::size_t kMostSetsInStage = 4;
-constexpr Duration kLongestAutoplugging = 3s;
+constexpr std::size_t kMaxSetsInStage = 4;
+constexpr Duration kMaxAutoplugging = 3s;
 
 MessagePtr stuck_warning(GstElement* owner) {
   const ErrorPtr error(g_error_new_literal(
@@ -25,7 +25,7 @@ MessagePtr stuck_warning(GstElement* owner) {
 
 }  // namespace
 
-void Fuse::advance(Errands& errands, std::optional<unsigned> arrived) {
+void Fuse::advance(Deferred& deferred, std::optional<unsigned> arrived) {
   changed_.notify_all();
   if (state_.held) return;
   const Time time = now();
@@ -36,22 +36,36 @@ void Fuse::advance(Errands& errands, std::optional<unsigned> arrived) {
     const Join::Step step = join_.step(time, next);
     std::vector<EventPtr> followers;
     for (const unsigned number : step.discards) {
+      GST_CAT_LOG_OBJECT(fuse_log(), inputs_.at(number)->pad, "discarding a stale or lone frame");
       pop(*inputs_.at(number), followers);
       inputs_.at(number)->references.cut();
     }
     for (EventPtr& event : followers) stage_.admit(std::move(event));
     state_.counts.discarded += step.discards.size();
-    for (const unsigned number : step.lost) report(*inputs_.at(number), "silent", errands);
+    for (const unsigned number : step.lost) report(*inputs_.at(number), "silent", deferred);
     if (step.stuck && !std::exchange(state_.stuck_posted, true))
-      errands.messages.push_back(stuck_warning(owner_));
-    if (step.set) admit(*step.set, time, next, errands);
+      deferred.messages.push_back(stuck_warning(owner_));
+    if (step.set) admit(*step.set, time, next, deferred);
     if (step.recheck) alarm_.set(*step.recheck);
     more = step.set.has_value();
   }
-  address(forecasts(join_, time, outlet(time), arrived), errands);
+  log_wait();
+  address(forecasts(join_, time, outlet(time), arrived), deferred);
 
   pass_gap();
-  if (state_.end) pass_end(errands);
+  if (state_.end) pass_end(deferred);
+}
+
+// A stall shows as a last line that names an empty input or the full stage.
+void Fuse::log_wait() {
+  if (gst_debug_category_get_threshold(fuse_log()) < GST_LEVEL_DEBUG) return;
+  std::string empty;
+  for (const auto& [number, input] : inputs_) {
+    if (input->waiting.empty() && join_.inputs.at(number).expected()) empty += " " + input->name;
+  }
+  if (std::exchange(state_.logged_wait, empty) == empty) return;
+  GST_CAT_DEBUG_OBJECT(fuse_log(), owner_, "the next set waits for%s",
+                       empty.empty() ? " the stage" : empty.c_str());
 }
 
 // A decodebin links its pad only when it has found its stream. A file that began without it would
@@ -62,13 +76,14 @@ bool Fuse::awaits_more_inputs(Time now) {
       std::ranges::none_of(inputs_, has_frames))
     return false;
   state_.first_ready = state_.first_ready.value_or(now);
-  const Time deadline = *state_.first_ready + kLongestAutoplugging;
-  if (now >= deadline || !links_.any_pending()) return false;
+  const Time deadline = *state_.first_ready + kMaxAutoplugging;
+  if (now >= deadline || !late_pads_.any_pending()) return false;
+  GST_CAT_DEBUG_OBJECT(fuse_log(), owner_, "the first set waits for a demuxer to link a pad");
   alarm_.set(deadline);
   return true;
 }
 
-void Fuse::admit(const Join::Set& chosen, Time now, const Outlet& outlet, Errands& errands) {
+void Fuse::admit(const Join::Set& chosen, Time now, const Outlet& outlet, Deferred& deferred) {
   Set set{{}, now};
   std::vector<EventPtr> followers;
   for (const auto& [number, input] : inputs_) {
@@ -76,14 +91,14 @@ void Fuse::admit(const Join::Set& chosen, Time now, const Outlet& outlet, Errand
       set.members.push_back(pop(*input, followers));
     } else {
       set.members.emplace_back().caps = share(input->caps);
-      if (join_.inputs.at(number).ended && input->waiting.empty()) report(*input, "ended", errands);
+      if (join_.inputs.at(number).ended && input->waiting.empty())
+        report(*input, "ended", deferred);
     }
     set.members.back().pad = input->name;
   }
 
   leave_out_undecodable(set);
-  const auto present = static_cast<std::size_t>(
-      std::ranges::count_if(set.members, [](const Member& member) { return !!member.buffer; }));
+  const std::size_t present = set.present();
   const bool complete = chosen.complete && present == chosen.members.size();
   Counts& counts = state_.counts;
   counts.discarded += chosen.members.size() - present;
@@ -94,9 +109,9 @@ void Fuse::admit(const Join::Set& chosen, Time now, const Outlet& outlet, Errand
     state_.prerolled = true;
     state_.lead = set.lead().pad;
     if (present > 1) state_.skews.add({now, set.skew()});
-    stage_.admit(pack(std::move(set), state_.origin, ++state_.sequence,
-                      supply_period(join_.inputs, {}),
-                      least_to_go(join_).value_or(outlet.prospect.delay)));
+    stage_.admit(make_carrier(std::move(set), state_.origin, ++state_.sequence,
+                              supply_period(join_.inputs, {}),
+                              least_to_go(join_).value_or(outlet.prospect.delay)));
   } else {
     counts.discarded += present;
     for (const unsigned number : chosen.members) inputs_.at(number)->references.cut();
@@ -137,7 +152,7 @@ Member Fuse::pop(Input& input, std::vector<EventPtr>& followers) {
 Outlet Fuse::outlet(Time now) const {
   const Control& control = stage_.control();
   return {control.prospect(now).in_turn(), control.bottleneck(now).value_or(Bottleneck{}).time,
-          stage_.has_room() && stage_.data_items() < kMostSetsInStage,
+          stage_.has_room() && stage_.data_items() < kMaxSetsInStage,
           paused_ && (state_.prerolled || join_.any_live())};
 }
 

@@ -21,7 +21,7 @@ void copy_times(GstBuffer* to, const GstBuffer* from) {
   to->duration = from->duration;
 }
 
-SetMeta describe(const Set& set) {
+SetMeta to_set_meta(const Set& set) {
   SetMeta meta{{}, set.skew()};
   for (const Member& member : set.members) {
     SetMeta::Input& input = meta.inputs.emplace_back();
@@ -39,7 +39,7 @@ SetMeta describe(const Set& set) {
 
 const Member& Set::lead() const { return *std::ranges::find_if(members, is_present); }
 
-bool Set::complete() const { return std::ranges::all_of(members, is_present); }
+std::size_t Set::present() const { return std::ranges::count_if(members, is_present); }
 
 Duration Set::skew() const {
   // A file's running time cannot be compared with a camera's captures.
@@ -53,7 +53,8 @@ Duration Set::skew() const {
   return span ? span->second - span->first : 0ns;
 }
 
-BufferPtr pack(Set set, UnitId origin, std::uint64_t sequence, Duration period, Duration to_go) {
+BufferPtr make_carrier(Set set, UnitId origin, std::uint64_t sequence, Duration period,
+                       Duration to_go) {
   // A file's frames may have waited for long, and are none the staler.
   const bool live = std::ranges::any_of(set.members, &Member::live);
   Time captured = set.formed;
@@ -86,12 +87,10 @@ BufferPtr pack(Set set, UnitId origin, std::uint64_t sequence, Duration period, 
   return carrier;
 }
 
-Set& unpack(GstBuffer* carrier) { return cargo_of<Set>(carrier); }
-
-void label(GstBuffer* output, GstBuffer* carrier) {
+void attach_set(GstBuffer* output, GstBuffer* carrier) {
   copy_times(output, carrier);
   inherit_frame_meta(output, carrier);
-  add_set_meta(output, describe(unpack(carrier)));
+  add_set_meta(output, to_set_meta(cargo_of<Set>(carrier)));
 }
 
 }  // namespace jit

@@ -36,16 +36,17 @@ struct Set {
 
   /// The first that is present.
   [[nodiscard]] const Member& lead() const;
-  [[nodiscard]] bool complete() const;
+  [[nodiscard]] std::size_t present() const;
+  [[nodiscard]] bool complete() const { return present() == members.size(); }
   [[nodiscard]] Duration skew() const;
 };
 
 /// An empty buffer that takes a set through a stage. It has the lead's times, and a frame meta that
 /// names the join as its gate. `to_go` is the work that lies ahead.
-BufferPtr pack(Set set, UnitId origin, std::uint64_t sequence, Duration period, Duration to_go);
-Set& unpack(GstBuffer* carrier);
+BufferPtr make_carrier(Set set, UnitId origin, std::uint64_t sequence, Duration period,
+                       Duration to_go);
 
 /// Gives a writable buffer the carrier's times, its frame meta, and its set as a meta.
-void label(GstBuffer* output, GstBuffer* carrier);
+void attach_set(GstBuffer* output, GstBuffer* carrier);
 
 }  // namespace jit

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "gst/runtime/stream/allocation.hpp"
 
+#include <gst/video/video.h>
+
 #include <algorithm>
 #include <optional>
 #include <string_view>
@@ -63,6 +65,13 @@ std::optional<guint> spare_buffers(GstBufferPool* pool) {
 }  // namespace
 
 void reserve_buffers(GstQuery* answer, guint held) {
+  GstCaps* caps = nullptr;
+  gst_query_parse_allocation(answer, &caps, nullptr);
+  if (gst_query_get_n_allocation_pools(answer) == 0 && is_device_memory(caps)) {
+    GstVideoInfo info;
+    gst_query_add_allocation_pool(answer, nullptr,
+                                  gst_video_info_from_caps(&info, caps) ? info.size : 0, 0, 0);
+  }
   for (guint i = 0; i < gst_query_get_n_allocation_pools(answer); ++i) {
     const auto [pool, size, min, max] = pool_entry(answer, i);
     const guint wanted = max == 0 ? min + held : std::min(min + held, max);

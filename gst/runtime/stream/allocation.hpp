@@ -15,8 +15,8 @@ namespace jit {
 /// In a stage, one buffer waits and one is pushed.
 constexpr guint kBuffersInStage = 2;
 
-/// Adds `held` to the min of each pool in an answer. An answer with no pool gets none: any entry
-/// would turn off v4l2src's copying when it runs low.
+/// Adds `held` to the min of each pool in an answer. An answer with no pool gets one only for a
+/// device's memory, which no copy can relieve: any entry would turn off v4l2src's copying.
 void reserve_buffers(GstQuery* answer, guint held = kBuffersInStage);
 
 /// Answers `query` for several consumers of the same buffers: with the metas that all of `answers`

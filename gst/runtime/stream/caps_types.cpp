@@ -147,4 +147,19 @@ bool are_equal(const GstCaps* a, const GstCaps* b) {
   return a == b || (a != nullptr && b != nullptr && gst_caps_is_equal(a, b));
 }
 
+void answer_caps_query(GstQuery* query, const CapsPtr& caps) {
+  GstCaps* asked = nullptr;
+  if (GST_QUERY_TYPE(query) == GST_QUERY_ACCEPT_CAPS) {
+    gst_query_parse_accept_caps(query, &asked);
+    gst_query_set_accept_caps_result(query, gst_caps_can_intersect(asked, caps.get()));
+    return;
+  }
+  gst_query_parse_caps(query, &asked);
+  const CapsPtr result =
+      asked != nullptr
+          ? CapsPtr(gst_caps_intersect_full(asked, caps.get(), GST_CAPS_INTERSECT_FIRST))
+          : share(caps);
+  gst_query_set_caps_result(query, result.get());
+}
+
 }  // namespace jit

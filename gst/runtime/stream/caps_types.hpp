@@ -24,4 +24,7 @@ std::string to_text(const GstCaps* caps);
 /// Either may be null.
 bool are_equal(const GstCaps* a, const GstCaps* b);
 
+/// Answers a CAPS or ACCEPT_CAPS query for a pad that takes or makes `caps`.
+void answer_caps_query(GstQuery* query, const CapsPtr& caps);
+
 }  // namespace jit

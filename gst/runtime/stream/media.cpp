@@ -94,6 +94,24 @@ FrameTraits traits_of(GstBuffer* buffer, GstPad* pad, Time arrived) {
           .discont = GST_BUFFER_IS_DISCONT(buffer)};
 }
 
+bool is_announced(GstPad* pad, GstEvent* event) {
+  const auto segment_of = [](GstEvent* of) {
+    const GstSegment* segment = nullptr;
+    gst_event_parse_segment(of, &segment);
+    return segment;
+  };
+  const GstEventType type = GST_EVENT_TYPE(event);
+  const GstStructure* fields = gst_event_get_structure(event);
+  if (!GST_EVENT_IS_STICKY(event) || fields == nullptr) return false;
+  for (guint i = 0; const EventPtr known{gst_pad_get_sticky_event(pad, type, i)}; ++i) {
+    if (type == GST_EVENT_SEGMENT
+            ? gst_segment_is_equal(segment_of(known.get()), segment_of(event))
+            : gst_structure_is_equal(gst_event_get_structure(known.get()), fields))
+      return true;
+  }
+  return false;
+}
+
 bool make_editable(BufferPtr& buffer) {
   if (gst_buffer_is_writable(buffer.get())) return true;
   for (guint i = 0; i < gst_buffer_n_memory(buffer.get()); ++i) {
@@ -121,6 +139,14 @@ void inherit_frame_meta(GstBuffer* result, GstBuffer* carrier) {
   if (GstJitFrameMeta* own = gst_jit_buffer_get_frame_meta(result))
     gst_buffer_remove_meta(result, &own->meta);
   gst_buffer_copy_into(result, carrier, GST_BUFFER_COPY_META, 0, -1);
+  GstJitFrameMeta* meta = gst_jit_buffer_get_frame_meta(result);
+  if (meta == nullptr || !GST_BUFFER_PTS_IS_VALID(carrier) || result->pts >= carrier->pts) return;
+  // A stateful transform has held this result back, so it is older than the carrier's frame.
+  const GstClockTime held =
+      std::min({carrier->pts - result->pts, meta->capture_time, meta->instant});
+  meta->capture_time -= held;
+  meta->instant -= held;
+  meta->waiting_time += held;
 }
 
 }  // namespace jit

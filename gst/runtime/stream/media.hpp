@@ -27,6 +27,9 @@ const GValue* stream_headers(const GstCaps* caps);
 
 FrameTraits traits_of(GstBuffer* buffer, GstPad* pad, Time arrived);
 
+/// Whether the pad has a sticky event that is equal to this one.
+bool is_announced(GstPad* pad, GstEvent* event);
+
 /// Makes flags, times and metas writable, sharing the memory. False, with the buffer untouched, if
 /// that would take a copy of the data.
 bool make_editable(BufferPtr& buffer);

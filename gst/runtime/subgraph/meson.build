@@ -3,17 +3,14 @@ jit_sources += files(
   'convert/element_converter.cpp',
   'convert/markup.cpp',
   'convert/packer.cpp',
-  'convert/picture_adapter.cpp',
   'convert/video_caps.cpp',
   'convert/video_conversion.cpp',
-  'convert/video_converter.cpp',
   'convert/video_frame.cpp',
   'convert/video_passes.cpp',
-  'lane.cpp',
-  'loose_pads.cpp',
   'mixer.cpp',
   'replicas.cpp',
   'stage_bin.cpp',
+  'subgraph.cpp',
 )
 if yuv_dep.found()
   jit_sources += files(

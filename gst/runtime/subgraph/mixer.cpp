@@ -4,10 +4,10 @@
 #include <gst/audio/audio.h>
 
 #include <algorithm>
-#include <ranges>
 #include <span>
 #include <utility>
 
+#include "gst/base/log.hpp"
 #include "gst/runtime/graph/description.hpp"
 
 namespace jit {
@@ -38,21 +38,27 @@ CapsPtr with_made_up_rate(const GstCaps* caps) {
 }
 
 // An input that has sent nothing yet is taken to be like the lead.
-GstCaps* caps_of(const Member& member, const Set& set) {
-  return (member.caps ? member : set.lead()).caps.get();
+GstCaps* caps_or_leads(const Mixer::Input& input, const Mixer::Input& lead) {
+  return (input.caps ? input : lead).caps.get();
 }
 
-std::optional<GstAudioInfo> sound_format(const GstCaps* caps) {
+std::optional<GstAudioInfo> audio_format(const GstCaps* caps) {
   GstAudioInfo info;
-  const bool sound = gst_structure_has_name(gst_caps_get_structure(caps, 0), "audio/x-raw") &&
+  const bool audio = gst_structure_has_name(gst_caps_get_structure(caps, 0), "audio/x-raw") &&
                      gst_audio_info_from_caps(&info, caps);
-  return sound ? std::optional(info) : std::nullopt;
+  return audio ? std::optional(info) : std::nullopt;
 }
 
-BufferPtr silence(const GstAudioInfo& format, std::size_t bytes) {
-  void* data = g_malloc(bytes);
-  gst_audio_format_info_fill_silence(format.finfo, data, bytes);
-  return BufferPtr(gst_buffer_new_wrapped(data, bytes));
+// The whole samples of `audio`, which may be null, and then silence up to that length.
+BufferPtr padded(GstBuffer* audio, const GstAudioInfo& format, std::size_t samples) {
+  BufferPtr buffer(audio != nullptr ? gst_buffer_copy(audio) : gst_buffer_new());
+  const std::size_t whole = gst_buffer_get_size(buffer.get()) / format.bpf;
+  gst_buffer_set_size(buffer.get(), static_cast<gssize>(whole * format.bpf));
+  if (whole == samples) return buffer;
+  const std::size_t bytes = (samples - whole) * format.bpf;
+  void* silence = g_malloc(bytes);
+  gst_audio_format_info_fill_silence(format.finfo, silence, bytes);
+  return BufferPtr(gst_buffer_append(buffer.release(), gst_buffer_new_wrapped(silence, bytes)));
 }
 
 // The properties of the mixer's own kind of pad, such as a volume.
@@ -71,38 +77,44 @@ void copy_settings(GstPad* from, GstPad* to) {
   }
 }
 
+// A bin unlinks the element that it is given, so this comes before the Subgraph.
+GstElement* add_to(GstElement* owner, GstElement* bin) {
+  gst_bin_add(GST_BIN(owner), bin);
+  return bin;
+}
+
 }  // namespace
 
-Mixer::Mixer(GstElement* owner, GstElement* bin, GstPad* output)
+Mixer::Mixer(GstElement* owner, GstElement* bin, GstPad* src_pad)
     : owner_(owner),
       bin_(retain(bin)),
       mixer_(find_mixer(bin)),
-      catcher_([output] {
-        return with_made_up_rate(CapsPtr(gst_pad_peer_query_caps(output, nullptr)).get());
-      }),
-      rate_keeper_(ObjectPtr<GstPad>(gst_element_get_static_pad(mixer_.get(), "src")).get(),
+      mixer_src_pad_(gst_element_get_static_pad(mixer_.get(), "src")),
+      subgraph_(
+          owner, add_to(owner, bin), {[src_pad] {
+            return with_made_up_rate(CapsPtr(gst_pad_peer_query_caps(src_pad, nullptr)).get());
+          }}),
+      rate_keeper_(mixer_src_pad_.get(),
                    GST_PAD_PROBE_TYPE_QUERY_DOWNSTREAM | GST_PAD_PROBE_TYPE_PULL,
                    [this](GstPad*, GstPadProbeInfo* info) {
                      keep_sample_rate(GST_PAD_PROBE_INFO_QUERY(info));
                      return GST_PAD_PROBE_OK;
                    }) {
-  gst_bin_add(GST_BIN(owner), bin);
-  catcher_.link(ObjectPtr<GstPad>(gst_element_get_static_pad(bin, "src")).get());
   gst_element_sync_state_with_parent(bin);
 }
 
 Mixer::~Mixer() {
   gst_element_set_state(bin_.get(), GST_STATE_NULL);
-  for (const Feed& feed : feeds_ | std::views::values) release(feed);
+  match_pads({}, 0);
   // An owner that is being finalized has let go of its children already.
   if (GST_OBJECT_PARENT(bin_.get()) != nullptr) gst_bin_remove(GST_BIN(owner_), bin_.get());
 }
 
+// The mixer's pads stay, with whatever has been set on them.
 void Mixer::start() {
-  // The mixer's pads stay, with whatever has been set on them. Ours forget the last stream.
-  for (const Feed& feed : feeds_ | std::views::values) feed.feeder.restart();
-  catcher_.restart();
-  ends_ = 0;
+  subgraph_.set_active(false);
+  subgraph_.set_active(true);
+  end_ = 0;
   interrupted_ = failed_ = false;
 }
 
@@ -112,67 +124,70 @@ void Mixer::interrupt() {
   gst_element_set_state(bin_.get(), GST_STATE_READY);
 }
 
-void Mixer::reconfigure() { gst_pad_push_event(catcher_.pad(), gst_event_new_reconfigure()); }
+void Mixer::reconfigure() {
+  gst_pad_push_event(subgraph_.collector(), gst_event_new_reconfigure());
+}
 
 CapsPtr Mixer::input_caps() const {
   return CapsPtr(gst_pad_template_get_caps(gst_element_get_pad_template(mixer_.get(), "sink_%u")));
 }
 
-Mixer::Result Mixer::mix(const Set& set) {
-  // It may hold part of a set, and would wait for the rest.
-  if (failed_) return {GST_FLOW_ERROR, {}, {}};
-  for (const Member& member : set.members) {
-    if (member.buffer && !member.caps) return failure(member.pad + " has no caps");
+GstFlowReturn Mixer::mix(const Inputs& inputs, Sample& mixed) {
+  // The mixer may hold some inputs of the failed call, and would wait for the rest.
+  if (failed_) return GST_FLOW_ERROR;
+  for (const Input& input : inputs) {
+    if (input.buffer && !input.caps) return fail(input.pad + " has no caps");
   }
-  const Member& lead = set.lead();
-  const std::optional<GstAudioInfo> sound = sound_format(lead.caps.get());
-  if ((sound && !follow_sample_rate(sound->rate)) || !match_feeds(set) || interrupted_)
-    return failure("it has refused another input");
-  begins_ = ends_;
+  const Input& lead = *std::ranges::find_if(inputs, [](auto& each) { return !!each.buffer; });
+  const std::optional<GstAudioInfo> audio = audio_format(lead.caps.get());
+  if (!match_pads(inputs, audio ? audio->rate : 0) || interrupted_)
+    return fail("it has refused another input");
 
+  const GstClockTime pts = end_;
   for (int attempt = 0; attempt < kAttempts; ++attempt) {
-    if ((sound ? feed_sound(set) : feed_pictures(set)) != GST_FLOW_OK) break;
-    // The mixer answers this once it has used the buffers ahead of it, and pushed what they make.
-    const QueryPtr query(gst_query_new_drain());
-    if (!gst_pad_peer_query(feeds_.at(lead.pad).feeder.pad(), query.get())) break;
-
-    Samples results = catcher_.take();
-    if (results.empty() || !results.back().caps) continue;
-    auto& [mixed, caps] = results.back();
-    mixed.reset(gst_buffer_make_writable(mixed.release()));
+    Subgraph::Result result =
+        subgraph_.call(audio ? audio_feeds(inputs, lead, pts) : video_feeds(inputs, lead, pts));
+    if (result.flow != GST_FLOW_OK) break;
+    Samples outputs = result.take_samples();
+    if (outputs.empty() || !outputs.back().caps) continue;
     // The caps must not change with the loss of an input.
-    const GstCaps* first = caps_of(set.members.front(), set);
+    const GstCaps* first = caps_or_leads(inputs.front(), lead);
     const GValue* rate = gst_structure_get_value(gst_caps_get_structure(first, 0), "framerate");
-    return {GST_FLOW_OK, std::move(mixed), with_rate(caps.get(), rate)};
+    mixed = {std::move(outputs.back().buffer), with_rate(outputs.back().caps.get(), rate)};
+    return GST_FLOW_OK;
   }
-  return failure(
+  return fail(
       "it has made nothing of a set. Its inputs' formats may not suit it or the next element");
 }
 
-Mixer::Result Mixer::failure(const std::string& cause) {
-  if (interrupted_) return {GST_FLOW_FLUSHING, {}, {}};
+GstFlowReturn Mixer::fail(const std::string& cause) {
+  if (interrupted_) return GST_FLOW_FLUSHING;
   failed_ = true;
   GST_ELEMENT_ERROR(owner_, STREAM, FORMAT,
                     ("Cannot mix with %s: %s.", GST_ELEMENT_NAME(mixer_.get()), cause.c_str()),
                     (nullptr));
-  return {GST_FLOW_ERROR, {}, {}};
+  return GST_FLOW_ERROR;
 }
 
-// Pads come and go between sets, since the mixer would wait for one that appeared during a set.
-bool Mixer::match_feeds(const Set& set) {
-  for (auto each = feeds_.begin(); each != feeds_.end();) {
-    if (std::ranges::count(set.members, each->first, &Member::pad) > 0) {
-      ++each;
-      continue;
-    }
-    release(each->second);
-    each = feeds_.erase(each);
+// Pads come and go between calls, since the mixer would wait for one that appeared during a call.
+// An audio mixer's pad keeps its first sample rate, even after a stop, so a new rate needs new
+// pads.
+bool Mixer::match_pads(const Inputs& inputs, int sample_rate) {
+  const bool new_rate = sample_rate_.exchange(sample_rate) != sample_rate;
+  if (new_rate) gst_pad_mark_reconfigure(mixer_src_pad_.get());
+  decltype(sink_pads_) released;
+  for (auto& [name, pad] : std::exchange(sink_pads_, {})) {
+    const bool stays = !new_rate && std::ranges::count(inputs, name, &Input::pad) > 0;
+    if (!stays) gst_element_release_request_pad(mixer_.get(), pad.get());
+    (stays ? sink_pads_ : released)[name] = std::move(pad);
   }
-  for (const Member& member : set.members) {
-    if (feeds_.contains(member.pad)) continue;
-    Feed feed = request(member.pad);
-    if (!feed.target) return false;
-    feeds_.emplace(member.pad, std::move(feed));
+  for (const Input& input : inputs) {
+    if (sink_pads_.contains(input.pad)) continue;
+    GST_CAT_DEBUG_OBJECT(subgraph_log(), mixer_.get(), "requesting %s", input.pad.c_str());
+    ObjectPtr<GstPad> pad(gst_element_request_pad_simple(mixer_.get(), input.pad.c_str()));
+    if (!pad) return false;
+    if (const auto& old = released[input.pad]) copy_settings(old.get(), pad.get());
+    sink_pads_[input.pad] = std::move(pad);
   }
   return true;
 }
@@ -189,100 +204,54 @@ void Mixer::keep_sample_rate(GstQuery* query) const {
       query, CapsPtr(gst_caps_intersect_full(answer, own.get(), GST_CAPS_INTERSECT_FIRST)).get());
 }
 
-// Each of its pads holds all to its first rate, even after a stop, so they are made anew.
-bool Mixer::follow_sample_rate(int rate) {
-  if (sample_rate_.exchange(rate) == rate) return true;
-  gst_pad_mark_reconfigure(
-      ObjectPtr<GstPad>(gst_element_get_static_pad(mixer_.get(), "src")).get());
-  for (auto& [name, feed] : feeds_) {
-    release(feed);
-    const Feed old = std::exchange(feed, request(name));
-    if (!feed.target) {
-      feeds_.erase(feeds_.find(name));
-      return false;
-    }
-    copy_settings(old.target.get(), feed.target.get());
+// The mixer shows its background for a missing input, and never an earlier frame.
+Mixer::Feeds Mixer::video_feeds(const Inputs& inputs, const Input& lead, GstClockTime pts) {
+  end_ = pts + GST_SECOND / kMadeUpRate;
+  Feeds feeds;
+  for (const Input& input : inputs) {
+    BufferPtr buffer(input.buffer ? gst_buffer_copy(input.buffer.get()) : nullptr);
+    feeds.push_back(
+        feed(input, {std::move(buffer), with_made_up_rate(caps_or_leads(input, lead))}, pts));
   }
-  return true;
+  return feeds;
 }
 
-Mixer::Feed Mixer::request(const std::string& name) {
-  Feed feed{{}, ObjectPtr<GstPad>(gst_element_request_pad_simple(mixer_.get(), name.c_str()))};
-  if (feed.target) feed.feeder.link(feed.target.get());
-  return feed;
-}
-
-void Mixer::release(const Feed& feed) {
-  gst_element_release_request_pad(mixer_.get(), feed.target.get());
-}
-
-// The mixer shows its background for a missing member, and never an earlier frame.
-GstFlowReturn Mixer::feed_pictures(const Set& set) {
-  ends_ = begins_ + GST_SECOND / kMadeUpRate;
-  for (const Member& member : set.members) {
-    const CapsPtr caps = with_made_up_rate(caps_of(member, set));
-    BufferPtr buffer(member.buffer ? gst_buffer_copy(member.buffer.get()) : nullptr);
-    if (const GstFlowReturn flow = feed(member, std::move(buffer), caps.get()); flow != GST_FLOW_OK)
-      return flow;
-  }
-  return GST_FLOW_OK;
-}
-
-// Silence makes every member as long as the longest, and the mixer's output is set to that length.
-GstFlowReturn Mixer::feed_sound(const Set& set) {
-  struct Sound {
-    GstCaps* caps;
-    GstAudioInfo format;
-    BufferPtr buffer;
-  };
-  std::vector<Sound> sounds;
+// Silence makes every input as long as the longest, and the mixer's output is set to that length.
+Mixer::Feeds Mixer::audio_feeds(const Inputs& inputs, const Input& lead, GstClockTime pts) {
+  std::vector<GstAudioInfo> formats;
   std::size_t samples = 1;
-  for (const Member& member : set.members) {
+  for (const Input& input : inputs) {
     // Silence needs no format of its own, and a lost input's last one may be out of date.
-    GstCaps* caps = (member.buffer ? member : set.lead()).caps.get();
-    const std::optional<GstAudioInfo> format = sound_format(caps);
-    if (!format) return GST_FLOW_NOT_NEGOTIATED;
-    sounds.push_back(
-        {caps, *format,
-         BufferPtr(member.buffer ? gst_buffer_copy(member.buffer.get()) : gst_buffer_new())});
-    GstBuffer* buffer = sounds.back().buffer.get();
-    const std::size_t whole = gst_buffer_get_size(buffer) / format->bpf;
-    gst_buffer_set_size(buffer, static_cast<gssize>(whole * format->bpf));
-    samples = std::max(samples, whole);
+    const auto format = audio_format((input.buffer ? input : lead).caps.get());
+    if (!format) return {};
+    formats.push_back(*format);
+    if (input.buffer)
+      samples = std::max(samples, gst_buffer_get_size(input.buffer.get()) / format->bpf);
   }
-  const int rate = sounds.front().format.rate;
-  ends_ = begins_ + gst_util_uint64_scale_int_round(samples, GST_SECOND, rate);
+  const int rate = formats.front().rate;
+  end_ = pts + gst_util_uint64_scale_int_round(samples, GST_SECOND, rate);
   if (std::exchange(length_, {samples, rate}) != std::pair(samples, rate)) {
     g_object_set(mixer_.get(), "output-buffer-duration-fraction", static_cast<gint>(samples), rate,
                  nullptr);
   }
 
-  for (std::size_t i = 0; i < sounds.size(); ++i) {
-    auto& [caps, format, buffer] = sounds[i];
-    if (const std::size_t lacking = samples * format.bpf - gst_buffer_get_size(buffer.get());
-        lacking > 0) {
-      buffer.reset(gst_buffer_append(buffer.release(), silence(format, lacking).release()));
-    }
-    if (const GstFlowReturn flow = feed(set.members[i], std::move(buffer), caps);
-        flow != GST_FLOW_OK)
-      return flow;
+  Feeds feeds;
+  for (const Input& input : inputs) {
+    BufferPtr buffer = padded(input.buffer.get(), formats[feeds.size()], samples);
+    feeds.push_back(
+        feed(input, {std::move(buffer), share((input.buffer ? input : lead).caps)}, pts));
   }
-  return GST_FLOW_OK;
+  return feeds;
 }
 
-GstFlowReturn Mixer::feed(const Member& member, BufferPtr buffer, GstCaps* caps) {
-  const Feeder& feeder = feeds_.at(member.pad).feeder;
-  if (!feeder.prepare(caps)) return GST_FLOW_NOT_NEGOTIATED;
-  GstPad* pad = feeder.pad();
-  if (!buffer)
-    return gst_pad_push_event(pad, gst_event_new_gap(begins_, ends_ - begins_)) ? GST_FLOW_OK
-                                                                                : GST_FLOW_ERROR;
-
-  buffer->pts = begins_;
-  buffer->dts = GST_CLOCK_TIME_NONE;
-  buffer->duration = ends_ - begins_;
-  GST_BUFFER_FLAG_UNSET(buffer.get(), GST_BUFFER_FLAG_DISCONT | GST_BUFFER_FLAG_RESYNC);
-  return gst_pad_push(pad, buffer.release());
+Subgraph::Input Mixer::feed(const Input& input, Sample sample, GstClockTime pts) const {
+  GstPad* pad = sink_pads_.at(input.pad).get();
+  if (!sample.buffer) return {pad, std::move(sample), EventPtr(gst_event_new_gap(pts, end_ - pts))};
+  sample.buffer->pts = pts;
+  sample.buffer->dts = GST_CLOCK_TIME_NONE;
+  sample.buffer->duration = end_ - pts;
+  GST_BUFFER_FLAG_UNSET(sample.buffer.get(), GST_BUFFER_FLAG_DISCONT | GST_BUFFER_FLAG_RESYNC);
+  return {pad, std::move(sample)};
 }
 
 }  // namespace jit

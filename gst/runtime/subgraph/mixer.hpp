@@ -7,28 +7,29 @@
 #include <map>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "gst/base/probe.hpp"
-#include "gst/runtime/fuse/set.hpp"
-#include "gst/runtime/subgraph/loose_pads.hpp"
+#include "gst/runtime/subgraph/subgraph.hpp"
 
 namespace jit {
 
-/// Runs a stock mixer as a function: one set goes in, and one buffer comes out.
+/// Runs a stock mixer as a function: one buffer of each input goes in, and one comes out.
 ///
 /// Left to itself, a mixer makes frames at a fixed rate and repeats stale input. So it is told that
-/// its inputs are not live, and is given each set under made-up timestamps that span exactly one of
-/// its outputs.
+/// its inputs are not live, and they get made-up timestamps that span exactly one of its outputs.
 class Mixer {
  public:
-  struct Result {
-    GstFlowReturn flow = GST_FLOW_OK;
+  /// A missing input has no buffer, and its last caps if there were any.
+  struct Input {
+    std::string pad;  ///< The name of the mixer's sink pad.
     BufferPtr buffer;
     CapsPtr caps;
   };
+  using Inputs = std::vector<Input>;
 
-  /// Puts `bin`, which was built for Role::kMixer, in `owner`. `output` is where results will go.
-  Mixer(GstElement* owner, GstElement* bin, GstPad* output);
+  /// Puts `bin`, which was built for Role::kMixer, in `owner`. Results will leave by `src_pad`.
+  Mixer(GstElement* owner, GstElement* bin, GstPad* src_pad);
   ~Mixer();
   Mixer(const Mixer&) = delete;
   Mixer& operator=(const Mixer&) = delete;
@@ -41,39 +42,30 @@ class Mixer {
   void reconfigure();
   [[nodiscard]] CapsPtr input_caps() const;
 
-  /// On the stage's thread. A failure has been posted, and lasts until the next start.
-  Result mix(const Set& set);
+  /// At least one input has a buffer. A failure has been posted, and lasts until the next start.
+  GstFlowReturn mix(const Inputs& inputs, Sample& mixed);
 
  private:
-  struct Feed {
-    Feeder feeder;
-    ObjectPtr<GstPad> target;  ///< The mixer's pad.
-  };
+  using Feeds = std::vector<Subgraph::Input>;
 
-  bool match_feeds(const Set& set);
+  bool match_pads(const Inputs& inputs, int sample_rate);
   void keep_sample_rate(GstQuery* query) const;
-  bool follow_sample_rate(int rate);
-  Feed request(const std::string& name);
-  void release(const Feed& feed);
-  GstFlowReturn feed_pictures(const Set& set);
-  GstFlowReturn feed_sound(const Set& set);
-  GstFlowReturn feed(const Member& member, BufferPtr buffer, GstCaps* caps);
-
-  Result failure(const std::string& cause);
+  Feeds video_feeds(const Inputs& inputs, const Input& lead, GstClockTime pts);
+  Feeds audio_feeds(const Inputs& inputs, const Input& lead, GstClockTime pts);
+  [[nodiscard]] Subgraph::Input feed(const Input& input, Sample sample, GstClockTime pts) const;
+  GstFlowReturn fail(const std::string& cause);
 
   GstElement* owner_;
   ObjectPtr<GstElement> bin_;
   ObjectPtr<GstElement> mixer_;
-  Catcher catcher_;
+  ObjectPtr<GstPad> mixer_src_pad_;
+  Subgraph subgraph_;
   std::atomic<int> sample_rate_ = 0;
   Probe rate_keeper_;
 
-  // The span of the set that is being mixed.
-  GstClockTime begins_ = 0;
-  GstClockTime ends_ = 0;
-  std::pair<std::size_t, int> length_;  ///< For sound: samples, and their rate.
-
-  std::map<std::string, Feed> feeds_;
+  std::map<std::string, ObjectPtr<GstPad>> sink_pads_;
+  GstClockTime end_ = 0;                ///< Of the made-up timestamps so far.
+  std::pair<std::size_t, int> length_;  ///< For audio: samples, and their rate.
   std::atomic<bool> interrupted_ = false;
   bool failed_ = false;
 };

@@ -3,10 +3,10 @@
 
 #include <gst/gst.h>
 
-#include <atomic>
 #include <condition_variable>
 #include <cstddef>
 #include <deque>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -14,7 +14,8 @@
 #include "gst/runtime/exec/pool_choice.hpp"
 #include "gst/runtime/exec/pooled_executor.hpp"
 #include "gst/runtime/stage/control.hpp"
-#include "gst/runtime/subgraph/lane.hpp"
+#include "gst/runtime/subgraph/convert/packer.hpp"
+#include "gst/runtime/subgraph/subgraph.hpp"
 
 namespace jit {
 
@@ -44,13 +45,12 @@ class Replicas {
   struct Job {
     BufferPtr buffer;
     Time arrived;
-    Lane::Outputs outputs = {};
+    Subgraph::Result result = {};
     Duration worked{};
-    GstFlowReturn flow = GST_FLOW_OK;
     bool done = false;
   };
-  struct Worker {
-    std::unique_ptr<Lane> lane;
+  struct Copy {
+    std::unique_ptr<Subgraph> subgraph;
     std::shared_ptr<Executor> executor = {};
     Job* job = nullptr;
   };
@@ -63,34 +63,39 @@ class Replicas {
   gboolean activate_sink(GstPadMode mode, gboolean active);
 
   void start();
-  void refuse();
+  void begin_flushing();
   /// That result of an earlier push no longer holds.
-  void forgive(GstFlowReturn flow);
-  void tell_all(const EventPtr& event) const;
+  void clear_flow(GstFlowReturn flow);
+  void send_to_all(const EventPtr& event) const;
   bool pass_serialized(const EventPtr& event);
-  bool step(Worker& worker);
-  GstFlowReturn hand_on(Job& job);
-  GstFlowReturn push(Lane::Output output);
+  bool step(Copy& copy);
+  GstFlowReturn push_results(Job& job);
+  GstFlowReturn push(Subgraph::Output output, bool held_back);
 
   // These need the lock.
+  void wait(Lock& lock, const char* reason, const std::function<bool()>& is_over);
   void deal();
   void release(Lock& lock);
   [[nodiscard]] bool has_room() const;
 
   GstElement* self_;
   GstElement* owner_ = nullptr;
-  GstPad* input_;
-  GstPad* output_;
+  GstPad* sink_pad_;
+  GstPad* src_pad_;
   std::shared_ptr<PoolChoice> pool_;
   std::shared_ptr<Control> control_;
-  std::deque<Worker> workers_;
-  std::atomic<bool> segment_owed_ = false;
-  std::atomic<bool> refused_ = false;
+  std::deque<Copy> copies_;
+
+  // For the one thread that pushes: the releasing copy's, or upstream's while there is no job.
+  LayoutSupport consumer_;
+  Packer packer_;
+  bool segment_owed_ = false;
+  bool error_posted_ = false;
 
   std::mutex mutex_;
   std::condition_variable changed_;
   std::deque<Job> jobs_;
-  std::size_t dealt_ = 0;  ///< So many of the oldest jobs have been given to a worker.
+  std::size_t dealt_ = 0;  ///< So many of the oldest jobs have been given to a copy.
   bool releasing_ = false;
   bool flushing_ = true;
   GstFlowReturn flow_ = GST_FLOW_OK;  ///< For the next buffer to take upstream.

@@ -2,7 +2,9 @@
 
 #include "gst/runtime/subgraph/stage_bin.hpp"
 
+#include "gst/base/probe.hpp"
 #include "gst/runtime/graph/topology.hpp"
+#include "gst/runtime/stream/allocation.hpp"
 #include "gst/runtime/subgraph/replicas.hpp"
 
 namespace jit {
@@ -17,11 +19,28 @@ ObjectPtr<GstElement> make(const char* name) {
   return adopt(GST_ELEMENT(g_object_new(ElementType<Impl>::get(), "name", name, nullptr)));
 }
 
+// Frames wait before the copies, in them and after them, so they are counted from the very start.
+Probe guard_pool(GstPad* sink_pad) {
+  return {sink_pad, GST_PAD_PROBE_TYPE_BUFFER,
+          [guard = PoolGuard()](GstPad* pad, GstPadProbeInfo* info) mutable {
+            // After an exception the buffer is gone.
+            return guarded(pad, GST_PAD_PROBE_HANDLED, [&] {
+              info->data = guard.lend(BufferPtr(GST_PAD_PROBE_INFO_BUFFER(info)), pad).release();
+              return GST_PAD_PROBE_OK;
+            });
+          }};
+}
+
 // The replicas, and the stage that follows them.
 class ReplicaLanes : public Lanes {
  public:
-  ReplicaLanes(const Stage& first, GstElement* replicas, GstElement* last, std::size_t count)
-      : first_(first), replicas_(retain(replicas)), last_(retain(last)), count_(count) {}
+  ReplicaLanes(const Stage& first, GstPad* sink_pad, GstElement* replicas, GstElement* last,
+               std::size_t count)
+      : first_(first),
+        pool_guard_(guard_pool(sink_pad)),
+        replicas_(retain(replicas)),
+        last_(retain(last)),
+        count_(count) {}
 
   [[nodiscard]] std::size_t count() const override { return count_; }
   void drain() override { ElementType<Replicas>::impl(replicas_.get()).await_all(); }
@@ -43,6 +62,7 @@ class ReplicaLanes : public Lanes {
   [[nodiscard]] Stage& last() const { return ElementType<StageElement>::impl(last_.get()).stage(); }
 
   const Stage& first_;
+  Probe pool_guard_;
   ObjectPtr<GstElement> replicas_;
   ObjectPtr<GstElement> last_;
   std::size_t count_;
@@ -96,7 +116,8 @@ void StageBin::set_replicas(const std::vector<ObjectPtr<GstElement>>& copies) {
   gst_element_add_pad(bin.get(), gst_ghost_pad_new("src", pad_of(rest.get(), "src").get()));
   set_follower(bin.get());
   parts().stage().set_lanes(
-      std::make_shared<ReplicaLanes>(parts().stage(), replicas.get(), rest.get(), copies.size()));
+      std::make_shared<ReplicaLanes>(parts().stage(), pad_of(stage_.get(), "sink").get(),
+                                     replicas.get(), rest.get(), copies.size()));
 }
 
 void StageBin::attach(const char* side, ObjectPtr<GstElement>& held, GstElement* element) {

@@ -28,7 +28,7 @@ class StageBin {
   /// Copies of a description, which work on the stage's items side by side, in place of a follower.
   void set_replicas(const std::vector<ObjectPtr<GstElement>>& copies);
   /// Puts `element` in the bin, to feed the stage in place of the bin's sink pad, or to stand
-  /// between the stage and the bin's source pad. Null restores the direct link.
+  /// between the stage and the bin's src pad. Null restores the direct link.
   void set_feeder(GstElement* element);
   void set_follower(GstElement* element);
   /// Takes the feeder out of the bin as it is, without waiting for it to stop.

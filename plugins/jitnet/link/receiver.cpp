@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "gst/runtime/stage/stage.hpp"
+#include "gst/runtime/stream/caps_types.hpp"
 #include "gst/runtime/stream/control_events.hpp"
-#include "gst/runtime/subgraph/loose_pads.hpp"
 
 namespace jit::net {
 

@@ -8,8 +8,8 @@
 
 #include "gst/base/guard.hpp"
 #include "gst/runtime/exec/running_stage.hpp"
+#include "gst/runtime/stream/caps_types.hpp"
 #include "gst/runtime/stream/control_events.hpp"
-#include "gst/runtime/subgraph/loose_pads.hpp"
 #include "plugins/jitnet/wire/codec.hpp"
 #include "plugins/jitnet/wire/labels.hpp"
 
@@ -183,7 +183,7 @@ std::optional<Time> Sender::epoch() const {
 
 GstFlowReturn Sender::chain(GstBuffer* buffer) try {
   const BufferPtr packed = packer_.pack(BufferPtr(buffer), caps_);
-  Parcel parcel = parcel_of(packed.get(), caps_.get());
+  Parcel parcel = parcel_of(packed.get());
   if (gst_buffer_get_size(parcel.data.get()) > kLargestFrame)
     throw NetError("A frame is larger than " + std::to_string(kLargestFrame) + " bytes.");
   return send(Frame{epoch(), std::move(parcel.label)}, std::move(parcel.data));

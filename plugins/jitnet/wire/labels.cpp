@@ -58,8 +58,7 @@ BufferPtr join(GstBuffer* buffer, const SetMeta& set, const std::vector<Parcel>&
 }
 
 // The data is left null unless it `is_sent`.
-Parcel describe(GstBuffer* buffer, const GstCaps* caps, bool is_sent, int depth,
-                std::size_t& room) {
+Parcel describe(GstBuffer* buffer, bool is_sent, int depth, std::size_t& room) {
   Label label{GST_BUFFER_FLAGS(buffer) & kMediaFlags,
               buffer->pts,
               buffer->dts,
@@ -81,8 +80,8 @@ Parcel describe(GstBuffer* buffer, const GstCaps* caps, bool is_sent, int depth,
     member.pad = input.pad;
     member.present = input.buffer != nullptr;
     if (!member.present) continue;
-    parcels[i] = describe(input.buffer.get(), input.caps.get(),
-                          is_sent && is_in(input.buffer.get(), buffer), depth + 1, room);
+    parcels[i] =
+        describe(input.buffer.get(), is_sent && is_in(input.buffer.get(), buffer), depth + 1, room);
     member.label = std::move(parcels[i].label);
     if (input.caps) member.format = Format{share(input.caps)};
     member.span = {input.segment};
@@ -92,7 +91,7 @@ Parcel describe(GstBuffer* buffer, const GstCaps* caps, bool is_sent, int depth,
   if (std::ranges::any_of(parcels, [](const Parcel& each) { return each.data != nullptr; })) {
     data = join(buffer, set, parcels, label);
   } else if (is_sent) {
-    data = with_planes_packed(buffer, caps);
+    data = with_planes_packed(buffer);
   }
   return {std::move(label), std::move(data)};
 }
@@ -151,9 +150,9 @@ void label_buffer(const Label& label, GstBuffer* buffer, Duration ahead, bool ha
 
 }  // namespace
 
-Parcel parcel_of(GstBuffer* buffer, const GstCaps* caps) {
+Parcel parcel_of(GstBuffer* buffer) {
   std::size_t room = kMostMembers;
-  return describe(buffer, caps, true, 0, room);
+  return describe(buffer, true, 0, room);
 }
 
 void apply_label(const Label& label, GstBuffer* buffer, Duration ahead) {

@@ -12,9 +12,8 @@ struct Parcel {
   Label label;
   BufferPtr data;  ///< Only its bytes count.
 };
-/// A set's members keep only such data as is also in the set's own. `caps` may be null. Throws
-/// NetError.
-Parcel parcel_of(GstBuffer* buffer, const GstCaps* caps);
+/// A set's members keep only such data as is also in the set's own.
+Parcel parcel_of(GstBuffer* buffer);
 
 /// Labels a writable buffer. The publisher's clock is `ahead` of ours. Throws Nonsense.
 void apply_label(const Label& label, GstBuffer* buffer, Duration ahead);

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #pragma once
 
-// Metas can put planes and rows anywhere. On the wire, audio's planes follow one another, and a
-// Bayer mosaic has its default stride. A Packer does that for other raw video.
+// A meta can put audio's planes anywhere. On the wire they follow one another. A Packer does the
+// like for video.
 
 #include <gst/audio/audio.h>
 
@@ -12,8 +12,8 @@
 
 namespace jit::net {
 
-/// Only the data counts. Any other buffer stays as it is. `caps` may be null. Throws NetError.
-BufferPtr with_planes_packed(GstBuffer* buffer, const GstCaps* caps);
+/// Only the data counts. Any other buffer stays as it is.
+BufferPtr with_planes_packed(GstBuffer* buffer);
 
 /// Nothing unless the fixed caps are of planar audio.
 std::optional<GstAudioInfo> planar_audio(const GstCaps* caps);

@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "gst/runtime/subgraph/convert/converter.hpp"
 
+#include <span>
 #include <utility>
 
 #include "gst/runtime/stream/caps_types.hpp"
+#include "gst/runtime/stream/results.hpp"
 #include "gst/runtime/stream/transform_registry.hpp"
-#include "gst/runtime/subgraph/convert/element_converter.hpp"
 #include "gst/runtime/subgraph/convert/markup.hpp"
-#include "gst/runtime/subgraph/convert/picture_adapter.hpp"
-#include "gst/runtime/subgraph/convert/video_converter.hpp"
+#include "gst/runtime/subgraph/convert/packer.hpp"
 
 namespace jit {
 namespace {
@@ -40,21 +40,94 @@ class FunctionConverter : public Converter {
   CapsPtr output_caps_;
 };
 
-}  // namespace
+bool has_boxes(const BufferPtr& buffer) {
+  return gst_buffer_get_meta(buffer.get(), GST_VIDEO_REGION_OF_INTEREST_META_API_TYPE) != nullptr;
+}
 
-std::unique_ptr<Converter> make_converter(const types::Transform& transform, CapsPtr target) {
-  const std::string& name = transform.function;
-  if (name.empty())
-    return adapt_pictures(make_element_converter(transform.element, std::move(target)),
-                          transform.stateful);
-  if (name == "jit-video") return make_video_converter(std::move(target));
+GstBuffer* writable(BufferPtr& buffer) {
+  buffer.reset(gst_buffer_make_writable(buffer.release()));
+  return buffer.get();
+}
+
+void remove_meta(BufferPtr& buffer, GType api) {
+  if (gst_buffer_get_meta(buffer.get(), api) == nullptr) return;
+  GstMeta* meta = gst_buffer_get_meta(writable(buffer), api);
+  if (meta != nullptr && !GST_META_FLAG_IS_SET(meta, GST_META_FLAG_LOCKED))
+    gst_buffer_remove_meta(buffer.get(), meta);
+}
+
+void remove_stale_layout(Sample& output) {
+  remove_meta(output.buffer, GST_VIDEO_CROP_META_API_TYPE);
+  const GstVideoMeta* meta = gst_buffer_get_video_meta(output.buffer.get());
+  if (meta == nullptr) return;
+  const std::optional<GstVideoInfo> info = picture_info(output.caps.get());
+  if (!info || meta->format != info->finfo->format ||
+      std::cmp_not_equal(meta->width, info->width) ||
+      std::cmp_not_equal(meta->height, info->height))
+    remove_meta(output.buffer, GST_VIDEO_META_API_TYPE);
+}
+
+// A transform gives the same picture in another type, so one of another shape has borders. Codecs
+// copy boxes well, but videoscale loses their parameters and forgets its borders.
+void restore_boxes(Sample& output, const Sample& input) {
+  if (!has_boxes(input.buffer)) return;
+  const std::optional<GstVideoInfo> from = picture_info(input.caps.get());
+  const std::optional<GstVideoInfo> to = picture_info(output.caps.get());
+  if (!from || !to || (size_of(*from) == size_of(*to) && has_boxes(output.buffer))) return;
+  remove_boxes(writable(output.buffer));
+  copy_boxes(output.buffer.get(), input.buffer.get(),
+             {picture::Rect::of(size_of(*from)), area_in(*to, *from, size_of(*from))});
+}
+
+// Wraps an element or an application's function, which may know nothing of metas. It is given raw
+// video with default strides and no crop, and its results lose the layout metas that it has merely
+// copied. Unless it is `stateful`, a result is of the frame just given, and gets that frame's
+// boxes.
+class PictureAdapter : public Converter {
+ public:
+  PictureAdapter(std::unique_ptr<Converter> inner, bool stateful)
+      : inner_(std::move(inner)), stateful_(stateful) {}
+
+  void convert(const Sample& input, Samples& outputs) override {
+    const Sample packed{packer_.pack(share(input.buffer), input.caps), share(input.caps)};
+    const std::size_t before = outputs.size();
+    inner_->convert(packed, outputs);
+    for (Sample& output : std::span(outputs).subspan(before)) {
+      remove_stale_layout(output);
+      if (!stateful_) restore_boxes(output, packed);
+    }
+  }
+
+  void drain(Samples& outputs) override {
+    const std::size_t before = outputs.size();
+    inner_->drain(outputs);
+    for (Sample& output : std::span(outputs).subspan(before)) remove_stale_layout(output);
+  }
+
+ private:
+  std::unique_ptr<Converter> inner_;
+  bool stateful_;
+  Packer packer_;
+};
+
+std::unique_ptr<Converter> make_function_converter(const std::string& name, CapsPtr target) {
   RegisteredFunction function = find_function(name);
   if (name == "jit-strip-markup") function.call = strip_markup;
   if (name == "jit-escape-markup") function.call = escape_markup;
   if (function.call == nullptr)
     throw CannotConvert("the application has registered no transform named '" + name + "'");
-  return adapt_pictures(std::make_unique<FunctionConverter>(std::move(function), std::move(target)),
-                        transform.stateful);
+  return std::make_unique<FunctionConverter>(std::move(function), std::move(target));
+}
+
+}  // namespace
+
+std::unique_ptr<Converter> make_converter(const types::Transform& transform, CapsPtr target,
+                                          GstElement* owner) {
+  if (transform.function == "jit-video") return make_video_converter(std::move(target));
+  return std::make_unique<PictureAdapter>(
+      transform.function.empty() ? make_element_converter(transform, std::move(target), owner)
+                                 : make_function_converter(transform.function, std::move(target)),
+      transform.stateful);
 }
 
 CapsPtr nearest_caps(const GstCaps* input, const GstCaps* target) {

@@ -7,7 +7,7 @@
 #include <stdexcept>
 
 #include "gst/core/types/type_map.hpp"
-#include "gst/runtime/subgraph/loose_pads.hpp"
+#include "gst/runtime/subgraph/subgraph.hpp"
 
 namespace jit {
 
@@ -21,7 +21,7 @@ class BadFrame : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// Runs one transform of a type map, in the calling thread. Callers take turns.
+/// Runs one transform of a type map, and returns when its results are there. Callers take turns.
 class Converter {
  public:
   Converter() = default;
@@ -35,8 +35,19 @@ class Converter {
   virtual void drain(Samples& /*outputs*/) {}
 };
 
-/// Results fit `target`, and are otherwise as like the input as they can be. Throws CannotConvert.
-std::unique_ptr<Converter> make_converter(const types::Transform& transform, CapsPtr target);
+/// Results fit `target`, and are otherwise as like the input as they can be. Elements get their
+/// contexts by way of `owner`. Throws CannotConvert.
+std::unique_ptr<Converter> make_converter(const types::Transform& transform, CapsPtr target,
+                                          GstElement* owner = nullptr);
+
+/// The transform "jit-video": any raw video to any other, on vector code where there is some.
+/// Borders make up for a display aspect that `target` does not let it keep.
+std::unique_ptr<Converter> make_video_converter(CapsPtr target);
+
+/// Runs the transform's `element` outside the pipeline, so that its errors concern only the
+/// consumers behind it.
+std::unique_ptr<Converter> make_element_converter(const types::Transform& transform, CapsPtr target,
+                                                  GstElement* owner);
 
 /// `target`, with each field that it does not rule out as `input` has it.
 CapsPtr nearest_caps(const GstCaps* input, const GstCaps* target);

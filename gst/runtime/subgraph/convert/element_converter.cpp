@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
-#include "gst/runtime/subgraph/convert/element_converter.hpp"
 
 #include <gst/audio/audio.h>
 
@@ -8,9 +7,8 @@
 
 #include "gst/runtime/graph/description.hpp"
 #include "gst/runtime/stream/caps_types.hpp"
+#include "gst/runtime/subgraph/convert/converter.hpp"
 #include "gst/runtime/subgraph/convert/video_caps.hpp"
-#include "gst/runtime/subgraph/convert/video_converter.hpp"
-#include "gst/runtime/subgraph/loose_pads.hpp"
 
 namespace jit {
 namespace {
@@ -19,37 +17,30 @@ bool has_type(const GstCaps* caps, const char* media_type) {
   return gst_structure_has_name(gst_caps_get_structure(caps, 0), media_type) != FALSE;
 }
 
-// Of all channels. 1 for anything but raw sound.
+// Of all channels. 1 for anything but raw audio.
 gsize sample_bytes(const GstCaps* caps) {
   GstAudioInfo info;
-  const bool sound = has_type(caps, "audio/x-raw") && gst_audio_info_from_caps(&info, caps);
-  return sound ? info.bpf : 1;
+  const bool audio = has_type(caps, "audio/x-raw") && gst_audio_info_from_caps(&info, caps);
+  return audio ? info.bpf : 1;
+}
+
+ObjectPtr<GstElement> build_transform(const std::string& text) {
+  Description parser("transform", Description::Role::kFilter);
+  parser.set(text.c_str());
+  ObjectPtr<GstElement> bin = parser.build();
+  if (!bin) throw CannotConvert("\"" + text + "\": " + parser.cause());
+  return bin;
 }
 
 class ElementConverter : public Converter {
  public:
-  ElementConverter(std::string description, CapsPtr target)
-      : text_(std::move(description)),
+  ElementConverter(const types::Transform& transform, CapsPtr target, GstElement* owner)
+      : text_(transform.element),
+        stateful_(transform.stateful),
         target_(std::move(target)),
-        bus_(gst_bus_new()),
-        catcher_([this] { return share(target_); }) {
-    Description parser("transform", Description::Role::kFilter);
-    parser.set(text_.c_str());
-    bin_ = parser.build();
-    if (!bin_) throw CannotConvert(with_name(parser.cause()));
-    gst_element_set_bus(bin_.get(), bus_.get());
-    feeder_.link(ObjectPtr<GstPad>(gst_element_get_static_pad(bin_.get(), "sink")).get());
-    catcher_.link(ObjectPtr<GstPad>(gst_element_get_static_pad(bin_.get(), "src")).get());
-    if (gst_element_set_state(bin_.get(), GST_STATE_PLAYING) == GST_STATE_CHANGE_FAILURE) {
-      const std::string cause = take_error("it does not start");
-      stop();
-      throw CannotConvert(cause);
-    }
+        subgraph_(owner, build_transform(text_).get(), {[this] { return share(target_); }}) {
+    if (!subgraph_.play_alone()) throw CannotConvert(take_error("it does not start"));
   }
-
-  ~ElementConverter() override { stop(); }
-  ElementConverter(const ElementConverter&) = delete;
-  ElementConverter& operator=(const ElementConverter&) = delete;
 
   void convert(const Sample& given, Samples& outputs) override {
     if (!are_equal(given.caps.get(), input_caps_.get())) follow(given.caps);
@@ -62,19 +53,21 @@ class ElementConverter : public Converter {
       prepared.push_back({share(given.buffer), share(fed_caps_)});
     }
     Sample& input = prepared.front();
-    const GstFlowReturn flow = feeder_.push(std::move(input.buffer), input.caps.get());
-    const std::string error =
-        take_error(flow == GST_FLOW_NOT_NEGOTIATED ? "it cannot turn " + to_text(input.caps.get()) +
-                                                         " into " + to_text(target_.get())
-                                                   : gst_flow_get_name(flow));
-    if (flow == GST_FLOW_NOT_NEGOTIATED) throw CannotConvert(error);
-    if (flow != GST_FLOW_OK) throw BadFrame(error);
-    std::ranges::move(catcher_.take(), std::back_inserter(outputs));
+    const CapsPtr caps = share(input.caps);
+    Subgraph::Result result =
+        stateful_ ? subgraph_.call(std::move(input)) : subgraph_.call_stateless(std::move(input));
+    if (result.flow == GST_FLOW_NOT_NEGOTIATED)
+      throw CannotConvert(
+          take_error("it cannot turn " + to_text(caps.get()) + " into " + to_text(target_.get())));
+    if (result.flow == GST_FLOW_NOT_SUPPORTED)
+      throw CannotConvert(take_error("it lets neither the frame nor EOS out"));
+    if (result.flow != GST_FLOW_OK) throw BadFrame(take_error(gst_flow_get_name(result.flow)));
+    std::ranges::move(result.take_samples(), std::back_inserter(outputs));
   }
 
   void drain(Samples& outputs) override {
-    gst_pad_push_event(feeder_.pad(), gst_event_new_eos());
-    std::ranges::move(catcher_.take(), std::back_inserter(outputs));
+    std::ranges::move(subgraph_.call(EventPtr(gst_event_new_eos())).take_samples(),
+                      std::back_inserter(outputs));
   }
 
  private:
@@ -88,48 +81,32 @@ class ElementConverter : public Converter {
     to_jpeg_levels_.reset();
     if (to_type(caps.get()).domain == "video/x-raw" && has_type(target_.get(), "image/jpeg")) {
       CapsPtr wanted = caps_to_encode_as_jpeg(caps.get());
-      if (gst_pad_peer_query_accept_caps(feeder_.pad(), wanted.get()))
+      if (gst_pad_peer_query_accept_caps(subgraph_.feeder(), wanted.get()))
         to_jpeg_levels_ = make_video_converter(std::move(wanted));
     }
     input_caps_ = share(caps);
   }
 
-  // Messages hold the bin, which holds the bus.
-  void stop() const {
-    gst_bus_set_flushing(bus_.get(), TRUE);
-    gst_element_set_state(bin_.get(), GST_STATE_NULL);
-  }
-
-  [[nodiscard]] std::string with_name(const std::string& cause) const {
-    return "\"" + text_ + "\": " + cause;
-  }
-
-  // Also empties the bus, which nobody else reads.
-  std::string take_error(std::string cause) {
-    while (const MessagePtr message{gst_bus_pop_filtered(bus_.get(), GST_MESSAGE_ERROR)}) {
-      GError* error = nullptr;
-      gst_message_parse_error(message.get(), &error, nullptr);
-      cause = ErrorPtr(error)->message;
-    }
-    return with_name(cause);
+  std::string take_error(const std::string& fallback) {
+    const std::string posted = subgraph_.take_error();
+    return "\"" + text_ + "\": " + (posted.empty() ? fallback : posted);
   }
 
   std::string text_;
+  bool stateful_;
   CapsPtr target_;
   CapsPtr input_caps_;
   CapsPtr fed_caps_;
   std::unique_ptr<Converter> to_jpeg_levels_;
   gsize sample_bytes_ = 1;
-  ObjectPtr<GstBus> bus_;
-  Feeder feeder_;
-  Catcher catcher_;
-  ObjectPtr<GstElement> bin_;
+  Subgraph subgraph_;
 };
 
 }  // namespace
 
-std::unique_ptr<Converter> make_element_converter(const std::string& description, CapsPtr target) {
-  return std::make_unique<ElementConverter>(description, std::move(target));
+std::unique_ptr<Converter> make_element_converter(const types::Transform& transform, CapsPtr target,
+                                                  GstElement* owner) {
+  return std::make_unique<ElementConverter>(transform, std::move(target), owner);
 }
 
 }  // namespace jit

@@ -16,7 +16,7 @@ namespace {
 using Frame = GstVideoFrame;
 
 // What libyuv's fixed-point scalers can address.
-constexpr int kLongestSide = 16384;
+constexpr int kMaxSide = 16384;
 
 // The formats, as far as libyuv's functions tell them apart. YV12 is I420 with its planes swapped.
 enum class Kind : std::uint8_t {
@@ -233,7 +233,7 @@ FastConversion rgb_to_yuv(const GstVideoInfo& from, const GstVideoInfo& to) {
 
 bool is_plain(const GstVideoInfo& info) {
   return kind_of(info) != Kind::kOther && !GST_VIDEO_INFO_IS_INTERLACED(&info) &&
-         std::max(info.width, info.height) <= kLongestSide &&
+         std::max(info.width, info.height) <= kMaxSide &&
          (!GST_VIDEO_INFO_IS_RGB(&info) || is_full_range(info));
 }
 

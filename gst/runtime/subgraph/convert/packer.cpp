@@ -2,33 +2,62 @@
 #include "gst/runtime/subgraph/convert/packer.hpp"
 
 #include <algorithm>
+#include <string_view>
 #include <utility>
 
 #include "gst/runtime/exec/running_stage.hpp"
+#include "gst/runtime/stream/allocation.hpp"
 #include "gst/runtime/stream/caps_types.hpp"
+#include "gst/runtime/stream/results.hpp"
 #include "gst/runtime/subgraph/convert/converter.hpp"
 
 namespace jit {
 namespace {
 
-bool is_raw_in_system_memory(const GstCaps* caps) {
-  return gst_structure_has_name(gst_caps_get_structure(caps, 0), "video/x-raw") &&
-         gst_caps_features_contains(gst_caps_get_features(caps, 0),
-                                    GST_CAPS_FEATURE_MEMORY_SYSTEM_MEMORY);
+// bayer2rgb expects rows of a multiple of 4 pixels, of two bytes each in a format like bggr10le.
+// Returns null if the frame has that layout.
+BufferPtr pack_mosaic(GstBuffer* buffer, const GstStructure* fields, LayoutSupport* consumer) {
+  const GstVideoMeta* meta = gst_buffer_get_video_meta(buffer);
+  if (meta == nullptr) return nullptr;
+  const gchar* format = gst_structure_get_string(fields, "format");
+  const gsize depth = format != nullptr && std::string_view(format).ends_with('e') ? 2 : 1;
+  const gsize row = depth * meta->width;
+  const gsize stride = depth * GST_ROUND_UP_4(meta->width);
+  if (meta->offset[0] == 0 && std::cmp_equal(meta->stride[0], stride)) return nullptr;
+  if (consumer != nullptr && consumer->reads(GST_VIDEO_META_API_TYPE)) return nullptr;
+  if (row == 0 || gst_buffer_get_size(buffer) / row < meta->height)
+    throw BadFrame(kSmallerThanMeta);
+  auto* rows = static_cast<guint8*>(g_malloc0(stride * meta->height));
+  BufferPtr packed(gst_buffer_new_wrapped(rows, stride * meta->height));
+  for (gsize y = 0; y < meta->height; ++y) {
+    if (gst_buffer_extract(buffer, meta->offset[0] + y * meta->stride[0], rows + y * stride, row) !=
+        row)
+      throw BadFrame(kSmallerThanMeta);
+  }
+  copy_plain_metadata(packed.get(), buffer);
+  const auto whole =
+      picture::Rect::of({static_cast<int>(meta->width), static_cast<int>(meta->height)});
+  copy_boxes(packed.get(), buffer, {whole, whole});
+  return packed;
 }
 
 }  // namespace
 
+std::vector<GType> allocation_metas(GstPad* src_pad, GstCaps* caps) {
+  const QueryPtr query(gst_query_new_allocation(caps, FALSE));
+  const Blocked blocked;
+  std::vector<GType> listed;
+  if (!gst_pad_peer_query(src_pad, query.get())) return listed;
+  for (guint i = 0; i < gst_query_get_n_allocation_metas(query.get()); ++i)
+    listed.push_back(gst_query_parse_nth_allocation_meta(query.get(), i, nullptr));
+  return listed;
+}
+
 bool LayoutSupport::reads(GType meta_api) {
-  CapsPtr caps(gst_pad_get_current_caps(output_));
-  if (gst_pad_check_reconfigure(output_) || caps != asked_with_) {
-    const QueryPtr query(gst_query_new_allocation(caps.get(), FALSE));
+  CapsPtr caps(gst_pad_get_current_caps(src_pad_));
+  if (gst_pad_check_reconfigure(src_pad_) || caps != asked_with_) {
+    listed_ = allocation_metas(src_pad_, caps.get());
     asked_with_ = std::move(caps);
-    listed_.clear();
-    const Blocked blocked;
-    if (!gst_pad_peer_query(output_, query.get())) return false;
-    for (guint i = 0; i < gst_query_get_n_allocation_metas(query.get()); ++i)
-      listed_.push_back(gst_query_parse_nth_allocation_meta(query.get(), i, nullptr));
   }
   return std::ranges::count(listed_, meta_api) > 0;
 }
@@ -37,10 +66,15 @@ BufferPtr Packer::pack(BufferPtr buffer, const CapsPtr& caps, LayoutSupport* con
   if (gst_buffer_get_video_meta(buffer.get()) == nullptr &&
       gst_buffer_get_video_crop_meta(buffer.get()) == nullptr)
     return buffer;
+  if (!caps || is_device_memory(caps.get())) return buffer;
+  const GstStructure* fields = gst_caps_get_structure(caps.get(), 0);
+  if (gst_structure_has_name(fields, "video/x-bayer")) {
+    BufferPtr packed = pack_mosaic(buffer.get(), fields, consumer);
+    return std::move(packed ? packed : buffer);
+  }
   if (!are_equal(caps.get(), caps_.get())) {
     caps_ = share(caps);
-    info_ = picture_info(caps.get());
-    if (info_ && !is_raw_in_system_memory(caps.get())) info_.reset();
+    info_ = gst_structure_has_name(fields, "video/x-raw") ? picture_info(caps.get()) : std::nullopt;
     conversion_.reset();
   }
   if (!info_) return buffer;

@@ -10,22 +10,25 @@
 
 namespace jit {
 
+/// The metas that the peer of a src pad lists in an ALLOCATION query for these caps.
+std::vector<GType> allocation_metas(GstPad* src_pad, GstCaps* caps);
+
 /// Which layout metas the peer of a src pad has said that it reads. For the pad's streaming thread.
 class LayoutSupport {
  public:
-  explicit LayoutSupport(GstPad* output) : output_(output) {}
+  explicit LayoutSupport(GstPad* src_pad) : src_pad_(src_pad) {}
 
   /// Sends an ALLOCATION query at the first call, and after a change of caps or a RECONFIGURE.
   bool reads(GType meta_api);
 
  private:
-  GstPad* output_;
+  GstPad* src_pad_;
   CapsPtr asked_with_;
   std::vector<GType> listed_;
 };
 
-/// Some sources attach strides or a crop that nobody has asked for. This copies such a raw frame
-/// into the layout that its caps imply, for a reader that may not look at metas. Callers take
+/// Some sources attach strides or a crop that nobody has asked for. This copies such a raw or Bayer
+/// frame into the layout that its caps imply, for a reader that may not look at metas. Callers take
 /// turns.
 class Packer {
  public:
@@ -35,7 +38,7 @@ class Packer {
 
  private:
   CapsPtr caps_;
-  std::optional<GstVideoInfo> info_;  ///< Nothing unless the caps are raw video in system memory.
+  std::optional<GstVideoInfo> info_;  ///< Nothing unless the caps are raw video.
   std::optional<VideoConversion> conversion_;
 };
 

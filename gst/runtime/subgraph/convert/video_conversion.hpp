@@ -8,6 +8,9 @@
 
 namespace jit {
 
+/// Copies flags, timestamps, and the metas that hold for any picture in any memory.
+void copy_plain_metadata(GstBuffer* to, GstBuffer* from);
+
 /// Makes new buffers, pixels and metas, from raw frames of one format and cropping. They have
 /// default strides and no crop. Borders make up for another display aspect.
 class VideoConversion {

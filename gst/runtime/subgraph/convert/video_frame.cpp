@@ -96,7 +96,7 @@ MappedFrame::MappedFrame(const GstVideoInfo& format, GstBuffer* content, GstMapF
   info.height = format.height;
   if (planes_are_within_memory(*this)) return;
   gst_video_frame_unmap(this);
-  throw BadFrame("a frame is smaller than its GstVideoMeta says");
+  throw BadFrame(kSmallerThanMeta);
 }
 
 bool is_addressable(const GstVideoInfo& info, const Rect& area) {

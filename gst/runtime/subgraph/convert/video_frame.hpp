@@ -31,6 +31,8 @@ struct Cropping {
 /// Whether a GstVideoMeta gives the buffer other strides or offsets than its caps imply.
 bool has_own_strides(GstBuffer* buffer, const GstVideoInfo& info);
 
+constexpr const char* kSmallerThanMeta = "a frame is smaller than its GstVideoMeta says";
+
 class MappedFrame : public GstVideoFrame {
  public:
   /// Throws BadFrame unless the buffer holds a whole frame of that format and size.

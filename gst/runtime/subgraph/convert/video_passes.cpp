@@ -17,9 +17,9 @@ using picture::Rect;
 using picture::Size;
 
 // A frame of 16384 by 16384 in four bytes a pixel.
-constexpr gsize kLargestFrame = gsize{1} << 30U;
+constexpr gsize kMaxFrameBytes = gsize{1} << 30U;
 // The width of the widest filter that GStreamer scales with by default.
-constexpr int kMostTaps = 128;
+constexpr int kMaxTaps = 128;
 
 GstVideoInfo resized(const GstVideoInfo& info, Size size) {
   return reshaped(info, info.finfo->format, size);
@@ -80,7 +80,7 @@ FastConversion general_conversion(const GstVideoInfo& from, const GstVideoInfo& 
       nullptr);
   // It scales packed luma and chroma with one filter, and asserts if that is wider than the chroma.
   const int chroma = GST_VIDEO_INFO_COMP_WIDTH(&from, GST_VIDEO_COMP_U);
-  if (GST_VIDEO_INFO_N_PLANES(&from) == 1 && chroma < std::min(from.width, kMostTaps))
+  if (GST_VIDEO_INFO_N_PLANES(&from) == 1 && chroma < std::min(from.width, kMaxTaps))
     gst_structure_set(options, GST_VIDEO_RESAMPLER_OPT_MAX_TAPS, G_TYPE_INT, chroma, nullptr);
   GstVideoConverter* made = gst_video_converter_new(&from, &to, options);
   if (made == nullptr) {
@@ -110,7 +110,7 @@ GstVideoInfo reshaped(const GstVideoInfo& info, GstVideoFormat format, Size size
   GstVideoInfo result;
   if (!gst_video_info_set_interlaced_format(&result, format, info.interlace_mode, size.width,
                                             size.height) ||
-      result.size > kLargestFrame)
+      result.size > kMaxFrameBytes)
     throw CannotConvert("a frame would be larger than 1 GiB");
   if (info.colorimetry.range != GST_VIDEO_COLOR_RANGE_UNKNOWN)
     result.colorimetry.range = info.colorimetry.range;

@@ -8,15 +8,16 @@
 
 #include "gst/core/control/join_input.hpp"
 #include "gst/runtime/fuse/set.hpp"
+#include "gst/runtime/stream/allocation.hpp"
 #include "gst/runtime/stream/capture_time.hpp"
 #include "gst/runtime/stream/media.hpp"
 
 namespace jit {
 
 /// Reads what comes to one sink pad of a join. For that pad's streaming thread.
-class FuseInput {
+class InputReader {
  public:
-  explicit FuseInput(GstPad* pad) : pad_(pad) {}
+  explicit InputReader(GstPad* pad) : pad_(pad) {}
 
   /// A new stream or segment begins. Returns whether its source says that it is live.
   bool restart(const std::optional<Pacing>& pacing);
@@ -32,6 +33,7 @@ class FuseInput {
   EventPtr segment_for(const Member& member, std::optional<Duration> running_time, Time now);
 
   GstPad* pad_;
+  PoolGuard pool_guard_;
   Capture capture_;
   CapsPtr caps_;
   Media media_ = Media::kUnknown;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
-#include "gst/runtime/fuse/fuse_input.hpp"
+#include "gst/runtime/fuse/input_reader.hpp"
 
 #include "gst/base/clock.hpp"
 #include "gst/jit/gstjitmeta.h"
@@ -16,12 +16,12 @@ Time time_of(GstClockTime time, Time latest) {
 
 }  // namespace
 
-bool FuseInput::restart(const std::optional<Pacing>& pacing) {
+bool InputReader::restart(const std::optional<Pacing>& pacing) {
   capture_.forget();
   return feed(pacing) != Feed::kLossless;
 }
 
-Feed FuseInput::feed(const std::optional<Pacing>& pacing) {
+Feed InputReader::feed(const std::optional<Pacing>& pacing) {
   const bool live = capture_.live(pad_);
   if (!pacing) return live ? Feed::kFree : Feed::kLossless;
   if (pacing->policy == Policy::kOff) return live ? Feed::kBlocking : Feed::kLossless;
@@ -29,8 +29,8 @@ Feed FuseInput::feed(const std::optional<Pacing>& pacing) {
   return pacing->policy == Policy::kPredictive ? Feed::kPaced : Feed::kBlocking;
 }
 
-std::pair<Member, Arrival> FuseInput::read(BufferPtr buffer, const std::optional<Pacing>& pacing,
-                                           Time now, bool exact) {
+std::pair<Member, Arrival> InputReader::read(BufferPtr buffer, const std::optional<Pacing>& pacing,
+                                             Time now, bool exact) {
   Member member;
   Arrival arrival;
   arrival.feed = feed(pacing);
@@ -66,12 +66,12 @@ std::pair<Member, Arrival> FuseInput::read(BufferPtr buffer, const std::optional
   } else if (stamped) {
     arrival.instant = member.moment = Time(*stamped);
   }
-  member.buffer = std::move(buffer);
+  member.buffer = pool_guard_.lend(std::move(buffer), pad_);
   member.segment = segment_for(member, stamped, now);
   return {std::move(member), arrival};
 }
 
-Member FuseInput::absence() const {
+Member InputReader::absence() const {
   Member member;
   member.caps.reset(gst_pad_get_current_caps(pad_));
   member.segment.reset(gst_pad_get_sticky_event(pad_, GST_EVENT_SEGMENT, 0));
@@ -80,8 +80,8 @@ Member FuseInput::absence() const {
 
 // A camera that has restarted its timestamps keeps them, and its segment makes up the difference.
 // Sinks would otherwise drop every set that it leads as late.
-EventPtr FuseInput::segment_for(const Member& member, std::optional<Duration> running_time,
-                                Time now) {
+EventPtr InputReader::segment_for(const Member& member, std::optional<Duration> running_time,
+                                  Time now) {
   const ObjectPtr<GstElement> element(capture_.live(pad_) ? gst_pad_get_parent_element(pad_)
                                                           : nullptr);
   const auto current =

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
-#include "gst/runtime/fuse/link_watch.hpp"
+#include "gst/runtime/fuse/late_pad_watch.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -10,16 +10,16 @@
 namespace jit {
 namespace {
 
-constexpr const char* kKey = "jit-link-watch";
+constexpr const char* kLatePadWatchKey = "jit-late-pad-watch";
 
 }  // namespace
 
-LinkWatch::LinkWatch(GstElement* owner, std::function<void()> changed)
+LatePadWatch::LatePadWatch(GstElement* owner, std::function<void()> changed)
     : owner_(owner), changed_(std::move(changed)) {
-  g_object_set_data(G_OBJECT(owner), kKey, this);
+  g_object_set_data(G_OBJECT(owner), kLatePadWatchKey, this);
 }
 
-bool LinkWatch::any_pending() const {
+bool LatePadWatch::any_pending() const {
   const ObjectPtr<GstElement> top = top_level(owner_);
   if (!GST_IS_BIN(top.get())) return false;
   const auto is_linked = [this](const ObjectPtr<GstPad>& pad) {
@@ -35,13 +35,14 @@ bool LinkWatch::any_pending() const {
       });
 }
 
-void LinkWatch::notify(GstElement* owner) {
-  const auto* watch = static_cast<LinkWatch*>(g_object_get_data(G_OBJECT(owner), kKey));
+void LatePadWatch::notify(GstElement* owner) {
+  const auto* watch =
+      static_cast<LatePadWatch*>(g_object_get_data(G_OBJECT(owner), kLatePadWatchKey));
   guarded(owner, [&] { call_later(owner, watch->changed_); });
 }
 
 // The handler goes with either object.
-void LinkWatch::listen(gpointer object, const char* signal) const {
+void LatePadWatch::listen(gpointer object, const char* signal) const {
   const auto same = static_cast<GSignalMatchType>(G_SIGNAL_MATCH_FUNC | G_SIGNAL_MATCH_DATA);
   if (g_signal_handler_find(object, same, 0, 0, nullptr, reinterpret_cast<gpointer>(notify),
                             owner_) == 0)

@@ -8,10 +8,10 @@
 namespace jit {
 
 /// Watches an element's pipeline for demuxers and the like that have linked no pad yet.
-class LinkWatch {
+class LatePadWatch {
  public:
   /// It must last as long as `owner`, which has only one. `changed` runs on a thread of its own.
-  LinkWatch(GstElement* owner, std::function<void()> changed);
+  LatePadWatch(GstElement* owner, std::function<void()> changed);
 
   /// If there are any, `changed` is called when that may no longer be so.
   [[nodiscard]] bool any_pending() const;
