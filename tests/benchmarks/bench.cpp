@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <exception>
 #include <string_view>
 #include <vector>
@@ -55,6 +56,10 @@ int run(const std::vector<std::string_view>& names) {
 double median(std::vector<double> values) {
   std::ranges::sort(values);
   return values.at(values.size() / 2);
+}
+
+double worse(double first, double second) {
+  return std::isnan(second) ? second : std::max(first, second);
 }
 
 double heap_kib() {

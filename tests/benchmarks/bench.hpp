@@ -2,7 +2,7 @@
 #pragma once
 
 // Each benchmark prints its figures beside a stock peer's from the same run, and returns whether
-// the project's claim about them holds.
+// the project's claims about them hold. One that only gives figures returns true.
 
 #include <string>
 #include <vector>
@@ -26,6 +26,8 @@ bool compare_transport();
 bool compare_tracing();
 
 double median(std::vector<double> values);
+/// The greater, or NaN if either is, so that a run with no results fails its claim.
+double worse(double first, double second);
 double heap_kib();
 
 /// Prints the claim and whether it holds.

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 
-// Many cameras whose stages burn processor time. The recipes fill the machine, so they take turns.
+// Many cameras whose stages burn processor time. The recipes fill the machine, so each runs alone.
 
 #include <algorithm>
+#include <numeric>
 
 #include "gst/runtime/exec/processors.hpp"
 #include "tests/benchmarks/bench.hpp"
@@ -12,7 +13,9 @@ namespace jit::test {
 namespace {
 
 constexpr double kWarmUp = 4;
-constexpr double kSeconds = 12;
+constexpr double kMinSeconds = 12;
+// Two processors give 50 results a second, so each camera then has about 25.
+constexpr double kSecondsPerCamera = 0.5;
 constexpr std::array kRecipes{kLeakyOnce, kPooled, kPooledFifo, kThreads};
 
 struct Outcome {
@@ -22,6 +25,7 @@ struct Outcome {
 };
 
 Outcome measure(const Recipe& recipe, int cameras, bool with_sleeper = false) {
+  const double seconds = std::max(kMinSeconds, kWarmUp + kSecondsPerCamera * cameras);
   std::string description;
   for (int i = 0; i < cameras; ++i) {
     const std::string n = std::to_string(i);
@@ -44,15 +48,16 @@ Outcome measure(const Recipe& recipe, int cameras, bool with_sleeper = false) {
   beside.set_cost("device", 100);
   beside.meter("sink");
   if (with_sleeper) beside.play_until(0);
-  pipeline.play_until(kSeconds);
+  pipeline.play_until(seconds);
 
   std::vector<double> rates(cameras);
   for (int i = 0; i < cameras; ++i)
-    rates[i] = pipeline.figures(kWarmUp, kSeconds, "sink" + std::to_string(i)).fps;
-  Figures all = pipeline.figures(kWarmUp, kSeconds);
-  all.fps = static_cast<double>(all.count) / (kSeconds - kWarmUp);
-  return {all, std::ranges::min(rates) / std::ranges::max(rates),
-          beside.figures(kWarmUp, kSeconds)};
+    rates[i] = pipeline.figures(kWarmUp, seconds, "sink" + std::to_string(i)).fps;
+  Figures all = pipeline.figures(kWarmUp, seconds);
+  // Cameras that run free finish in bursts, so a count of all results would be off by up to a
+  // burst.
+  all.fps = std::accumulate(rates.begin(), rates.end(), 0.0);
+  return {all, std::ranges::min(rates) / std::ranges::max(rates), beside.figures(kWarmUp, seconds)};
 }
 
 }  // namespace

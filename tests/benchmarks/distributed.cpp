@@ -87,8 +87,7 @@ bool compare_distributed() {
           static_cast<double>(run->graph.delays(8, 3, kFrom, kUntil).size()) / (kUntil - kFrom));
       g_print("    %6.2f / %6.2f %5.2f", (delay(1) + delay(2)) / 2, delay(3), seen.back().second);
     }
-    if (const double ratio = seen.back().first / seen.front().first; !(ratio <= worst_delay))
-      worst_delay = ratio;
+    worst_delay = worse(worst_delay, seen.back().first / seen.front().first);
     worst_rate = std::min(worst_rate, seen.back().second / seen.front().second);
   }
   g_print("\n");

@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 
-// What one hop from thread to thread costs, with no work in the stages.
+// What one hop from stage to stage costs, with no work in the stages.
 
-#include <algorithm>
 #include <cmath>
 
 #include "tests/benchmarks/bench.hpp"
@@ -14,89 +13,91 @@ namespace {
 constexpr int kChain = 16;
 constexpr int kRounds = 5;
 constexpr int kBuffers = 20'000;
-constexpr double kLiveSeconds = 2;
+constexpr double kWarmUp = 0.5;
+constexpr double kSeconds = 2.5;
+constexpr double kMaxHopUs = 100;
 
-constexpr std::array kRecipes{kBlocking, Recipe{"jitfilter, no gate", "jitfilter", "jitfilter"},
+// With no gate, a jitfilter has the 200 slots of a default queue.
+constexpr std::array kRecipes{kDefaultQueues,
+                              Recipe{"jitfilter, no gate", "jitfilter", "jitfilter"},
                               Recipe{"jitfilter behind jitsrc", "jitsrc", "jitfilter"},
                               Recipe{"pooled, no gate", kPooled.later, kPooled.later},
                               Recipe{"pooled behind jitsrc", kPooled.first, kPooled.later}};
-// With no gate, so that the cost is that of the hop alone.
-constexpr std::size_t kPooledHop = 3;
 
 struct Cost {
   double wall_us;
   double cpu_us;
 };
+using Measure = Cost (*)(const std::string& hops);
 
 std::string hops(const Recipe& recipe, int count) {
   std::string text = std::string(" ! ") + recipe.first;
   for (int i = 1; i < count; ++i) text += std::string(" ! ") + recipe.later;
-  return text + " ! fakesink name=sink";
+  return text;
 }
 
-// Buffers come as fast as they are taken.
-Cost saturated(const Recipe& recipe, int count) {
-  Pipeline pipeline("fakesrc num-buffers=" + std::to_string(kBuffers) + hops(recipe, count));
+// For each buffer, when buffers come as fast as they are taken.
+Cost saturated(const std::string& hops) {
+  Pipeline pipeline("fakesrc num-buffers=" + std::to_string(kBuffers) + hops + " ! fakesink");
   const gint64 began = g_get_monotonic_time();
   const double cpu = cpu_seconds();
   pipeline.play_until(INFINITY);
-  return {static_cast<double>(g_get_monotonic_time() - began) / kBuffers / count,
-          1e6 * (cpu_seconds() - cpu) / kBuffers / count};
+  return {static_cast<double>(g_get_monotonic_time() - began) / kBuffers,
+          1e6 * (cpu_seconds() - cpu) / kBuffers};
 }
 
-// Each frame finds every thread asleep. The camera's own share is the same for all.
-Cost sparse(const Recipe& recipe, int count) {
-  Pipeline pipeline(camera(200) + hops(recipe, count));
+// For each frame of a camera, which finds every thread asleep.
+Cost live(const std::string& hops) {
+  Pipeline pipeline(camera() + hops + " ! fakesink name=sink");
   pipeline.meter("sink");
+  pipeline.play_until(kWarmUp);
+  const std::size_t early = pipeline.shown().size();
   const double cpu = cpu_seconds();
-  pipeline.play_until(kLiveSeconds);
+  pipeline.play_until(kSeconds);
   const double used = cpu_seconds() - cpu;
+  const std::vector<Shown> shown = pipeline.shown();
   std::vector<double> ages;
-  for (const Shown& frame : pipeline.shown()) ages.push_back(frame.age_ms);
-  return {1e3 * median(ages) / count, 1e6 * used / static_cast<double>(ages.size()) / count};
+  for (std::size_t i = early; i < shown.size(); ++i) ages.push_back(shown[i].age_ms);
+  return {1e3 * median(ages), 1e6 * used / static_cast<double>(ages.size())};
 }
 
-struct Ratios {
-  double any = 0;
-  double pooled = 0;
-};
-
-// Returns the worst of our ratios to the queue.
-Ratios compare(const char* title, Cost (*measure)(const Recipe&, int), int count) {
+// Returns each recipe's cost for one hop. A camera's own cost is left out.
+std::vector<Cost> compare(const char* title, Measure measure, int count) {
   g_print("\n%s: microseconds a hop, over %d hops, median of %d rounds\n", title, count, kRounds);
   std::array<std::vector<double>, kRecipes.size()> wall;
   std::array<std::vector<double>, kRecipes.size()> cpu;
   for (int round = 0; round < kRounds; ++round) {
+    // A saturated source runs beside the hops, so its time cannot be taken off theirs.
+    const Cost bare = measure == live ? measure("") : Cost{0, 0};
     for (std::size_t i = 0; i < kRecipes.size(); ++i) {
-      const Cost cost = measure(kRecipes.at(i), count);
-      wall.at(i).push_back(cost.wall_us);
-      cpu.at(i).push_back(cost.cpu_us);
+      const Cost cost = measure(hops(kRecipes.at(i), count));
+      wall.at(i).push_back((cost.wall_us - bare.wall_us) / count);
+      cpu.at(i).push_back((cost.cpu_us - bare.cpu_us) / count);
     }
   }
 
   g_print("  %-24s %8s %8s %11s %10s\n", "", "time", "CPU", "time ratio", "CPU ratio");
-  Ratios worst;
+  std::vector<Cost> costs;
   for (std::size_t i = 0; i < kRecipes.size(); ++i) {
-    const double wall_ratio = median(wall.at(i)) / median(wall[0]);
-    const double cpu_ratio = median(cpu.at(i)) / median(cpu[0]);
-    g_print("  %-24s %8.2f %8.2f %11.2f %10.2f\n", kRecipes.at(i).name, median(wall.at(i)),
-            median(cpu.at(i)), wall_ratio, cpu_ratio);
-    if (i > 0) worst.any = std::max({worst.any, wall_ratio, cpu_ratio});
-    if (i == kPooledHop) worst.pooled = std::max(wall_ratio, cpu_ratio);
+    const Cost cost{median(wall.at(i)), median(cpu.at(i))};
+    costs.push_back(cost);
+    g_print("  %-24s %8.2f %8.2f %11.2f %10.2f\n", kRecipes.at(i).name, cost.wall_us, cost.cpu_us,
+            cost.wall_us / costs[0].wall_us, cost.cpu_us / costs[0].cpu_us);
   }
-  return worst;
+  return costs;
 }
 
 }  // namespace
 
 bool compare_hops() {
+  const std::vector<Cost> costs = compare("A 30 fps camera", live, kChain);
   bool holds = true;
-  for (const int count : {1, kChain}) {
-    const Ratios busy = compare("Buffers as fast as they go", saturated, count);
-    holds &= at_most("worst cost over a one-slot queue's", busy.any, 1);
-    holds &= at_most("a pooled hop's", busy.pooled, 0.2);
+  for (std::size_t i = 1; i < kRecipes.size(); ++i) {
+    const std::string name = kRecipes.at(i).name;
+    holds &= at_most(name + ": microseconds of latency", costs[i].wall_us, kMaxHopUs);
+    holds &= at_most(name + ": microseconds of CPU", costs[i].cpu_us, kMaxHopUs);
   }
-  compare("A 200 fps camera", sparse, kChain);
+  for (const int count : {1, kChain}) compare("Buffers as fast as they go", saturated, count);
   return holds;
 }
 

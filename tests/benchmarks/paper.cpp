@@ -117,7 +117,7 @@ bool report_phases(const std::list<Run>& runs) {
       g_print("   %5.2f / %5.2f", run.near(from, until), run.graph.mean(8, 3, from, until));
     const double ratio =
         runs.back().graph.mean(8, 3, from, until) / runs.front().graph.mean(8, 3, from, until);
-    if (slow != 0 && !(ratio <= worst)) worst = ratio;
+    if (slow != 0) worst = worse(worst, ratio);
   }
   g_print("\n");
   plot("phases", "Filters 8, 9 and 5 take 1000 ms in the second, fourth and sixth minute", runs,

@@ -2,6 +2,7 @@
 
 // A stage that burns processor time, with one copy and with two.
 
+#include "gst/runtime/exec/processors.hpp"
 #include "tests/benchmarks/bench.hpp"
 #include "tests/support/pipeline.hpp"
 
@@ -36,7 +37,9 @@ bool compare_replicas() {
   bool holds = true;
   for (const char* pool : {"", "pool=bench"}) {
     const double one = measure(pool, 1).fps;
-    holds &= at_least("rate of two replicas over one's", measure(pool, 2).fps / one, 1.8);
+    const double two = measure(pool, 2).fps;
+    if (usable_processors() > 1)
+      holds &= at_least("rate of two replicas over one's", two / one, 1.8);
   }
   return holds;
 }

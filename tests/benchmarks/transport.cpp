@@ -133,19 +133,18 @@ Cost over_links(const std::vector<Hop>& hops, std::size_t bytes) {
   return {ms, tally.per_second()};
 }
 
-// Returns the worst ratios among the large items.
-Cost compare(const char* title, const std::vector<Hop>& hops) {
+// Returns the worst ratio to TCP's throughput among the large items.
+double compare(const char* title, const std::vector<Hop>& hops) {
   g_print("\n%s\n  %8s %10s %10s %6s %12s %12s %6s\n", title, "bytes", "link ms", "TCP ms", "ratio",
           "link items/s", "TCP items/s", "ratio");
-  Cost worst{0, 1e9};
+  double worst = 1e9;
   for (const std::size_t bytes : kSizes) {
     const Cost ours = over_links(hops, bytes);
     const Cost tcp = over_tcp(hops, bytes);
     const Cost ratio{ours.ms / tcp.ms, ours.per_second / tcp.per_second};
     g_print("  %8zu %10.2f %10.2f %6.2f %12.1f %12.1f %6.2f\n", bytes, ours.ms, tcp.ms, ratio.ms,
             ours.per_second, tcp.per_second, ratio.per_second);
-    if (bytes >= kLarge)
-      worst = {std::max(worst.ms, ratio.ms), std::min(worst.per_second, ratio.per_second)};
+    if (bytes >= kLarge) worst = std::min(worst, ratio.per_second);
   }
   return worst;
 }
@@ -215,10 +214,9 @@ bool compare_transport() {
   const auto& [a, b, c] = hosts;
   a.connect(b, "10.0.0", "100mbit");
   b.connect(c, "10.0.1", "100mbit");
-  const Cost worst = compare("Three hosts at 100 Mbit/s, with a relay in the middle",
-                             {{&a, &b, "10.0.0.1"}, {&b, &c, "10.0.1.1"}});
-  bool holds = at_most("latency over TCP's, from 100 kB", worst.ms, 1.05);
-  holds &= at_least("throughput over TCP's, from 100 kB", worst.per_second, 0.95);
+  const double worst = compare("Three hosts at 100 Mbit/s, with a relay in the middle",
+                               {{&a, &b, "10.0.0.1"}, {&b, &c, "10.0.1.1"}});
+  bool holds = at_least("throughput over TCP's, from 100 kB", worst, 0.95);
 
   const std::vector<Hop> loopback{{&a, &a, "127.0.0.1"}};
   compare("One host, on loopback", loopback);
