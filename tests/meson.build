@@ -100,9 +100,7 @@ foreach name : [
 ]
   program = executable(name.underscorify(), name + '_test.cpp',
     dependencies: [check_dep, own_deps.get(name, [])])
-  # A crowd measures the processors in real time, so it has them to itself.
-  test(name, program, env: check_env, depends: jit_plugin, protocol: 'tap', timeout: 900,
-    is_parallel: name != 'pipelines/crowd')
+  test(name, program, env: check_env, depends: jit_plugin, protocol: 'tap', timeout: 900)
 endforeach
 
 subdir('directory')

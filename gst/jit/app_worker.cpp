@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "gst/base/clock.hpp"
+#include "gst/base/log.hpp"
 #include "gst/jit/gstjitevent.h"
 #include "gst/jit/gstjitmeta.h"
 #include "gst/runtime/exec/pooled_executor.hpp"
@@ -19,8 +20,9 @@
 namespace jit {
 namespace {
 
-// Pacing keeps it at one. The element has no limit in bytes, so there is little room beyond that.
-constexpr std::size_t kMostWaiting = 4;
+// Pacing keeps one frame waiting. The element has no limit in bytes, so there is little room beyond
+// that.
+constexpr std::size_t kMaxWaiting = 4;
 // For a frame that does not tell its camera's period.
 constexpr Duration kUsualReplacement = 100ms;
 // If no fresh frame comes within this time, the source has paused, and a stale one is the newest.
@@ -73,7 +75,7 @@ AppWorker::AppWorker(GstElement* sink)
                                          nullptr)) {
   const std::string name = stage_name_of(sink);
   if (name.size() <= GST_JIT_MAX_NAME_LENGTH) control_->set_name(name);
-  // Its name is now this stage's, and no longer part of the one before.
+  // The sink's name now names this stage, and is left out of the name of the stage upstream.
   mark_unnamed(sink);
   g_object_set(sink, "sync", FALSE, "drop", FALSE, "buffer-list", FALSE, nullptr);
   state_.expected = now();
@@ -86,7 +88,7 @@ SamplePtr AppWorker::pull(GstClockTime timeout) {
   if (std::exchange(state_.working, false)) state_.absence = {};
   state_.absence.end(
       now(), state_.waiting.empty() ? std::nullopt : std::optional(state_.waiting.front().arrived));
-  // It is here, so its turn is now.
+  // The application is here, so its turn is now.
   const Duration away = state_.absence.expected();
   control_->set_turn({{}, away > 0ns ? control_->prospect(now()).cost + away : 0ns});
   SamplePtr stale = discard_stale(now(), timeout == 0 ? 1 : 0);
@@ -99,6 +101,7 @@ SamplePtr AppWorker::pull(GstClockTime timeout) {
   control_->finish();
   // With no item running there was nothing to finish, and only this renews the forecast.
   if (stale || (away > 0ns && nothing_waits)) control_->begin_appointment(0ns);
+  GST_CAT_LOG_OBJECT(stage_log(), input_.get(), "the application waits for a frame");
   SamplePtr sample(
       gst_app_sink_try_pull_sample(sink(), stale ? std::min(timeout, kWaitForFresh) : timeout));
 
@@ -111,6 +114,8 @@ SamplePtr AppWorker::pull(GstClockTime timeout) {
   }
   lock.unlock();
 
+  GST_CAT_LOG_OBJECT(stage_log(), input_.get(), "the application has %s frame",
+                     sample ? "a" : "no");
   Time expected = sample ? control_->start(gst_sample_get_buffer(sample.get())) : now();
   if (sample) expected += control_->prospect(expected).cost;
   lock.lock();
@@ -166,7 +171,10 @@ GstPadProbeReturn AppWorker::see_data(GstPadProbeInfo* info) {
     GstBufferList* list = GST_PAD_PROBE_INFO_BUFFER_LIST(info);
     for (guint i = 0; i < gst_buffer_list_length(list); ++i) arrive(gst_buffer_list_get(list, i));
   }
-  if (full) excuse_feeding_stage();
+  if (full) {
+    GST_CAT_DEBUG_OBJECT(stage_log(), input_.get(), "full, upstream waits for the application");
+    excuse_feeding_stage();
+  }
   return GST_PAD_PROBE_OK;
 }
 
@@ -200,12 +208,13 @@ void AppWorker::set_pacing(const std::optional<Pacing>& pacing) {
   const std::scoped_lock lock(mutex_);
   control_->set_pacing(pacing);
   state_.live = pacing && pacing->skips;
-  state_.capacity = pacing && pacing->policy != Policy::kPredictive ? 1 : kMostWaiting;
+  state_.capacity = pacing && pacing->policy != Policy::kPredictive ? 1 : kMaxWaiting;
   gst_app_sink_set_max_buffers(sink(), state_.capacity);
 }
 
 void AppWorker::flush() {
   const std::scoped_lock lock(mutex_);
+  GST_CAT_DEBUG_OBJECT(stage_log(), input_.get(), "flushing %zu frames", state_.waiting.size());
   // The element keeps its frames in READY.
   for (; !state_.waiting.empty(); state_.waiting.pop_front())
     SamplePtr(gst_app_sink_try_pull_sample(sink(), 0)).reset();
@@ -226,11 +235,12 @@ SamplePtr AppWorker::discard_stale(Time now, std::size_t kept) {
     // since frames would then grow old upstream, unseen.
     const Waiting& oldest = state_.waiting.front();
     const bool stale = now - std::max(oldest.arrived, *state_.expected) > oldest.replacement;
-    if (!stale && state_.waiting.size() < kMostWaiting) break;
+    if (!stale && state_.waiting.size() < kMaxWaiting) break;
     SamplePtr sample(gst_app_sink_try_pull_sample(sink(), 0));
     if (!sample) break;
     strike_off(gst_sample_get_buffer(sample.get()));
     control_->keep_waiting(state_.waiting.size());
+    GST_CAT_DEBUG_OBJECT(stage_log(), input_.get(), "the application is late, discarding a frame");
     ++state_.discarded;
     last = std::move(sample);
   }

@@ -2,12 +2,14 @@
 
 // Cameras that take turns, on a model of a system that serves every thread alike.
 
-#include "gst/core/sched/crowd.hpp"
-
 #include <gtest/gtest.h>
 
 #include <algorithm>
 #include <deque>
+#include <utility>
+
+#include "gst/core/sched/overload.hpp"
+#include "gst/core/sched/scheduler.hpp"
 
 namespace jit {
 namespace {
@@ -36,7 +38,13 @@ struct Camera {
 };
 
 struct Machine {
-  void add(int count, const Camera& camera = {}) { cameras.insert(cameras.end(), count, camera); }
+  void add(int count, const Camera& camera = {}) {
+    cameras.insert(cameras.end(), count, camera);
+    gates.resize(cameras.size());
+    stages.resize(cameras.size());
+    overload.set_processors(kProcessors);
+    scheduler.set_places(kProcessors);
+  }
 
   // The results are those of this run alone.
   void run(Duration span) {
@@ -57,12 +65,16 @@ struct Machine {
 
   void admit(UnitId id) {
     Camera& camera = cameras[id];
-    if (camera.running || !camera.slot || !crowd.may_admit(now, id, *camera.slot)) return;
-    crowd.overload().set_processors(kProcessors);
-    crowd.overload().describe(now, id, {kPeriod, camera.weight, takes_turns, ++camera.admitted});
-    crowd.admitted(id);
-    crowd.withdraw(id);
-    if (crowd.overload().turn(id) > 0ns) crowd.sit(&camera, now + 1s);
+    if (camera.running || !camera.slot) return;
+    overload.note_frame(now, id);
+    if (const auto share = overload.share(id)) {
+      scheduler.review(now);
+      if (!scheduler.may_admit(gates[id], *camera.slot, share->work, now)) return;
+      scheduler.occupy(stages[id], {}, now);
+    }
+    scheduler.forget(gates[id], now);
+    scheduler.set_weight(gates[id], camera.weight);
+    overload.describe(now, id, {kPeriod, camera.weight, takes_turns, ++camera.admitted});
     camera.running = std::exchange(camera.slot, std::nullopt);
     camera.left = camera.cost;
   }
@@ -81,10 +93,10 @@ struct Machine {
     ++camera.results;
     camera.ages += now + kTick - *camera.running;
     camera.running.reset();
-    crowd.stand(&camera);
+    scheduler.vacate(stages[id]);
     ++camera.usage.frames;
     if (now - camera.usage.since >= Overload::kReportInterval)
-      crowd.overload().report(now, id, &camera, std::exchange(camera.usage, {now}));
+      overload.report(now, id, &camera, std::exchange(camera.usage, {now}));
   }
 
   [[nodiscard]] int results() const {
@@ -96,7 +108,10 @@ struct Machine {
   bool takes_turns = true;
   int rivals = 0;
   std::deque<Camera> cameras = {};
-  Crowd crowd = {};
+  std::deque<Scheduler::Task> gates = {};
+  std::deque<Scheduler::Task> stages = {};
+  Overload overload = {};
+  Scheduler scheduler = {};
   Time now = {};
 };
 
@@ -131,6 +146,15 @@ TEST(Crowd, FramesRunStraightThroughAtTheSameRate) {
   }
 }
 
+// Running free, each frame takes 4.8 s, for which its gate is silent.
+TEST(Crowd, TurnsBeginHoweverSlowTheFramesHaveBecome) {
+  Machine machine;
+  machine.add(64, {.cost = 150ms});
+  machine.run(20s);
+  machine.run(20s);
+  for (const Camera& camera : machine.cameras) EXPECT_LE(camera.mean_ms(), 150 + 33);
+}
+
 TEST(Crowd, SharesTimeByWeight) {
   Machine machine;
   machine.add(4);
@@ -146,7 +170,7 @@ TEST(Crowd, StaysOutOfAMachineThatKeepsUp) {
   Machine machine;
   machine.add(8, {.cost = 7ms});
   machine.run(20s);
-  EXPECT_FALSE(machine.crowd.overload().crowded());
+  EXPECT_FALSE(machine.overload.crowded());
 }
 
 TEST(Crowd, SlowsNeitherSleepersNorThoseWhoNeedLittle) {
@@ -178,8 +202,8 @@ TEST(Crowd, TellsWaitsForLocksFromWaitsForDevices) {
     }
     now += 1300ms;
     if (frame < 3) continue;
-    EXPECT_EQ(overload.turn(0), 0ns);
-    for (UnitId id = 1; id < kCameras; ++id) EXPECT_GT(overload.turn(id), 0ns) << id;
+    EXPECT_FALSE(overload.share(0));
+    for (UnitId id = 1; id < kCameras; ++id) EXPECT_TRUE(overload.share(id)) << id;
   }
 }
 
@@ -212,7 +236,19 @@ TEST(Crowd, ComesBackOnceTheRivalsHaveGone) {
   EXPECT_LE(machine.cameras[0].mean_ms(), 40 + 33);
 }
 
-TEST(Crowd, HungStagesLoseTheirSeats) {
+TEST(Crowd, OnePlaceAdmitsOneFrame) {
+  Scheduler scheduler;
+  Scheduler::Task first;
+  Scheduler::Task fresher;
+  const Time now(1s);
+  EXPECT_TRUE(scheduler.may_admit(first, now - 10ms, 40ms, now));
+  // The first frame has not reached its stage yet.
+  EXPECT_FALSE(scheduler.may_admit(fresher, now, 40ms, now));
+  scheduler.forget(first, now);
+  EXPECT_EQ(scheduler.next(now), &fresher);
+}
+
+TEST(Crowd, HungStagesLoseTheirPlaces) {
   Machine machine;
   machine.add(8);
   machine.run(10s);

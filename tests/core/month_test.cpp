@@ -80,7 +80,7 @@ TEST(Month, OfAPoolSharedByWeight) {
   std::array<Scheduler::Task, kWeights.size()> tasks;
   Time now = kUptime;
   for (std::size_t i = 0; i < tasks.size(); ++i) {
-    scheduler.set_weight(tasks[i], kWeights[i], now);
+    scheduler.set_weight(tasks[i], kWeights[i]);
     scheduler.update(tasks[i], {Next::kOffer}, now);
   }
   const auto run = [&](double seconds) {

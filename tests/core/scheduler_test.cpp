@@ -94,7 +94,7 @@ TEST_F(Scheduling, OutrankedTaskIsNotStarved) {
   entry();
   const Time began = time;
   while (run_one(10ms, {Next::kData}) != &outranked) ASSERT_LT(time - began, 1s);
-  EXPECT_EQ(time - began, ReadyQueue::kLongestOutranked + 10ms);
+  EXPECT_EQ(time - began, ReadyQueue::kMaxOutranked + 10ms);
 }
 
 TEST_F(Scheduling, FresherFrameGoesFirstButNoCameraIsPassedOverForLong) {
@@ -148,8 +148,8 @@ TEST_F(Scheduling, PatienceIsAMultipleOfTheCostAndDoesNotGrowWithDeadlocks) {
   }
 }
 
-TEST_F(Scheduling, IntakeIsLimitedByTheWorkOfTheWholePathButALongOneStillHasBatches) {
-  const auto batch_of = [this](int stages, Duration each) {
+TEST_F(Scheduling, IntakeIsLimitedByTheWorkOfTheWholePath) {
+  const auto intake_of = [this](int stages, Duration each) {
     const Task& first = entry();
     upstream = first.own;
     for (int item = 0; item < 2; ++item) {
@@ -160,12 +160,10 @@ TEST_F(Scheduling, IntakeIsLimitedByTheWorkOfTheWholePathButALongOneStillHasBatc
       }
     }
     EXPECT_EQ(run_one(each), &first);
-    return first.batch();
+    return first.max_items();
   };
-  EXPECT_EQ(batch_of(10, 8us), 63);
-  EXPECT_EQ(batch_of(10, 800us), 1);
-  EXPECT_EQ(batch_of(1000, 8us), 4);
-  EXPECT_EQ(batch_of(1000, 30us), 1);
+  EXPECT_EQ(intake_of(10, 8us), 63);
+  EXPECT_EQ(intake_of(10, 800us), 1);
 }
 
 }  // namespace

@@ -1,53 +1,131 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 
-// Cameras that take turns without a pool. Only real work counts for that, so these run in real
-// time, and wait for what they expect. tests/core has the figures.
+// Cameras that take turns without a pool. Real work takes no virtual time, so a model of the
+// processors stands for the kernel: it slows the threads that compute, and keeps their accounts.
+
+#include <sched.h>
+
+#include <algorithm>
+#include <atomic>
+#include <thread>
 
 #include "gst/runtime/exec/processors.hpp"
 #include "tests/support/check.hpp"
-#include "tests/support/pipeline.hpp"
+#include "tests/support/virtual_time.hpp"
 
 namespace jit::test {
 namespace {
 
-void compute(GstBuffer* /*frame*/) { burn(40); }
+constexpr double kWorkMs = 100;
+constexpr int kFps = 20;
+constexpr double kPeriodMs = 1000.0 / kFps;
+constexpr int kCamerasEach = 3;  // For each processor.
+constexpr double kSettled = 3;
+constexpr double kSeconds = 9;
 
-bool takes_turns(const Pipeline& pipeline, const std::string& gate) {
-  return g_strcmp0(gst_structure_get_string(pipeline.stats(gate).get(), "bottleneck"),
-                   "the processors") == 0;
+ThreadUsage& modelled_usage() {
+  thread_local ThreadUsage usage{std::this_thread::get_id()};
+  return usage;
 }
 
-TEST_CASE(only_cameras_that_compute_take_turns) {
-  const std::size_t cameras = 3 * usable_processors();
-  std::string description;
-  const auto add = [&](const std::string& name, const char* settings) {
-    description += " " + camera(30, "camera-" + name) + " ! jitsrc name=" + name + settings +
-                   " ! identity name=work-" + name + " ! fakesink async=false";
-  };
-  for (std::size_t i = 0; i < cameras; ++i) add("busy" + std::to_string(i), "");
-  // The processors are named only if a turn is longer than the work, which a busy machine
-  // stretches.
-  add("modest", " weight=0.05");
-  add("sleeper", "");
-  add("greedy", " tune=throughput");
-  Pipeline pipeline(description);
-  for (std::size_t i = 0; i < cameras; ++i)
-    pipeline.on_buffer("work-busy" + std::to_string(i), compute);
-  pipeline.set_cost("work-sleeper", 100);
-  pipeline.on_buffer("work-modest", compute);
-  pipeline.on_buffer("work-greedy", compute);
+// At most two, so that a large machine does not need hundreds of cameras.
+int limit_processors() {
+  cpu_set_t allowed;
+  CHECK_EQ(sched_getaffinity(0, sizeof allowed, &allowed), 0);
+  for (int cpu = 0; CPU_COUNT(&allowed) > 2; ++cpu) CPU_CLR(cpu, &allowed);
+  CHECK_EQ(sched_setaffinity(0, sizeof allowed, &allowed), 0);
+  return static_cast<int>(usable_processors());
+}
 
-  pipeline.play_until(0);
-  while (!takes_turns(pipeline, "modest")) {
-    CHECK(!pipeline.serve_bus(10 * GST_MSECOND));
-    CHECK(!takes_turns(pipeline, "sleeper"));
-    CHECK(!takes_turns(pipeline, "greedy"));
+std::string line(const std::string& name, const std::string& settings) {
+  return " " + camera(kFps, "camera-" + name) + " ! jitsrc name=gate-" + name + " " + settings +
+         " ! identity name=work-" + name + " ! fakesink async=false name=" + name;
+}
+
+std::string lines(int count, const std::string& settings) {
+  std::string text;
+  for (int i = 0; i < count; ++i) text += line(std::to_string(i), settings);
+  return text;
+}
+
+// Cameras "0", "1" and so on, whose stages compute, and any `others`.
+struct Machine {
+  explicit Machine(const std::string& settings, const std::string& others = "")
+      : rig(lines(cameras, settings) + others) {
+    use_thread_usage([] { return modelled_usage(); });
+    for (int i = 0; i < cameras; ++i) add_work(std::to_string(i));
   }
-  // Some gates are waiting for their turn now.
-  gst_element_send_event(pipeline.get(), gst_event_new_eos());
-  while (!pipeline.serve_bus(GST_SECOND)) {
+
+  void add_work(const std::string& name) {
+    rig.meter(name);
+    rig.set_cost("work-" + name, [this] {
+      const double slowdown = std::max(1.0, static_cast<double>(++computing) / processors);
+      modelled_usage().computing += scale(1ms, kWorkMs);
+      modelled_usage().queuing += scale(1ms, kWorkMs * (slowdown - 1));
+      return kWorkMs * slowdown;
+    });
+    rig.on_buffer(name, [this](GstBuffer*) { --computing; });
   }
-  CHECK(pipeline.messages(GST_MESSAGE_ERROR).empty());
+
+  [[nodiscard]] Figures figures(const std::string& name = "") const {
+    return rig.figures(kSettled, kSeconds, name);
+  }
+
+  [[nodiscard]] bool takes_turns(const std::string& name) const {
+    return g_strcmp0(gst_structure_get_string(rig.stats("gate-" + name).get(), "bottleneck"),
+                     "the processors") == 0;
+  }
+
+  int processors = limit_processors();
+  int cameras = kCamerasEach * processors;
+  std::atomic<int> computing = 0;
+  Rig rig;
+};
+
+TEST_CASE(frames_run_straight_through_and_the_processors_stay_busy) {
+  Machine machine("");
+  machine.rig.run(kSeconds);
+  CHECK_LE(machine.figures().worst_ms, kWorkMs + 2 * kPeriodMs);
+  for (int i = 0; i < machine.cameras; ++i) {
+    const Figures seen = machine.figures(std::to_string(i));
+    CHECK(machine.takes_turns(std::to_string(i)));
+    CHECK_LE(seen.mean_ms, kWorkMs + 1.5 * kPeriodMs);
+    CHECK_GE(seen.fps, 0.9 * 1000 / kWorkMs / kCamerasEach);
+  }
+  // Most gates are waiting for a turn now.
+  machine.rig.complete([&] { gst_element_send_event(machine.rig.get(), gst_event_new_eos()); });
+  CHECK(machine.rig.run_to_end(2));
+  CHECK(machine.rig.messages(GST_MESSAGE_ERROR).empty());
+}
+
+TEST_CASE(cameras_that_opt_out_slow_one_another) {
+  Machine machine("tune=throughput");
+  machine.rig.run(kSettled + 1);
+  CHECK(!machine.takes_turns("0"));
+  CHECK_GE(machine.figures().mean_ms, 0.8 * kCamerasEach * kWorkMs);
+}
+
+TEST_CASE(turns_follow_the_weights_and_leave_a_sleeping_stage_alone) {
+  Machine machine("", line("heavy", "weight=2") + line("sleeper", ""));
+  machine.add_work("heavy");
+  machine.rig.set_cost("work-sleeper", kWorkMs);
+  machine.rig.meter("sleeper");
+  machine.rig.run(kSeconds);
+  const double ratio = machine.figures("heavy").fps / machine.figures("0").fps;
+  CHECK_GE(ratio, 1.7);
+  CHECK_LE(ratio, 2.3);
+  CHECK(!machine.takes_turns("sleeper"));
+  CHECK_GE(machine.figures("sleeper").fps, 0.97 * 1000 / kWorkMs);
+}
+
+TEST_CASE(kernel_tells_computing_from_sleeping) {
+  use_thread_usage(nullptr);
+  const ThreadUsage before = thread_usage().value_or(ThreadUsage{});
+  burn(20);
+  spend(200);
+  const ThreadUsage after = thread_usage().value_or(ThreadUsage{});
+  CHECK_GE(to_seconds(after.computing - before.computing), 0.02);
+  CHECK_LE(to_seconds(after.computing - before.computing), 0.2);
 }
 
 }  // namespace

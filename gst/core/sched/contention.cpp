@@ -10,13 +10,13 @@ namespace {
 
 // Turns leave this share of the workers' time free, which drains any queue that has formed.
 constexpr double kSpareShare = 0.01;
-// Collisions leave gaps too. While the workers do less than this share of what they were meant to,
-// turns come sooner: by the time lost over that which it is made up in, and at most by this share.
-constexpr double kLeastUse = 0.95;
+// Collisions leave gaps too. While streams contend and the workers are busy for under 95% of the
+// time, the shortfall adds up as `lost`, and turns come sooner by haste = min(lost / 2 s, 0.15).
+constexpr double kMinUse = 0.95;
 constexpr double kMakeUpSeconds = 2;
-constexpr double kMostHaste = 0.15;
+constexpr double kMaxHaste = 0.15;
 // Keeps a contending stream's weight above zero.
-constexpr double kLeastPressure = 1e-6;
+constexpr double kMinPressure = 1e-6;
 
 }  // namespace
 
@@ -42,16 +42,16 @@ Turn Contention::start(Stream& stream, double weight, Duration work, std::size_t
       interval > 0ns ? (integral_ - stream.integral_) / to_seconds(interval) - own : weight_, 0.0);
   const double part = static_cast<double>(workers) * weight / (weight + others);
   // A stream that uses little of a large part must not take more from the others than it uses.
-  stream.pressure_ = std::clamp((own + others) / (weight + others), kLeastPressure, 1.0);
-  // Nor is the wait of one that has let its turn pass a sign that it wants more.
+  stream.pressure_ = std::clamp((own + others) / (weight + others), kMinPressure, 1.0);
+  // A stream whose frame came after its turn was due contends for that much less of the period.
   const Duration head_start =
       non_negative(std::min(stream.ready_ - stream.turn_, now - stream.ready_));
   const double done = to_seconds(work) / static_cast<double>(workers);
-  unused_ = std::clamp(unused_ - done, -done, kMostHaste * kMakeUpSeconds);
-  const double haste = std::max(unused_, 0.0) / kMakeUpSeconds;
+  lost_ = std::clamp(lost_ - done, -done, kMaxHaste * kMakeUpSeconds);
+  const double haste = std::max(lost_, 0.0) / kMakeUpSeconds;
   const Duration period = bounded(work, 1 / (part * (1 - kSpareShare + haste)));
   // Streams of different periods collide now and then, and a short wait must not cost them rate.
-  // One that recurs, or is long, moves the stream's turns, so that it collides no more.
+  // A wait that recurs, or is long, moves the stream's turns away from the collision.
   const Duration late = fetched ? 0ns : std::max(now - stream.turn_, -period);
   stream.forgiven_ = std::min(late - std::clamp(stream.forgiven_, 0ns, non_negative(late)),
                               work / static_cast<std::int64_t>(workers));
@@ -76,7 +76,7 @@ void Contention::advance(Time now) {
   const auto move_to = [this](Time time) {
     const double passed = to_seconds(non_negative(time - time_));
     integral_ += weight_ * passed;
-    if (streams_ > 0) unused_ += kLeastUse * passed;
+    if (streams_ > 0) lost_ += kMinUse * passed;
     time_ = std::max(time_, time);
   };
   while (!leaving_.empty() && leaving_.begin()->first <= now) {

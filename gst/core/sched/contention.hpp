@@ -14,8 +14,8 @@ namespace jit {
 ///
 /// It imagines the workers divided, at every moment, among the streams that contend for them, by
 /// weight. A stream contends from when a frame is ready until its part would have done that frame,
-/// and that is its next turn. One that needs less contends for less of the time, and so leaves the
-/// rest to the others.
+/// and that is its next turn. A stream that needs less contends for less of the time, and so leaves
+/// the rest to the others.
 class Contention {
  public:
   class Stream {
@@ -29,13 +29,13 @@ class Contention {
     std::optional<Time> started_;
     Time turn_;
     Duration forgiven_{};  ///< Of its last frame's lateness.
-    double integral_ = 0;  ///< The pool's at the last start.
-    double own_ = 0;       ///< What it has added to that since.
+    double integral_ = 0;  ///< Contention::integral_ at the stream's last start.
+    double own_ = 0;       ///< The stream's own part of the integral since then.
   };
 
   /// The stream has a frame ready.
   void join(Stream& stream, double weight, Time now);
-  /// A worker starts on that frame, which will take `work` in the whole pool. One that
+  /// A worker starts on that frame, which will take `work` in the whole pool. A frame that
   /// the worker has `fetched` itself is neither early nor late.
   Turn start(Stream& stream, double weight, Duration work, std::size_t workers, Time now,
              bool fetched);
@@ -50,7 +50,7 @@ class Contention {
   std::size_t streams_ = 0;
   double weight_ = 0;
   double integral_ = 0;  ///< Of the contending weight, over seconds.
-  double unused_ = 0;    ///< Seconds for which streams have contended and no work was done.
+  double lost_ = 0;      ///< Seconds for which streams have contended and no work was done.
   Time time_;
 };
 

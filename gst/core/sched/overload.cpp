@@ -9,28 +9,27 @@
 namespace jit {
 namespace {
 
-// Reports are averaged over about this many.
-constexpr int kMemory = 4;
+constexpr int kReportsAveraged = 4;
 // A stage that has not reported for this many frames is no longer fed, and a gate that is silent
 // for this long past its stream's work has lost its camera.
-constexpr std::uint64_t kMostSilentFrames = 256;
-constexpr Duration kLongestSilence = 2s;
-// A stream that sleeps keeps its seat, so it may do that for only this share of its work.
-constexpr double kMostSleepShare = 0.1;
+constexpr std::uint64_t kMaxSilentFrames = 256;
+constexpr Duration kMaxSilence = 2s;
+// A stream that sleeps keeps its place, so it may do that for only this share of its work.
+constexpr double kMaxSleepShare = 0.1;
 // A stream begins to take turns when it wants this many times its share, and stops below its share.
-constexpr double kLeastExcess = 1.1;
+constexpr double kMinExcess = 1.1;
 
 // Turns are judged on this much work, once the frames from before them are done.
 constexpr Duration kSettling = 1s;
 constexpr Duration kTrialWork = 3s;
-// Seated threads that are slowed by this share have rivals, such as another program. The system
+// Threads with a place that are slowed by this share have rivals, such as another program. Linux
 // serves each thread alike, so with fewer threads the streams would get less.
-constexpr double kMostQueuingShare = 0.4;
+constexpr double kMaxQueuingShare = 0.4;
 // Work that grows by this factor when it has a processor to itself is a busy wait for a device.
-constexpr double kMostGrowth = 1.25;
+constexpr double kMaxGrowth = 1.25;
 // Each trial that fails doubles the time until the next.
-constexpr Duration kShortestRest = 10s;
-constexpr Duration kLongestRest = 320s;
+constexpr Duration kMinRest = 10s;
+constexpr Duration kMaxRest = 320s;
 
 }  // namespace
 
@@ -53,9 +52,10 @@ void Overload::report(Time now, UnitId gate, StageId id, const Usage& usage) {
   const auto per_frame = [&](Duration total) {
     return non_negative(total) / static_cast<std::int64_t>(usage.frames);
   };
-  const auto average = [&, memory = is_new ? 1 : kMemory](Duration& mean, Duration total) {
+  const auto average = [&, memory = is_new ? 1 : kReportsAveraged](Duration& mean, Duration total) {
     mean += (per_frame(total) - mean) / memory;
   };
+  average(stage.working, usage.working);
   average(stage.computing, std::min(usage.computing, usage.working));
   // Now and then a thread sleeps on a lock whose holder waits for a processor. So sleep that is no
   // longer than such waits counts only as far as it recurs.
@@ -65,7 +65,7 @@ void Overload::report(Time now, UnitId gate, StageId id, const Usage& usage) {
   stage.last_sleep = per_frame(slept);
   stage.sleeping = std::max(stage.sleep_past_queuing, recurring);
   stage.admitted = stream.supply.admitted;
-  if (stream.turn == 0ns) {
+  if (!shares_.contains(gate)) {
     stage.computing_when_free = stage.computing;
   } else if (usage.since >= trial_.begins) {
     judge(now, stage, usage);
@@ -80,12 +80,13 @@ void Overload::forget(UnitId gate, StageId stage) {
 
 void Overload::leave(UnitId gate) {
   streams_.erase(gate);
+  shares_.erase(gate);
   if (streams_.empty()) *this = {};
 }
 
-Duration Overload::turn(UnitId gate) const {
-  const auto found = streams_.find(gate);
-  return found != streams_.end() ? found->second.turn : 0ns;
+std::optional<Overload::Share> Overload::share(UnitId gate) const {
+  const auto found = shares_.find(gate);
+  return found != shares_.end() ? std::optional(found->second) : std::nullopt;
 }
 
 void Overload::judge(Time now, const Stage& stage, const Usage& usage) {
@@ -97,37 +98,39 @@ void Overload::judge(Time now, const Stage& stage, const Usage& usage) {
                          : usage.computing;
   if (trial_.computing < kTrialWork) return;
   const Trial trial = std::exchange(trial_, {trial_.begins, false});
-  if (trial.queuing <= scale(trial.computing, kMostQueuingShare) &&
-      (!trial.first || trial.computing <= scale(trial.expected, kMostGrowth))) {
+  if (trial.queuing <= scale(trial.computing, kMaxQueuingShare) &&
+      (!trial.first || trial.computing <= scale(trial.expected, kMaxGrowth))) {
     rest_ = 0ns;
     return;
   }
-  rest_ = std::clamp(2 * rest_, kShortestRest, kLongestRest);
+  rest_ = std::clamp(2 * rest_, kMinRest, kMaxRest);
   rests_until_ = now + rest_;
   next_review_ = now;
 }
 
-std::optional<Overload::Need> Overload::need_of(Time now, UnitId gate, Stream& stream) {
+std::optional<Overload::Need> Overload::need_of(Time now, UnitId gate, Stream& stream) const {
   std::erase_if(stream.stages, [&](const auto& each) {
-    return stream.supply.admitted > each.second.admitted + kMostSilentFrames;
+    return stream.supply.admitted > each.second.admitted + kMaxSilentFrames;
   });
   Need need{gate, stream.supply.weight};
   Duration sleeping{};
+  Duration working{};
   Duration period = stream.supply.period;
   for (const auto& [id, stage] : stream.stages) {
     need.frame += stage.computing;
     sleeping += stage.sleeping;
+    working += stage.working;
     period = std::max(period, stage.computing + stage.sleeping);
   }
-  if (need.frame == 0ns || now - stream.heard > kLongestSilence + std::max(period, stream.turn))
-    return std::nullopt;
+  const Duration gap = std::max({period, working, share(gate).value_or(Share{}).period});
+  if (need.frame == 0ns || now - stream.heard > kMaxSilence + gap) return std::nullopt;
   need.processors = to_seconds(need.frame) / to_seconds(period);
-  need.computes = stream.supply.can_wait && sleeping <= scale(need.frame, kMostSleepShare);
+  need.computes = stream.supply.can_wait && sleeping <= scale(need.frame, kMaxSleepShare);
   return need;
 }
 
 // The streams that need the least get all of it, and the others share the rest by weight.
-std::map<UnitId, Duration> Overload::find_turns(Time now) {
+std::map<UnitId, Overload::Share> Overload::find_shares(Time now) {
   std::vector<Need> needs;
   double weights = 0;
   for (auto& [gate, stream] : streams_) {
@@ -138,37 +141,34 @@ std::map<UnitId, Duration> Overload::find_turns(Time now) {
   }
   std::ranges::sort(needs, {}, [](const Need& need) { return need.processors / need.weight; });
 
-  std::map<UnitId, Duration> turns;
+  std::map<UnitId, Share> shares;
   auto left = static_cast<double>(processors_);
   Duration longest{};
   for (const Need& need : needs) {
-    const double share = std::min(need.processors, left * need.weight / weights);
-    left -= share;
+    const double part = std::min(need.processors, left * need.weight / weights);
+    left -= part;
     weights -= need.weight;
-    if (!need.computes || need.processors <= share * (turn(need.gate) > 0ns ? 1 : kLeastExcess))
-      continue;
-    turns[need.gate] = bounded(need.frame, 1 / share);
+    if (!need.computes || need.processors <= part * (share(need.gate) ? 1 : kMinExcess)) continue;
+    shares[need.gate] = {need.frame, bounded(need.frame, 1 / part)};
     longest = std::max(longest, need.frame);
   }
-  // No frame is interrupted, so a stream of short ones would lose its share in waiting for a seat.
-  std::erase_if(turns, [&](const auto& each) {
-    return each.second * static_cast<std::int64_t>(processors_) < longest;
+  // No frame is interrupted, so a stream of short ones would lose its share in waiting for a place.
+  std::erase_if(shares, [&](const auto& each) {
+    return each.second.period * static_cast<std::int64_t>(processors_) < longest;
   });
-  if (turns.size() < 2) turns.clear();
-  return turns;
+  if (shares.size() < 2) shares.clear();
+  return shares;
 }
 
 void Overload::review(Time now) {
   next_review_ = now + kReportInterval;
-  std::map<UnitId, Duration> turns;
-  if (now >= rests_until_) turns = find_turns(now);
-  crowded_ = !turns.empty();
-  for (auto& [gate, stream] : streams_) {
-    const Duration turn = turns[gate];
-    if (stream.turn == 0ns && turn > 0ns)
-      trial_ = {std::max(trial_.begins, now + std::max(kSettling, turn))};
-    stream.turn = turn;
+  std::map<UnitId, Share> shares;
+  if (now >= rests_until_) shares = find_shares(now);
+  for (const auto& [gate, its] : shares) {
+    if (!shares_.contains(gate))
+      trial_ = {std::max(trial_.begins, now + std::max(kSettling, its.period))};
   }
+  shares_ = std::move(shares);
 }
 
 }  // namespace jit

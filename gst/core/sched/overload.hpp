@@ -12,9 +12,11 @@ namespace jit {
 
 /// Finds the live streams that gain by taking turns, from what their threads have done.
 ///
-/// Those are streams that only compute, and want more than their share of the processors. One that
-/// waits for an accelerator, or needs little, runs free. If turns cost rate after all, it gives
-/// them up for a while.
+/// Eight threads on two processors each take four times their work. If a Scheduler lets in two
+/// streams at a time, the rate is the same and every frame runs straight through. That holds for
+/// streams that only compute, and want more than their share of the processors. A stream that waits
+/// for an accelerator, or needs little, runs free. If turns cost rate after all, all streams run
+/// free for a while.
 class Overload {
  public:
   /// Gates and stages report this often at most.
@@ -23,7 +25,7 @@ class Overload {
   using StageId = const void*;
 
   struct Supply {
-    Duration period{};  ///< The least time between its frames.
+    Duration period{};  ///< The min time between the gate's frames.
     double weight = 1;
     bool can_wait = false;  ///< A fresher frame replaces one that is kept waiting.
     std::uint64_t admitted = 0;
@@ -38,24 +40,32 @@ class Overload {
     Duration queuing{};    ///< ...and waiting for one.
   };
 
+  /// What a stream that takes turns gets.
+  struct Share {
+    Duration work{};    ///< Processor time for one frame, in all stages.
+    Duration period{};  ///< From one turn to the next.
+  };
+
   void set_processors(std::size_t processors) { processors_ = processors; }
-  [[nodiscard]] std::size_t processors() const { return processors_; }
 
   void describe(Time now, UnitId gate, const Supply& supply);
-  /// Its camera is still there.
+  /// The gate's camera still delivers.
   void note_frame(Time now, UnitId gate);
-  /// It is ignored unless the gate has described itself.
+  /// Ignored unless the gate has described itself.
   void report(Time now, UnitId gate, StageId id, const Usage& usage);
   void forget(UnitId gate, StageId stage);
   void leave(UnitId gate);
 
-  /// The time between the stream's turns. Zero if it runs free.
-  [[nodiscard]] Duration turn(UnitId gate) const;
-  [[nodiscard]] bool crowded() const { return crowded_; }
+  /// Nothing if the stream runs free.
+  [[nodiscard]] std::optional<Share> share(UnitId gate) const;
+  [[nodiscard]] bool crowded() const { return !shares_.empty(); }
+  /// All streams run free until then, since turns have cost rate.
+  [[nodiscard]] Time rests_until() const { return rests_until_; }
 
  private:
   /// For each frame of the gate's.
   struct Stage {
+    Duration working{};
     Duration computing{};
     Duration sleeping{};
     Duration sleep_past_queuing{};
@@ -67,7 +77,6 @@ class Overload {
     Supply supply;
     Time heard;
     std::map<StageId, Stage> stages;
-    Duration turn{};
   };
   struct Need {
     UnitId gate = 0;
@@ -85,14 +94,14 @@ class Overload {
     Duration expected{};  ///< Of the computing, by what frames took before.
   };
 
-  static std::optional<Need> need_of(Time now, UnitId gate, Stream& stream);
-  [[nodiscard]] std::map<UnitId, Duration> find_turns(Time now);
+  std::optional<Need> need_of(Time now, UnitId gate, Stream& stream) const;
+  [[nodiscard]] std::map<UnitId, Share> find_shares(Time now);
   void review(Time now);
   void judge(Time now, const Stage& stage, const Usage& usage);
 
   std::size_t processors_ = 1;
   std::map<UnitId, Stream> streams_;
-  bool crowded_ = false;
+  std::map<UnitId, Share> shares_;
   Time next_review_;
   Trial trial_;
   Duration rest_{};

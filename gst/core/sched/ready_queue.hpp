@@ -1,13 +1,11 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #pragma once
 
-#include <compare>
 #include <cstddef>
 #include <cstdint>
-#include <list>
-#include <map>
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "gst/core/sched/task.hpp"
 
@@ -15,70 +13,56 @@ namespace jit {
 
 enum class Order : std::uint8_t {
   kPriority,
-  kFifo,  ///< By the time of becoming ready. It is here for comparison.
+  kFifo,  ///< By the time of becoming ready. The benchmarks compare the two.
 };
 
-/// A pool's central queue of ready tasks. Every operation takes logarithmic time.
+/// The tasks that could start, and which of them goes first.
 ///
-/// The highest priority goes first. Among equals it is the task furthest into the pool, and among
+/// The highest priority goes first. Among equals it is the task furthest from its entry, and among
 /// entries the stream that has had the least for its weight: start-time fair queuing.
 class ReadyQueue {
-  struct Key {
-    double rank = 0;  ///< The negated priority.
-    bool enters = false;
-    double served = 0;
-    int height = 0;  ///< The negated depth.
-    std::uint64_t ticket = 0;
-
-    auto operator<=>(const Key&) const = default;
-  };
-
  public:
   /// The part of a task that the queue knows.
   class Member {
    public:
     Load load;
     std::shared_ptr<Account> own = std::make_shared<Account>();
-    /// That of the task that feeds it, if that one is in the pool too.
+    /// The account of the task's feeder, if the same scheduler runs both.
     std::shared_ptr<Account> payer = own;
-    int depth = 0;  ///< The tasks between the entry and itself, counting the entry.
+    int depth = 0;  ///< The tasks upstream as far as the entry, counting the entry.
 
     [[nodiscard]] bool enters() const { return payer == own && load.next != Next::kEvent; }
-    [[nodiscard]] bool queued() const { return place_.has_value(); }
+    [[nodiscard]] bool queued() const { return ready_since_.has_value(); }
 
    private:
     friend ReadyQueue;
-
-    std::optional<std::map<Key, Member*>::iterator> place_;
-    std::optional<std::list<Member*>::iterator> outranked_;
-    Time outranked_since_;
-    bool overdue_ = false;
+    std::optional<Time> ready_since_;
   };
 
-  /// A task of less than the highest priority is given that once it has waited this long. Cameras
-  /// that keep a pool busy would otherwise starve a task whose output nobody is taking.
-  static constexpr Duration kLongestOutranked = 200ms;
+  /// A task gets the highest priority once it has waited this long. Cameras that keep a pool busy
+  /// would otherwise starve a task whose output nobody is taking.
+  static constexpr Duration kMaxOutranked = 200ms;
 
-  /// Only while it is empty.
   void set_order(Order order) { order_ = order; }
+  /// Scales what the stream has had in advance to the new weight.
+  void set_weight(Account& account, double weight) const;
 
-  /// Adds it, or moves it to where its load now puts it.
+  /// Adds the member, unless it is queued already.
   void put(Member& member, Time now);
   void remove(Member& member);
-  /// What its stream has had in advance is reckoned anew.
-  void set_weight(Member& member, double weight, Time now);
-  /// It must not be empty.
-  Member& take(Time now);
+  /// Null if the queue is empty.
+  [[nodiscard]] Member* first(Time now) const;
+  /// Removes a member that starts.
+  void take(Member& member, Time now);
 
   [[nodiscard]] std::size_t size() const { return members_.size(); }
 
  private:
-  Member& freshest_of_first();
+  static double rank(const Member& member, Time now);
+  [[nodiscard]] Member& most_deserving(Time now) const;
 
   Order order_ = Order::kPriority;
-  std::map<Key, Member*> members_;
-  std::list<Member*> outranked_;
-  std::uint64_t tickets_ = 0;
+  std::vector<Member*> members_;  ///< In the order in which they became ready.
   /// How far the entries have been served, and the step by which that has last moved.
   double served_ = 0;
   double step_ = 0;

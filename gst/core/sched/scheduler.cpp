@@ -7,11 +7,29 @@
 #include <utility>
 
 namespace jit {
+namespace {
+
+// An entry takes in no more at once than the pool can do in this time, since other streams wait
+// until all of that is done.
+constexpr Duration kMaxIntake = 5ms;
+
+// A task has hung once it has worked for max(8 * its usual cost, 250 ms), or for 1 s if its cost is
+// unknown.
+constexpr int kHungMultiple = 8;
+constexpr Duration kMinPatience = 250ms;
+constexpr Duration kFirstPatience = 1s;
+
+Duration patience_for(const Estimator& cost) {
+  if (!cost.known()) return kFirstPatience;
+  return std::max(kMinPatience, bounded(cost.mean(), kHungMultiple));
+}
+
+}  // namespace
 
 void Scheduler::update(Task& task, const Load& load, Time now) {
   const bool contended = task.queued() && task.enters();
   task.load = load;
-  if (load.ready()) {
+  if (load.ready() && !task.running()) {
     ready_.put(task, now);
   } else {
     ready_.remove(task);
@@ -21,115 +39,121 @@ void Scheduler::update(Task& task, const Load& load, Time now) {
   if (contended && !contends) contention_.leave(task.stream_, now);
 }
 
-void Scheduler::review(Time now) {
-  while (!returning_.empty() && returning_.begin()->first <= now) {
-    const auto [since, task] = *returning_.begin();
-    resume(*task, since);
+void Scheduler::forget(Task& task, Time now) {
+  vacate(task);
+  ready_.remove(task);
+  contention_.leave(task.stream_, now);
+}
+
+std::vector<Scheduler::Task*> Scheduler::review(Time now) {
+  std::vector<Task*> hung;
+  for (Task* task : running_) {
+    if (task->until_ <= now) resume(*task, task->until_);
+    if (task->until_ > now || task->state_ != Task::State::kWorking) continue;
+    task->state_ = Task::State::kHung;
+    task->worked_ += task->until_ - task->since_;
+    hung.push_back(task);
   }
-  if (now < next_review_) return;
-  next_review_ = Time::max();
-  for (std::size_t i = working_.size(); i-- > 0;) {
-    Task& task = *working_[i];
-    if (task.deadline_ <= now) {
-      unseat(task, task.deadline_, Task::State::kHung);
-    } else {
-      next_review_ = std::min(next_review_, task.deadline_);
-    }
-  }
+  return hung;
+}
+
+Scheduler::Task* Scheduler::next(Time now) const {
+  return free_places() > 0 ? static_cast<Task*>(ready_.first(now)) : nullptr;
 }
 
 Scheduler::Task* Scheduler::take(Time now) {
-  if (ready_.size() == 0 || free_places() == 0) return nullptr;
+  Task* chosen = next(now);
+  if (chosen == nullptr) return nullptr;
 
-  auto& task = static_cast<Task&>(ready_.take(now));
+  Task& task = *chosen;
+  ready_.take(task, now);
   task.worked_ = 0ns;
   task.entered_ = task.enters();
-  task.batch_ = std::numeric_limits<std::size_t>::max();
-  seat(task, now);
+  task.max_items_ = std::numeric_limits<std::size_t>::max();
+  occupy(task, task.cost_, now);
   if (task.load.next == Next::kEvent) return &task;
 
-  // Paying in advance keeps a stream from taking every place that frees before it has finished.
   task.charged_ = task.payer;
   Account& account = *task.charged_;
-  task.advance_ = task.cost_.mean();
-  if (task.entered_ && account.frames > 0) {
-    account.per_frame.add(std::exchange(account.unsettled, 0ns) /
-                          static_cast<std::int64_t>(std::exchange(account.frames, 0)));
-  }
-  account.served += to_seconds(task.advance_) / account.weight;
-  account.unsettled += task.advance_;
-  account.stages = std::max(account.stages, task.depth + 1);
   if (task.entered_) {
+    account.settle();
     const Duration work = account.per_frame.mean();
-    const Duration intake = std::max(kLargestIntake, kCheap * account.stages);
-    task.batch_ = account.per_frame.known() ? 1 + intake / (work + 1ns) : 1;
+    task.max_items_ = account.per_frame.known() ? 1 + kMaxIntake / (work + 1ns) : 1;
     task.turn_ = contention_.start(task.stream_, account.weight, work, places_, now,
                                    task.load.next == Next::kOffer);
   } else {
     task.turn_ = {};
     contention_.leave(task.stream_, now);
   }
+  // Paying in advance keeps a stream from taking every place that frees before it has finished.
+  task.advance_ = task.cost_.mean();
+  account.charge(task.advance_);
   return &task;
 }
 
 void Scheduler::step_aside(Task& task, Time now, std::optional<Time> until) {
-  if (task.state_ == Task::State::kWorking) unseat(task, now, Task::State::kAside);
-  if (task.state_ != Task::State::kAside) return;
-  stop_waiting(task);
-  if (until) task.returns_ = returning_.emplace(*until, &task);
+  if (task.state_ == Task::State::kWorking) {
+    task.state_ = Task::State::kAside;
+    task.worked_ += non_negative(now - task.since_);
+  }
+  if (task.state_ == Task::State::kAside) task.until_ = until.value_or(Time::max());
 }
 
 void Scheduler::resume(Task& task, Time now) {
-  if (task.state_ != Task::State::kAside) return;
-  stop_waiting(task);
-  seat(task, now);
+  if (task.state_ == Task::State::kAside) occupy(task, task.cost_, now);
 }
 
 void Scheduler::finish(Task& task, std::size_t items, Time now) {
-  if (task.returns_ && (*task.returns_)->first < now) resume(task, (*task.returns_)->first);
-  stop_waiting(task);
+  if (task.until_ < now) resume(task, task.until_);
+  if (task.state_ == Task::State::kWorking) task.worked_ += non_negative(now - task.since_);
   // A task that hung for want of a place ends soon after it has given up its own. To learn from the
-  // time before that would make the pool more patient with it at every turn.
-  const std::optional<Duration> overtime =
-      task.state_ == Task::State::kHung ? std::optional(now - task.deadline_) : std::nullopt;
-  if (task.state_ == Task::State::kWorking) unseat(task, now, Task::State::kIdle);
-  task.state_ = Task::State::kIdle;
+  // time before that would multiply the patience by 8 at each such deadlock.
+  const Duration cost = task.state_ == Task::State::kHung ? now - task.until_ : task.worked_;
+  vacate(task);
 
   const std::shared_ptr<Account> account = std::exchange(task.charged_, nullptr);
   if (!account) return;
-  account->served += to_seconds(task.worked_ - task.advance_) / account->weight;
-  account->unsettled += task.worked_ - task.advance_;
+  account->charge(task.worked_ - task.advance_);
   if (task.entered_) account->frames += items;
-  if (items > 0) task.cost_.add(overtime.value_or(task.worked_) / static_cast<std::int64_t>(items));
+  if (items > 0) task.cost_.add(cost / static_cast<std::int64_t>(items));
 }
 
-std::size_t Scheduler::free_places() const { return places_ - std::min(places_, working_.size()); }
+bool Scheduler::may_admit(Task& gate, Time captured, Duration work, Time now) {
+  vacate(gate);
+  gate.load = {.next = Next::kOffer, .captured = captured};
+  ready_.put(gate, now);
+  if (next(now) != &gate) return false;
+  ready_.take(gate, now);
+  occupy(gate, {}, now);
+  gate.own->charge(work);
+  ++gate.own->frames;
+  gate.own->settle();
+  return true;
+}
 
-void Scheduler::seat(Task& task, Time now) {
+void Scheduler::occupy(Task& task, const Estimator& cost, Time now) {
+  if (!task.running()) running_.push_back(&task);
   task.state_ = Task::State::kWorking;
   task.since_ = now;
-  task.deadline_ = now + patience(task.cost_);
-  task.seat_ = working_.size();
-  next_review_ = working_.empty() ? task.deadline_ : std::min(next_review_, task.deadline_);
-  working_.push_back(&task);
+  task.until_ = now + patience_for(cost);
 }
 
-void Scheduler::unseat(Task& task, Time now, Task::State state) {
-  task.state_ = state;
-  task.worked_ += non_negative(now - task.since_);
-  working_.back()->seat_ = task.seat_;
-  working_[task.seat_] = working_.back();
-  working_.pop_back();
+void Scheduler::vacate(Task& task) {
+  if (task.running()) std::erase(running_, &task);
+  task.state_ = Task::State::kIdle;
 }
 
-void Scheduler::stop_waiting(Task& task) {
-  if (task.returns_) returning_.erase(*task.returns_);
-  task.returns_.reset();
+std::size_t Scheduler::free_places() const {
+  const std::size_t held = std::ranges::count(running_, Task::State::kWorking, &Task::state_);
+  return places_ - std::min(places_, held);
 }
 
-Duration Scheduler::patience(const Estimator& cost) {
-  if (!cost.known()) return kFirstPatience;
-  return std::max(kLeastPatience, bounded(cost.mean(), kHungMultiple));
+Time Scheduler::next_review() const {
+  Time soonest = Time::max();
+  for (const Task* task : running_) {
+    if (task->state_ == Task::State::kWorking) soonest = std::min(soonest, task->until_);
+  }
+  return soonest;
 }
 
 }  // namespace jit

@@ -3,7 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <map>
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -12,33 +12,28 @@
 
 namespace jit {
 
-/// Decides which tasks a pool's workers run. It has a number of places, and a task holds one while
-/// it works. A task that waits or hangs keeps its thread, but gives up its place.
+/// Shares a number of places among streams, by weight. A task holds a place while it works, and no
+/// ready task starts while all places are held. A task that waits or hangs gives up its place.
+/// A stream's turn is the moment at which it gets a place for a new frame.
+///
+/// In a pool, a place is a worker and each stage is a task: take() starts it, and finish() ends it.
+///
+/// Among cameras on threads of their own, a place is a processor. Only the gates queue, so a frame
+/// waits in its slot, where fresher ones replace it. A gate asks may_admit(), and each stage
+/// behind it calls occupy() and vacate().
 class Scheduler {
  public:
   /// A worker goes on with a task for this long before priorities are looked at again. It spreads
   /// the cost of a switch over many packets, and is nothing beside a frame's work.
   static constexpr Duration kQuantum = 200us;
-  /// Many items that cost less than this fit in a quantum.
-  static constexpr Duration kCheap = kQuantum / 8;
-  /// An entry takes in no more at once than the pool can do in this time, since the others wait
-  /// until all of that is done. A very long path gets kCheap for each stage instead, or it would
-  /// have no batches, and switching would be most of its work.
-  static constexpr Duration kLargestIntake = 5ms;
-  /// A task has hung once it has worked for this many times its usual cost, though never sooner
-  /// than the first time, which is the second if its cost is unknown.
-  static constexpr int kHungMultiple = 8;
-  static constexpr Duration kLeastPatience = 250ms;
-  static constexpr Duration kFirstPatience = 1s;
-  static Duration patience(const Estimator& cost);
 
   class Task : public ReadyQueue::Member {
    public:
     [[nodiscard]] bool running() const { return state_ != State::kIdle; }
-    /// As of its last start. Nothing unless it is an entry.
+    /// As of the task's last start. Empty unless the task is an entry.
     [[nodiscard]] const Turn& turn() const { return turn_; }
-    /// The most items for its present run.
-    [[nodiscard]] std::size_t batch() const { return batch_; }
+    /// For the present run.
+    [[nodiscard]] std::size_t max_items() const { return max_items_; }
 
    private:
     friend Scheduler;
@@ -48,56 +43,57 @@ class Scheduler {
     Estimator cost_;
     Contention::Stream stream_;
     Turn turn_;
-    // These describe its present run.
-    std::shared_ptr<Account> charged_;  ///< Null if it is not for data.
+    // These describe the present run.
+    std::shared_ptr<Account> charged_;  ///< Null for events.
     bool entered_ = false;
-    std::size_t batch_ = 1;
+    std::size_t max_items_ = 1;
     Duration advance_{};
     Duration worked_{};
     Time since_;
-    Time deadline_;
-    std::size_t seat_ = 0;
-    std::optional<std::multimap<Time, Task*>::iterator> returns_;
+    Time until_;  ///< When a working task counts as hung, or one that is aside has its place back.
   };
 
   void set_places(std::size_t places) { places_ = places; }
   void set_order(Order order) { ready_.set_order(order); }
+  void set_weight(Task& task, double weight) { ready_.set_weight(*task.own, weight); }
 
-  void set_weight(Task& task, double weight, Time now) { ready_.set_weight(task, weight, now); }
-
-  /// For a task that is not running. One that is to go away must be left with an empty load.
+  /// A running task is queued only by the first update after its finish().
   void update(Task& task, const Load& load, Time now);
-  /// After that, and before it goes away.
-  void forget(Task& task, Time now) { contention_.leave(task.stream_, now); }
+  /// The task neither waits nor holds a place any more. Call it before the task goes away.
+  void forget(Task& task, Time now);
+  /// Returns the tasks that have just hung, and frees their places. Tasks whose wait is over have
+  /// their places back.
+  std::vector<Task*> review(Time now);
+  /// The task that may start. Null if none is ready or no place is free.
+  [[nodiscard]] Task* next(Time now) const;
 
-  /// Frees the places of tasks that have hung, and fills those of tasks whose wait is over.
-  void review(Time now);
-  /// Null if no task is ready or no place is free.
+  /// Starts the next task, if any.
   Task* take(Time now);
   /// A running task waits, until it resumes or at the latest `until`. It then has its place back,
-  /// even if that makes too many for a while: it may hold locks that the others need.
+  /// even if that makes too many for a while: it may hold locks that other tasks need.
   void step_aside(Task& task, Time now, std::optional<Time> until);
   void resume(Task& task, Time now);
-  /// It has handled this many items. Its load must be updated next.
   void finish(Task& task, std::size_t items, Time now);
+
+  /// The gate has a frame that will take `work` in all its stages. A gate that is refused stays
+  /// queued. One that may admit is charged, and holds the place, so that no other gate gets it
+  /// before the frame has reached the first stage. Both last until forget() or the next call.
+  bool may_admit(Task& gate, Time captured, Duration work, Time now);
+  /// A stage starts on an item of that `cost`, even if no place is free.
+  void occupy(Task& task, const Estimator& cost, Time now);
+  void vacate(Task& task);
 
   [[nodiscard]] std::size_t places() const { return places_; }
   [[nodiscard]] std::size_t free_places() const;
   [[nodiscard]] std::size_t ready() const { return ready_.size(); }
   /// No task counts as hung before this.
-  [[nodiscard]] Time next_review() const { return next_review_; }
+  [[nodiscard]] Time next_review() const;
 
  private:
-  void seat(Task& task, Time now);
-  void unseat(Task& task, Time now, Task::State state);
-  void stop_waiting(Task& task);
-
   std::size_t places_ = 1;
   ReadyQueue ready_;
   Contention contention_;
-  std::vector<Task*> working_;
-  std::multimap<Time, Task*> returning_;
-  Time next_review_ = Time::max();
+  std::vector<Task*> running_;
 };
 
 }  // namespace jit

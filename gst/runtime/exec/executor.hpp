@@ -15,7 +15,7 @@ class Executor {
   struct Work {
     /// Handles at most one item, and returns false if it found none.
     std::function<bool()> step;
-    /// If set, a pool calls it before a step whenever it has news of the stage's turns.
+    /// If set, a pool calls it before a step whenever the stream's predicted turn has changed.
     std::function<void(const Turn&)> plan = {};
   };
 
@@ -37,8 +37,8 @@ class Executor {
   virtual void publish(const Backlog& /*backlog*/) {}
   /// ...and this after that, without the lock, if there may be more to do.
   virtual void wake() = 0;
-  /// Data has come, `pushed` by the calling thread or let in by a gate or a join. Callers take
-  /// turns.
+  /// Data has come, `pushed` by the calling thread or let in by a gate or a join. Call it under
+  /// the backlog's lock.
   virtual void note_arrival(bool /*pushed*/) {}
   virtual void set_weight(double /*weight*/) {}
   /// What the stage feeds may have changed.

@@ -5,6 +5,5 @@ jit_sources += files(
   'pooled_executor.cpp',
   'processors.cpp',
   'running_stage.cpp',
-  'thread_usage.cpp',
   'turns.cpp',
 )

@@ -11,7 +11,7 @@
 
 namespace jit {
 
-/// The thread is the source pad's task, so applications get the usual stream-status messages.
+/// The thread is the src pad's task, so applications get the usual stream-status messages.
 class OwnThread : public Executor {
  public:
   OwnThread(GstPad* pad, Work work) : pad_(pad), work_(std::move(work)) {}

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "gst/base/guard.hpp"
+#include "gst/base/log.hpp"
 #include "gst/base/thread.hpp"
 #include "gst/runtime/exec/pooled_executor.hpp"
 #include "gst/runtime/exec/processors.hpp"
@@ -19,7 +20,7 @@ namespace {
 constexpr Duration kSpareLifetime = 2s;
 constexpr Duration kThreadRetry = 100ms;
 
-std::shared_ptr<Pool> named(const std::string& name) {
+std::shared_ptr<Pool> pool_named(const std::string& name) {
   static std::mutex mutex;
   static std::map<std::string, std::weak_ptr<Pool>> pools;
   const std::scoped_lock lock(mutex);
@@ -33,7 +34,7 @@ std::shared_ptr<Pool> named(const std::string& name) {
 }  // namespace
 
 Pool::Membership::Membership(const std::string& name, std::size_t workers)
-    : pool_(named(name)), states_workers_(workers > 0) {
+    : pool_(pool_named(name)), states_workers_(workers > 0) {
   pool_->join(workers);
 }
 
@@ -55,7 +56,7 @@ void Pool::join(std::size_t workers) {
   const std::scoped_lock lock(mutex_);
   if (workers > 0 && stating_members_ > 0 && workers != scheduler_.places())
     throw WorkersConflict(std::to_string(scheduler_.places()));
-  // Without one worker and the clock's thread, nobody would be left to report a failure.
+  // Without one worker and the timer's thread, nobody would be left to report a failure.
   if (threads_ == 0) {
     alarm_.set(now());
     start_worker();
@@ -64,7 +65,9 @@ void Pool::join(std::size_t workers) {
     scheduler_.set_places(workers > 0 ? workers : usable_processors());
   stating_members_ += workers > 0 ? 1 : 0;
   ++members_;
-  dispatch(now());
+  GST_CAT_INFO(pool_log(), "pool %s has %zu members and %zu workers", name_.c_str(), members_,
+               scheduler_.places());
+  dispatch();
 }
 
 void Pool::leave(bool stated_workers) {
@@ -80,104 +83,53 @@ void Pool::leave(bool stated_workers) {
   changed_.wait(lock, [&] { return members_ > 0 || threads_ + retiring_ <= this_one; });
 }
 
-void Pool::start(PooledExecutor& executor) {
-  const std::scoped_lock lock(mutex_);
-  executor.halted_ = false;
-  if (executor.running()) return;
-  const Time time = now();
-  refresh(executor, time);
-  dispatch(time);
-}
-
-void Pool::halt(PooledExecutor& executor) {
-  Lock lock(mutex_);
-  executor.halted_ = true;
-  if (PooledExecutor::current() != &executor)
-    changed_.wait(lock, [&] { return !executor.running() || !executor.halted_; });
-  if (executor.running()) return;
-  std::erase(noted_, &executor);
-  refresh(executor, now());
-}
-
-void Pool::note(PooledExecutor& executor) {
-  const std::scoped_lock lock(mutex_);
-  if (executor.halted_ || executor.running()) return;
-  noted_.push_back(&executor);
-  // While all places are taken, changes gather until a worker chooses again.
-  if (scheduler_.free_places() > 0) {
-    dispatch(now());
-  } else {
-    ring_by(scheduler_.next_review());
-  }
-}
-
-void Pool::step_aside(PooledExecutor& executor, std::optional<Time> until) {
-  const std::scoped_lock lock(mutex_);
-  const Time time = now();
-  scheduler_.step_aside(executor, time, until);
-  dispatch(time);
-}
-
-void Pool::resume(PooledExecutor& executor) {
-  const std::scoped_lock lock(mutex_);
-  scheduler_.resume(executor, now());
-}
-
 void Pool::work() {
   Lock lock(mutex_);
   --called_;
-  for (bool wanted = true; wanted;) {
-    Time time = now();
-    catch_up(time);
-    while (auto* executor = static_cast<PooledExecutor*>(scheduler_.take(time))) {
-      std::shared_ptr<PooledExecutor> kept = executor->begin_run();
-      dispatch(time);
+  for (bool wanted = true; wanted; wanted = sleep(lock)) {
+    while (PooledExecutor* executor = take()) {
+      std::shared_ptr<PooledExecutor> kept = executor->shared_from_this();
+      executor->run(lock);
+      if (!executor->state_.halted) continue;
+      changed_.notify_all();
+      // This may be the last reference, and the executor's destructor takes the lock.
       lock.unlock();
-      const std::size_t items = executor->run(time);
+      kept.reset();
       lock.lock();
-      scheduler_.finish(*executor, items, time);
-      refresh(*executor, time);
-      if (executor->halted_) {
-        changed_.notify_all();
-        // This may be the last reference, and the executor's end takes the lock.
-        lock.unlock();
-        kept.reset();
-        lock.lock();
-      }
-      catch_up(time);
     }
-    if (scheduler_.ready() > 0) ring_by(scheduler_.next_review());
-    wanted = sleep(lock, time);
   }
   changed_.notify_all();
 }
 
+PooledExecutor* Pool::take() {
+  const Time time = now();
+  review(time);
+  auto* executor = static_cast<PooledExecutor*>(scheduler_.take(time));
+  dispatch();
+  return executor;
+}
+
 // False if the thread is to end.
-bool Pool::sleep(Lock& lock, Time time) {
+bool Pool::sleep(Lock& lock) {
   if (members_ == 0) {
     --threads_;
     return false;
   }
-  Sleeper self{.since = time};
-  sem_init(&self.wake_up, 0, 0);
+  Sleeper self{now()};
   sleepers_.push_back(&self);
   if (threads_ > scheduler_.places()) ring_by(sleepers_.front()->since + kSpareLifetime);
-  lock.unlock();
-  while (sem_wait(&self.wake_up) != 0) {
-  }
-  lock.lock();
-  sem_destroy(&self.wake_up);
-  --(self.retires ? retiring_ : called_);
-  return !self.retires;
+  self.woken.wait(lock, [&] { return self.has_work.has_value(); });
+  const bool has_work = self.has_work == true;
+  --(has_work ? called_ : retiring_);
+  return has_work;
 }
 
 void Pool::ring() {
   const std::scoped_lock lock(mutex_);
   ringing_ = Time::max();
-  const Time time = now();
-  dispatch(time);
+  dispatch();
   while (threads_ > scheduler_.places() && !sleepers_.empty()) {
-    if (const Time ends = sleepers_.front()->since + kSpareLifetime; ends > time) {
+    if (const Time ends = sleepers_.front()->since + kSpareLifetime; ends > now()) {
       ring_by(ends);
       break;
     }
@@ -185,21 +137,16 @@ void Pool::ring() {
   }
 }
 
-void Pool::catch_up(Time time) {
-  scheduler_.review(time);
-  for (PooledExecutor* executor : noted_) {
-    if (!executor->running()) refresh(*executor, time);
+void Pool::review(Time time) {
+  for (const Scheduler::Task* task : scheduler_.review(time)) {
+    GST_CAT_INFO_OBJECT(pool_log(), static_cast<const PooledExecutor*>(task)->pad_,
+                        "has hung, and loses its place in pool %s", name_.c_str());
   }
-  noted_.clear();
 }
 
-void Pool::refresh(PooledExecutor& executor, Time time) {
-  scheduler_.update(executor, executor.halted_ ? Load{} : executor.read_load(), time);
-  if (executor.halted_) scheduler_.forget(executor, time);
-}
-
-void Pool::dispatch(Time time) {
-  catch_up(time);
+void Pool::dispatch() {
+  const Time time = now();
+  review(time);
   const std::size_t startable = std::min(scheduler_.ready(), scheduler_.free_places());
   while (called_ < startable && call_worker()) {
   }
@@ -211,8 +158,8 @@ bool Pool::call_worker() try {
   if (sleepers_.empty()) {
     start_worker();
   } else {
-    // The last to have worked has the warmest cache, and lets the spare ones grow old.
-    sem_post(&sleepers_.back()->wake_up);
+    // The last thread to have worked has the warmest cache, and spare threads are left to retire.
+    sleepers_.back()->wake(true);
     sleepers_.pop_back();
     ++called_;
   }
@@ -228,14 +175,15 @@ void Pool::start_worker() {
   ++threads_;
   ++called_;
   short_of_threads_ = false;
+  GST_CAT_DEBUG(pool_log(), "pool %s starts a thread, and has %zu", name_.c_str(), threads_);
 }
 
 void Pool::retire_oldest() {
-  sleepers_.front()->retires = true;
-  sem_post(&sleepers_.front()->wake_up);
+  sleepers_.front()->wake(false);
   sleepers_.pop_front();
   --threads_;
   ++retiring_;
+  GST_CAT_DEBUG(pool_log(), "pool %s ends a thread, and has %zu", name_.c_str(), threads_);
 }
 
 void Pool::ring_by(Time time) {

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #pragma once
 
-#include <semaphore.h>
-
 #include <condition_variable>
 #include <cstddef>
 #include <deque>
@@ -11,7 +9,6 @@
 #include <optional>
 #include <stdexcept>
 #include <string>
-#include <vector>
 
 #include "gst/base/clock.hpp"
 #include "gst/core/sched/scheduler.hpp"
@@ -30,7 +27,7 @@ class WorkersConflict : public std::runtime_error {
 /// It has as many threads as places, and one more for each task that waits or hangs. All but
 /// the first start when they are needed, and all end with the last membership.
 ///
-/// Its lock is a leaf, but for the clock's. No stage is called while it is held.
+/// Under its lock only the alarm is set and threads are started. No stage is called.
 class Pool : public std::enable_shared_from_this<Pool> {
  public:
   /// Keeps a pool running.
@@ -61,30 +58,28 @@ class Pool : public std::enable_shared_from_this<Pool> {
   using Lock = std::unique_lock<std::mutex>;
 
   struct Sleeper {
-    sem_t wake_up{};
+    void wake(bool for_work) {
+      has_work = for_work;
+      woken.notify_one();
+    }
+
     Time since;
-    bool retires = false;
+    std::condition_variable woken = {};
+    std::optional<bool> has_work = {};  ///< False ends the thread.
   };
 
   void join(std::size_t workers);
   void leave(bool stated_workers);
 
-  // For executors.
-  void start(PooledExecutor& executor);
-  void halt(PooledExecutor& executor);
-  /// Its load has changed.
-  void note(PooledExecutor& executor);
-  void step_aside(PooledExecutor& executor, std::optional<Time> until);
-  void resume(PooledExecutor& executor);
-
   void work();
-  bool sleep(Lock& lock, Time time);
   void ring();
 
   // These need the lock.
-  void catch_up(Time time);
-  void refresh(PooledExecutor& executor, Time time);
-  void dispatch(Time time);
+  PooledExecutor* take();
+  bool sleep(Lock& lock);
+  void review(Time time);
+  /// Calls a worker for each task that could start.
+  void dispatch();
   bool call_worker();
   void start_worker();
   void retire_oldest();
@@ -95,7 +90,6 @@ class Pool : public std::enable_shared_from_this<Pool> {
   mutable std::mutex mutex_;
   std::condition_variable changed_;  ///< A halted task has finished, or a thread has ended.
   Scheduler scheduler_;
-  std::vector<PooledExecutor*> noted_;
   std::size_t members_ = 0;
   std::size_t stating_members_ = 0;
   std::size_t threads_ = 0;  ///< Without those that have been told to retire.

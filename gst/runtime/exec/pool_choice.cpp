@@ -11,8 +11,8 @@
 namespace jit {
 namespace {
 
-constexpr unsigned kMostWorkers = 1024;
-constexpr std::size_t kLongestName = 255;
+constexpr unsigned kMaxWorkers = 1024;
+constexpr std::size_t kMaxPoolName = 255;
 
 }  // namespace
 
@@ -34,7 +34,7 @@ std::vector<Property<PoolChoice>> PoolChoice::properties() {
       {g_param_spec_uint("workers", "Workers",
                          "How many of the pool's stages may work at once (0 = as another element "
                          "of the pool says, or else one for each usable processor)",
-                         0, kMostWorkers, 0, kMutableReady),
+                         0, kMaxWorkers, 0, kMutableReady),
        [](PoolChoice& choice, GValue* value) {
          const std::scoped_lock lock(choice.mutex_);
          g_value_set_uint(value, choice.workers_);
@@ -65,8 +65,8 @@ std::string PoolChoice::join() {
   const std::string workers = "workers=" + std::to_string(workers_);
   if (name_.empty())
     return workers_ == 0 ? "" : workers + " has no effect without a pool. Set pool to a name.";
-  if (name_.size() > kLongestName || !g_utf8_validate(name_.c_str(), -1, nullptr))
-    return "A pool's name must be UTF-8 of at most " + std::to_string(kLongestName) + " bytes.";
+  if (name_.size() > kMaxPoolName || !g_utf8_validate(name_.c_str(), -1, nullptr))
+    return "A pool's name must be UTF-8 of at most " + std::to_string(kMaxPoolName) + " bytes.";
   try {
     membership_.emplace(name_, workers_);
     return "";

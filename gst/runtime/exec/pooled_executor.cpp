@@ -2,9 +2,10 @@
 
 #include "gst/runtime/exec/pooled_executor.hpp"
 
-#include <algorithm>
+#include <mutex>
 #include <utility>
 
+#include "gst/base/log.hpp"
 #include "gst/runtime/exec/running_stage.hpp"
 
 namespace jit {
@@ -15,49 +16,62 @@ PooledExecutor::PooledExecutor(const std::string& pool, GstPad* pad, Work work)
       pad_(pad),
       work_(std::move(work)) {}
 
-PooledExecutor::~PooledExecutor() { pool_->halt(*this); }
-
 PooledExecutor* PooledExecutor::current() { return running_stage().worker; }
 
 bool PooledExecutor::start() {
-  pool_->start(*this);
+  const std::scoped_lock lock(pool_->mutex_);
+  state_.halted = false;
+  update_load();
+  pool_->dispatch();
   return true;
 }
 
-void PooledExecutor::pause() { pool_->halt(*this); }
-
 bool PooledExecutor::stop() {
-  pause();
+  halt();
   membership_.reset();
   return true;
 }
 
+void PooledExecutor::halt() {
+  Pool::Lock lock(pool_->mutex_);
+  state_.halted = true;
+  if (current() != this && running()) {
+    GST_CAT_DEBUG_OBJECT(pool_log(), pad_, "halting, waits for the running step");
+    pool_->changed_.wait(lock, [this] { return !running() || !state_.halted; });
+    GST_CAT_DEBUG_OBJECT(pool_log(), pad_, "the wait for the running step is over");
+  }
+  update_load();
+}
+
 void PooledExecutor::publish(const Backlog& backlog) {
-  input_.store(static_cast<std::uint32_t>(backlog.data_items), std::memory_order_relaxed);
-  captured_.store(backlog.captured, std::memory_order_relaxed);
-  if (next_.load(std::memory_order_relaxed) != backlog.next) next_ = backlog.next;
+  const std::scoped_lock lock(pool_->mutex_);
+  state_.backlog = backlog;
+  update_load();
+}
+
+void PooledExecutor::wake() {
+  const std::scoped_lock lock(pool_->mutex_);
+  if (queued()) pool_->dispatch();
 }
 
 void PooledExecutor::note_arrival(bool pushed) {
   const PooledExecutor* feeder = current();
   const bool inside = pushed && feeder != nullptr && feeder->pool_ == pool_;
-  const Account* account = inside ? feeder->paying_.get() : nullptr;
-  if (fed_by_ == account) return;
-  fed_by_ = account;
   const std::scoped_lock lock(pool_->mutex_);
-  payer = inside ? feeder->paying_ : own;
+  payer = inside ? feeder->payer : own;
   depth = inside ? feeder->depth + 1 : 0;
-  if (!running()) pool_->refresh(*this, now());
 }
 
 void PooledExecutor::set_weight(double weight) {
   const std::scoped_lock lock(pool_->mutex_);
-  pool_->scheduler_.set_weight(*this, weight, now());
+  pool_->scheduler_.set_weight(*this, weight);
 }
 
 void PooledExecutor::forget_outputs() {
-  relinked_ = true;
-  wake();
+  const std::scoped_lock lock(pool_->mutex_);
+  state_.relinked = true;
+  update_load();
+  pool_->dispatch();
 }
 
 void PooledExecutor::begin_wait() {
@@ -72,54 +86,69 @@ void PooledExecutor::end_wait() {
 
 void PooledExecutor::begin_appointment(std::optional<Time> until) {
   if (waits_ > 0) return;
+  GST_CAT_LOG_OBJECT(pool_log(), pad_, "gives up its place for a wait");
   stepped_aside_ = true;
-  pool_->step_aside(*this, until);
+  const std::scoped_lock lock(pool_->mutex_);
+  pool_->scheduler_.step_aside(*this, now(), until);
+  pool_->dispatch();
 }
 
 void PooledExecutor::end_appointment() {
-  if (waits_ == 0 && stepped_aside_) pool_->resume(*this);
+  if (waits_ > 0 || !stepped_aside_) return;
+  GST_CAT_LOG_OBJECT(pool_log(), pad_, "takes its place back");
+  const std::scoped_lock lock(pool_->mutex_);
+  pool_->scheduler_.resume(*this, now());
 }
 
-void PooledExecutor::wake() {
-  if (is_news()) pool_->note(*this);
+void PooledExecutor::update_load() {
+  if (state_.halted) {
+    if (!running()) pool_->scheduler_.forget(*this, now());
+    return;
+  }
+  const Backlog& backlog = state_.backlog;
+  const Load fresh{backlog.next, static_cast<std::uint32_t>(backlog.data_items),
+                   static_cast<std::uint32_t>(state_.output),
+                   state_.full_outputs > 0 && !state_.relinked, backlog.captured};
+  if (fresh.output_full != load.output_full) {
+    GST_CAT_DEBUG_OBJECT(pool_log(), pad_, "%s",
+                         fresh.output_full ? "output is full, waits for room" : "output has room");
+  }
+  const bool was_queued = queued();
+  pool_->scheduler_.update(*this, fresh, now());
+  if (queued() && !was_queued) GST_CAT_LOG_OBJECT(pool_log(), pad_, "waits for a worker");
 }
 
-Load PooledExecutor::read_load() {
-  touched_ = false;
-  return {next_, input_, static_cast<std::uint32_t>(std::max(output_.load(), 0)),
-          full_outputs_ > 0 && !relinked_, captured_};
-}
-
-std::shared_ptr<PooledExecutor> PooledExecutor::begin_run() {
-  touched_ = true;
-  if (paying_ != payer) paying_ = payer;
-  return shared_from_this();
-}
-
-std::size_t PooledExecutor::run(Time& time) {
-  const Time quantum_ends = time + Scheduler::kQuantum;
+void PooledExecutor::run(Pool::Lock& lock) {
   const Next first = load.next;
+  if (first != Next::kEvent) state_.relinked = false;
+  lock.unlock();
+
+  GST_CAT_LOG_OBJECT(pool_log(), pad_, "has a worker");
+  const Time quantum_ends = now() + Scheduler::kQuantum;
   running_stage().worker = this;
   stepped_aside_ = false;
-  if (first != Next::kEvent && relinked_) relinked_ = false;
   GST_PAD_STREAM_LOCK(pad_);
   if (work_.plan && std::exchange(planned_, turn()) != turn()) work_.plan(planned_);
   std::size_t items = 0;
-  for (bool more = true; more;) {
-    more = work_.step();
-    items += more ? 1 : 0;
-    time = now();
-    more = more && time < quantum_ends && items < batch() && can_go_on(first);
+  while (work_.step()) {
+    if (++items == max_items() || now() >= quantum_ends) break;
+    const std::scoped_lock relock(pool_->mutex_);
+    if (!can_go_on(first)) break;
   }
   GST_PAD_STREAM_UNLOCK(pad_);
   running_stage().worker = nullptr;
-  return items;
+  GST_CAT_LOG_OBJECT(pool_log(), pad_, "frees its worker after %zu items", items);
+
+  lock.lock();
+  pool_->scheduler_.finish(*this, items, now());
+  update_load();
 }
 
-// Data and events are ranked apart, so a batch is of one kind.
+// Data and events are ranked apart, so a quantum is for one kind.
 bool PooledExecutor::can_go_on(Next first) const {
-  if (halted_ || stepped_aside_) return false;
-  return first == Next::kEvent ? next_ == Next::kEvent : next_ == Next::kData && full_outputs_ == 0;
+  if (state_.halted || stepped_aside_) return false;
+  const Next next = state_.backlog.next;
+  return first == Next::kEvent ? next == first : next == Next::kData && state_.full_outputs == 0;
 }
 
 void PooledExecutor::Feedback::note_feeder() {
@@ -132,9 +161,11 @@ void PooledExecutor::Feedback::note_feeder() {
 void PooledExecutor::Feedback::report(std::size_t items, bool full) {
   const auto count = static_cast<std::int32_t>(items);
   if (!feeder_ || (count == items_ && full == full_)) return;
-  feeder_->output_ += count - std::exchange(items_, count);
-  if (std::exchange(full_, full) != full) feeder_->full_outputs_ += full ? 1 : -1;
-  if (feeder_->next_ != Next::kNothing) feeder_->wake();
+  const std::scoped_lock lock(feeder_->pool_->mutex_);
+  feeder_->state_.output += count - std::exchange(items_, count);
+  if (std::exchange(full_, full) != full) feeder_->state_.full_outputs += full ? 1 : -1;
+  feeder_->update_load();
+  if (feeder_->queued()) feeder_->pool_->dispatch();
 }
 
 void PooledExecutor::Feedback::reset() {

@@ -3,37 +3,33 @@
 
 #include <gst/gst.h>
 
-#include <atomic>
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <optional>
+#include <string>
 
 #include "gst/runtime/exec/executor.hpp"
 #include "gst/runtime/exec/pool.hpp"
 
 namespace jit {
 
-/// Runs a stage on a pool's workers.
-///
-/// A stream's changes are kept in atomics, and the pool is told only of the first since it last
-/// looked. So a hop takes the pool's lock once a batch, and priorities are exact when they are
-/// used.
+/// Runs a stage on a pool's workers. The pool's mutex guards the task and its State, so the
+/// scheduler hears of each change at once.
 class PooledExecutor : public Executor,
                        public Scheduler::Task,
                        public std::enable_shared_from_this<PooledExecutor> {
  public:
   /// Steps run under the stream lock of `pad`, as a pad's task does.
   PooledExecutor(const std::string& pool, GstPad* pad, Work work);
-  ~PooledExecutor() override;
+  ~PooledExecutor() override { halt(); }
   PooledExecutor(const PooledExecutor&) = delete;
   PooledExecutor& operator=(const PooledExecutor&) = delete;
 
-  /// The one whose step the calling thread is running, if any.
+  /// The executor whose step the calling thread is running, if any.
   static PooledExecutor* current();
 
   bool start() override;
-  void pause() override;
+  void pause() override { halt(); }
   bool stop() override;
   void publish(const Backlog& backlog) override;
   void wake() override;
@@ -41,7 +37,7 @@ class PooledExecutor : public Executor,
   void set_weight(double weight) override;
   void forget_outputs() override;
 
-  // For its own steps. A worker that waits gives up its place.
+  // For the executor's own steps. A worker that waits gives up its place.
   /// These two nest.
   void begin_wait();
   void end_wait();
@@ -49,14 +45,13 @@ class PooledExecutor : public Executor,
   void begin_appointment(std::optional<Time> until);
   void end_appointment();
 
-  /// What a queue tells the pooled stage that feeds it. Its owner's lock guards it.
+  /// What a queue tells the pooled stage that feeds it. The queue's lock guards it.
   class Feedback {
    public:
     /// Data has come from the calling thread.
     void note_feeder();
     void report(std::size_t items, bool full);
     void reset();
-    [[nodiscard]] bool has_feeder() const { return feeder_ != nullptr; }
 
    private:
     std::shared_ptr<PooledExecutor> feeder_;
@@ -67,32 +62,28 @@ class PooledExecutor : public Executor,
  private:
   friend Pool;
 
-  /// True if the pool has to be told of a change.
-  bool is_news() { return !touched_ && !touched_.exchange(true); }
-  // The pool calls these, the first two with its lock.
-  Load read_load();
-  std::shared_ptr<PooledExecutor> begin_run();
-  /// `time` is that of the start, and then of the end. Returns the number of items.
-  std::size_t run(Time& time);
+  struct State {
+    Backlog backlog;
+    std::int32_t output = 0;  ///< Items in the queues that the stage feeds.
+    int full_outputs = 0;
+    bool relinked = false;  ///< The stage may no longer feed those full queues.
+    bool halted = true;
+  };
+
+  void halt();
+  // These need the pool's lock.
+  void update_load();
+  /// Runs one quantum, for which it releases the lock.
+  void run(Pool::Lock& lock);
   [[nodiscard]] bool can_go_on(Next first) const;
 
   std::optional<Pool::Membership> membership_;  ///< Until it is stopped.
   std::shared_ptr<Pool> pool_;
   GstPad* pad_;
   Work work_;
+  State state_;
 
-  std::atomic<Next> next_ = Next::kNothing;
-  std::atomic<std::uint32_t> input_ = 0;
-  std::atomic<Time> captured_{};
-  std::atomic<std::int32_t> output_ = 0;
-  std::atomic<std::int32_t> full_outputs_ = 0;
-  std::atomic<bool> relinked_ = false;  ///< A full output may no longer be its own.
-  std::atomic<bool> touched_ = true;    ///< The pool will read its load without being told.
-  std::atomic<bool> halted_ = true;
-  std::atomic<const Account*> fed_by_ = nullptr;
-
-  // Only the thread that runs it uses these.
-  std::shared_ptr<Account> paying_;
+  // Only the worker that runs the stage uses these.
   Turn planned_;
   bool stepped_aside_ = false;
   int waits_ = 0;

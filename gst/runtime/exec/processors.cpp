@@ -6,16 +6,19 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <fstream>
-#include <thread>
 
 #include "gst/base/cgroups.hpp"
+#include "gst/base/clock.hpp"
 
 namespace jit {
 namespace {
 
 namespace fs = std::filesystem;
+
+std::atomic<ThreadUsage (*)()> usage_source = nullptr;
 
 // No quota reads "max" in version 2, and -1 in version 1.
 std::optional<double> quota_of(const fs::path& group) {
@@ -44,6 +47,17 @@ std::size_t usable_processors() {
       quota && *quota < static_cast<double>(count))
     count = static_cast<std::size_t>(std::ceil(*quota));
   return std::max<std::size_t>(count, 1);
+}
+
+void use_thread_usage(ThreadUsage (*source)()) { usage_source = source; }
+
+std::optional<ThreadUsage> thread_usage() {
+  if (const auto source = usage_source.load()) return source();
+  // The file's first figure lags by up to a tick, and the clock does not.
+  Duration::rep lagging = 0;
+  Duration::rep queuing = 0;
+  if (!(std::ifstream("/proc/thread-self/schedstat") >> lagging >> queuing)) return std::nullopt;
+  return ThreadUsage{std::this_thread::get_id(), processor_time(), Duration(queuing)};
 }
 
 }  // namespace jit

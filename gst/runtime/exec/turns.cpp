@@ -2,119 +2,133 @@
 
 #include "gst/runtime/exec/turns.hpp"
 
-#include <algorithm>
 #include <atomic>
-#include <map>
 #include <mutex>
-#include <utility>
 
 #include "gst/base/log.hpp"
-#include "gst/core/sched/crowd.hpp"
-#include "gst/core/sched/scheduler.hpp"
-#include "gst/runtime/exec/processors.hpp"
+
+#define GATE_FORMAT "gate %" G_GINT64_MODIFIER "x"
 
 namespace jit {
 namespace {
 
 // A report takes some system calls, so it waits until the stage has done this much.
-constexpr Duration kLeastReportedWork = 20ms;
+constexpr Duration kMinReportedWork = 20ms;
 
 }  // namespace
 
-struct SharedCrowd {
-  static SharedCrowd& get() {
+struct Processors {
+  static Processors& get() {
     // Never destroyed, since a program may exit while its pipelines run.
-    static auto* const shared = new SharedCrowd;
+    static auto* const shared = new Processors;
     return *shared;
   }
 
   /// Needs the lock. Call it after any change.
-  void call_next(Time now, const Turns* caller = nullptr) {
-    if (const bool is = crowd.overload().crowded(); crowded.exchange(is) != is)
-      GST_CAT_INFO(sched_log(), is ? "cameras take turns" : "cameras run free");
-    const std::optional<UnitId> next = crowd.next(now);
-    if (next && gates.at(*next) != caller) gates.at(*next)->alarm_.set(now);
+  void wake_next(Time now, const Turns* caller = nullptr) {
+    if (const bool is = overload.crowded(); crowded.exchange(is) != is) {
+      GST_CAT_INFO(sched_log(), "cameras %s%s", is ? "take turns" : "run free",
+                   overload.rests_until() > now ? ", since turns have cost rate" : "");
+    }
+    auto* next = static_cast<Turns*>(scheduler.next(now));
+    if (next != nullptr && next != caller) next->alarm_.set(now);
   }
 
-  std::atomic<bool> crowded = false;  ///< A hint, which spares frames the lock.
+  /// Frames of a machine that keeps up read only this, and so share no lock with other pipelines.
+  std::atomic<bool> crowded = false;
   std::mutex mutex;
-  Crowd crowd;
-  std::map<UnitId, Turns*> gates;
+  Overload overload;
+  Scheduler scheduler;
 };
 
 bool Turns::may_admit(Time now, Time captured) {
-  SharedCrowd& shared = SharedCrowd::get();
+  Processors& shared = Processors::get();
   if (!gate_ || !shared.crowded) return true;
   const std::scoped_lock lock(shared.mutex);
-  waits_ = true;
-  const bool may = shared.crowd.may_admit(now, *gate_, captured);
-  shared.call_next(now, this);
+  shared.overload.note_frame(now, *gate_);
+  const std::optional<Overload::Share> share = shared.overload.share(*gate_);
+  if (!share) return true;
+  if (const std::size_t hung = shared.scheduler.review(now).size(); hung > 0)
+    GST_CAT_INFO(sched_log(), "%zu stages have hung, and lose their places", hung);
+  asked_ = true;
+  const bool waited = queued();
+  const bool may = shared.scheduler.may_admit(*this, captured, share->work, now);
+  if (may) {
+    GST_CAT_DEBUG(sched_log(), GATE_FORMAT " has its turn, for %.4f s of work in %.4f s", *gate_,
+                  to_seconds(share->work), to_seconds(share->period));
+  } else if (!waited) {
+    GST_CAT_DEBUG(sched_log(), GATE_FORMAT " waits for a turn: %zu gates for %zu free places",
+                  *gate_, shared.scheduler.ready(), shared.scheduler.free_places());
+  }
+  shared.wake_next(now, this);
   return may;
 }
 
 void Turns::withdraw(Time now) {
-  if (!std::exchange(waits_, false) || !gate_) return;
-  SharedCrowd& shared = SharedCrowd::get();
+  if (!std::exchange(asked_, false)) return;
+  Processors& shared = Processors::get();
   const std::scoped_lock lock(shared.mutex);
-  shared.crowd.withdraw(*gate_);
-  shared.call_next(now);
+  if (queued()) GST_CAT_DEBUG(sched_log(), GATE_FORMAT " waits no more", gate_.value_or(0));
+  shared.scheduler.forget(*this, now);
+  shared.wake_next(now);
 }
 
 Duration Turns::admitted(Time now, UnitId gate, const Overload::Supply& supply) {
-  SharedCrowd& shared = SharedCrowd::get();
+  Processors& shared = Processors::get();
   if (gate_ && !shared.crowded && now - described_ < Overload::kReportInterval) return 0ns;
-  const std::scoped_lock lock(shared.mutex);
-  Overload& overload = shared.crowd.overload();
-  if (shared.gates.empty()) overload.set_processors(usable_processors());
+  const std::size_t processors = gate_ ? 0 : usable_processors();
   gate_ = gate;
   described_ = now;
-  shared.gates[gate] = this;
-  overload.describe(now, gate, supply);
-  shared.crowd.admitted(gate);
-  return overload.turn(gate);
+  const std::scoped_lock lock(shared.mutex);
+  if (processors > 0) {
+    shared.overload.set_processors(processors);
+    shared.scheduler.set_places(processors);
+  }
+  shared.overload.describe(now, gate, supply);
+  shared.scheduler.set_weight(*this, supply.weight);
+  return shared.overload.share(gate).value_or(Overload::Share{}).period;
 }
 
 void Turns::leave() {
+  withdraw(now());
   const std::optional<UnitId> gate = std::exchange(gate_, std::nullopt);
   if (!gate) return;
-  SharedCrowd& shared = SharedCrowd::get();
+  Processors& shared = Processors::get();
   const std::scoped_lock lock(shared.mutex);
-  shared.crowd.leave(*gate);
-  shared.gates.erase(*gate);
+  shared.overload.leave(*gate);
   alarm_.cancel();
-  shared.call_next(now());
+  shared.wake_next(now());
 }
 
-void Seat::sit(Time now, const Estimator& cost) {
-  if (!gate_) return;
-  SharedCrowd& shared = SharedCrowd::get();
-  if (!shared.crowded) return;
+void Place::occupy(Time now, const Estimator& cost) {
+  Processors& shared = Processors::get();
+  if (!gate_ || !shared.crowded) return;
   const std::scoped_lock lock(shared.mutex);
-  if (shared.crowd.overload().turn(*gate_) == 0ns) return;
-  seated_ = true;
-  shared.crowd.sit(this, now + Scheduler::patience(cost));
+  if (!shared.overload.share(*gate_)) return;
+  occupied_ = true;
+  shared.scheduler.occupy(task_, cost, now);
 }
 
-void Seat::stand() {
-  if (!std::exchange(seated_, false)) return;
-  SharedCrowd& shared = SharedCrowd::get();
+void Place::vacate() {
+  if (!std::exchange(occupied_, false)) return;
+  Processors& shared = Processors::get();
   const std::scoped_lock lock(shared.mutex);
-  shared.crowd.stand(this);
-  shared.call_next(now());
+  shared.scheduler.vacate(task_);
+  shared.wake_next(now());
 }
 
-void Seat::count(Time now, const Done& done) {
+void Place::count(Time now, const Done& done) {
   const auto [gate, frame, working, typical, alone] = done;
   if (gate != gate_) {
     leave();
     gate_ = gate;
     // The more cameras there are, the longer each frame takes, so none is left unmeasured.
-    begin_span(now, frame, alone && working >= kLeastReportedWork);
+    begin_span(now, frame, alone && working >= kMinReportedWork);
     return;
   }
   if (!typical) return;
   working_ += working;
-  if (now - since_ < Overload::kReportInterval || working_ < kLeastReportedWork ||
+  if (now - since_ < Overload::kReportInterval || working_ < kMinReportedWork ||
       frame <= first_frame_)
     return;
   Overload::Usage usage{since_, frame - first_frame_, working_};
@@ -126,30 +140,32 @@ void Seat::count(Time now, const Done& done) {
     usage.queuing = usage_->queuing - before->queuing;
   }
   GST_CAT_LOG(sched_log(),
-              "%" G_GUINT64_FORMAT " frames of gate %" G_GINT64_MODIFIER
-              "x took %.4f s: computing %.4f, queuing %.4f",
+              "%" G_GUINT64_FORMAT " frames of " GATE_FORMAT
+              " took %.4f s: computing %.4f, queuing %.4f",
               usage.frames, gate, to_seconds(usage.working), to_seconds(usage.computing),
               to_seconds(usage.queuing));
-  SharedCrowd& shared = SharedCrowd::get();
+  Processors& shared = Processors::get();
   const std::scoped_lock lock(shared.mutex);
-  shared.crowd.overload().report(now, gate, this, usage);
-  shared.call_next(now);
+  shared.overload.report(now, gate, this, usage);
+  shared.wake_next(now);
 }
 
-void Seat::begin_span(Time now, std::uint64_t frame, bool alone) {
+void Place::begin_span(Time now, std::uint64_t frame, bool alone) {
   since_ = now;
   first_frame_ = frame;
   working_ = 0ns;
   usage_ = alone ? thread_usage() : std::nullopt;
 }
 
-void Seat::leave() {
-  stand();
+void Place::leave() {
+  vacate();
   const std::optional<UnitId> gate = std::exchange(gate_, std::nullopt);
   if (!gate) return;
-  SharedCrowd& shared = SharedCrowd::get();
+  Processors& shared = Processors::get();
   const std::scoped_lock lock(shared.mutex);
-  shared.crowd.overload().forget(*gate, this);
+  shared.overload.forget(*gate, this);
 }
 
 }  // namespace jit
+
+#undef GATE_FORMAT

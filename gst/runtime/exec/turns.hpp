@@ -1,29 +1,32 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #pragma once
 
-// The two sides of the process's crowd: a gate's, and a stage's. They share one lock, which is a
-// leaf but for the clock's. Their owners' locks guard them.
+// Cameras without a pool take turns at the processors, under one Scheduler for the process. Turns
+// is a gate's side of that, and Place a stage's. Each is called under its owner's lock, and takes
+// the scheduler's, under which only an Alarm is set.
 
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <utility>
 
 #include "gst/base/clock.hpp"
-#include "gst/core/control/estimator.hpp"
 #include "gst/core/sched/overload.hpp"
-#include "gst/runtime/exec/thread_usage.hpp"
+#include "gst/core/sched/scheduler.hpp"
+#include "gst/runtime/exec/processors.hpp"
 
 namespace jit {
 
-class Turns {
+class Turns : Scheduler::Task {
  public:
-  /// `wake` is called on the clock's thread, when a frame that was refused may go in.
+  /// `wake` is called on the timer's thread, when a frame that was refused may go in.
   explicit Turns(std::function<void()> wake) : alarm_(std::move(wake)) {}
   ~Turns() { leave(); }
   Turns(const Turns&) = delete;
   Turns& operator=(const Turns&) = delete;
 
-  /// For a frame that would otherwise go in. The gate waits from then until it withdraws.
+  /// For a frame that would otherwise go in. The gate then waits, or holds a place, until it
+  /// withdraws.
   bool may_admit(Time now, Time captured);
   void withdraw(Time now);
   /// For each live frame. Returns the time between the gate's turns, or zero if it runs free.
@@ -31,15 +34,17 @@ class Turns {
   void leave();
 
  private:
-  friend struct SharedCrowd;
+  friend struct Processors;
 
   std::optional<UnitId> gate_;
   Time described_;
-  bool waits_ = false;
+  bool asked_ = false;
   Alarm alarm_;
 };
 
-class Seat {
+/// Holds a place while a stage of a camera that takes turns has an item, and reports what the
+/// stage's thread has done.
+class Place {
  public:
   struct Done {
     UnitId gate;
@@ -49,14 +54,13 @@ class Seat {
     bool alone;  ///< Unless one thread did all of this work and no other, it counts as sleep.
   };
 
-  Seat() = default;
-  ~Seat() { leave(); }
-  Seat(const Seat&) = delete;
-  Seat& operator=(const Seat&) = delete;
+  Place() = default;
+  ~Place() { leave(); }
+  Place(const Place&) = delete;
+  Place& operator=(const Place&) = delete;
 
-  /// The stage has an item.
-  void sit(Time now, const Estimator& cost);
-  void stand();
+  void occupy(Time now, const Estimator& cost);
+  void vacate();
   /// On the stage's thread, when it has done with a frame.
   void count(Time now, const Done& done);
   void leave();
@@ -65,7 +69,8 @@ class Seat {
   void begin_span(Time now, std::uint64_t frame, bool alone);
 
   std::optional<UnitId> gate_;
-  bool seated_ = false;
+  bool occupied_ = false;
+  Scheduler::Task task_;  ///< Guarded by the scheduler's lock.
 
   // Since the last report.
   Time since_;

@@ -71,7 +71,7 @@ void Control::let_go() {
   std::unique_ptr<Reviews> reviews = std::move(reviews_);
   state_.unit.keep_waiting(0);
   state_.surveyed.reset();
-  seat_.leave();
+  place_.leave();
   lock.unlock();
   reviews.reset();
   if (output_) output_->unwatch();
@@ -112,7 +112,7 @@ void Control::flush() {
   state_.unit.flush();
   state_.unit.interrupt(now());
   state_.spoil_next = true;
-  seat_.stand();
+  place_.vacate();
 }
 
 void Control::interrupt() {
@@ -125,7 +125,7 @@ void Control::interrupt() {
 void Control::keep_waiting(std::size_t count) {
   const std::scoped_lock lock(mutex_);
   state_.unit.keep_waiting(count);
-  if (state_.unit.frames() == 0) seat_.stand();
+  if (state_.unit.frames() == 0) place_.vacate();
 }
 
 void Control::discard(std::size_t count, bool newest) {
@@ -177,7 +177,7 @@ Time Control::start(GstBuffer* buffer, Duration worked) {
 }
 
 void Control::follow_load(Time now) {
-  state_.unit.frames() > 0 ? seat_.sit(now, state_.unit.cost()) : seat_.stand();
+  state_.unit.frames() > 0 ? place_.occupy(now, state_.unit.cost()) : place_.vacate();
 }
 
 void Control::plan_review(Time now) {
@@ -243,8 +243,8 @@ bool Control::record(Time now, std::optional<Duration> age, const Passage& passa
   state_.recent.add({now, non_negative(since_capture), timing.waiting, timing.working});
   ++state_.frames;
   if (state_.input.sequence > 0 && state_.unit.pacing().value_or(Pacing{}).skips) {
-    seat_.count(now, {state_.input.origin, state_.input.sequence, timing.working, timing.typical,
-                      state_.alone});
+    place_.count(now, {state_.input.origin, state_.input.sequence, timing.working, timing.typical,
+                       state_.alone});
   }
   // With no gate upstream, the program begins at this stage.
   const auto or_own = [&](const Measures::Input& input) {
@@ -277,7 +277,7 @@ void Control::spoil() {
 void Control::begin_appointment(Duration longest, bool missed) {
   apply([&](State& state, Time time) {
     if (missed) state.unit.miss();
-    if (longest > 0ns) seat_.stand();
+    if (longest > 0ns) place_.vacate();
     return state.unit.begin_wait(time, time + longest);
   });
 }
@@ -285,7 +285,7 @@ void Control::begin_appointment(Duration longest, bool missed) {
 void Control::begin_backpressure() {
   const std::scoped_lock lock(mutex_);
   state_.unit.begin_wait(now(), std::nullopt);
-  seat_.stand();
+  place_.vacate();
 }
 
 void Control::end_wait() {

@@ -157,7 +157,7 @@ class Control final : public WorkTimer, public std::enable_shared_from_this<Cont
 
   mutable std::mutex mutex_;
   State state_{false};
-  Seat seat_;
+  Place place_;
   std::unique_ptr<Reviews> reviews_;  ///< Null until it is needed, and once it has let go.
 };
 

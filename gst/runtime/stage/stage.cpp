@@ -181,7 +181,6 @@ void Stage::offer(std::optional<Time> captured) {
 void Stage::publish() {
   const bool takes = inbox_.input_flow() == GST_FLOW_OK;
   if (executor_) executor_->publish(inbox_.backlog());
-  if (!feedback_.has_feeder()) return;
   // A stage that refuses data must not keep its feeder from finding that out.
   feedback_.report(takes ? inbox_.fifo.data_items() : 0, takes && !inbox_.has_room());
 }
