@@ -1,5 +1,5 @@
 # The tool lists streams too, so this part needs no ZeroMQ. Whoever uses it links libgstjit too.
-directory_deps = [gst_dep, nats_dep, threads_dep]
+directory_deps = [gst_dep, json_dep, nats_dep, threads_dep]
 nats_sources = ['directory/no_nats_directory.cpp']
 if nats_dep.found()
   directory_deps += dependency('openssl', include_type: 'system')

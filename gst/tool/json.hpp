@@ -13,13 +13,15 @@ namespace jit::tool {
 
 using Json = nlohmann::ordered_json;
 
+constexpr int kJsonVersion = 1;
+
 inline Json json_or_null(std::optional<double> value) { return value ? Json(*value) : Json(); }
 inline Json json_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 inline Json json_ms(std::optional<Duration> time) { return time ? Json(in_ms(*time)) : Json(); }
 
-/// With a newline. Bytes that are not UTF-8 are replaced.
+/// With a newline, and all in ASCII, so that no name can steer a terminal.
 inline std::string json_text(const Json& value, bool one_line = false) {
-  return value.dump(one_line ? -1 : 2, ' ', false, Json::error_handler_t::replace) + "\n";
+  return value.dump(one_line ? -1 : 2, ' ', true, Json::error_handler_t::replace) + "\n";
 }
 
 }  // namespace jit::tool

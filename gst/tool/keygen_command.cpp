@@ -1,19 +1,17 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 
-#include "gst/tool/keygen_command.hpp"
-
 #include <glib.h>
 
 #include <stdexcept>
 
 #include "gst/names/keys.hpp"
-#include "gst/tool/arguments.hpp"
-#include "gst/tool/usage.hpp"
+#include "gst/tool/commands.hpp"
 
 namespace jit::tool {
+namespace {
 
-int run_keygen(const std::vector<std::string>& words) {
-  const std::vector<std::string> files = Options().parse(words);
+int run_keygen(const Words& words) {
+  const Words files = Options(words, {}, {}).operands();
   if (files.size() != 1 || files[0].empty()) throw UsageError("");
   if constexpr (JIT_HAS_KEYS == 1) {
     net::make_key_files(files[0]);
@@ -24,5 +22,15 @@ int run_keygen(const std::vector<std::string>& words) {
           files[0].c_str(), files[0].c_str());
   return 0;
 }
+
+}  // namespace
+
+const Command kKeygen{
+    "keygen",
+    "usage: gst-jit-1.0 keygen FILE\n"
+    "\n"
+    "Writes a new secret key to FILE, for key-file, and its public key to FILE.pub, for the\n"
+    "trusted-keys of its peers. It replaces neither.\n",
+    run_keygen};
 
 }  // namespace jit::tool

@@ -1,19 +1,16 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
-#include "gst/tool/ls_command.hpp"
 
 #include <glib-unix.h>
 
 #include <csignal>
-#include <iomanip>
 #include <iostream>
-#include <sstream>
 #include <string_view>
 
 #include "gst/base/handles.hpp"
 #include "gst/base/text.hpp"
 #include "gst/names/directory/directory.hpp"
-#include "gst/tool/arguments.hpp"
-#include "gst/tool/usage.hpp"
+#include "gst/tool/commands.hpp"
+#include "gst/tool/json.hpp"
 
 namespace jit::tool {
 namespace {
@@ -21,54 +18,16 @@ namespace {
 using net::Directory;
 using net::Entry;
 
-struct LsOptions {
-  bool watch = false;
-  bool json = false;
-  std::string directory;
-  std::string group;
-};
-
 // A terminal that is not set to UTF-8 takes some of its bytes for controls.
 std::string shown(const std::string& text) {
   return percent_escaped(text, !g_get_charset(nullptr));
 }
 
-LsOptions parse(const std::vector<std::string>& words) {
-  LsOptions options;
-  Options known;
-  known.flag("--watch", options.watch);
-  known.flag("--json", options.json);
-  known.text("--directory", [&](std::string where) { options.directory = std::move(where); });
-  known.text("--group", [&](std::string group) { options.group = std::move(group); });
-  if (!known.parse(words).empty()) throw UsageError("");
-  return options;
-}
-
-// All ASCII, since JSON ends up on terminals too. Entries hold only valid UTF-8.
-std::string ascii_json(const std::string& text) {
-  glong size = 0;
-  const std::unique_ptr<gunichar2, Releaser<g_free>> units(
-      g_utf8_to_utf16(text.c_str(), -1, nullptr, &size, nullptr));
-  std::ostringstream quoted;
-  quoted << '"' << std::hex << std::setfill('0');
-  for (glong i = 0; i < size; ++i) {
-    const gunichar2 unit = units.get()[i];
-    if (unit < ' ' || unit > '~') {
-      quoted << "\\u" << std::setw(4) << unit;
-    } else {
-      quoted << (unit == '"' || unit == '\\' ? "\\" : "") << static_cast<char>(unit);
-    }
-  }
-  return quoted.str() + '"';
-}
-
-std::string json_fields(const Entry& entry) {
-  const auto or_null = [](const std::string& text) {
-    return text.empty() ? "null" : ascii_json(text);
-  };
-  return R"("name": )" + ascii_json(entry.address.name) + R"(, "uri": )" +
-         ascii_json(entry.address.uri()) + R"(, "caps": )" + or_null(entry.caps) + R"(, "key": )" +
-         or_null(entry.key);
+Json entry_json(const Entry& entry) {
+  return {{"name", entry.address.name},
+          {"uri", entry.address.uri()},
+          {"caps", json_or_null(entry.caps)},
+          {"key", json_or_null(entry.key)}};
 }
 
 std::string line(const Entry& entry) {
@@ -80,10 +39,9 @@ void print_list(const std::vector<Entry>& entries, bool json) {
     for (const Entry& entry : entries) std::cout << line(entry) << '\n';
     return;
   }
-  std::cout << R"({"version": 1, "streams": [)";
-  for (const Entry& entry : entries)
-    std::cout << (&entry == entries.data() ? "\n  {" : ",\n  {") << json_fields(entry) << '}';
-  std::cout << (entries.empty() ? "]}\n" : "\n]}\n");
+  Json streams = Json::array();
+  for (const Entry& entry : entries) streams.push_back(entry_json(entry));
+  std::cout << json_text({{"version", kJsonVersion}, {"streams", std::move(streams)}});
 }
 
 void print_change(Directory::Change change, const Entry& entry, bool json) {
@@ -91,7 +49,9 @@ void print_change(Directory::Change change, const Entry& entry, bool json) {
   if (change == Directory::Change::kUpdated) word = "updated";
   if (change == Directory::Change::kRemoved) word = "removed";
   if (json) {
-    std::cout << R"({"version": 1, "change": ")" << word << R"(", )" << json_fields(entry) << "}\n";
+    Json fields{{"version", kJsonVersion}, {"change", word}};
+    fields.update(entry_json(entry));
+    std::cout << json_text(fields, true);
   } else {
     std::cout << word << ' ' << line(entry) << '\n';
   }
@@ -115,20 +75,31 @@ void follow(Directory& directory, bool json) {
   g_main_loop_run(loop.get());
 }
 
-}  // namespace
-
-int run_ls(const std::vector<std::string>& words) try {
-  const LsOptions options = parse(words);
-  const std::shared_ptr<Directory> directory = Directory::open(options.directory, options.group);
-  if (options.watch) {
-    follow(*directory, options.json);
+int run_ls(const Words& words) try {
+  const Options options(words, {"watch", "json"}, {"directory", "group"});
+  if (!options.operands().empty()) throw UsageError("");
+  const std::shared_ptr<Directory> directory =
+      Directory::open(options.text("directory").value_or(""), options.text("group").value_or(""));
+  if (options.has("watch")) {
+    follow(*directory, options.has("json"));
   } else {
-    print_list(directory->list(), options.json);
+    print_list(directory->list(), options.has("json"));
   }
   return std::cout.flush() ? 0 : 1;
 } catch (const net::NetError& error) {
   // It may quote a server.
   throw net::NetError(shown(error.what()));
 }
+
+}  // namespace
+
+const Command kLs{
+    "ls",
+    "usage: gst-jit-1.0 ls [--watch] [--json] [--directory=WHERE] [--group=GROUP]\n"
+    "\n"
+    "Lists the streams that are published, or with --watch each change until it is interrupted.\n"
+    "WHERE is a folder or a nats:// URL. It defaults to $GST_JIT_DIRECTORY, and then to the\n"
+    "folder of this user or of the Unix group GROUP.\n",
+    run_ls};
 
 }  // namespace jit::tool

@@ -10,45 +10,28 @@
 #include <exception>
 #include <iostream>
 #include <string>
-#include <vector>
 
-#include "gst/tool/keygen_command.hpp"
-#include "gst/tool/ls_command.hpp"
-#include "gst/tool/report_command.hpp"
-#include "gst/tool/sweep_command.hpp"
-#include "gst/tool/top_command.hpp"
-#include "gst/tool/types_command.hpp"
-#include "gst/tool/usage.hpp"
+#include "gst/tool/commands.hpp"
 
 namespace jit::tool {
 namespace {
 
-struct Command {
-  const char* name;
-  const char* usage;
-  int (*run)(const std::vector<std::string>&);
-};
-
-constexpr std::array kCommands{
-    Command{"top", kTopUsage, run_top},       Command{"report", kReportUsage, run_report},
-    Command{"sweep", kSweepUsage, run_sweep}, Command{"types", kTypesUsage, run_types},
-    Command{"ls", kLsUsage, run_ls},          Command{"keygen", kKeygenUsage, run_keygen},
-};
+constexpr std::array kCommands{&kTop, &kReport, &kSweep, &kTypes, &kLs, &kKeygen};
 
 std::string whole_usage() {
   std::string text;
-  for (const Command& command : kCommands) text += std::string(command.usage) + "\n";
+  for (const Command* command : kCommands) text += std::string(command->usage) + "\n";
   return text +
          "usage: gst-jit-1.0 [SUBCOMMAND] --help | --version\n"
          "\n"
          "The exit code is 0, 1 for a failure, 2 for bad usage and 130 after Ctrl-C.\n";
 }
 
-int run_command(const std::vector<std::string>& words) {
+int run_command(const Words& words) {
   const std::string name = words.empty() ? "" : words.front();
   const auto* command = std::ranges::find(kCommands, name, &Command::name);
   const bool known = command != kCommands.end();
-  const std::string usage = known ? command->usage : whole_usage();
+  const std::string usage = known ? (*command)->usage : whole_usage();
   const auto asks = [&](const char* option) {
     return std::find(words.begin(), std::ranges::find(words, "--"), option) !=
            std::ranges::find(words, "--");
@@ -59,13 +42,13 @@ int run_command(const std::vector<std::string>& words) {
     } else if (asks("--version")) {
       g_print("gst-jit-1.0 " PACKAGE_VERSION "\n");
     } else if (known) {
-      return command->run({words.begin() + 1, words.end()});
+      return (*command)->run({words.begin() + 1, words.end()});
     } else {
-      throw UsageError(name.empty() ? "" : "Unknown subcommand: " + name + "\n");
+      throw UsageError(name.empty() ? "" : "Unknown subcommand: " + name);
     }
     return 0;
   } catch (const UsageError& error) {
-    g_printerr("%s%s", error.what(), usage.c_str());
+    g_printerr("%s%s%s", error.what(), *error.what() != '\0' ? "\n" : "", usage.c_str());
     return 2;
   } catch (const std::exception& error) {
     g_printerr("%s\n", error.what());

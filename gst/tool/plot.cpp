@@ -6,9 +6,9 @@
 #include <array>
 #include <cmath>
 #include <functional>
-#include <sstream>
 
 #include "gst/base/text.hpp"
+#include "gst/tool/svg.hpp"
 
 namespace jit::tool {
 namespace {
@@ -27,11 +27,6 @@ constexpr double kUpperPanel = 110;
 constexpr double kLowerPanel = 366;
 constexpr double kLegendEntry = 100;
 constexpr std::size_t kLongestTitle = 100;
-
-constexpr std::array kRangeColours{"#e4f3e1", "#fdf1cf", "#fbe1de"};
-constexpr const char* kBlue = "#1b5fa8";
-constexpr const char* kOrange = "#c25b00";
-constexpr const char* kPurple = "#8552a8";
 
 // Logarithmic, as rates and latencies span several orders of magnitude.
 class Axis {
@@ -73,28 +68,21 @@ class Axis {
 
 struct Curve {
   const char* name;
-  const char* colour;
+  const char* classes;
   std::function<double(const Step&)> value;
 };
 
-class Drawing {
+class Panels {
  public:
-  explicit Drawing(const sweep::Findings& findings)
-      : findings_(&findings),
+  Panels(Svg& svg, const sweep::Findings& findings)
+      : svg_(&svg),
+        findings_(&findings),
         rates_(std::min(findings.steps.front().rate, findings.overload.value_or(kNone).from),
                findings.steps.back().rate, kLeft, kRight) {}
 
-  [[nodiscard]] std::string str() const { return svg_.str(); }
-
-  void text(double x, double y, const std::string& words, const char* anchor = "start",
-            const char* colour = "#222") {
-    svg_ << "<text x='" << x << "' y='" << y << "' text-anchor='" << anchor << "' fill='" << colour
-         << "'>" << xml_escaped(shortened(words, kLongestTitle)) << "</text>\n";
-  }
-
   /// The last curve is the main one. `mark` is drawn as a dashed line.
-  void panel(double top, const char* title, const std::vector<Curve>& curves,
-             std::optional<double> mark) {
+  void draw(double top, const char* title, const std::vector<Curve>& curves,
+            std::optional<double> mark) {
     std::vector<double> values;
     for (const Step& step : findings_->steps) {
       for (const Curve& curve : curves) values.push_back(curve.value(step));
@@ -110,109 +98,91 @@ class Drawing {
     shade(top, findings_->working, Range::kWorking);
     shade(top, findings_->overload, Range::kOverload);
     grid(top, axis);
-    if (mark)
-      line(kLeft, axis.pixel(*mark), kRight, axis.pixel(*mark),
-           "stroke='#222' stroke-dasharray='5 4'");
-    text(kLeft, top - kLine / 2, title);
+    if (mark) svg_->line({{kLeft, axis.pixel(*mark)}, {kRight, axis.pixel(*mark)}}, "mark dashed");
+    svg_->text({kLeft, top - kLine / 2}, title);
     double legend = kRight;
     for (const Curve& curve : curves) {
       // The main curve often lies on another, which then shows around it.
-      trace(curve, axis, &curve == &curves.back() ? 2 : 4);
+      trace(curve, axis, &curve == &curves.back() ? "curve " : "curve wide ");
       if (curves.size() > 1)
-        text(legend, top - kLine / 2, std::string("● ") + curve.name, "end", curve.colour);
+        svg_->text({legend, top - kLine / 2}, std::string("● ") + curve.name,
+                   std::string("end ") + curve.classes);
       legend -= kLegendEntry;
-    }
-  }
-
-  void key(double y) {
-    double x = kRight - 3 * kLegendEntry;
-    for (const Range range : {Range::kIdling, Range::kWorking, Range::kOverload}) {
-      box(x + kLine, y - kLine * 2 / 3, kLine, kLine * 3 / 4, range);
-      text(x + 2 * kLine + 4, y, name_of(range));
-      x += kLegendEntry;
     }
   }
 
  private:
   static constexpr sweep::Interval kNone{HUGE_VAL, {}};
 
-  void line(double x1, double y1, double x2, double y2, const char* style) {
-    svg_ << "<path d='M" << x1 << ' ' << y1 << 'L' << x2 << ' ' << y2 << "' " << style << "/>\n";
-  }
-
-  void box(double x, double y, double width, double height, Range range) {
-    svg_ << "<rect x='" << x << "' y='" << y << "' width='" << width << "' height='" << height
-         << "' fill='" << kRangeColours.at(static_cast<std::size_t>(range)) << "'/>\n";
-  }
-
   void shade(double top, const std::optional<sweep::Interval>& rates, Range range) {
     if (!rates) return;
     // Only overload is sure to go on past the last step.
     const double end = range == Range::kOverload ? HUGE_VAL : findings_->steps.back().rate;
     const double left = rates_.pixel(rates->from);
-    box(left, top, rates_.pixel(rates->to.value_or(end)) - left, kPanelHeight, range);
+    svg_->box({left, top}, {rates_.pixel(rates->to.value_or(end)) - left, kPanelHeight},
+              name_of(range));
   }
 
   void grid(double top, const Axis& axis) {
-    const char* style = "stroke='#000' stroke-opacity='0.12'";
-    const auto label = [](double value) { return (std::ostringstream() << value).str(); };
+    const double bottom = top + kPanelHeight;
     for (const double rate : rates_.ticks()) {
-      line(rates_.pixel(rate), top, rates_.pixel(rate), top + kPanelHeight, style);
-      text(rates_.pixel(rate), top + kPanelHeight + kLine - 2, label(rate), "middle");
+      svg_->line({{rates_.pixel(rate), top}, {rates_.pixel(rate), bottom}}, "grid");
+      svg_->text({rates_.pixel(rate), bottom + kLine - 2}, number_text(rate), "middle");
     }
     for (const double value : axis.ticks()) {
-      line(kLeft, axis.pixel(value), kRight, axis.pixel(value), style);
-      text(kLeft - 4, axis.pixel(value) + 4, label(value), "end");
+      svg_->line({{kLeft, axis.pixel(value)}, {kRight, axis.pixel(value)}}, "grid");
+      svg_->text({kLeft - 4, axis.pixel(value) + 4}, number_text(value), "end");
     }
   }
 
-  void trace(const Curve& curve, const Axis& axis, int width) {
-    std::ostringstream points;
+  void trace(const Curve& curve, const Axis& axis, const std::string& classes) {
+    std::vector<Svg::Point> points;
     for (const Step& step : findings_->steps) {
-      const double x = rates_.pixel(step.rate);
-      const double y = axis.pixel(curve.value(step));
-      points << x << ',' << y << ' ';
-      svg_ << "<circle cx='" << x << "' cy='" << y << "' r='" << width + 1 << "' fill='"
-           << curve.colour << "'/>\n";
+      points.push_back({rates_.pixel(step.rate), axis.pixel(curve.value(step))});
+      svg_->line({points.back()}, classes + curve.classes);
     }
-    svg_ << "<polyline points='" << points.str() << "' fill='none' stroke-width='" << width
-         << "' stroke='" << curve.colour << "'/>\n";
+    svg_->line(points, classes + curve.classes);
   }
 
+  Svg* svg_;
   const sweep::Findings* findings_;
   Axis rates_;
-  std::ostringstream svg_;
 };
+
+void draw_ranges_key(Svg& svg, double y) {
+  double x = kRight - 3 * kLegendEntry;
+  for (const Range range : {Range::kIdling, Range::kWorking, Range::kOverload}) {
+    svg.box({x + kLine, y - kLine * 2 / 3}, {kLine, kLine * 3 / 4}, name_of(range));
+    svg.text({x + 2 * kLine + 4, y}, name_of(range));
+    x += kLegendEntry;
+  }
+}
 
 }  // namespace
 
 std::string to_svg(const Report& report) {
   const sweep::Findings& findings = report.findings;
-  Drawing drawing(findings);
-  drawing.text(kLine, kLine + 4, report.pipeline, "start", "#666");
-  drawing.text(kLine, 2 * kLine + 8, "Peak throughput " + describe_peak(report));
-  drawing.text(kLine, 3 * kLine + 8, "Trough latency " + describe_trough(report));
-  if (!report.complete) drawing.text(kRight, 3 * kLine + 8, "The sweep was cut short", "end");
-  drawing.key(kUpperPanel - kLine / 2);
-  drawing.panel(kUpperPanel, "Throughput (fps)",
-                {{"throughput", kBlue, [](const Step& step) { return step.overall.throughput; }}},
-                findings.peak_throughput);
+  Svg svg(kWidth, kHeight, "Throughput and latency over the input rate");
+  svg.box({0, 0}, {kWidth, kHeight}, "paper");
+  svg.text({kLine, kLine + 4}, shortened(report.pipeline, kLongestTitle), "faint");
+  svg.text({kLine, 2 * kLine + 8},
+           shortened("Peak throughput " + describe_peak(report), kLongestTitle));
+  svg.text({kLine, 3 * kLine + 8}, "Trough latency " + describe_trough(report));
+  if (!report.complete) svg.text({kRight, 3 * kLine + 8}, "The sweep was cut short", "end");
+  draw_ranges_key(svg, kUpperPanel - kLine / 2);
+  Panels panels(svg, findings);
+  panels.draw(kUpperPanel, "Throughput (fps)",
+              {{"throughput", "c0", [](const Step& step) { return step.overall.throughput; }}},
+              findings.peak_throughput);
   const auto trough = findings.trough_latency;
-  drawing.panel(
+  panels.draw(
       kLowerPanel, "Latency (ms)",
-      {{"queuing", kOrange, [](const Step& step) { return in_ms(step.overall.queuing); }},
-       {"processing", kPurple, [](const Step& step) { return in_ms(step.overall.processing); }},
-       {"overall", kBlue, [](const Step& step) { return in_ms(step.overall.latency()); }}},
+      {{"queuing", "c1", [](const Step& step) { return in_ms(step.overall.queuing); }},
+       {"processing", "c3", [](const Step& step) { return in_ms(step.overall.processing); }},
+       {"overall", "c0", [](const Step& step) { return in_ms(step.overall.latency()); }}},
       trough ? std::optional(in_ms(*trough)) : std::nullopt);
-  drawing.text((kLeft + kRight) / 2, kHeight - kLine, "Input rate (fps)", "middle");
-
-  std::ostringstream page;
-  page << "<svg xmlns='http://www.w3.org/2000/svg' width='" << kWidth << "' height='" << kHeight
-       << "' viewBox='0 0 " << kWidth << ' ' << kHeight
-       << "' font-family='sans-serif' font-size='12'>\n"
-       << "<rect width='100%' height='100%' fill='#fff'/>\n"
-       << drawing.str() << "</svg>\n";
-  return page.str();
+  svg.text({(kLeft + kRight) / 2, kHeight - kLine}, "Input rate (fps)", "middle");
+  return svg.as_file();
 }
 
 }  // namespace jit::tool

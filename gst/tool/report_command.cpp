@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 
-#include "gst/tool/report_command.hpp"
-
 #include <glib.h>
 
 #include <algorithm>
@@ -10,12 +8,12 @@
 #include "gst/base/text_file.hpp"
 #include "gst/core/analysis/chrome_format.hpp"
 #include "gst/core/analysis/figures.hpp"
+#include "gst/tool/commands.hpp"
 #include "gst/tool/interruption.hpp"
 #include "gst/tool/page/page.hpp"
 #include "gst/tool/trace_json.hpp"
 #include "gst/tool/trace_text.hpp"
 #include "gst/tool/traced_run.hpp"
-#include "gst/tool/usage.hpp"
 #include "gst/tracer/files.hpp"
 
 namespace jit::tool {
@@ -30,7 +28,7 @@ struct Request {
   std::vector<std::string> runs;
   std::optional<std::string> page;
   bool json = false;
-  RunSettings settings{kDefaultDuration, std::nullopt};
+  RunSettings settings;
 };
 
 // A name that is mistyped should be reported as a file, and "playbin uri=..." has no "!".
@@ -50,28 +48,26 @@ bool is_same_file(const std::string& one, const std::string& other) {
 void check_files(const Request& request) {
   const auto& trace_file = request.settings.trace_file;
   if (trace_file && std::ranges::count_if(request.runs, is_pipeline) != 1)
-    throw UsageError("--trace needs exactly one pipeline among the runs.\n");
+    throw UsageError("--trace needs exactly one pipeline among the runs.");
   std::vector<std::string> taken = request.runs;
   for (const std::optional<std::string>& output : {trace_file, request.page}) {
     if (!output) continue;
     if (std::ranges::any_of(taken, [&](const auto& each) { return is_same_file(each, *output); }))
-      throw UsageError(*output + " is named twice, and would be overwritten.\n");
+      throw UsageError(*output + " is named twice, and would be overwritten.");
     taken.push_back(*output);
   }
   if (request.page) try_saving("The page", *request.page);
 }
 
-Request parse_request(const std::vector<std::string>& words) {
-  Request request;
-  Options options;
-  options.flag("--json", request.json);
-  options.text("--output", [&](std::string path) { request.page = std::move(path); });
-  request.settings.add_to(options);
-  request.runs = options.parse(words);
-  if (std::ranges::count(request.runs, "!") > 0) request.runs = {join_words(request.runs)};
+Request parse_request(const Words& words) {
+  const Options options(words, {"json"}, {"output", "duration", "trace"});
+  Request request{options.operands(), options.text("output"), options.has("json"),
+                  RunSettings(options)};
+  if (!request.settings.duration) request.settings.duration = kDefaultDuration;
+  if (std::ranges::count(request.runs, "!") > 0) request.runs = {options.pipeline()};
   if (request.runs.empty()) throw UsageError("");
   if (request.runs.size() > 2)
-    throw UsageError("At most two runs can be compared. Put each pipeline in quotes.\n");
+    throw UsageError("At most two runs can be compared. Put each pipeline in quotes.");
   if (!request.page && !request.json) request.page = "report.html";
   check_files(request);
   return request;
@@ -105,9 +101,7 @@ void publish(const Request& request, const std::vector<trace::Trace>& traces,
   if (request.page) print("The page is in " + *request.page + "\n");
 }
 
-}  // namespace
-
-int run_report(const std::vector<std::string>& words) {
+int run_report(const Words& words) {
   const Request request = parse_request(words);
   // A bad file shows before a pipeline has cost any time.
   std::vector<trace::Trace> traces(request.runs.size());
@@ -140,5 +134,20 @@ int run_report(const std::vector<std::string>& words) {
   if (failure) throw std::runtime_error(*failure);
   return interruption_code();
 }
+
+}  // namespace
+
+const Command kReport{
+    "report",
+    "usage: gst-jit-1.0 report [OPTION...] RUN [RUN]\n"
+    "\n"
+    "Writes a page with the graph, latency and rate over time, a timeline of frames, and advice.\n"
+    "A RUN is a \"PIPELINE\" or the file of a saved trace. Two runs are compared.\n"
+    "\n"
+    "  --output FILE.html  write the page there (report.html; with --json, nowhere)\n"
+    "  --json              print JSON in place of the table\n"
+    "  --duration SECONDS  run each pipeline for at most this long (10)\n"
+    "  --trace FILE.json   also save the trace of the one pipeline\n",
+    run_report};
 
 }  // namespace jit::tool

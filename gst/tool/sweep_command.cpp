@@ -1,17 +1,14 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 
-#include "gst/tool/sweep_command.hpp"
-
 #include <algorithm>
 #include <iostream>
 
-#include "gst/tool/arguments.hpp"
+#include "gst/tool/commands.hpp"
 #include "gst/tool/interruption.hpp"
 #include "gst/tool/launch.hpp"
 #include "gst/tool/plot.hpp"
 #include "gst/tool/sweep_report.hpp"
 #include "gst/tool/sweep_runner.hpp"
-#include "gst/tool/usage.hpp"
 #include "gst/tracer/files.hpp"
 
 namespace jit::tool {
@@ -27,28 +24,23 @@ struct SweepSettings {
   std::string pipeline;
   bool json = false;
   std::optional<std::string> plot;
-  Duration step_time = kDefaultStepTime;
-  sweep::Limits limits;
+  Duration step_time;
+  sweep::Limits limits{};
 };
 
-SweepSettings parse_options(const std::vector<std::string>& words) {
-  SweepSettings options;
-  std::optional<double> lowest;
-  std::optional<double> highest;
-  Options known;
-  known.flag("--json", options.json);
-  known.text("--plot", [&](std::string path) { options.plot = std::move(path); });
-  known.number("--step-time", kLeastValue, kLongestStep,
-               [&](double seconds) { options.step_time = scale(1s, seconds); });
-  known.number("--min-rate", kLeastValue, kHighestRate, [&](double rate) { lowest = rate; });
-  known.number("--max-rate", kLeastValue, kHighestRate, [&](double rate) { highest = rate; });
-  options.pipeline = join_words(known.parse(words));
+SweepSettings parse_options(const Words& words) {
+  const Options given(words, {"json"}, {"plot", "step-time", "min-rate", "max-rate"});
+  SweepSettings options{
+      given.pipeline(), given.has("json"), given.text("plot"),
+      given.seconds("step-time", kLeastValue, kLongestStep).value_or(kDefaultStepTime)};
+  const std::optional<double> lowest = given.number("min-rate", kLeastValue, kHighestRate);
+  const std::optional<double> highest = given.number("max-rate", kLeastValue, kHighestRate);
   if (options.pipeline.empty()) throw UsageError("");
   // A default gives way to the limit that the user has set.
   sweep::Limits& limits = options.limits;
   limits.lowest = lowest.value_or(std::min(limits.lowest, highest.value_or(limits.lowest)));
   limits.highest = highest.value_or(std::max(limits.highest, limits.lowest));
-  if (limits.lowest > limits.highest) throw UsageError("--min-rate is above --max-rate.\n");
+  if (limits.lowest > limits.highest) throw UsageError("--min-rate is above --max-rate.");
   return options;
 }
 
@@ -88,9 +80,7 @@ void publish(const Report& report, const SweepSettings& options) {
   if (!std::cout) throw std::runtime_error("The report cannot be written.");
 }
 
-}  // namespace
-
-int run_sweep(const std::vector<std::string>& words) {
+int run_sweep(const Words& words) {
   const SweepSettings options = parse_options(words);
   if (options.plot) try_saving("The plot", *options.plot);
 
@@ -108,5 +98,20 @@ int run_sweep(const std::vector<std::string>& words) {
   publish(report, options);
   return 0;
 }
+
+}  // namespace
+
+const Command kSweep{
+    "sweep",
+    "usage: gst-jit-1.0 sweep [OPTION...] \"PIPELINE\"\n"
+    "\n"
+    "Feeds a pipeline at ever higher rates, to find its peak throughput and trough latency.\n"
+    "\n"
+    "  --json               print JSON in place of the table\n"
+    "  --plot FILE.svg      also draw the curves\n"
+    "  --step-time SECONDS  measure each rate for at least this long (1.5)\n"
+    "  --min-rate FPS       try no lower rate (0.1)\n"
+    "  --max-rate FPS       try no higher rate (200000)\n",
+    run_sweep};
 
 }  // namespace jit::tool

@@ -13,8 +13,6 @@ namespace {
 
 using sweep::Interval;
 
-constexpr int kSweepJsonVersion = 1;
-
 std::string describe_range(const std::optional<Interval>& range) {
   if (!range) return "not seen";
   if (!range->to)
@@ -98,7 +96,7 @@ std::string to_table(const Report& report) {
 
 std::string to_json(const Report& report) {
   const sweep::Findings& findings = report.findings;
-  Json json{{"version", kSweepJsonVersion},
+  Json json{{"version", kJsonVersion},
             {"pipeline", report.pipeline},
             {"complete", report.complete},
             {"peak_throughput_fps", json_or_null(findings.peak_throughput)},

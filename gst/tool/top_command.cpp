@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 
-#include "gst/tool/top_command.hpp"
-
 #include <glib.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -13,11 +11,11 @@
 #include <utility>
 
 #include "gst/core/analysis/figures.hpp"
+#include "gst/tool/commands.hpp"
 #include "gst/tool/interruption.hpp"
 #include "gst/tool/trace_json.hpp"
 #include "gst/tool/trace_text.hpp"
 #include "gst/tool/traced_run.hpp"
-#include "gst/tool/usage.hpp"
 #include "gst/tracer/table.hpp"
 
 namespace jit::tool {
@@ -74,18 +72,13 @@ class Screen {
   std::size_t drawn_ = 0;
 };
 
-}  // namespace
-
-int run_top(const std::vector<std::string>& words) {
-  bool json = false;
-  Duration interval = 1s;
-  RunSettings settings;
-  Options options;
-  options.flag("--json", json);
-  options.number("--interval", kShortestInterval, kLongestInterval,
-                 [&](double seconds) { interval = scale(1s, seconds); });
-  settings.add_to(options);
-  const std::string pipeline = join_words(options.parse(words));
+int run_top(const Words& words) {
+  const Options options(words, {"json"}, {"interval", "duration", "trace"});
+  const bool json = options.has("json");
+  const Duration interval =
+      options.seconds("interval", kShortestInterval, kLongestInterval).value_or(1s);
+  const RunSettings settings(options);
+  const std::string pipeline = options.pipeline();
   if (pipeline.empty()) throw UsageError("");
 
   // A reader that has had enough, as head does, ends the run, and the trace is still saved.
@@ -112,5 +105,19 @@ int run_top(const std::vector<std::string>& words) {
   if (run.failure) throw std::runtime_error(*run.failure);
   return interruption_code();
 }
+
+}  // namespace
+
+const Command kTop{
+    "top",
+    "usage: gst-jit-1.0 top [OPTION...] \"PIPELINE\"\n"
+    "\n"
+    "Runs a pipeline and shows its latency, each element's time, the drops and the bottleneck.\n"
+    "\n"
+    "  --json              print a line of JSON for each interval, and one for the whole run\n"
+    "  --interval SECONDS  show new figures this often (1)\n"
+    "  --duration SECONDS  stop after this long, and not only at the end or at Ctrl-C\n"
+    "  --trace FILE.json   also save the trace\n",
+    run_top};
 
 }  // namespace jit::tool

@@ -13,8 +13,6 @@ using trace::NodeId;
 using trace::Summary;
 using trace::Trace;
 
-constexpr int kJsonVersion = 1;
-
 Json element_json(const trace::Node& node, const trace::Reading& reading) {
   return {{"name", node.name},
           {"factory", node.factory},

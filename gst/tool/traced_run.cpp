@@ -68,11 +68,9 @@ void follow(Launch& launch, const RunSettings& settings, const std::optional<Wat
 
 }  // namespace
 
-void RunSettings::add_to(Options& options) {
-  options.number("--duration", kShortestRun, kLongestRun,
-                 [this](double seconds) { duration = scale(1s, seconds); });
-  options.text("--trace", [this](std::string path) { trace_file = std::move(path); });
-}
+RunSettings::RunSettings(const Options& options)
+    : duration(options.seconds("duration", kShortestRun, kLongestRun)),
+      trace_file(options.text("trace")) {}
 
 TracedRun run_traced(const std::string& description, const RunSettings& settings,
                      const std::optional<Watcher>& watcher) {

@@ -6,16 +6,17 @@
 #include <string>
 
 #include "gst/core/analysis/trace.hpp"
-#include "gst/tool/arguments.hpp"
+#include "gst/tool/options.hpp"
 
 namespace jit::tool {
 
 /// What `top` and `report` have in common.
 struct RunSettings {
+  /// From --duration and --trace.
+  explicit RunSettings(const Options& options);
+
   std::optional<Duration> duration;
   std::optional<std::string> trace_file;
-
-  void add_to(Options& options);
 };
 
 struct Watcher {

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
-#include "gst/tool/types_command.hpp"
 
 #include <utility>
 
@@ -7,17 +6,13 @@
 #include "gst/runtime/broker/negotiator.hpp"
 #include "gst/runtime/broker/routing.hpp"
 #include "gst/runtime/graph/description.hpp"
-#include "gst/tool/arguments.hpp"
+#include "gst/tool/commands.hpp"
 #include "gst/tool/json.hpp"
-#include "gst/tool/usage.hpp"
 
 namespace jit::tool {
 namespace {
 
-using Words = std::vector<std::string>;
 using types::FamilyId;
-
-constexpr int kTypesJsonVersion = 1;
 
 // Loading only looks the elements up. This builds them, which also tries their properties.
 Json examine(const std::string& name) try {
@@ -62,18 +57,17 @@ void print_verdict(const Json& map) {
 }
 
 bool check(const Words& words) {
-  bool json = false;
-  Options options;
-  options.flag("--json", json);
+  const Options options(words, {"json"}, {});
+  const bool json = options.has("json");
   Json maps = Json::array();
   bool sound = true;
-  for (const std::string& name : options.parse(words)) {
+  for (const std::string& name : options.operands()) {
     maps.push_back(examine(name));
     sound = sound && maps.back()["error"].is_null();
     if (!json) print_verdict(maps.back());
   }
   if (maps.empty()) throw UsageError("");
-  if (json) g_print("%s", json_text({{"version", kTypesJsonVersion}, {"maps", maps}}).c_str());
+  if (json) g_print("%s", json_text({{"version", kJsonVersion}, {"maps", maps}}).c_str());
   return sound;
 }
 
@@ -105,7 +99,7 @@ void draw(const types::TypeMap& map) {
 
 CapsPtr parse_caps(const std::string& text) {
   CapsPtr caps(gst_caps_from_string(text.c_str()));
-  if (!caps) throw UsageError("These are not caps: " + text + "\n");
+  if (!caps) throw UsageError("These are not caps: " + text);
   return caps;
 }
 
@@ -126,24 +120,20 @@ Json route_json(const Route& route) {
 }
 
 bool explain(const Words& words) {
-  bool json = false;
-  std::string first_map;
-  CapsPtr offers(gst_caps_new_any());
-  Options options;
-  options.flag("--json", json);
-  options.text("--map", [&](std::string name) { first_map = std::move(name); });
-  options.text("--source", [&](const std::string& caps) { offers = parse_caps(caps); });
+  const Options options(words, {"json"}, {"map", "source"});
+  const bool json = options.has("json");
+  CapsPtr offers = parse_caps(options.text("source").value_or("ANY"));
   auto wishes = std::make_shared<std::vector<WishPtr>>();
-  for (const std::string& caps : options.parse(words)) {
+  for (const std::string& caps : options.operands()) {
     wishes->push_back(
         std::make_shared<ConsumerWish>("src_" + std::to_string(wishes->size()), parse_caps(caps)));
   }
   if (wishes->empty()) throw UsageError("");
 
-  const BrokerMaps maps{Catalog(first_map), nullptr};
+  const BrokerMaps maps{Catalog(options.text("map").value_or("")), nullptr};
   const CapsPtr bound = maps.least_upper_bound(wishes);
   std::string text = "least upper bound: " + (bound ? to_text(bound.get()) : "none") + "\n";
-  Json plan{{"version", kTypesJsonVersion},
+  Json plan{{"version", kJsonVersion},
             {"least_upper_bound", caps_json(bound)},
             {"source", nullptr},
             {"wishes", Json::array()}};
@@ -169,17 +159,27 @@ bool explain(const Words& words) {
   return met;
 }
 
-}  // namespace
-
-int run_types(const std::vector<std::string>& words) {
+int run_types(const Words& words) {
   if (words.size() < 2) throw UsageError("");
   const Words rest(words.begin() + 1, words.end());
   if (words[0] == "check") return check(rest) ? 0 : 1;
   if (words[0] == "explain") return explain(rest) ? 0 : 1;
-  const Words maps = Options().parse(rest);
+  const Words maps = Options(rest, {}, {}).operands();
   if (words[0] != "dot" || maps.size() != 1) throw UsageError("");
   draw(*load_map(maps[0]));
   return 0;
 }
+
+}  // namespace
+
+const Command kTypes{
+    "types",
+    "usage: gst-jit-1.0 types check [--json] MAP...\n"
+    "       gst-jit-1.0 types dot MAP\n"
+    "       gst-jit-1.0 types explain [--json] [--map MAP] [--source CAPS] WISH...\n"
+    "\n"
+    "MAP is a file, or the name of a type map on the search path, such as video. A WISH is the\n"
+    "caps of one consumer, and CAPS are the modes that the source offers.\n",
+    run_types};
 
 }  // namespace jit::tool

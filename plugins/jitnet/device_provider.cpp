@@ -14,7 +14,7 @@
 #include "gst/base/handles.hpp"
 #include "gst/base/text.hpp"
 #include "gst/names/directory/directory.hpp"
-#include "gst/runtime/stream/caps_text.hpp"
+#include "gst/runtime/stream/untrusted_caps.hpp"
 
 GST_DEBUG_CATEGORY_STATIC(provider_debug);
 #define GST_CAT_DEFAULT provider_debug
@@ -69,7 +69,7 @@ GType device_type() {
 
 // A stream whose types are not known may turn out to match any filter.
 CapsPtr caps_of(const Entry& entry) {
-  CapsPtr caps = parse_caps_safely(entry.caps);
+  CapsPtr caps = untrusted::parse_caps(entry.caps, untrusted::Author::kPeer);
   return caps ? std::move(caps) : CapsPtr(gst_caps_new_any());
 }
 

@@ -25,7 +25,6 @@ net_sources = files(
   'wire/labels.cpp',
   'wire/planes.cpp',
   'wire/protocol.cpp',
-  'wire/wishes.cpp',
 )
 net_deps = [directory_dep, gstjit_dep, gst_audio_dep, gst_video_dep, keys_dep, threads_dep, zmq_dep]
 

@@ -110,13 +110,30 @@ TEST_CASE(absurd_wishes_are_refused_and_open_ones_kept) {
   for (const char* text : {"video/x-raw, width=100000", "video/x-raw, height=[9000,10000]",
                            "video/x-raw, framerate=100000/1", "audio/x-raw, rate=2000000000",
                            "audio/x-raw, channels=1000", "video/x-raw, width=wide",
-                           "video/x-raw, width=8000, pixel-aspect-ratio=1000/1"})
-    CHECK_CONTAINS(refusal_of([&] { within_reason(caps(text).get()); }), "not within");
+                           "video/x-raw, width=8000, pixel-aspect-ratio=1000/1"}) {
+    CapsPtr wish = caps(text);
+    CHECK_CONTAINS(untrusted::limit_wish(wish).value_or(""), "not within");
+  }
   for (const auto& [wish, kept] :
        {std::pair("video/x-raw, width=[1,2147483647]", "video/x-raw, width=[1,2147483647]"),
         {"video/x-raw, width={1,100000}; video/x-raw, height=99999", "video/x-raw, width=1"},
-        {"ANY", "ANY"}})
-    CHECK(are_equal(within_reason(caps(wish).get()).get(), caps(kept).get()));
+        {"ANY", "ANY"}}) {
+    CapsPtr limited = caps(wish);
+    CHECK(!untrusted::limit_wish(limited));
+    CHECK(are_equal(limited.get(), caps(kept).get()));
+  }
+}
+
+TEST_CASE(peers_can_make_glib_keep_only_so_many_names) {
+  using enum untrusted::Author;
+  int taken = 0;
+  while (taken < 30'000 && untrusted::parse_caps("a/b, f" + std::to_string(taken) + "=1", kPeer))
+    ++taken;
+  CHECK_LE(19'990, taken);
+  CHECK_LE(taken, 20'000);
+  CHECK_CONTAINS(refusal_of([] { intern_name("unheard-of"); }), "too many");
+  CHECK(untrusted::parse_caps("a/b, f0=1", kPeer) != nullptr);
+  CHECK(untrusted::parse_caps("a/b, in-a-type-map=1", kUser) != nullptr);
 }
 
 TEST_CASE(names_stay_text_in_a_uri) {

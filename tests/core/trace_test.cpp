@@ -128,6 +128,19 @@ TEST(Recording, NamesAreUniqueAndElementsAreLimited) {
   EXPECT_TRUE(trace.overflowed);
 }
 
+TEST(Statistics, StatsAndTracesHaveTheSameP99) {
+  for (const auto& [count, p99] : {std::pair(1, 1ms), {50, 50ms}, {100, 99ms}, {250, 248ms}}) {
+    std::vector<Duration> ages;
+    Histogram histogram;
+    for (int i = count; i > 0; --i) histogram.add(ages.emplace_back(i * 1ms));
+    EXPECT_EQ(p99_of(ages, std::identity()), p99);
+    EXPECT_GE(histogram.p99(), p99);
+    EXPECT_LE(histogram.p99(), scale(p99, 1.021));
+    EXPECT_EQ(mean_of(ages, std::identity()), (count + 1) * 500us);
+  }
+  EXPECT_EQ(Histogram().p99(), std::nullopt);
+}
+
 TEST(Summary, CycleIsNoTrap) {
   Trace trace = record(10);
   trace.links.push_back({1, 0, ""});

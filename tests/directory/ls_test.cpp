@@ -5,6 +5,7 @@
 #include <glib.h>
 
 #include <csignal>
+#include <nlohmann/json.hpp>
 
 #include "tests/directory/fixture.hpp"
 
@@ -34,17 +35,16 @@ class Ls : public DirectoryTest {
 
 TEST_F(Ls, ListsByNameAsTextOrJson) {
   EXPECT_EQ(ls({}), Result(0, ""));
-  EXPECT_EQ(ls({"--json"}), Result(0, "{\"version\": 1, \"streams\": []}\n"));
+  EXPECT_EQ(ls({"--json"}), Result(0, "{\n  \"version\": 1,\n  \"streams\": []\n}\n"));
   const auto yard = Directory::open("")->add({{"10.0.0.7", 7000, "yard"}, "", "K3y"}, {});
   const auto door = Directory::open("")->add({{"", 0, "front door"}, R"(a/a, b="c\ d")", ""}, {});
   EXPECT_EQ(ls({}), Result(0, R"(jit:///front%20door  a/a, b="c\ d"
 jit://10.0.0.7:7000/yard
 )"));
-  EXPECT_EQ(ls({"--json"}), Result(0, R"({"version": 1, "streams": [
-  {"name": "front door", "uri": "jit:///front%20door", "caps": "a/a, b=\"c\\ d\"", "key": null},
-  {"name": "yard", "uri": "jit://10.0.0.7:7000/yard", "caps": null, "key": "K3y"}
-]}
-)"));
+  EXPECT_EQ(nlohmann::json::parse(ls({"--json"}).second), nlohmann::json::parse(R"({
+    "version": 1, "streams": [
+      {"name": "front door", "uri": "jit:///front%20door", "caps": "a/a, b=\"c\\ d\"", "key": null},
+      {"name": "yard", "uri": "jit://10.0.0.7:7000/yard", "caps": null, "key": "K3y"}]})"));
 }
 
 TEST_F(Ls, TakesAFolderOrAGroup) {
@@ -62,7 +62,7 @@ TEST_F(Ls, PeersCannotControlTheTerminal) {
   EXPECT_EQ(ls({}).second, "jit:///ü%C2%9B2J  %1B[2J%0A%7F%E2%80%8F😀\n");
   EXPECT_EQ(ls({}, "C").second, "jit:///%C3%BC%C2%9B2J  %1B[2J%0A%7F%E2%80%8F%F0%9F%98%80\n");
   EXPECT_TRUE(has(ls({"--json"}).second, R"("name": "\u00fc\u009b2J")"));
-  EXPECT_TRUE(has(ls({"--json"}).second, R"("caps": "\u001b[2J\u000a\u007f\u200f\ud83d\ude00")"));
+  EXPECT_TRUE(has(ls({"--json"}).second, R"("caps": "\u001b[2J\n\u007f\u200f\ud83d\ude00")"));
 }
 
 TEST_F(Ls, WatchesUntilItIsInterrupted) {
@@ -70,8 +70,8 @@ TEST_F(Ls, WatchesUntilItIsInterrupted) {
   const auto text = start({"--watch"});
   const auto json = start({"--watch", "--json"});
   EXPECT_EQ(text->read_line(), "added jit:///door");
-  EXPECT_EQ(json->read_line(), R"({"version": 1, "change": "added", "name": "door", )"
-                               R"("uri": "jit:///door", "caps": null, "key": null})");
+  EXPECT_EQ(json->read_line(), R"({"version":1,"change":"added","name":"door",)"
+                               R"("uri":"jit:///door","caps":null,"key":null})");
   door->update({{"", 0, "door"}, "a/a", ""});
   EXPECT_EQ(text->read_line(), "updated jit:///door  a/a");
   door.reset();

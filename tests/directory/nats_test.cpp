@@ -68,6 +68,8 @@ TEST_F(Nats, BadUrlIsExplainedAndNeverQuoted) {
            {"nats://:hunter2@a", "USER:PASSWORD"},
            {"nats://a?password=hunter2", "option other than"},
            {"nats://a?ca=/a&ca=/b", "twice"},
+           {"nats://a?ca", "option other than"},
+           {"nats://a?ca=/hunter2%", "%25"},
            {"nats://a?cert=/a", "both cert and key"},
            {"nats://hunter2@a?creds=/a", "as well as"},
            {"nats://hunter2@a?ca=" + runtime_ / "none", "none cannot be read"}}) {

@@ -2,7 +2,7 @@
 
 // The reader of the caps in type maps and in a directory's entries.
 
-#include "gst/runtime/stream/caps_text.hpp"
+#include "gst/runtime/stream/untrusted_caps.hpp"
 #include "tests/fuzz/reader.hpp"
 
 namespace jit::fuzz {
@@ -20,7 +20,7 @@ std::vector<std::string> seeds() {
 
 bool feed(std::string_view bytes) {
   tolerate_old_caps();
-  const CapsPtr caps = parse_caps_safely(std::string(bytes));
+  const CapsPtr caps = untrusted::parse_caps(std::string(bytes), untrusted::Author::kUser);
   if (!caps) return false;
   // As a device monitor does.
   gst_caps_can_intersect(caps.get(), CapsPtr(gst_caps_copy(caps.get())).get());

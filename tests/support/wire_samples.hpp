@@ -9,8 +9,8 @@
 
 #include "gst/names/address.hpp"
 #include "gst/runtime/stream/caps_types.hpp"
+#include "gst/runtime/stream/untrusted_caps.hpp"
 #include "plugins/jitnet/wire/labels.hpp"
-#include "plugins/jitnet/wire/wishes.hpp"
 
 namespace jit::test {
 
@@ -62,7 +62,8 @@ inline bool digest(std::string_view bytes) {
       apply_label(frame->label, BufferPtr(gst_buffer_new_allocate(nullptr, 16, nullptr)).get(), 1s);
     if (const auto* asked = std::get_if<Subscribe>(&message)) {
       const CapsPtr other(gst_caps_from_string(kEveryType));
-      const CapsPtr wish = within_reason(asked->request.wish.get());
+      CapsPtr wish = share(asked->request.wish);
+      if (untrusted::limit_wish(wish)) return false;
       gst_caps_is_equal(CapsPtr(gst_caps_intersect(wish.get(), other.get())).get(), wish.get());
       gst_caps_is_strictly_equal(other.get(), wish.get());
       to_patterns(wish.get());

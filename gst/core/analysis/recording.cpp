@@ -3,7 +3,6 @@
 #include "gst/core/analysis/recording.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <utility>
 
 namespace jit::trace {
@@ -11,23 +10,6 @@ namespace {
 
 // An element that takes this long over one frame is worth naming before it is done.
 constexpr Duration kStuck = 2s;
-// The histogram's steps are 2% apart, so it has at most 1400 from 1 µs to a week.
-constexpr double kAgeStep = 0.02;
-constexpr Duration kLeastAge = 1us;
-
-int step_of(Duration age) {
-  return static_cast<int>(std::ceil(std::log(to_seconds(std::max(age, kLeastAge))) / kAgeStep));
-}
-
-std::optional<Duration> p99_of(const std::map<int, std::uint64_t>& ages, const Tally& total) {
-  std::uint64_t seen = 0;
-  for (const auto& [step, frames] : ages) {
-    seen += frames;
-    if (seen * 100 >= total.timed * 99)
-      return std::min(scale(1s, std::exp(step * kAgeStep)), total.worst_age);
-  }
-  return std::nullopt;
-}
 
 void merge_pairs(std::vector<Tally>& periods) {
   std::vector<Tally> merged((periods.size() + 1) / 2);
@@ -88,7 +70,7 @@ void Recording::leave(NodeId node, const Frame& frame, Time arrived, Duration wo
   const Duration age = non_negative(now - frame.capture);
   count(node, {.out = 1, .timed = 1, .wait = wait, .age = age, .least_age = age, .worst_age = age},
         now);
-  if (entries_[node].node.role == Role::kSink) ++entries_[node].ages[step_of(age)];
+  if (entries_[node].node.role == Role::kSink) entries_[node].ages.add(age);
   add_span({node, frame.number, {}, wait, stay - wait}, now - stay);
 }
 
@@ -146,10 +128,9 @@ Trace Recording::whole(Time now) const {
 
   for (const Entry& entry : entries_) {
     Node& node = trace.nodes.emplace_back(entry.node);
-    Tally total;
-    for (const Tally& period : node.periods) total += period;
+    const Tally total = sum_of(node.periods);
     node.stuck = stuck_for(entry, now);
-    node.age_p99 = p99_of(entry.ages, total);
+    node.age_p99 = entry.ages.p99();
     // The time until the first frame comes would lower every rate. That frame is given the mean.
     node.active = trace.duration;
     if (const std::optional<Time> first = entry.first_run; first && total.runs > 1) {

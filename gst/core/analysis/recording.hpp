@@ -2,13 +2,13 @@
 #pragma once
 
 #include <deque>
-#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "gst/core/analysis/lineage.hpp"
 #include "gst/core/analysis/trace.hpp"
+#include "gst/core/statistics.hpp"
 
 namespace jit::trace {
 
@@ -48,7 +48,7 @@ class Recording {
   struct Entry {
     Node node;
     Tally recent{};
-    std::map<int, std::uint64_t> ages{};  ///< A histogram on a logarithmic scale.
+    Histogram ages{};
     std::optional<Time> first_run{}, busy_since{};
     Time last_event{};
     bool playing = true;

@@ -14,12 +14,6 @@ namespace {
 constexpr double kGrowth = 1.15;
 constexpr Duration kLeastGrowth = 50ms;
 
-Tally sum_of(std::span<const Tally> periods) {
-  Tally total;
-  for (const Tally& period : periods) total += period;
-  return total;
-}
-
 // Whether each of the last three quarters of the run is older than the one before.
 bool keeps_growing(std::span<const Tally> periods) {
   const std::size_t quarter = periods.size() / 4;
@@ -118,11 +112,6 @@ std::optional<SharedPool> find_full_pool(const Trace& trace, const Summary& summ
 }
 
 }  // namespace
-
-std::optional<Duration> mean(Duration sum, std::uint64_t count) {
-  if (count == 0) return std::nullopt;
-  return Duration(static_cast<std::uint64_t>(sum.count()) / count);
-}
 
 Summary summarize(const Trace& trace) {
   Summary summary;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "gst/core/analysis/trace.hpp"
+#include "gst/core/statistics.hpp"
 
 namespace jit::trace {
 
@@ -57,7 +58,5 @@ Summary summarize(const Trace& trace);
 /// The nodes from a source to a sink by way of `node`. At a fork or a join it takes the side on
 /// which frames are older.
 std::vector<NodeId> path_through(const Trace& trace, const Summary& summary, NodeId node);
-
-std::optional<Duration> mean(Duration sum, std::uint64_t count);
 
 }  // namespace jit::trace

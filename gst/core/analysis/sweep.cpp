@@ -6,6 +6,8 @@
 #include <array>
 #include <cmath>
 
+#include "gst/core/statistics.hpp"
+
 namespace jit::sweep {
 namespace {
 
@@ -111,28 +113,21 @@ std::vector<double> wanted_rates(const Findings& findings) {
 
 Reading summarize(std::span<const Passage> passages) {
   if (passages.empty()) return {};
-  const auto count = static_cast<double>(passages.size());
-  const auto second = [&](const Passage& each) {
-    return to_seconds(each.completed - passages.front().completed);
+  const auto elapsed = [&](const Passage& each) {
+    return each.completed - passages.front().completed;
   };
-  Duration queuing{};
-  Duration processing{};
-  double middle = 0;
-  for (const Passage& each : passages) {
-    queuing += each.entered - each.arrived;
-    processing += each.completed - each.entered;
-    middle += second(each) / count;
-  }
+  const Duration middle = mean_of(passages, elapsed);
   // The slope of a least-squares line, which neither bursts nor one late frame upset.
   double covariance = 0;
   double variance = 0;
   for (std::size_t index = 0; index < passages.size(); ++index) {
-    const double offset = second(passages[index]) - middle;
+    const double offset = to_seconds(elapsed(passages[index]) - middle);
     covariance += offset * static_cast<double>(index);
     variance += offset * offset;
   }
-  return {variance > 0 ? covariance / variance : 0, queuing / std::ssize(passages),
-          processing / std::ssize(passages)};
+  return {variance > 0 ? covariance / variance : 0,
+          mean_of(passages, [](const Passage& each) { return each.entered - each.arrived; }),
+          mean_of(passages, [](const Passage& each) { return each.completed - each.entered; })};
 }
 
 Findings analyse(std::span<const Trial> trials) {

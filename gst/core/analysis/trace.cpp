@@ -27,6 +27,12 @@ Tally& Tally::operator+=(const Tally& other) {
   return *this;
 }
 
+Tally sum_of(std::span<const Tally> periods) {
+  Tally total;
+  for (const Tally& period : periods) total += period;
+  return total;
+}
+
 std::vector<NodeId> Trace::before(NodeId node) const {
   std::vector<NodeId> found;
   for (const Link& link : links) {

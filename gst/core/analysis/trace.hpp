@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -41,6 +42,8 @@ struct Tally {
   Tally& operator+=(const Tally& other);
   bool operator==(const Tally&) const = default;
 };
+
+Tally sum_of(std::span<const Tally> periods);
 
 /// An element.
 struct Node {

@@ -2,9 +2,7 @@
 
 #include "gst/core/control/recent.hpp"
 
-#include <algorithm>
-#include <cstdint>
-#include <vector>
+#include "gst/core/statistics.hpp"
 
 namespace jit {
 
@@ -18,24 +16,12 @@ void Recent::add(const Result& result) {
 }
 
 Recent::Summary Recent::summary(Time now) const {
-  Summary summary;
-  if (results_.empty()) return summary;
-  const auto count = static_cast<std::int64_t>(results_.size());
-
-  std::vector<Duration> ages;
-  ages.reserve(results_.size());
+  if (results_.empty()) return {};
+  Summary summary{0, mean_of(results_, &Result::age), p99_of(results_, &Result::age),
+                  mean_of(results_, &Result::waiting), mean_of(results_, &Result::working)};
+  const auto count = std::ssize(results_);
   std::uint64_t counted = 0;
-  for (const Result& result : results_) {
-    ages.push_back(result.age);
-    counted += result.count;
-    summary.age_mean += result.age / count;
-    summary.waiting += result.waiting / count;
-    summary.working += result.working / count;
-  }
-  const auto p99 = ages.begin() + count * 99 / 100;
-  std::ranges::nth_element(ages, p99);
-  summary.age_p99 = *p99;
-
+  for (const Result& result : results_) counted += result.count;
   if (const Duration span = results_.back().done - results_.front().done; span > 0ns) {
     // Once the next result is overdue, the silence counts, and the rate of a stalled stage decays.
     const Duration overdue = non_negative(now - results_.back().done - 2 * span / (count - 1));

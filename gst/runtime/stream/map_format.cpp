@@ -13,8 +13,8 @@
 #include <string_view>
 
 #include "gst/base/text_file.hpp"
-#include "gst/runtime/stream/caps_text.hpp"
 #include "gst/runtime/stream/caps_types.hpp"
+#include "gst/runtime/stream/untrusted_caps.hpp"
 
 namespace jit {
 namespace {
@@ -189,7 +189,7 @@ class Reader {
     if (std::ranges::count(parts_.families, name, &types::Family::name) > 0)
       row.fail("name", "there is a type named " + in_quotes(name) + " already");
     const std::string text = row.text("caps");
-    const CapsPtr caps = parse_caps_safely(text);
+    const CapsPtr caps = untrusted::parse_caps(text, untrusted::Author::kUser);
     // With NaN in it, a type is not even equal to itself.
     if (!caps || !gst_caps_is_fixed(caps.get()) || to_type(caps.get()) != to_type(caps.get()))
       row.fail("caps", in_quotes(text) + " is not caps of one structure with fixed values");

@@ -1,6 +1,5 @@
 jit_sources += files(
   'allocation.cpp',
-  'caps_text.cpp',
   'caps_types.cpp',
   'capture_time.cpp',
   'catalog.cpp',
@@ -9,4 +8,5 @@ jit_sources += files(
   'media.cpp',
   'nal.cpp',
   'results.cpp',
+  'untrusted_caps.cpp',
 )

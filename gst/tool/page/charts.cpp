@@ -4,7 +4,7 @@
 
 #include "gst/core/analysis/figures.hpp"
 #include "gst/tool/page/drawings.hpp"
-#include "gst/tool/page/svg.hpp"
+#include "gst/tool/svg.hpp"
 
 namespace jit::tool {
 namespace {
@@ -51,7 +51,7 @@ struct Curves {
     std::size_t first = 0;
     for (std::size_t i = 0; i < periods; ++i) {
       const trace::Tally tally = i < node.periods.size() ? node.periods[i] : trace::Tally{};
-      if (const auto age = trace::mean(tally.age, tally.timed))
+      if (const auto age = mean(tally.age, tally.timed))
         ages.points.push_back({(second(i) + second(i + 1)) / 2, in_ms(*age)});
       frames += static_cast<double>(tally.out);
       // A short rest joins the last point, since it would be mostly chance by itself.
@@ -77,15 +77,15 @@ std::string draw_chart(const std::string& title, const std::vector<Series>& curv
   Svg svg(kChart.x, kChart.y, title);
   for (const double tick : up.ticks()) {
     svg.line({{kChartLeft, up.pixel(tick)}, {right, up.pixel(tick)}}, "grid");
-    svg.text({kChartLeft - 8, up.pixel(tick) + 4}, Scale::label(tick), "end faint");
+    svg.text({kChartLeft - 8, up.pixel(tick) + 4}, number_text(tick), "end faint");
   }
   for (const double tick : across.ticks())
-    svg.text({across.pixel(tick), kChart.y - 4}, Scale::label(tick) + " s", "middle faint");
+    svg.text({across.pixel(tick), kChart.y - 4}, number_text(tick) + " s", "middle faint");
   for (Series curve : curves) {
     for (Svg::Point& point : curve.points) point = {across.pixel(point.x), up.pixel(point.y)};
     svg.line(curve.points, curve.classes);
   }
-  return "<figure class='scroll'><h3>" + title + "</h3>" + svg.str() + "</figure>\n";
+  return "<figure class='scroll'><h3>" + title + "</h3>" + svg.for_page() + "</figure>\n";
 }
 
 }  // namespace

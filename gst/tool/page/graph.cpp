@@ -5,7 +5,7 @@
 #include "gst/base/text.hpp"
 #include "gst/core/analysis/figures.hpp"
 #include "gst/tool/page/drawings.hpp"
-#include "gst/tool/page/svg.hpp"
+#include "gst/tool/svg.hpp"
 
 namespace jit::tool {
 namespace {
@@ -96,7 +96,7 @@ std::string draw_graph(const Run& run) {
   }
   for (NodeId node = 0; node < cells.size(); ++node)
     draw_element(svg, run, node, cells[node].corner());
-  return "<div class='scroll'>" + svg.str() + "</div>\n";
+  return "<div class='scroll'>" + svg.for_page() + "</div>\n";
 }
 
 }  // namespace jit::tool

@@ -9,6 +9,7 @@
 #include "gst/core/analysis/figures.hpp"
 #include "gst/core/analysis/findings.hpp"
 #include "gst/tool/page/drawings.hpp"
+#include "gst/tool/svg.hpp"
 
 namespace jit::tool {
 namespace {
@@ -47,24 +48,6 @@ tr.bottleneck { background: #fdeceb; font-weight: 600 }
 .key { margin-right: 18px; display: inline-block; font-size: 13px }
 .key i { display: inline-block; width: 11px; height: 11px; margin-right: 5px;
          background: currentColor }
-svg { display: block; font-size: 12px; fill: currentColor }
-svg text { pointer-events: none }
-.middle { text-anchor: middle } .end { text-anchor: end }
-.strong { font-weight: 600 } .small { font-size: 10px }
-.faint { color: #626c79 } .bad { color: #c0281e } .warning { color: #a35200 }
-.element { fill: #f5f7fa; stroke: #aab3bf }
-.element.bottleneck { fill: #fdeceb; stroke: #c0281e; stroke-width: 2 }
-.link { color: #7c8794 } .link path { fill: none; stroke: currentColor; stroke-width: 2 }
-.grid { stroke: #e1e5ea }
-.curve { fill: none; stroke: currentColor; stroke-width: 2.5; stroke-linecap: round;
-         stroke-linejoin: round }
-.dashed { stroke-dasharray: 7 6 } .dot { stroke-width: 7; stroke-dasharray: none }
-.c0 { color: #1b5fa8 } .c1 { color: #e07b00 } .c2 { color: #1d9468 } .c3 { color: #b1479b }
-.c4 { color: #4fb0e0 } .c5 { color: #7a5230 } .c6 { color: #b5a000 } .c7 { color: #4b5563 }
-</style>
-</head>
-<body>
-<h1>gst-jit report</h1>
 )";
 
 // `attributes` is markup, and `words` is not.
@@ -186,7 +169,7 @@ std::string to_html(const std::vector<trace::Trace>& traces,
   for (const trace::Trace& each : traces)
     runs.push_back({each, summarize(each), traces.size() > 1 ? run_name(runs.size()) : ""});
 
-  std::string html = kHead;
+  std::string html = kHead + Svg::style() + "</style>\n</head>\n<body>\n<h1>gst-jit report</h1>\n";
   if (runs.size() == 1) {
     html += overview(runs[0], titles[0]) + draw_charts(runs) + details(runs[0]);
   } else {

@@ -7,7 +7,7 @@
 #include "gst/base/text.hpp"
 #include "gst/core/analysis/figures.hpp"
 #include "gst/tool/page/drawings.hpp"
-#include "gst/tool/page/svg.hpp"
+#include "gst/tool/svg.hpp"
 
 namespace jit::tool {
 namespace {
@@ -60,7 +60,7 @@ class Timeline {
         svg_(kTimelineWidth, bottom_ + kFooter, "A timeline of frames") {
     for (const double tick : across_.ticks()) {
       svg_.line({{across_.pixel(tick), 0}, {across_.pixel(tick), bottom_}}, "grid");
-      svg_.text({across_.pixel(tick), bottom_ + kFooter - 8}, Scale::label(tick) + " ms",
+      svg_.text({across_.pixel(tick), bottom_ + kFooter - 8}, number_text(tick) + " ms",
                 "middle faint");
     }
     double top = 2;
@@ -75,7 +75,7 @@ class Timeline {
     std::string legend;
     for (const auto& [node, number] : colours_)
       legend += key(colour(number), trace_->nodes[node].name);
-    return "<div class='scroll'>" + svg_.str() + "</div>\n<p>" + legend + "</p>\n";
+    return "<div class='scroll'>" + svg_.for_page() + "</div>\n<p>" + legend + "</p>\n";
   }
 
  private:

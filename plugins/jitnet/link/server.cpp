@@ -10,9 +10,9 @@
 #include "gst/base/clock.hpp"
 #include "gst/base/guard.hpp"
 #include "gst/runtime/stream/control_events.hpp"
+#include "gst/runtime/stream/untrusted_caps.hpp"
 #include "plugins/jitnet/link/socket_files.hpp"
 #include "plugins/jitnet/wire/codec.hpp"
-#include "plugins/jitnet/wire/wishes.hpp"
 
 namespace jit::net {
 namespace {
@@ -249,10 +249,8 @@ void Server::subscribe(const Caller& caller, Subscribe asked) {
     refuse({false, "The port has its limit of " + std::to_string(kMostPeers) + " subscribers."});
     return;
   }
-  try {
-    asked.request.wish = within_reason(asked.request.wish.get());
-  } catch (const NetError& refusal) {
-    refuse({true, refusal.what()});
+  if (const auto refusal = untrusted::limit_wish(asked.request.wish)) {
+    refuse({true, *refusal});
     return;
   }
   const std::uint64_t token = new_unit_id();
@@ -270,10 +268,8 @@ void Server::converse(Sessions::iterator session, Message message) {
   }
   if (const auto* ping = std::get_if<Ping>(&message)) own.channel.tell(Pong{ping->asked, now()});
   if (auto* request = std::get_if<Request>(&message)) {
-    try {
-      request->wish = within_reason(request->wish.get());
-    } catch (const NetError& refusal) {
-      drop(session, {true, refusal.what()});
+    if (const auto refusal = untrusted::limit_wish(request->wish)) {
+      drop(session, {true, *refusal});
       return;
     }
     if (!own.subscriber) own.request = std::move(*request);

@@ -3,10 +3,9 @@
 #include "plugins/jitnet/wire/caps_codec.hpp"
 
 #include <algorithm>
-#include <atomic>
-
 #include <vector>
 
+#include "gst/runtime/stream/untrusted_caps.hpp"
 #include "plugins/jitnet/wire/codec.hpp"
 
 namespace jit::net {
@@ -15,8 +14,6 @@ namespace {
 constexpr std::size_t kMostStructures = 256;
 constexpr std::size_t kMostFields = 256;
 constexpr std::size_t kMostValues = 1024;
-constexpr int kDeepest = 2;
-constexpr std::size_t kMostNewNames = 20'000;
 
 enum class Tag : std::uint8_t {
   kInt = 1,
@@ -63,7 +60,8 @@ bool write_values(Writer& out, const GValue* values, int depth) {
     // A list that mixes numbers and ranges is narrowed to the first kind.
     if (i == 0 || G_VALUE_TYPE(each) == G_VALUE_TYPE(kept[0])) kept.push_back(each);
   }
-  if (depth == kDeepest || kept.size() > kMostValues || (!list && kept.size() < count))
+  if (depth == untrusted::kMaxListDepth || kept.size() > kMostValues ||
+      (!list && kept.size() < count))
     return false;
   put(out, list ? Tag::kList : Tag::kArray, static_cast<std::uint16_t>(kept.size()));
   return std::ranges::all_of(kept,
@@ -133,11 +131,10 @@ std::string encode_structure(const GstStructure* structure) {
   return head.bytes() + fields;
 }
 
-std::pair<gint, gint> read_fraction(Reader& in) {
-  const auto numerator = in.get<gint>();
-  const auto denominator = in.get<gint>();
-  Reader::require(numerator > G_MININT && denominator > 0, "a bad fraction");
-  return {numerator, denominator};
+untrusted::Fraction read_fraction(Reader& in) {
+  const untrusted::Fraction value{in.get<gint>(), in.get<gint>()};
+  Reader::require(untrusted::is_fraction(value), "a bad fraction");
+  return value;
 }
 
 void read_range(Reader& in, Tag tag, GValue* value) {
@@ -146,7 +143,7 @@ void read_range(Reader& in, Tag tag, GValue* value) {
     const auto least = in.get<gint>();
     const auto most = in.get<gint>();
     const auto step = in.get<gint>();
-    Reader::require(least < most && step > 0 && least % step == 0 && most % step == 0, kBadRange);
+    Reader::require(untrusted::is_int_range(least, most, step), kBadRange);
     gst_value_set_int_range_step(g_value_init(value, GST_TYPE_INT_RANGE), least, most, step);
   } else if (tag == Tag::kDoubleRange) {
     const auto least = in.get<double>();
@@ -156,7 +153,7 @@ void read_range(Reader& in, Tag tag, GValue* value) {
   } else {
     const auto [a, b] = read_fraction(in);
     const auto [c, d] = read_fraction(in);
-    Reader::require(gint64{a} * d < gint64{c} * b, kBadRange);
+    Reader::require(untrusted::is_fraction_range({a, b}, {c, d}), kBadRange);
     gst_value_set_fraction_range_full(g_value_init(value, GST_TYPE_FRACTION_RANGE), a, b, c, d);
   }
 }
@@ -225,7 +222,8 @@ std::string read_value(Reader& in, GValue* value, int depth) {
     return shape;
   }
   const auto count = in.get<std::uint16_t>();
-  Reader::require(depth < kDeepest && count <= kMostValues, "a list that is too long or too deep");
+  Reader::require(depth < untrusted::kMaxListDepth && count <= kMostValues,
+                  "a list that is too long or too deep");
   Reader::require(count > 0 || tag == Tag::kArray, "an empty list");
   g_value_init(value, tag == Tag::kList ? GST_TYPE_LIST : GST_TYPE_ARRAY);
   std::string common;
@@ -241,14 +239,7 @@ std::string read_value(Reader& in, GValue* value, int depth) {
 
 StructurePtr read_structure(Reader& in) {
   const auto name = in.get<std::string_view>();
-  Reader::require(!name.empty() && g_ascii_isalpha(name[0]) &&
-                      std::ranges::all_of(name,
-                                          [](char each) {
-                                            return g_ascii_isalnum(each) ||
-                                                   std::string_view("/-_.:+").find(each) !=
-                                                       std::string_view::npos;
-                                          }),
-                  "a bad media type");
+  Reader::require(untrusted::is_media_type(name), "a bad media type");
   StructurePtr structure(gst_structure_new_empty(intern_name(name)));
   const auto count = in.get<std::uint16_t>();
   Reader::require(count <= kMostFields, "caps with too many fields");
@@ -264,12 +255,11 @@ StructurePtr read_structure(Reader& in) {
 }  // namespace
 
 const char* intern_name(std::string_view name) {
-  static std::atomic<std::size_t> new_names = 0;
   const std::string text(name);
   Reader::require(is_valid_name(text), "a bad name");
-  Reader::require(g_quark_try_string(text.c_str()) != 0 || ++new_names <= kMostNewNames,
-                  "one new name too many");
-  return g_intern_string(text.c_str());
+  const char* interned = untrusted::intern(text);
+  Reader::require(interned != nullptr, "one new name too many");
+  return interned;
 }
 
 std::string encode_caps(const GstCaps* caps) {

@@ -19,8 +19,7 @@ std::string encode_caps(const GstCaps* caps);
 /// Throws Nonsense.
 CapsPtr decode_caps(std::string_view bytes);
 
-/// Checks a peer's name for a structure or a field. GLib keeps each for ever, so a process takes
-/// only so many new ones. Throws Nonsense.
+/// See untrusted::intern(). Throws Nonsense.
 const char* intern_name(std::string_view name);
 
 }  // namespace jit::net

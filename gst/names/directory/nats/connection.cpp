@@ -7,6 +7,7 @@
 
 #include <cerrno>
 #include <cstdlib>
+#include <nlohmann/json.hpp>
 #include <span>
 
 #include "gst/base/text.hpp"
@@ -24,13 +25,9 @@ constexpr int kUnansweredPings = 2;
 constexpr std::chrono::milliseconds kConnectTime{30'000};
 
 // libnats pastes credentials into JSON as they are.
-std::string for_json(const std::string& text) {
-  std::string escaped;
-  for (const char each : text) {
-    if (each == '"' || each == '\\') escaped += '\\';
-    escaped += each;
-  }
-  return escaped;
+std::string json_escaped(const std::string& text) {
+  const std::string quoted = nlohmann::json(valid_utf8(text)).dump();
+  return quoted.substr(1, quoted.size() - 2);
 }
 
 void require(natsStatus status, const std::string& what = "The NATS client") {
@@ -39,10 +36,10 @@ void require(natsStatus status, const std::string& what = "The NATS client") {
 
 void set_credentials(natsOptions* options, const Url& url) {
   if (!url.user.empty()) {
-    require(natsOptions_SetUserInfo(options, for_json(url.user).c_str(),
-                                    for_json(url.password).c_str()));
+    require(natsOptions_SetUserInfo(options, json_escaped(url.user).c_str(),
+                                    json_escaped(url.password).c_str()));
   }
-  if (!url.token.empty()) require(natsOptions_SetToken(options, for_json(url.token).c_str()));
+  if (!url.token.empty()) require(natsOptions_SetToken(options, json_escaped(url.token).c_str()));
   if (!url.creds.empty())
     require(natsOptions_SetUserCredentialsFromFiles(options, url.creds.c_str(), nullptr));
 }

@@ -6,7 +6,9 @@
 
 #include <algorithm>
 #include <map>
+#include <span>
 #include <string_view>
+#include <utility>
 
 #include "gst/base/handles.hpp"
 #include "gst/names/address.hpp"
@@ -28,14 +30,10 @@ std::string without_scheme(const std::string& text) {
   return text;
 }
 
-std::vector<std::string> split(const std::string& text, const char* separator, int most = -1) {
-  const std::unique_ptr<gchar*, Releaser<g_strfreev>> parts(
-      g_strsplit(text.c_str(), separator, most));
-  return {parts.get(), parts.get() + g_strv_length(parts.get())};
-}
-
-std::string decoded(const std::string& text) {
-  const StringPtr plain(g_uri_unescape_string(text.c_str(), nullptr));
+// Takes what GLib has decoded, which is null if it could not. g_uri_split() cannot read the whole
+// URL, since that may list several servers and have a # in its password.
+std::string checked(gchar* decoded) {
+  const StringPtr plain(decoded);
   if (!plain) refuse("has a % that starts no escape. Write %25 for it");
   if (std::ranges::any_of(std::string_view(plain.get()),
                           [](char each) { return g_ascii_iscntrl(each); }))
@@ -49,28 +47,33 @@ void read_credentials(const std::string& text, Url& url) {
         "must give its credentials once, before the first server. In them, write %40 for @, %2C "
         "for a comma, %2F for / and %3F for ?. In a path, write %40 for @");
   }
-  const std::vector<std::string> parts = split(text, ":", 2);
-  if (parts.empty() || parts.front().empty() || parts.back().empty())
+  if (text.empty() || text.starts_with(':') || text.find(':') == text.size() - 1)
     refuse("needs USER:PASSWORD or a token before its @");
-  if (parts.size() == 1) {
-    url.token = decoded(text);
-  } else {
-    url.user = decoded(parts[0]);
-    url.password = decoded(parts[1]);
-  }
+  const auto decoded = [](const std::string& part) {
+    return checked(g_uri_unescape_string(part.c_str(), nullptr));
+  };
+  const std::size_t colon = text.find(':');
+  (colon == std::string::npos ? url.token : url.user) = decoded(text.substr(0, colon));
+  if (colon != std::string::npos) url.password = decoded(text.substr(colon + 1));
 }
 
 void read_options(const std::string& text, Url& url) {
   const std::map<std::string, std::string*> paths{
       {"creds", &url.creds}, {"ca", &url.ca}, {"cert", &url.cert}, {"key", &url.key}};
-  for (const std::string& option : split(text, "&")) {
-    const std::vector<std::string> parts = split(option, "=", 2);
-    if (parts.size() != 2 || !paths.contains(parts[0]) || parts[1].empty())
-      refuse("has an option other than creds=PATH, ca=PATH, cert=PATH and key=PATH");
-    std::string& path = *paths.at(parts[0]);
-    if (!path.empty()) refuse("has the option " + parts[0] + " twice");
-    path = decoded(parts[1]);
+  constexpr const char* kOthers =
+      "has an option other than creds=PATH, ca=PATH, cert=PATH and key=PATH";
+  GUriParamsIter options;
+  g_uri_params_iter_init(&options, text.c_str(), -1, "&", G_URI_PARAMS_NONE);
+  GError* error = nullptr;
+  for (gchar *name = nullptr, *value = nullptr;
+       g_uri_params_iter_next(&options, &name, &value, &error);) {
+    const auto path = paths.find(StringPtr(name).get());
+    const std::string given = checked(value);
+    if (path == paths.end() || given.empty()) refuse(kOthers);
+    if (!std::exchange(*path->second, given).empty())
+      refuse("has the option " + path->first + " twice");
   }
+  if (ErrorPtr(error) != nullptr) refuse(kOthers + std::string(". In a path, write %25 for %"));
   if (url.cert.empty() != url.key.empty()) refuse("needs both cert and key, or neither");
   if (!url.creds.empty() && !(url.user.empty() && url.token.empty()))
     refuse("has creds as well as a password or a token");
@@ -105,9 +108,10 @@ Url Url::parse(const std::string& text) {
     rest.erase(at);
   }
   url.needs_tls = text.starts_with("tls://") || !url.ca.empty() || !url.cert.empty();
-  for (const std::string& server : split(rest, ",")) {
+  const std::unique_ptr<gchar*, Releaser<g_strfreev>> servers(g_strsplit(rest.c_str(), ",", -1));
+  for (const std::string_view server : std::span(servers.get(), g_strv_length(servers.get()))) {
     url.needs_tls |= server.starts_with("tls://");
-    url.servers.push_back(Server::parse(server));
+    url.servers.push_back(Server::parse(std::string(server)));
   }
   if (url.servers.empty() || url.servers.size() > kMostServers)
     refuse("needs 1 to " + std::to_string(kMostServers) + " servers");

@@ -1,21 +1,30 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 
-#include "gst/runtime/stream/caps_text.hpp"
+#include "gst/runtime/stream/untrusted_caps.hpp"
 
 #include <gst/video/video.h>
 
 #include <algorithm>
+#include <atomic>
 #include <charconv>
 #include <map>
 #include <optional>
 #include <string_view>
 
-namespace jit {
+namespace jit::untrusted {
 namespace {
 
 using namespace std::string_view_literals;
 
-constexpr int kDeepestList = 2;
+constexpr std::size_t kMaxNewNames = 20'000;
+// A picture of that size with four bytes a pixel is as large as a link's frame may be.
+constexpr const char* kWishLimits =
+    "limits, width=[1,8192], height=[1,8192], framerate=[0/1,1000/1], "
+    "pixel-aspect-ratio=[1/4,4/1], rate=[1,768000], channels=[1,64]";
+
+bool is_word_character(char each) {
+  return g_ascii_isalnum(each) || "_-+/:."sv.find(each) != std::string_view::npos;
+}
 
 // G_TYPE_INVALID unless it is a usual one.
 GType type_named(std::string_view name) {
@@ -53,12 +62,12 @@ std::optional<int> whole_number(std::string_view text) {
   return number;
 }
 
-std::optional<double> ratio(std::string_view text) {
+std::optional<Fraction> ratio(std::string_view text) {
   const std::size_t slash = text.find('/');
   const auto above = whole_number(text.substr(0, slash));
   const auto below = slash == std::string_view::npos ? 1 : whole_number(text.substr(slash + 1));
-  if (!above || !below || *below <= 0) return std::nullopt;
-  return 1.0 * *above / *below;
+  if (!above || !below || !is_fraction({*above, *below})) return std::nullopt;
+  return Fraction{*above, *below};
 }
 
 bool matches(const char* pattern, std::string_view text) {
@@ -89,7 +98,7 @@ bool is_plain_value(GType type, std::string_view text) {
 // loads plugins for types that it does not know. So it gets only what passes this.
 class CapsChecker {
  public:
-  explicit CapsChecker(std::string_view text) : rest_(text) { advance(0); }
+  CapsChecker(std::string_view text, Author author) : rest_(text), author_(author) { advance(0); }
 
   bool caps() {
     while (structure()) {
@@ -102,12 +111,16 @@ class CapsChecker {
  private:
   bool structure() {
     const std::string_view name = word();
-    if (name.empty() || !g_ascii_isalpha(name[0])) return false;
+    if (!is_media_type(name) || !takes_name(name)) return false;
     if (rest_.starts_with('(') && (name.end() != rest_.begin() || !features())) return false;
     while (take(',')) {
-      if (word().empty() || !take('=') || !value(G_TYPE_INVALID, 0)) return false;
+      if (!takes_name(word()) || !take('=') || !value(G_TYPE_INVALID, 0)) return false;
     }
     return true;
+  }
+
+  [[nodiscard]] bool takes_name(std::string_view name) const {
+    return !name.empty() && (author_ == Author::kUser || intern(std::string(name)) != nullptr);
   }
 
   bool features() {
@@ -120,7 +133,7 @@ class CapsChecker {
     return true;
   }
 
-  // NOLINTNEXTLINE(misc-no-recursion): no deeper than kDeepestList.
+  // NOLINTNEXTLINE(misc-no-recursion): no deeper than kMaxListDepth.
   bool value(GType type, int depth) {
     if (take('(')) {
       type = type_named(word());
@@ -130,7 +143,7 @@ class CapsChecker {
     if (rest_.starts_with('"')) return quoted(type);
     const bool is_list = take('{');
     if (!is_list && !take('<')) return is_plain_value(type, word());
-    if (depth == kDeepestList) return false;
+    if (depth == kMaxListDepth) return false;
     if (!is_list && take('>')) return true;
     while (value(type, depth + 1)) {
       if (!take(',')) return take(is_list ? '}' : '>');
@@ -146,14 +159,15 @@ class CapsChecker {
              g_ascii_strtod(least.c_str(), nullptr) < g_ascii_strtod(most.c_str(), nullptr) &&
              take(']');
     }
-    if (!ratio(least) || !(ratio(least) < ratio(most))) return false;
-    if (type == GST_TYPE_FRACTION) return take(']');
+    const std::optional<Fraction> low = ratio(least);
+    const std::optional<Fraction> high = ratio(most);
+    if (type == GST_TYPE_FRACTION)
+      return low && high && is_fraction_range(*low, *high) && take(']');
     const int step = take(',') ? whole_number(word()).value_or(0) : 1;
-    const auto is_on_step = [step](const std::optional<int>& end) {
-      return end && *end % step == 0;
-    };
-    return (type == G_TYPE_INVALID || type == G_TYPE_INT) && step > 0 &&
-           is_on_step(whole_number(least)) && is_on_step(whole_number(most)) && take(']');
+    const std::optional<int> min = whole_number(least);
+    const std::optional<int> max = whole_number(most);
+    return (type == G_TYPE_INVALID || type == G_TYPE_INT) && min && max &&
+           is_int_range(*min, *max, step) && take(']');
   }
 
   bool quoted(GType type) {
@@ -171,10 +185,7 @@ class CapsChecker {
   }
 
   std::string_view word() {
-    const auto* const end = std::ranges::find_if_not(rest_, [](char each) {
-      return g_ascii_isalnum(each) || "_-+/:."sv.find(each) != std::string_view::npos;
-    });
-    const std::string_view found(rest_.begin(), end);
+    const std::string_view found(rest_.begin(), std::ranges::find_if_not(rest_, is_word_character));
     advance(found.size());
     return found;
   }
@@ -190,13 +201,77 @@ class CapsChecker {
   }
 
   std::string_view rest_;
+  Author author_;
 };
+
+bool holds_range(const GValue* value) {
+  return GST_VALUE_HOLDS_INT_RANGE(value) || GST_VALUE_HOLDS_FRACTION_RANGE(value);
+}
+
+// Returns the field that is beyond its limits, if any.
+const char* narrow_to_limits(GstStructure* wished, const GstStructure* limits) {
+  for (gint i = 0; i < gst_structure_n_fields(limits); ++i) {
+    const char* field = gst_structure_nth_field_name(limits, i);
+    const GValue* value = gst_structure_get_value(wished, field);
+    const GValue* allowed = gst_structure_get_value(limits, field);
+    if (value == nullptr) continue;
+    GValue common = G_VALUE_INIT;
+    if (!gst_value_intersect(&common, value, allowed)) return field;
+    // Within a range, a consumer gets no more than the source has.
+    holds_range(value) ? g_value_unset(&common) : gst_structure_take_value(wished, field, &common);
+  }
+  return nullptr;
+}
 
 }  // namespace
 
-CapsPtr parse_caps_safely(const std::string& text) {
-  const bool is_safe = text.find('\0') == std::string::npos && CapsChecker(text).caps();
+bool is_media_type(std::string_view name) {
+  return !name.empty() && g_ascii_isalpha(name[0]) && std::ranges::all_of(name, is_word_character);
+}
+
+bool is_fraction(Fraction value) { return value.numerator > G_MININT && value.denominator > 0; }
+
+bool is_fraction_range(Fraction min, Fraction max) {
+  return gint64{min.numerator} * max.denominator < gint64{max.numerator} * min.denominator;
+}
+
+bool is_int_range(int min, int max, int step) {
+  return min < max && step > 0 && min % step == 0 && max % step == 0;
+}
+
+const char* intern(const std::string& name) {
+  static std::atomic<std::size_t> new_names = 0;
+  if (g_quark_try_string(name.c_str()) == 0 && ++new_names > kMaxNewNames) return nullptr;
+  return g_intern_string(name.c_str());
+}
+
+CapsPtr parse_caps(const std::string& text, Author author) {
+  const bool is_safe = text.find('\0') == std::string::npos && CapsChecker(text, author).caps();
   return CapsPtr(is_safe ? gst_caps_from_string(text.c_str()) : nullptr);
 }
 
-}  // namespace jit
+std::optional<std::string> limit_wish(CapsPtr& wish) {
+  if (gst_caps_get_size(wish.get()) == 0) return std::nullopt;
+  const StructurePtr limits(gst_structure_new_from_string(kWishLimits));
+  CapsPtr kept(gst_caps_new_empty());
+  std::string excess;
+  for (guint i = 0; i < gst_caps_get_size(wish.get()); ++i) {
+    StructurePtr each(gst_structure_copy(gst_caps_get_structure(wish.get(), i)));
+    // Other media may mean other things by these names.
+    const std::string type = gst_structure_get_name(each.get());
+    const bool limited =
+        type.starts_with("video/") || type.starts_with("image/") || type.starts_with("audio/");
+    if (const char* field = limited ? narrow_to_limits(each.get(), limits.get()) : nullptr) {
+      excess = field;
+    } else {
+      gst_caps_append_structure(kept.get(), each.release());
+    }
+  }
+  wish = std::move(kept);
+  if (!gst_caps_is_empty(wish.get())) return std::nullopt;
+  const StringPtr allowed(
+      gst_value_serialize(gst_structure_get_value(limits.get(), excess.c_str())));
+  return "The " + excess + " that is wished for is not within " + allowed.get() + ".";
+}
+
+}  // namespace jit::untrusted

@@ -7,8 +7,7 @@
 
 namespace jit::tool {
 
-/// A drawing within the page, whose style sheet gives the classes their looks. All `words` and
-/// `tip`s are plain text.
+/// A drawing. style() gives the classes their looks. All `words` and `tip`s are plain text.
 class Svg {
  public:
   struct Point {
@@ -24,9 +23,17 @@ class Svg {
   /// Leaves and arrives level, with an arrowhead.
   void arrow(Point from, Point to, const std::string& tip);
 
-  [[nodiscard]] std::string str() const { return svg_.str() + "</svg>\n"; }
+  /// For an HTML page that has style() in its style sheet.
+  [[nodiscard]] std::string for_page() const;
+  [[nodiscard]] std::string as_file() const;
+  static std::string style();
 
  private:
+  [[nodiscard]] std::string element(const std::string& attributes,
+                                    const std::string& prologue) const;
+
+  Point size_;
+  std::string label_;
   std::ostringstream svg_;
 };
 
@@ -37,12 +44,13 @@ class Scale {
 
   [[nodiscard]] double pixel(double value) const;
   [[nodiscard]] std::vector<double> ticks() const;
-  static std::string label(double tick);
 
  private:
   double step_, end_, from_, to_;
 };
 
+/// With no more digits than it needs, as for a tick.
+std::string number_text(double value);
 /// The class of the nth colour.
 std::string colour(std::size_t number);
 /// An entry of a legend.

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 
-#include "gst/tool/page/svg.hpp"
+#include "gst/tool/svg.hpp"
 
 #include <algorithm>
 #include <array>
@@ -39,10 +39,47 @@ double round_step(double least) {
 
 }  // namespace
 
-Svg::Svg(double width, double height, const std::string& label) {
-  svg_ << std::fixed << std::setprecision(1) << "<svg role='img' aria-label='" << xml_escaped(label)
-       << "' viewBox='0 0 " << width << ' ' << height << "' style='max-width:" << width
-       << "px;min-width:" << width * kLeastZoom << "px'>\n";
+Svg::Svg(double width, double height, const std::string& label)
+    : size_{width, height}, label_(xml_escaped(label)) {
+  svg_ << std::fixed << std::setprecision(1);
+}
+
+std::string Svg::style() {
+  return R"(svg { display: block; font-size: 12px; fill: currentColor }
+svg text { pointer-events: none }
+.middle { text-anchor: middle } .end { text-anchor: end }
+.strong { font-weight: 600 } .small { font-size: 10px }
+.faint { color: #626c79 } .bad { color: #c0281e } .warning { color: #a35200 }
+.element { fill: #f5f7fa; stroke: #aab3bf }
+.element.bottleneck { fill: #fdeceb; stroke: #c0281e; stroke-width: 2 }
+.link { color: #7c8794 } .link path { fill: none; stroke: currentColor; stroke-width: 2 }
+.grid { stroke: #000; stroke-opacity: 0.12 }
+.curve { fill: none; stroke: currentColor; stroke-width: 2.5; stroke-linecap: round;
+         stroke-linejoin: round }
+.dashed { stroke-dasharray: 7 6 } .dot { stroke-width: 7; stroke-dasharray: none }
+.wide { stroke-width: 5 } .wide.dot { stroke-width: 11 } .mark { stroke: #222 }
+.paper { fill: #fff } .idling { fill: #e4f3e1 } .working { fill: #fdf1cf }
+.overload { fill: #fbe1de }
+.c0 { color: #1b5fa8 } .c1 { color: #e07b00 } .c2 { color: #1d9468 } .c3 { color: #b1479b }
+.c4 { color: #4fb0e0 } .c5 { color: #7a5230 } .c6 { color: #b5a000 } .c7 { color: #4b5563 }
+)";
+}
+
+std::string Svg::element(const std::string& attributes, const std::string& prologue) const {
+  return "<svg role='img' aria-label='" + label_ + "' viewBox='0 0 " + number_text(size_.x) + ' ' +
+         number_text(size_.y) + "' " + attributes + ">\n" + prologue + svg_.str() + "</svg>\n";
+}
+
+std::string Svg::for_page() const {
+  return element("style='max-width:" + number_text(size_.x) +
+                     "px;min-width:" + number_text(size_.x * kLeastZoom) + "px'",
+                 "");
+}
+
+std::string Svg::as_file() const {
+  return element("xmlns='http://www.w3.org/2000/svg' font-family='sans-serif' width='" +
+                     number_text(size_.x) + "' height='" + number_text(size_.y) + "'",
+                 "<style>\n" + style() + "</style>\n");
 }
 
 void Svg::text(Point at, const std::string& words, const std::string& classes) {
@@ -88,8 +125,8 @@ std::vector<double> Scale::ticks() const {
   return values;
 }
 
-std::string Scale::label(double tick) {
-  return (std::ostringstream() << std::setprecision(8) << tick).str();
+std::string number_text(double value) {
+  return (std::ostringstream() << std::setprecision(8) << value).str();
 }
 
 std::string colour(std::size_t number) { return "c" + std::to_string(number % kColours); }
