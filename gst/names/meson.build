@@ -1,16 +1,14 @@
 # The tool lists streams too, so this part needs no ZeroMQ. Whoever uses it links libgstjit too.
 directory_deps = [gst_dep, json_dep, nats_dep, threads_dep]
-nats_sources = ['directory/no_nats_directory.cpp']
+nats_sources = []
 if nats_dep.found()
   directory_deps += dependency('openssl', include_type: 'system')
   nats_sources = [
     'directory/nats/bucket.cpp',
     'directory/nats/client.cpp',
     'directory/nats/connection.cpp',
-    'directory/nats/registration.cpp',
+    'directory/nats/nats_directory.cpp',
     'directory/nats/url.cpp',
-    'directory/nats/watch.cpp',
-    'directory/nats_directory.cpp',
   ]
 endif
 directory_dep = declare_dependency(
@@ -20,10 +18,10 @@ directory_dep = declare_dependency(
     'directory/entry_files.cpp',
     'directory/entry_format.cpp',
     'directory/folder_directory.cpp',
-    'directory/folder_watch.cpp',
     'directory/private_folder.cpp',
     nats_sources,
     include_directories: root_inc,
+    cpp_args: '-DJIT_HAS_NATS=@0@'.format(nats_dep.found().to_int()),
     dependencies: directory_deps,
     pic: true,
   ),

@@ -5,7 +5,7 @@
 #include <stdexcept>
 
 #include "gst/names/keys.hpp"
-#include "gst/tool/commands.hpp"
+#include "gst/tool/options.hpp"
 
 namespace jit::tool {
 namespace {

@@ -3,9 +3,9 @@
 #include "gst/tool/launch.hpp"
 
 #include <algorithm>
+#include <csignal>
 #include <stdexcept>
 #include <utility>
-
 #include "gst/base/clock.hpp"
 #include "gst/base/guard.hpp"
 #include "gst/runtime/graph/stock_elements.hpp"
@@ -74,6 +74,16 @@ std::string explain_error(GstMessage* message) {
   const std::string_view lines = detail ? detail.get() : "";
   if (const auto end = lines.find('\n'); end != std::string_view::npos) text += lines.substr(end);
   return text;
+}
+
+constexpr int kDeathBySignal = 128;
+
+std::atomic<bool> interrupted = false;
+std::atomic<int> exit_code = 0;
+
+extern "C" void note_interruption(int signal) {
+  exit_code = kDeathBySignal + signal;
+  interrupted = true;
 }
 
 }  // namespace
@@ -212,5 +222,17 @@ ObjectPtr<GstPad> input_behind(GstPad* output) {
       GST_PAD(gst_proxy_pad_get_internal(GST_PROXY_PAD(peer.get()))));
   return input_behind(other_side.get());
 }
+
+const std::atomic<bool>& catch_interruptions() {
+  // NOLINTBEGIN(cert-err33-c): these fail only for a signal that does not exist.
+  std::signal(SIGINT, note_interruption);
+  std::signal(SIGTERM, note_interruption);
+  // What nohup has turned off stays off.
+  if (std::signal(SIGHUP, note_interruption) == SIG_IGN) std::signal(SIGHUP, SIG_IGN);
+  // NOLINTEND(cert-err33-c)
+  return interrupted;
+}
+
+int interruption_code() { return exit_code; }
 
 }  // namespace jit::tool

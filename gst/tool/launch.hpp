@@ -2,14 +2,12 @@
 #pragma once
 
 #include <gst/gst.h>
-
 #include <atomic>
 #include <cstdint>
 #include <exception>
 #include <functional>
 #include <string>
 #include <vector>
-
 #include "gst/base/handles.hpp"
 #include "gst/base/thread.hpp"
 #include "gst/core/time.hpp"
@@ -79,5 +77,11 @@ class Launch {
 bool is_a(GstElement* element, std::string_view factory);
 /// The input pad that `output` feeds, seen through plain bins. Null if there is none.
 ObjectPtr<GstPad> input_behind(GstPad* output);
+
+/// From now on, Ctrl-C, SIGTERM and a closed terminal only set the flag that this returns, so that
+/// what was measured can be kept.
+const std::atomic<bool>& catch_interruptions();
+/// 0 if there has been none, and else the code by which a shell reports a death by that signal.
+int interruption_code();
 
 }  // namespace jit::tool

@@ -9,8 +9,8 @@
 #include "gst/base/handles.hpp"
 #include "gst/base/text.hpp"
 #include "gst/names/directory/directory.hpp"
-#include "gst/tool/commands.hpp"
 #include "gst/tool/json.hpp"
+#include "gst/tool/options.hpp"
 
 namespace jit::tool {
 namespace {

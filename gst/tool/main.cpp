@@ -11,7 +11,7 @@
 #include <iostream>
 #include <string>
 
-#include "gst/tool/commands.hpp"
+#include "gst/tool/options.hpp"
 
 namespace jit::tool {
 namespace {

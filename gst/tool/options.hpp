@@ -6,7 +6,6 @@
 #include <stdexcept>
 #include <string>
 #include <vector>
-
 #include "gst/core/time.hpp"
 
 namespace jit::tool {
@@ -38,5 +37,19 @@ class Options {
   std::map<std::string, std::string> values_;
   Words operands_;
 };
+
+struct Command {
+  const char* name;
+  const char* usage;
+  /// Returns the exit code. If a pipeline fails, it reports what was measured and then throws.
+  int (*run)(const Words& words);
+};
+
+extern const Command kTop;
+extern const Command kReport;
+extern const Command kSweep;
+extern const Command kTypes;
+extern const Command kLs;
+extern const Command kKeygen;
 
 }  // namespace jit::tool

@@ -8,13 +8,12 @@
 #include "gst/base/text_file.hpp"
 #include "gst/core/analysis/chrome_format.hpp"
 #include "gst/core/analysis/figures.hpp"
-#include "gst/tool/commands.hpp"
-#include "gst/tool/interruption.hpp"
+#include "gst/tool/launch.hpp"
+#include "gst/tool/options.hpp"
 #include "gst/tool/page/page.hpp"
-#include "gst/tool/trace_json.hpp"
-#include "gst/tool/trace_text.hpp"
+#include "gst/tool/trace_output.hpp"
 #include "gst/tool/traced_run.hpp"
-#include "gst/tracer/files.hpp"
+#include "gst/tracer/output.hpp"
 
 namespace jit::tool {
 namespace {
@@ -56,7 +55,7 @@ void check_files(const Request& request) {
       throw UsageError(*output + " is named twice, and would be overwritten.");
     taken.push_back(*output);
   }
-  if (request.page) try_saving("The page", *request.page);
+  if (request.page) trace::try_saving("The page", *request.page);
 }
 
 Request parse_request(const Words& words) {
@@ -90,7 +89,7 @@ trace::Trace load_trace(const std::string& path) try {
 
 void publish(const Request& request, const std::vector<trace::Trace>& traces,
              const std::vector<std::string>& titles) {
-  if (request.page) save("The page", *request.page, to_html(traces, titles));
+  if (request.page) trace::save("The page", *request.page, to_html(traces, titles));
   if (request.json) {
     print(report_json(traces));
     return;

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "gst/tool/clip.hpp"
+#include "gst/tool/replay.hpp"
 
 namespace jit::tool {
 

@@ -3,13 +3,11 @@
 #include <algorithm>
 #include <iostream>
 
-#include "gst/tool/commands.hpp"
-#include "gst/tool/interruption.hpp"
 #include "gst/tool/launch.hpp"
-#include "gst/tool/plot.hpp"
+#include "gst/tool/options.hpp"
 #include "gst/tool/sweep_report.hpp"
 #include "gst/tool/sweep_runner.hpp"
-#include "gst/tracer/files.hpp"
+#include "gst/tracer/output.hpp"
 
 namespace jit::tool {
 namespace {
@@ -76,13 +74,13 @@ void sweep_into(Report& report, const SweepSettings& options) {
 void publish(const Report& report, const SweepSettings& options) {
   std::cout << (options.json ? to_json(report) : to_table(report)) << std::flush;
   if (options.plot && !report.findings.steps.empty())
-    save("The plot", *options.plot, to_svg(report));
+    trace::save("The plot", *options.plot, to_svg(report));
   if (!std::cout) throw std::runtime_error("The report cannot be written.");
 }
 
 int run_sweep(const Words& words) {
   const SweepSettings options = parse_options(words);
-  if (options.plot) try_saving("The plot", *options.plot);
+  if (options.plot) trace::try_saving("The plot", *options.plot);
 
   Report report;
   report.pipeline = options.pipeline;

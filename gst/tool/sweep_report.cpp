@@ -2,11 +2,15 @@
 
 #include "gst/tool/sweep_report.hpp"
 
+#include <algorithm>
 #include <array>
+#include <cmath>
+#include <functional>
 #include <iomanip>
 #include <sstream>
-
+#include "gst/base/text.hpp"
 #include "gst/tool/json.hpp"
+#include "gst/tool/svg.hpp"
 
 namespace jit::tool {
 namespace {
@@ -45,6 +49,151 @@ Json step_json(const sweep::Step& step) {
   json["sinks"] = Json::array();
   for (const sweep::Reading& sink : step.sinks) json["sinks"].push_back(reading_json(sink));
   return json;
+}
+
+using sweep::Range;
+using sweep::Step;
+
+// The page, in pixels.
+constexpr double kWidth = 760;
+constexpr double kHeight = 630;
+constexpr double kLeft = 70;
+constexpr double kRight = 736;
+constexpr double kLine = 18;
+constexpr double kPanelHeight = 210;
+constexpr double kUpperPanel = 110;
+constexpr double kLowerPanel = 366;
+constexpr double kLegendEntry = 100;
+constexpr std::size_t kLongestTitle = 100;
+
+// Logarithmic, as rates and latencies span several orders of magnitude.
+class Axis {
+ public:
+  Axis(double least, double most, double from_pixel, double to_pixel)
+      : low_(std::max(least, kFloor) / kMargin),
+        high_(std::max(most, kFloor) * kMargin),
+        from_(from_pixel),
+        to_(to_pixel) {}
+
+  [[nodiscard]] double pixel(double value) const {
+    return std::lerp(from_, to_,
+                     std::log(std::clamp(value, low_, high_) / low_) / std::log(high_ / low_));
+  }
+
+  [[nodiscard]] std::vector<double> ticks() const {
+    const bool wide = high_ / low_ > kWideSpan;
+    std::vector<double> values;
+    for (auto power = std::lround(std::floor(std::log10(low_))); std::pow(kBase, power) <= high_;
+         ++power) {
+      for (const double digit : kDigits) {
+        const double value = digit * std::pow(kBase, power);
+        if (value >= low_ && value <= high_ && (digit == 1 || !wide)) values.push_back(value);
+      }
+    }
+    return values;
+  }
+
+ private:
+  static constexpr double kFloor = 0.001;
+  /// Leaves room for a tick even around a single value.
+  static constexpr double kMargin = 1.6;
+  static constexpr double kBase = 10;
+  static constexpr double kWideSpan = 2000;
+  static constexpr std::array kDigits{1.0, 2.0, 5.0};
+
+  double low_, high_, from_, to_;
+};
+
+struct Curve {
+  const char* name;
+  const char* classes;
+  std::function<double(const Step&)> value;
+};
+
+class Panels {
+ public:
+  Panels(Svg& svg, const sweep::Findings& findings)
+      : svg_(&svg),
+        findings_(&findings),
+        rates_(std::min(findings.steps.front().rate, findings.overload.value_or(kNone).from),
+               findings.steps.back().rate, kLeft, kRight) {}
+
+  /// The last curve is the main one. `mark` is drawn as a dashed line.
+  void draw(double top, const char* title, const std::vector<Curve>& curves,
+            std::optional<double> mark) {
+    std::vector<double> values;
+    for (const Step& step : findings_->steps) {
+      for (const Curve& curve : curves) values.push_back(curve.value(step));
+    }
+    // A queuing latency near zero would squeeze all that matters.
+    constexpr double kDepth = 10;
+    double least = std::ranges::max(values);
+    for (const Step& step : findings_->steps) least = std::min(least, curves.back().value(step));
+    const Axis axis(std::max(std::ranges::min(values), least / kDepth), std::ranges::max(values),
+                    top + kPanelHeight, top);
+
+    shade(top, findings_->idling, Range::kIdling);
+    shade(top, findings_->working, Range::kWorking);
+    shade(top, findings_->overload, Range::kOverload);
+    grid(top, axis);
+    if (mark) svg_->line({{kLeft, axis.pixel(*mark)}, {kRight, axis.pixel(*mark)}}, "mark dashed");
+    svg_->text({kLeft, top - kLine / 2}, title);
+    double legend = kRight;
+    for (const Curve& curve : curves) {
+      // The main curve often lies on another, which then shows around it.
+      trace(curve, axis, &curve == &curves.back() ? "curve " : "curve wide ");
+      if (curves.size() > 1)
+        svg_->text({legend, top - kLine / 2}, std::string("● ") + curve.name,
+                   std::string("end ") + curve.classes);
+      legend -= kLegendEntry;
+    }
+  }
+
+ private:
+  static constexpr sweep::Interval kNone{HUGE_VAL, {}};
+
+  void shade(double top, const std::optional<sweep::Interval>& rates, Range range) {
+    if (!rates) return;
+    // Only overload is sure to go on past the last step.
+    const double end = range == Range::kOverload ? HUGE_VAL : findings_->steps.back().rate;
+    const double left = rates_.pixel(rates->from);
+    svg_->box({left, top}, {rates_.pixel(rates->to.value_or(end)) - left, kPanelHeight},
+              name_of(range));
+  }
+
+  void grid(double top, const Axis& axis) {
+    const double bottom = top + kPanelHeight;
+    for (const double rate : rates_.ticks()) {
+      svg_->line({{rates_.pixel(rate), top}, {rates_.pixel(rate), bottom}}, "grid");
+      svg_->text({rates_.pixel(rate), bottom + kLine - 2}, number_text(rate), "middle");
+    }
+    for (const double value : axis.ticks()) {
+      svg_->line({{kLeft, axis.pixel(value)}, {kRight, axis.pixel(value)}}, "grid");
+      svg_->text({kLeft - 4, axis.pixel(value) + 4}, number_text(value), "end");
+    }
+  }
+
+  void trace(const Curve& curve, const Axis& axis, const std::string& classes) {
+    std::vector<Svg::Point> points;
+    for (const Step& step : findings_->steps) {
+      points.push_back({rates_.pixel(step.rate), axis.pixel(curve.value(step))});
+      svg_->line({points.back()}, classes + curve.classes);
+    }
+    svg_->line(points, classes + curve.classes);
+  }
+
+  Svg* svg_;
+  const sweep::Findings* findings_;
+  Axis rates_;
+};
+
+void draw_ranges_key(Svg& svg, double y) {
+  double x = kRight - 3 * kLegendEntry;
+  for (const Range range : {Range::kIdling, Range::kWorking, Range::kOverload}) {
+    svg.box({x + kLine, y - kLine * 2 / 3}, {kLine, kLine * 3 / 4}, name_of(range));
+    svg.text({x + 2 * kLine + 4, y}, name_of(range));
+    x += kLegendEntry;
+  }
 }
 
 }  // namespace
@@ -114,6 +263,31 @@ std::string to_json(const Report& report) {
   }
   for (const sweep::Step& step : findings.steps) json["steps"].push_back(step_json(step));
   return json_text(json);
+}
+
+std::string to_svg(const Report& report) {
+  const sweep::Findings& findings = report.findings;
+  Svg svg(kWidth, kHeight, "Throughput and latency over the input rate");
+  svg.box({0, 0}, {kWidth, kHeight}, "paper");
+  svg.text({kLine, kLine + 4}, shortened(report.pipeline, kLongestTitle), "faint");
+  svg.text({kLine, 2 * kLine + 8},
+           shortened("Peak throughput " + describe_peak(report), kLongestTitle));
+  svg.text({kLine, 3 * kLine + 8}, "Trough latency " + describe_trough(report));
+  if (!report.complete) svg.text({kRight, 3 * kLine + 8}, "The sweep was cut short", "end");
+  draw_ranges_key(svg, kUpperPanel - kLine / 2);
+  Panels panels(svg, findings);
+  panels.draw(kUpperPanel, "Throughput (fps)",
+              {{"throughput", "c0", [](const Step& step) { return step.overall.throughput; }}},
+              findings.peak_throughput);
+  const auto trough = findings.trough_latency;
+  panels.draw(
+      kLowerPanel, "Latency (ms)",
+      {{"queuing", "c1", [](const Step& step) { return in_ms(step.overall.queuing); }},
+       {"processing", "c3", [](const Step& step) { return in_ms(step.overall.processing); }},
+       {"overall", "c0", [](const Step& step) { return in_ms(step.overall.latency()); }}},
+      trough ? std::optional(in_ms(*trough)) : std::nullopt);
+  svg.text({(kLeft + kRight) / 2, kHeight - kLine}, "Input rate (fps)", "middle");
+  return svg.as_file();
 }
 
 }  // namespace jit::tool

@@ -3,7 +3,6 @@
 
 #include <string>
 #include <vector>
-
 #include "gst/core/analysis/figures.hpp"
 #include "gst/core/analysis/sweep.hpp"
 
@@ -30,5 +29,8 @@ const char* name_of(sweep::Range range);
 /// The peak throughput and the trough latency with their units, or why they are not known.
 std::string describe_peak(const Report& report);
 std::string describe_trough(const Report& report);
+
+/// An SVG of throughput and latency over the input rate. The report must have a step.
+std::string to_svg(const Report& report);
 
 }  // namespace jit::tool

@@ -13,7 +13,7 @@
 #include "gst/tool/frame_times.hpp"
 #include "gst/tool/launch.hpp"
 #include "gst/tool/measured_part.hpp"
-#include "gst/tool/replay_source.hpp"
+#include "gst/tool/replay.hpp"
 
 namespace jit::tool {
 namespace {

@@ -11,12 +11,11 @@
 #include <utility>
 
 #include "gst/core/analysis/figures.hpp"
-#include "gst/tool/commands.hpp"
-#include "gst/tool/interruption.hpp"
-#include "gst/tool/trace_json.hpp"
-#include "gst/tool/trace_text.hpp"
+#include "gst/tool/launch.hpp"
+#include "gst/tool/options.hpp"
+#include "gst/tool/trace_output.hpp"
 #include "gst/tool/traced_run.hpp"
-#include "gst/tracer/table.hpp"
+#include "gst/tracer/output.hpp"
 
 namespace jit::tool {
 namespace {

@@ -9,9 +9,8 @@
 
 #include "gst/base/clock.hpp"
 #include "gst/core/analysis/chrome_format.hpp"
-#include "gst/tool/interruption.hpp"
 #include "gst/tool/launch.hpp"
-#include "gst/tracer/files.hpp"
+#include "gst/tracer/output.hpp"
 #include "gst/tracer/tracing.hpp"
 
 namespace jit::tool {
@@ -75,7 +74,7 @@ RunSettings::RunSettings(const Options& options)
 TracedRun run_traced(const std::string& description, const RunSettings& settings,
                      const std::optional<Watcher>& watcher) {
   static bool first = true;
-  if (settings.trace_file) try_saving("The trace", *settings.trace_file);
+  if (settings.trace_file) trace::try_saving("The trace", *settings.trace_file);
   trace::start();
   Launch launch(description, catch_interruptions(), {}, Launch::Manner::kAsWritten);
   const Names names = std::exchange(first, false) ? Names() : fresh_names(launch, description);
@@ -98,7 +97,7 @@ TracedRun run_traced(const std::string& description, const RunSettings& settings
   if (run.trace.nodes.empty() && interruption_code() == 0)
     throw std::runtime_error(run.failure.value_or("No buffer has passed through the pipeline."));
   if (settings.trace_file && !run.trace.nodes.empty())
-    save("The trace", *settings.trace_file, trace::to_chrome_format(run.trace));
+    trace::save("The trace", *settings.trace_file, trace::to_chrome_format(run.trace));
   return run;
 }
 

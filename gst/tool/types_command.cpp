@@ -6,8 +6,8 @@
 #include "gst/runtime/broker/negotiator.hpp"
 #include "gst/runtime/broker/routing.hpp"
 #include "gst/runtime/graph/description.hpp"
-#include "gst/tool/commands.hpp"
 #include "gst/tool/json.hpp"
+#include "gst/tool/options.hpp"
 
 namespace jit::tool {
 namespace {

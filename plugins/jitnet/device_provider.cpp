@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 
-#include "plugins/jitnet/device_provider.hpp"
+#include "plugins/jitnet/elements.hpp"
 
 #include <algorithm>
 #include <array>

@@ -8,4 +8,7 @@ namespace jit::net {
 bool register_brokersink(GstPlugin* plugin);
 bool register_brokersrc(GstPlugin* plugin);
 
+/// Registers `jitdeviceprovider`, which shows a directory's streams as devices.
+bool register_device_provider(GstPlugin* plugin);
+
 }  // namespace jit::net

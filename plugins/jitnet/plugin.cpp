@@ -2,7 +2,6 @@
 
 #include <gst/gst.h>
 
-#include "plugins/jitnet/device_provider.hpp"
 #include "plugins/jitnet/elements.hpp"
 
 namespace {

@@ -16,8 +16,7 @@
 #include "gst/base/handles.hpp"
 #include "gst/base/thread.hpp"
 #include "gst/core/analysis/chrome_format.hpp"
-#include "gst/tracer/files.hpp"
-#include "gst/tracer/table.hpp"
+#include "gst/tracer/output.hpp"
 #include "gst/tracer/tracing.hpp"
 
 namespace jit {

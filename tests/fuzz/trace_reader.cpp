@@ -7,8 +7,7 @@
 #include "gst/core/analysis/chrome_format.hpp"
 #include "gst/core/analysis/recording.hpp"
 #include "gst/tool/page/page.hpp"
-#include "gst/tool/trace_json.hpp"
-#include "gst/tool/trace_text.hpp"
+#include "gst/tool/trace_output.hpp"
 #include "tests/fuzz/reader.hpp"
 
 namespace jit::fuzz {

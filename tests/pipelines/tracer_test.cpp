@@ -12,7 +12,7 @@
 #include "gst/core/analysis/advice.hpp"
 #include "gst/core/analysis/figures.hpp"
 #include "gst/core/analysis/findings.hpp"
-#include "gst/tracer/table.hpp"
+#include "gst/tracer/output.hpp"
 #include "gst/tracer/tracing.hpp"
 #include "tests/support/check.hpp"
 #include "tests/support/virtual_time.hpp"

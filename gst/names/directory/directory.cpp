@@ -4,8 +4,7 @@
 
 #include <glib.h>
 
-#include "gst/names/directory/folder_directory.hpp"
-#include "gst/names/directory/nats_directory.hpp"
+#include "gst/names/directory/backend.hpp"
 
 namespace jit::net {
 
@@ -17,7 +16,9 @@ std::shared_ptr<Directory> Directory::open(const std::string& where, const std::
     // To ignore it would suggest a protection that is not there.
     if (!group.empty())
       throw NetError("A group applies only to a folder. NATS has credentials of its own.");
-    return open_nats_directory(place);
+    if constexpr (JIT_HAS_NATS == 1) return nats::open_directory(place);
+    throw NetError(
+        "This gst-jit was built without NATS. Install libnats, and build with -Dnats=enabled.");
   }
   // It is not shown, as it may be a mistyped URL with a password.
   throw NetError(std::string(where.empty() ? "GST_JIT_DIRECTORY" : "The directory") +

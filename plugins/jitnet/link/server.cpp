@@ -11,7 +11,7 @@
 #include "gst/base/guard.hpp"
 #include "gst/runtime/stream/control_events.hpp"
 #include "gst/runtime/stream/untrusted_caps.hpp"
-#include "plugins/jitnet/link/socket_files.hpp"
+#include "plugins/jitnet/link/local_socket.hpp"
 #include "plugins/jitnet/wire/codec.hpp"
 
 namespace jit::net {
@@ -19,9 +19,9 @@ namespace {
 
 constexpr Duration kReviewInterval = 100ms;
 // A peer that floods must not keep the others from being reviewed.
-constexpr int kMostAtOnce = 256;
+constexpr int kMaxMessagesAtOnce = 256;
 // A ListeningSocket has up to five, and AccessControl three.
-constexpr int kDescriptors = 8;
+constexpr int kServerDescriptors = 8;
 
 struct Registry {
   std::mutex mutex;
@@ -37,7 +37,7 @@ Registry& registry() {
 
 // It needs the registry's lock.
 std::unique_ptr<Server> make_server(const std::string& endpoint, const Access& access) {
-  const DescriptorClaim claim = DescriptorClaim::require(kDescriptors);
+  const DescriptorClaim claim = DescriptorClaim::require(kServerDescriptors);
   std::shared_ptr<AccessControl> access_control = registry().access_control.lock();
   if (!access_control)
     registry().access_control = access_control = std::make_shared<AccessControl>();
@@ -168,8 +168,8 @@ void Server::run(const std::stop_token& stop) {
 bool Server::serve() {
   for (const auto& [peer, cause] : listener_.take_refusals()) turn_away(peer, cause);
   int handled = 0;
-  for (Parts parts; handled < kMostAtOnce && !(parts = listener_.socket()->receive()).empty();
-       ++handled)
+  for (Parts parts;
+       handled < kMaxMessagesAtOnce && !(parts = listener_.socket()->receive()).empty(); ++handled)
     dispatch(parts);
   if (RealClock::now() >= next_review_) {
     // If this process has itself been stopped, its peers have not been silent.
@@ -179,7 +179,7 @@ bool Server::serve() {
     review();
     next_review_ = RealClock::now() + kReviewInterval;
   }
-  return handled < kMostAtOnce;
+  return handled < kMaxMessagesAtOnce;
 }
 
 void Server::dispatch(Parts& parts) {

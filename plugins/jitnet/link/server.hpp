@@ -8,12 +8,24 @@
 #include <optional>
 #include <set>
 #include <string>
-
-#include "gst/names/directory/stoppable_thread.hpp"
+#include "gst/names/threads.hpp"
 #include "plugins/jitnet/link/listening_socket.hpp"
-#include "plugins/jitnet/link/subscriber_channel.hpp"
+#include "plugins/jitnet/link/socket.hpp"
+#include "plugins/jitnet/wire/protocol.hpp"
 
 namespace jit::net {
+
+/// A publisher's way to one subscriber. There are two connections, so that control messages do not
+/// wait behind frames.
+struct SubscriberChannel {
+  std::shared_ptr<Socket> socket;
+  std::string peer;  ///< For people.
+  std::string control_id;
+  std::string data_id = {};
+
+  /// It may be lost.
+  void tell(const Message& message) const { socket->send(parts_of({control_id, encode(message)})); }
+};
 
 /// Listens at one endpoint for all streams of the process that share it. It admits subscribers,
 /// watches that they live, and hands their messages to their streams.

@@ -9,7 +9,7 @@
 #include <variant>
 
 #include "gst/names/directory/directory.hpp"
-#include "gst/names/directory/stoppable_thread.hpp"
+#include "gst/names/threads.hpp"
 #include "plugins/jitnet/link/session.hpp"
 #include "plugins/jitnet/link_settings.hpp"
 

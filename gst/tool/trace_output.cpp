@@ -1,10 +1,14 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 
-#include "gst/tool/trace_json.hpp"
+#include "gst/tool/trace_output.hpp"
 
+#include <iostream>
+#include <stdexcept>
+#include "gst/base/text.hpp"
 #include "gst/core/analysis/advice.hpp"
 #include "gst/core/analysis/figures.hpp"
 #include "gst/tool/json.hpp"
+#include "gst/tracer/output.hpp"
 
 namespace jit::tool {
 namespace {
@@ -102,6 +106,19 @@ std::string report_json(const std::vector<Trace>& runs) {
   Json json{{"version", kJsonVersion}, {"runs", Json::array()}};
   for (const Trace& run : runs) json["runs"].push_back(run_json(run));
   return json_text(json);
+}
+
+std::string describe_run(const trace::Trace& trace) {
+  const trace::Summary summary = summarize(trace);
+  std::string text;
+  for (const std::string& line : to_lines(trace, summary)) text += line + "\n";
+  for (const trace::Advice& advice : advise(trace, summary))
+    text += "\n" + printable(advice.text) + "\n";
+  return text;
+}
+
+void print(const std::string& text) {
+  if (!(std::cout << text << std::flush)) throw std::runtime_error("The output cannot be written.");
 }
 
 }  // namespace jit::tool

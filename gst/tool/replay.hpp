@@ -2,12 +2,12 @@
 #pragma once
 
 #include <gst/gst.h>
-
 #include <cstdint>
+#include <memory>
 #include <vector>
-
 #include "gst/base/handles.hpp"
 #include "gst/core/time.hpp"
+#include "gst/tool/frame_times.hpp"
 
 namespace jit::tool {
 
@@ -35,5 +35,11 @@ class Clip {
   std::size_t bytes_ = 0;
   bool closed_ = false;
 };
+
+/// A live source that sends each frame of a clip's loop when `times` says that it is due. It
+/// skips none: after being blocked it catches up. Its caps state the rate of `times` if
+/// `restate_rate` is set and downstream accepts that.
+ObjectPtr<GstElement> make_replay_source(std::shared_ptr<const Clip> clip,
+                                         std::shared_ptr<FrameTimes> times, bool restate_rate);
 
 }  // namespace jit::tool
