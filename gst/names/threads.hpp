@@ -6,6 +6,9 @@
 #include <string>
 #include <utility>
 
+#include <deque>
+#include <mutex>
+#include "gst/base/guard.hpp"
 #include "gst/base/thread.hpp"
 
 namespace jit::net {
@@ -34,6 +37,54 @@ class StoppableThread {
  private:
   std::stop_source stop_;
   ThreadPtr thread_;
+};
+
+/// Makes calls in their order on a spare thread, for a thread that others depend on: the calls run
+/// foreign code, such as a bus handler or a probe. Its lock is a leaf.
+class CallQueue {
+ public:
+  /// An exception is an error of `owner`, which may be null.
+  explicit CallQueue(GstElement* owner) : owner_(owner) {}
+  ~CallQueue() { finish(); }
+  CallQueue(const CallQueue&) = delete;
+  CallQueue& operator=(const CallQueue&) = delete;
+
+  /// From any thread, under any lock.
+  void post(std::function<void()> call) {
+    const std::scoped_lock lock(mutex_);
+    calls_.push_back(std::move(call));
+    background_.request();
+  }
+
+  /// Foreign code is blocking it. What a peer can send without end must then be dropped.
+  [[nodiscard]] bool is_full() const {
+    const std::scoped_lock lock(mutex_);
+    return calls_.size() >= kMaxCalls;
+  }
+
+  /// Waits for a call in progress, and makes the rest on this thread.
+  void finish() {
+    const std::scoped_lock running(running_);
+    while (const std::function<void()> call = next()) guarded(owner_, call);
+  }
+
+ private:
+  // 16 for each subscriber that a port can have.
+  static constexpr std::size_t kMaxCalls = 4096;
+
+  std::function<void()> next() {
+    const std::scoped_lock lock(mutex_);
+    if (calls_.empty()) return nullptr;
+    std::function<void()> call = std::move(calls_.front());
+    calls_.pop_front();
+    return call;
+  }
+
+  GstElement* owner_;
+  std::mutex running_;  ///< Held in each call.
+  mutable std::mutex mutex_;
+  std::deque<std::function<void()>> calls_;
+  BackgroundCall background_{[this] { finish(); }};
 };
 
 }  // namespace jit::net

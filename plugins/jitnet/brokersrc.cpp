@@ -13,22 +13,6 @@ namespace {
 
 GST_DEBUG_CATEGORY_STATIC(brokersrc_debug);
 
-class LinkHead : public PadHead {
- public:
-  LinkHead(Stage& stage, const Receiver& receiver) : PadHead(stage), receiver_(receiver) {}
-
-  void describe(GstStructure* fields) const override {
-    PadHead::describe(fields);
-    const std::optional<Duration> round_trip = receiver_.round_trip();
-    gst_structure_set(fields, "connected", G_TYPE_BOOLEAN,
-                      static_cast<gboolean>(round_trip.has_value()), nullptr);
-    set_field(fields, "round-trip", round_trip.value_or(0ns));
-  }
-
- private:
-  const Receiver& receiver_;
-};
-
 class BrokerSrc : public StageBin {
  public:
   static constexpr const char* kTypeName = "GstBrokerSrc";
@@ -61,10 +45,9 @@ class BrokerSrc : public StageBin {
         settings_(self),
         link_(adopt(
             GST_ELEMENT(g_object_new(ElementType<Receiver>::get(), "name", "jit-link", nullptr)))) {
-    receiver().assemble(self, parts().output());
+    receiver().assemble(self, parts().stage(), parts().output());
     mark_unnamed(link_.get());
     set_feeder(link_.get());
-    parts().set_head<LinkHead>(receiver());
   }
 
   bool before_state_change(GstStateChange transition) {

@@ -106,7 +106,8 @@ class Follower {
  private:
   // Applications ask for the devices as soon as the provider has started.
   void await_first_devices(Directory& directory) try {
-    const std::vector<Entry> entries = directory.list();
+    std::string outage;  // The watch tells of it.
+    const std::vector<Entry> entries = directory.list(&outage);
     std::unique_lock lock(mutex_);
     changed_.wait_for(lock, kStartTime, [&] {
       return std::ranges::all_of(
@@ -164,8 +165,10 @@ State& state_of(gpointer provider) { return *static_cast<Provider*>(provider)->s
 GList* probe(GstDeviceProvider* provider) try {
   const Place place = state_of(provider).current_place();
   GList* devices = nullptr;
-  for (const Entry& entry : Directory::open(place.directory, place.group)->list())
+  std::string outage;
+  for (const Entry& entry : Directory::open(place.directory, place.group)->list(&outage))
     devices = g_list_prepend(devices, make_device(entry, place));
+  if (!outage.empty()) GST_WARNING_OBJECT(provider, "%s", percent_escaped(outage).c_str());
   return g_list_reverse(devices);
 } catch (const std::exception& error) {
   GST_WARNING_OBJECT(provider, "%s", percent_escaped(error.what()).c_str());

@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "gst/base/log.hpp"
 #include "gst/names/address.hpp"
 #include "gst/runtime/graph/description.hpp"
 
@@ -90,11 +91,13 @@ LinkPlace LinkSettings::place() const {
 }
 
 void post_connected(GstElement* owner, const std::string& peer) {
+  GST_CAT_INFO_OBJECT(link_log(), owner, "connected to %s", peer.c_str());
   post(owner,
        gst_structure_new("jit-peer-connected", "peer", G_TYPE_STRING, peer.c_str(), nullptr));
 }
 
 void post_lost(GstElement* owner, const std::string& peer, const std::string& reason) {
+  GST_CAT_INFO_OBJECT(link_log(), owner, "lost %s. %s", peer.c_str(), reason.c_str());
   post(owner, gst_structure_new("jit-peer-lost", "peer", G_TYPE_STRING, peer.c_str(), "reason",
                                 G_TYPE_STRING, reason.c_str(), nullptr));
 }

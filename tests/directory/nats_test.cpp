@@ -138,6 +138,9 @@ TEST_F(Nats, PublisherAndWatchMayStartBeforeTheServer) {
   EXPECT_TRUE(has(troubles.next(), server.url() + " is out of reach"));
   EXPECT_TRUE(has(heard.next(), "out of reach"));
   EXPECT_TRUE(has(error_of([&] { std::ignore = directory->look_up("door"); }), "out of reach"));
+  std::string outage;
+  EXPECT_EQ(directory->look_up("door", {}, &outage), std::nullopt);
+  EXPECT_TRUE(has(outage, "out of reach"));
 
   server.start();
   EXPECT_EQ(heard.next(), "added door a/a");

@@ -6,6 +6,8 @@
 #include <fstream>
 #include <list>
 
+#include <mutex>
+#include "gst/base/probe.hpp"
 #include "gst/jit/gstjitmeta.h"
 #include "plugins/jitnet/link/sender.hpp"
 #include "tests/support/mock_peers.hpp"
@@ -129,6 +131,124 @@ TEST_CASE(age_is_right_when_the_publishers_clock_is_not_ours) {
   const Duration doubt = now() - began;
   CHECK(abs(by_meta.load() - captured) <= doubt && abs(by_timestamp.load() - captured) <= doubt);
   CHECK_EQ(subscriber.shown()[0].pts, 500 * GST_SECOND);
+}
+
+enum class Timing : std::uint8_t { kUsual, kWallClock, kWallClockFromZero, kStartsLater, kNoClock };
+
+void play_with(const Pipeline& pipeline, Timing timing) {
+  const ObjectPtr<GstClock> wall = adopt(GST_CLOCK(
+      g_object_new(GST_TYPE_SYSTEM_CLOCK, "clock-type", GST_CLOCK_TYPE_REALTIME, nullptr)));
+  if (timing != Timing::kUsual)
+    gst_pipeline_use_clock(GST_PIPELINE(pipeline.get()),
+                           timing == Timing::kNoClock ? nullptr : wall.get());
+  if (timing == Timing::kWallClockFromZero || timing == Timing::kStartsLater) {
+    gst_element_set_start_time(pipeline.get(), GST_CLOCK_TIME_NONE);
+    gst_element_set_base_time(
+        pipeline.get(),
+        timing == Timing::kStartsLater ? gst_clock_get_time(wall.get()) + 600 * GST_SECOND : 0);
+  }
+  pipeline.set_state(GST_STATE_PLAYING);
+}
+
+// Zero with no clock.
+Duration running_now(const Pipeline& pipeline) {
+  const ObjectPtr<GstClock> clock(gst_element_get_clock(pipeline.get()));
+  if (!clock) return 0ns;
+  return Duration(
+      GST_CLOCK_DIFF(gst_element_get_base_time(pipeline.get()), gst_clock_get_time(clock.get())));
+}
+
+TEST_CASE(running_times_cross_a_link_whatever_the_clocks_and_base_times) {
+  using enum Timing;
+  // The frames are stamped this far ahead, so that they have a running time before the base time
+  // too.
+  constexpr Duration kLead = 2h;
+  for (const auto& [theirs, ours] : {std::pair(kWallClock, kUsual),
+                                     {kWallClockFromZero, kUsual},
+                                     {kUsual, kWallClockFromZero},
+                                     {kWallClockFromZero, kWallClockFromZero},
+                                     {kStartsLater, kUsual},
+                                     {kUsual, kStartsLater},
+                                     {kNoClock, kUsual},
+                                     {kUsual, kNoClock}}) {
+    const std::string uri = "uri=jit://" + free_port() + "/door";
+    const Pipeline publisher("appsrc name=app is-live=true format=time caps=a/b ! brokersink " +
+                             uri);
+    std::mutex mutex;
+    std::vector<Duration> shifts;
+    Pipeline subscriber("brokersrc " + uri + " ! fakesink name=sink sync=false async=false");
+    const ObjectPtr<GstPad> pad(
+        gst_element_get_static_pad(subscriber.element("sink").get(), "sink"));
+    subscriber.on_buffer("sink", [&](GstBuffer* buffer) {
+      const std::scoped_lock lock(mutex);
+      shifts.push_back(running_time(pad.get(), buffer->pts).value_or(-1h) - Duration(buffer->pts));
+    });
+    const Time began = now();
+    play_with(publisher, theirs);
+    play_with(subscriber, ours);
+    for (std::size_t count = 0; count < 3;) {
+      const BufferPtr frame(gst_buffer_new_allocate(nullptr, 1, nullptr));
+      frame->pts = to_clock_time(running_now(publisher) + kLead);
+      GstFlowReturn flow = GST_FLOW_OK;
+      g_signal_emit_by_name(publisher.element("app").get(), "push-buffer", frame.get(), &flow);
+      CHECK(!subscriber.serve_bus(30 * GST_MSECOND));
+      const std::scoped_lock lock(mutex);
+      count = shifts.size();
+    }
+    const QueryPtr latency(gst_query_new_latency());
+    gboolean live = FALSE;
+    CHECK(gst_pad_peer_query(pad.get(), latency.get()));
+    gst_query_parse_latency(latency.get(), &live, nullptr, nullptr);
+    CHECK(live);
+    const Duration expected =
+        running_now(subscriber) - running_now(publisher) - (theirs == kNoClock ? kLead : 0ns);
+    subscriber.set_state(GST_STATE_NULL);
+    // No estimate is better than the round trip, and clocks are read a moment apart.
+    for (const Duration shift : shifts) CHECK(abs(shift - expected) <= now() - began);
+    if (ours == kNoClock) CHECK(shifts.front() == shifts.back());
+  }
+}
+
+TEST_CASE(blocked_bus_handler_or_probe_holds_up_no_other_stream_on_its_port) {
+  for (const bool in_probe : {false, true}) {
+    const std::string at = "uri=jit://" + free_port();
+    struct Trap {
+      std::atomic<bool> caught = false;
+      std::atomic<bool> open = false;
+      void hold() {
+        caught = true;
+        caught.notify_all();
+        open.wait(false);
+      }
+    } trap;
+    const Playing blocked(camera() + " ! brokersink name=out " + at + "/blocked");
+    const ObjectPtr<GstBus> bus(gst_element_get_bus(blocked.get()));
+    const ObjectPtr<GstPad> pad(gst_element_get_static_pad(blocked.element("out").get(), "sink"));
+    if (in_probe) {
+      add_probe(pad.get(), GST_PAD_PROBE_TYPE_EVENT_UPSTREAM, [&](GstPad*, GstPadProbeInfo* info) {
+        if (gst_event_has_name(GST_PAD_PROBE_INFO_EVENT(info), "GstForceKeyUnit")) trap.hold();
+        return GST_PAD_PROBE_OK;
+      });
+    } else {
+      const auto handler = [](GstBus*, GstMessage* message, gpointer held) {
+        if (gst_message_has_name(message, "jit-peer-connected")) static_cast<Trap*>(held)->hold();
+        return GST_BUS_PASS;
+      };
+      gst_bus_set_sync_handler(bus.get(), handler, &trap, nullptr);
+    }
+    Playing first(viewer(at + "/blocked"));
+    await_posted(first, "jit-peer-connected");
+    GstStructure* request = gst_structure_new_empty("GstForceKeyUnit");
+    gst_element_send_event(first.element("sink").get(),
+                           gst_event_new_custom(GST_EVENT_CUSTOM_UPSTREAM, request));
+    trap.caught.wait(false);
+
+    const Playing other(camera() + " ! brokersink " + at + "/other");
+    Playing(viewer(at + "/other")).await_frames(3);
+    trap.open = true;
+    trap.open.notify_all();
+    first.await_frames(3);
+  }
 }
 
 TEST_CASE(publisher_that_speaks_nonsense_is_dropped_and_tried_again) {

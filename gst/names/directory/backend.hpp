@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 #include "gst/base/guard.hpp"
+#include "gst/base/log.hpp"
 #include "gst/names/directory/directory.hpp"
 #include "gst/names/threads.hpp"
 
@@ -32,11 +33,11 @@ class Listing {
   void set(const std::string& id, const std::optional<Entry>& entry) {
     const auto known = entries_.find(id);
     if (known == entries_.end()) {
-      if (entry) listener_(Directory::Change::kAdded, entries_[id] = *entry);
+      if (entry) tell(Directory::Change::kAdded, "added", entries_[id] = *entry);
     } else if (!entry) {
-      listener_(Directory::Change::kRemoved, entries_.extract(known).mapped());
+      tell(Directory::Change::kRemoved, "removed", entries_.extract(known).mapped());
     } else if (known->second != *entry) {
-      listener_(Directory::Change::kUpdated, known->second = *entry);
+      tell(Directory::Change::kUpdated, "updated", known->second = *entry);
     }
   }
 
@@ -48,12 +49,17 @@ class Listing {
   }
 
  private:
+  void tell(Directory::Change change, const char* word, const Entry& entry) const {
+    GST_CAT_DEBUG(directory_log(), "%s %s", word, entry.address.uri().c_str());
+    listener_(change, entry);
+  }
+
   Directory::Listener listener_;
   std::map<std::string, Entry> entries_;
 };
 
-/// Tells of each trouble once, in order, and never on the caller's thread, which may hold locks.
-/// Calls must not overlap. Its end waits for what it has yet to tell.
+/// Tells of each trouble once, in order, and not within the call, whose thread may hold locks.
+/// Calls must not overlap. Its end tells what it has yet to.
 class Reporter {
  public:
   explicit Reporter(Directory::Trouble trouble) : trouble_(std::move(trouble)) {}
@@ -62,12 +68,9 @@ class Reporter {
   void report(std::string_view text) noexcept {
     is_in_outage_ = false;
     guarded(nullptr, [&] {
-      if (std::exchange(last_, text) == text || text.empty() || !trouble_) return;
-      const auto earlier = std::exchange(teller_, std::make_shared<StoppableThread>());
-      teller_->start("directory:tell", [this, told = last_, earlier](const std::stop_token&) {
-        if (earlier) earlier->join();
-        trouble_(told);
-      });
+      if (std::exchange(last_, text) == text) return;
+      GST_CAT_INFO(directory_log(), "%s", text.empty() ? "all is well again" : last_.c_str());
+      if (!text.empty() && trouble_) calls_.post([this, told = last_] { trouble_(told); });
     });
   }
 
@@ -81,7 +84,7 @@ class Reporter {
   Directory::Trouble trouble_;
   std::string last_;
   bool is_in_outage_ = false;
-  std::shared_ptr<StoppableThread> teller_;
+  CallQueue calls_{nullptr};
 };
 
 }  // namespace jit::net

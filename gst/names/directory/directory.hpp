@@ -52,13 +52,14 @@ class Directory {
   /// Throws if the name is taken. If a server is out of reach it tells `trouble`, and registers
   /// when it can.
   [[nodiscard]] virtual std::unique_ptr<Registration> add(const Entry& entry, Trouble trouble) = 0;
-  /// These two wait for a server for at most a few seconds. `stop` ends the wait for a connection,
-  /// with no result.
+  /// These two wait for a server for at most a few seconds. If none answers, they find nothing and
+  /// put the cause in `outage`, or throw it if that is null. `stop` ends the wait for a connection,
+  /// with no result and no outage.
   [[nodiscard]] std::optional<Entry> look_up(const std::string& name,
-                                             const std::stop_token& stop = {}) {
-    return find(name, stop);
-  }
-  [[nodiscard]] virtual std::vector<Entry> list() = 0;
+                                             const std::stop_token& stop = {},
+                                             std::string* outage = nullptr);
+  /// Sorted by name.
+  [[nodiscard]] std::vector<Entry> list(std::string* outage = nullptr);
   /// The entries that there are come first, as added. It outlasts an outage, and tells `trouble`.
   [[nodiscard]] virtual std::unique_ptr<Watch> watch(Listener listener, Trouble trouble = {}) = 0;
 
@@ -69,7 +70,10 @@ class Directory {
   [[nodiscard]] virtual std::optional<std::string> socket_path(const std::string& name) const = 0;
 
  private:
-  virtual std::optional<Entry> find(const std::string& name, const std::stop_token& stop) = 0;
+  /// These return the cause of an outage, or an empty text.
+  virtual std::string find(const std::string& name, const std::stop_token& stop,
+                           std::optional<Entry>& found) = 0;
+  virtual std::string find_all(std::vector<Entry>& found) = 0;
 };
 
 }  // namespace jit::net

@@ -110,6 +110,7 @@ class FolderRegistration : public Directory::Registration {
                      Directory::Trouble trouble)
       : name_(std::move(name)), reporter_(std::move(trouble)), held_(place, name_) {
     held_.write(text);
+    GST_CAT_INFO(directory_log(), "listed %s in %s", name_.c_str(), place.path().c_str());
   }
 
   void update(const Entry& entry) override {
@@ -146,23 +147,21 @@ class FolderDirectory : public Directory {
                                                 std::move(trouble));
   }
 
-  std::optional<Entry> find(const std::string& name, const std::stop_token& /*stop*/) override {
-    return read_live_entry(place_.enter(), entry_id(name));
+  std::string find(const std::string& name, const std::stop_token& /*stop*/,
+                   std::optional<Entry>& found) override {
+    found = read_live_entry(place_.enter(), entry_id(name));
+    return "";
   }
 
-  std::vector<Entry> list() override {
+  std::string find_all(std::vector<Entry>& found) override {
     const Descriptor folder = place_.enter();
     // A file that is replaced while the folder is read may be seen twice.
-    std::vector<std::string> ids = ids_in(folder, kEntrySuffix);
-    std::ranges::sort(ids);
-    ids.erase(std::ranges::unique(ids).begin(), ids.end());
-    std::vector<Entry> entries;
-    for (const std::string& id : ids) {
+    const std::vector<std::string> ids = ids_in(folder, kEntrySuffix);
+    for (const std::string& id : Ids(ids.begin(), ids.end())) {
       if (std::optional<Entry> entry = read_live_entry(folder, id))
-        entries.push_back(std::move(*entry));
+        found.push_back(std::move(*entry));
     }
-    std::ranges::sort(entries, {}, [](const Entry& entry) { return entry.address.name; });
-    return entries;
+    return "";
   }
 
   std::unique_ptr<Watch> watch(Listener listener, Trouble trouble) override {

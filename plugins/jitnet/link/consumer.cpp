@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "gst/base/clock.hpp"
+#include "gst/base/log.hpp"
 #include "gst/base/probe.hpp"
 #include "gst/runtime/graph/topology.hpp"
 #include "plugins/jitnet/link/recording_query.hpp"
@@ -78,7 +79,10 @@ bool Consumer::lets_pass(GstPadProbeInfo* info) {
   }
   if (type == GST_EVENT_CAPS || type == GST_EVENT_SEGMENT) return !withheld_;
   if (!frame && type != GST_EVENT_GAP) return true;
-  if (!takes_caps()) return false;
+  if (!takes_caps()) {
+    GST_CAT_DEBUG_OBJECT(link_log(), output_, "dropping a frame of an earlier wish");
+    return false;
+  }
   if (std::exchange(withheld_, false)) {
     for (const GstEventType owed : {GST_EVENT_CAPS, GST_EVENT_SEGMENT}) {
       if (const EventPtr event{gst_pad_get_sticky_event(output_, owed, 0)})
@@ -118,6 +122,7 @@ void Consumer::ask() {
     const std::scoped_lock lock(mutex_);
     if (recorded_ && gst_caps_can_intersect(recorded_.get(), wish.get())) wish = share(recorded_);
     if (!wish_ || !gst_caps_is_strictly_equal(wish_.get(), wish.get())) {
+      GST_CAT_INFO_OBJECT(link_log(), output_, "wishing for %" GST_PTR_FORMAT, wish.get());
       wish_has_changed_ = wish_ != nullptr;
       wish_ = std::move(wish);
     } else if (!recorders_differ) {
@@ -160,6 +165,7 @@ bool Consumer::takes(GstBuffer* frame) {
   if (!has_muxer_ || GST_BUFFER_FLAG_IS_SET(frame, GST_BUFFER_FLAG_HEADER)) return true;
   // A muxer drops what was captured before the pipeline started, and the rest may depend on that.
   if (is_before_start(output_, frame)) {
+    GST_CAT_DEBUG_OBJECT(link_log(), output_, "dropping a frame from before the recording");
     if (!std::exchange(awaits_keyframe_, true)) hooks_.needs_keyframe();
     return false;
   }

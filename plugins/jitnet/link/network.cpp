@@ -18,6 +18,7 @@
 #include <thread>
 #include <utility>
 #include "gst/base/guard.hpp"
+#include "gst/base/log.hpp"
 #include "plugins/jitnet/link/socket.hpp"
 
 namespace jit::net {
@@ -164,6 +165,8 @@ bool Connection::check() {
   // The overhead is an upper bound, and what is left of it must not add up to room for a flood.
   if (counted > read) handed_over_ -= counted - read;
   if (read <= handed_over_ + limit_) return true;
+  GST_CAT_WARNING(link_log(), "cutting descriptor %d: ZeroMQ holds over %zu bytes of it",
+                  descriptor_, limit_);
   guarded(nullptr, overrun_);
   with_pinned(shut_down);
   return false;

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "gst/base/clock.hpp"
+#include "gst/base/log.hpp"
 #include "gst/runtime/stream/control_events.hpp"
 #include "plugins/jitnet/wire/codec.hpp"
 #include "plugins/jitnet/wire/labels.hpp"
@@ -19,8 +20,6 @@ namespace {
 
 // ZeroMQ puts smaller messages anywhere in a block that others share.
 constexpr std::size_t kLeastUncopied = 16 << 10;
-// Keeps a segment's sums from overflowing.
-constexpr double kMostSkipped = 1e18;
 
 BufferPtr to_buffer(zmq::message_t data) {
   if (data.empty()) return BufferPtr(gst_buffer_new());
@@ -38,14 +37,34 @@ GstSegment shifted(GstSegment segment, Duration shift) {
   const std::int64_t base = static_cast<std::int64_t>(segment.base) + shift.count();
   segment.base = std::max<std::int64_t>(base, 0);
   if (base < 0) {
-    const double skipped = -static_cast<double>(base) * std::abs(segment.rate);
-    segment.offset += static_cast<guint64>(std::min(skipped, kMostSkipped));
+    // A double would put a wall clock's reading off by up to 256 ns.
+    const double rate = std::abs(segment.rate);
+    const double scaled =
+        std::min(-static_cast<double>(base) * rate, static_cast<double>(kMaxRunningTime.count()));
+    segment.offset += rate == 1 ? static_cast<guint64>(-base) : static_cast<guint64>(scaled);
     if (segment.rate < 0) segment.offset = std::min(segment.offset, segment.stop);
   }
   return segment;
 }
 
+// It cannot overflow, whatever a peer has sent.
+Duration limited_sum(Duration a, Duration b) {
+  const auto limited = [](Duration each) {
+    return std::clamp(each, -kMaxRunningTime, kMaxRunningTime);
+  };
+  return limited(limited(a) + limited(b));
+}
+
 }  // namespace
+
+std::optional<Duration> current_running_time(GstElement* element) {
+  const ObjectPtr<GstClock> clock(gst_element_get_clock(element));
+  const GstClockTime base = gst_element_get_base_time(element);
+  if (!clock || !GST_CLOCK_TIME_IS_VALID(base)) return std::nullopt;
+  const Duration running(static_cast<std::int64_t>(gst_clock_get_time(clock.get()) - base));
+  return running >= -kMaxRunningTime && running <= kMaxRunningTime ? std::optional(running)
+                                                                   : std::nullopt;
+}
 
 void Playout::resume() {
   discont_ = true;
@@ -75,6 +94,8 @@ GstFlowReturn Playout::push(Message message, zmq::message_t data, Duration ahead
                    push(event);
                  },
                  [this](Format& format) {
+                   GST_CAT_INFO_OBJECT(link_log(), owner_, "receiving %" GST_PTR_FORMAT,
+                                       format.caps.get());
                    planar_ = planar_audio(format.caps.get());
                    push(gst_event_new_caps(format.caps.get()));
                  },
@@ -102,25 +123,29 @@ void Playout::announce(std::optional<Time> epoch, GstClockTime timestamp, Durati
   if (!segment_) throw Nonsense("a frame before any segment");
   if (live_.exchange(epoch.has_value()) != epoch.has_value())
     gst_element_post_message(owner_, gst_message_new_latency(GST_OBJECT(owner_)));
-  const Duration running = to_duration(gst_element_get_current_running_time(owner_)).value_or(0ns);
+  const std::optional<Duration> by_clock = current_running_time(owner_);
+  const Duration running = by_clock.value_or(0ns);
   const auto theirs =
       to_duration(gst_segment_to_running_time(&*segment_, segment_->format, timestamp));
 
   std::optional<Duration> shift;
   if (epoch) {
-    shift = *epoch - ahead - (now() - running);
-    if (shift_ && abs(*shift - *shift_) < kLargestDrift) shift.reset();
+    shift = limited_sum(*epoch - ahead - now(), running);
+    // With no clock there is nothing to drift from.
+    if (shift_ && (!by_clock || abs(*shift - *shift_) < kLargestDrift)) shift.reset();
   } else if (!shift_ || (segment_is_news_ && theirs && theirs < last_running_time_)) {
     // A file plays from now on. What follows a seek in it comes after the frames that are here.
-    shift = std::max(running, last_running_time_.value_or(0ns) + shift_.value_or(0ns)) -
-            theirs.value_or(0ns);
+    const Duration last = limited_sum(last_running_time_.value_or(0ns), shift_.value_or(0ns));
+    shift = limited_sum(std::max(running, last), -theirs.value_or(0ns));
   } else if (follows_pause && theirs && *theirs + *shift_ < running) {
-    shift = running - *theirs;
+    shift = limited_sum(running, -*theirs);
   }
   if (theirs) last_running_time_ = theirs;
   if (shift) shift_ = shift;
   if (std::exchange(segment_is_news_, false) || shift) {
     const GstSegment own = shifted(*segment_, shift_.value_or(0ns));
+    GST_CAT_DEBUG_OBJECT(link_log(), owner_, "%s, in %" GST_SEGMENT_FORMAT,
+                         epoch ? "live" : "not live", &own);
     push(gst_event_new_segment(&own));
   }
   if (const auto pacing = std::exchange(pacing_, std::nullopt)) push(to_event(*pacing).release());

@@ -12,6 +12,9 @@
 
 namespace jit::net {
 
+/// Negative before the base time. Nothing if the element has no clock.
+std::optional<Duration> current_running_time(GstElement* element);
+
 /// Pushes what comes over a link out of a pad. Timestamps stay as they are, and the segment is
 /// moved so that running times are this pipeline's. For the link's data thread.
 class Playout {

@@ -47,7 +47,9 @@ void restate_playing(GstElement* sink) {
 }  // namespace
 
 Publisher::Publisher(GstElement* self)
-    : BrokerElement(self), alarm_([this] { post_eos_if_due(); }) {
+    : BrokerElement(self),
+      calls_(self),
+      alarm_([this] { calls_.post([this] { post_eos_if_due(); }); }) {
   GST_OBJECT_FLAG_SET(self, GST_ELEMENT_FLAG_SINK);
   broker().outlast_consumers();
   broker().limit_warnings([this] { return may_warn(); });
@@ -69,8 +71,10 @@ void Publisher::publish(const LinkPlace& place, bool insecure) {
 }
 
 void Publisher::withdraw() {
-  const std::scoped_lock lock(publication_mutex_);
+  std::unique_lock lock(publication_mutex_);
   publication_.reset();
+  lock.unlock();
+  calls_.finish();
 }
 
 void Publisher::stop_watching() {
@@ -94,15 +98,21 @@ std::optional<bool> Publisher::send_event(EventPtr& event) {
 }
 
 std::shared_ptr<Server::Subscriber> Publisher::serve(SubscriberChannel channel, Request request) {
+  if (calls_.is_full()) throw NetError("Its pipeline is blocked.");
   const std::string name = "peer_" + std::to_string(next_number_++);
   const ObjectPtr<GstPad> pad = adopt(gst_pad_new(name.c_str(), GST_PAD_SRC));
   gst_object_set_parent(GST_OBJECT(pad.get()), GST_OBJECT(self()));
   const auto sender = std::make_shared<Sender>(
-      self(), std::move(channel), make_branch(pad.get()),
+      self(), std::move(channel), std::move(request), make_branch(pad.get()), calls_,
       Sender::Hooks{[this] { return broker().live(); }, [this] { post_eos_if_due(); },
                     [this](Sender& gone, const std::string& cause) { remove(gone, cause); }});
-  sender->connect(std::move(request));
-  gst_pad_set_active(pad.get(), TRUE);
+  calls_.post([this, sender] { add(sender); });
+  return sender;
+}
+
+void Publisher::add(const std::shared_ptr<Sender>& sender) {
+  sender->connect();
+  gst_pad_set_active(sender->branch()->pad(), TRUE);
   std::unique_lock lock(mutex_);
   const bool is_late = file_has_begun_ || std::ranges::any_of(senders_, &Sender::has_begun_file);
   sender->set_playing(playing_);
@@ -114,11 +124,10 @@ std::shared_ptr<Server::Subscriber> Publisher::serve(SubscriberChannel channel, 
   broker().add(sender->branch());
   if (has_any_flag(input(), GST_PAD_FLAG_EOS)) sender->branch()->join();
   post_connected(self(), sender->peer());
-  return sender;
 }
 
-// Its branch may be in the middle of a long conversion, so the server's thread does not wait for
-// it.
+// Its branch may be in the middle of a long conversion, which the other subscribers must not wait
+// for.
 void Publisher::remove(Sender& sender, const std::string& cause) {
   const std::shared_ptr<Sender> kept = sender.shared_from_this();
   std::unique_lock lock(mutex_);
@@ -160,11 +169,11 @@ bool Publisher::may_warn() {
 }
 
 void Publisher::warn(const std::string& text) {
-  if (may_warn()) {
+  GST_CAT_WARNING_OBJECT(link_log(), self(), "%s", text.c_str());
+  if (calls_.is_full() || !may_warn()) return;
+  calls_.post([this, text] {
     GST_ELEMENT_WARNING(self(), RESOURCE, WRITE, ("%s", text.c_str()), (nullptr));
-  } else {
-    GST_CAT_WARNING_OBJECT(link_log(), self(), "%s", text.c_str());
-  }
+  });
 }
 
 // Only a source that is not live is held back, so live pipelines get no watch.
@@ -216,6 +225,7 @@ void Publisher::post_eos_if_due() {
   Time due = eos_came_;
   for (const auto& sender : senders_) {
     if (sender->finished()) continue;
+    GST_CAT_DEBUG_OBJECT(link_log(), self(), "EOS waits for %s", sender->peer().c_str());
     if (!broker().live()) return;
     due = std::max(due, eos_came_ + (sender->records() ? kRecorderPatience : kViewerPatience));
   }

@@ -19,7 +19,8 @@ namespace jit::net {
 /// A broker whose consumers are subscribers, and that is a sink to its pipeline. The pads of its
 /// branches are not among the element's.
 ///
-/// Lock order: the server's, then the broker's. This one's own comes before a sender's.
+/// The server's thread and the timer's leave all that can run foreign code to its CallQueue. Its
+/// lock comes before a sender's.
 class Publisher : public BrokerElement, private Server::Stream {
  public:
   explicit Publisher(GstElement* self);
@@ -38,6 +39,7 @@ class Publisher : public BrokerElement, private Server::Stream {
   std::shared_ptr<Server::Subscriber> serve(SubscriberChannel channel, Request request) override;
   void warn(const std::string& text) override;
   bool may_warn();
+  void add(const std::shared_ptr<Sender>& sender);
   void remove(Sender& sender, const std::string& cause);
 
   void watch_for_eos();
@@ -67,6 +69,7 @@ class Publisher : public BrokerElement, private Server::Stream {
   bool file_is_lost_ = false;
   RealClock::time_point warnings_since_;
   int warnings_ = 0;
+  CallQueue calls_;
   Alarm alarm_;  // Last, so that it has stopped ringing before the rest goes.
 };
 

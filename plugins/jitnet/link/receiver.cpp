@@ -6,6 +6,7 @@
 
 #include <utility>
 
+#include "gst/base/log.hpp"
 #include "gst/runtime/stage/stage.hpp"
 #include "gst/runtime/stream/caps_types.hpp"
 #include "gst/runtime/stream/control_events.hpp"
@@ -25,8 +26,10 @@ Receiver::Receiver(GstElement* self)
   gst_pad_set_query_function(pad_, pad_function<&Receiver::src_query>);
 }
 
-void Receiver::assemble(GstElement* owner, GstPad* output) {
+void Receiver::assemble(GstElement* owner, Stage& stage, GstPad* output) {
   owner_ = owner;
+  stage_ = &stage;
+  stage.attach(*this);
   consumer_ = std::make_unique<Consumer>(
       output, Consumer::Hooks{[this] { send_request(); }, [this] { tell(KeyframeRequest{}); }});
 }
@@ -98,9 +101,24 @@ void Receiver::configure(const std::function<void(GateSettings&)>& change) {
   send_request();
 }
 
-std::optional<Duration> Receiver::round_trip() const {
+void Receiver::describe(GstStructure* fields) const {
   const auto current = subscription();
-  return current ? current->round_trip() : std::nullopt;
+  const std::optional<Duration> round_trip = current ? current->round_trip() : std::nullopt;
+  set_field(fields, "dropped", stage_->dropped());
+  gst_structure_set(fields, "connected", G_TYPE_BOOLEAN,
+                    static_cast<gboolean>(round_trip.has_value()), nullptr);
+  set_field(fields, "round-trip", round_trip.value_or(0ns));
+}
+
+void Receiver::reconsider(const Outbox& messages) {
+  if (messages.instant) tell(*messages.instant);
+  if (messages.bottleneck) tell(*messages.bottleneck);
+  if (!messages.sync) return;
+  if (messages.sync->forecast) {
+    const std::scoped_lock lock(mutex_);
+    last_forecast_ = messages.sync;
+  }
+  tell(*messages.sync);
 }
 
 void Receiver::tell(const Message& message) const {
@@ -150,6 +168,7 @@ void Receiver::deliver(Message message, zmq::message_t data, Duration ahead) {
     frame->follows_pause = false;
   const GstFlowReturn flow = playout_->push(std::move(message), std::move(data), ahead);
   if (flow != GST_FLOW_EOS && !is_fatal(flow)) return;
+  GST_CAT_INFO_OBJECT(link_log(), owner_, "leaving the stream: %s", gst_flow_get_name(flow));
   if (is_fatal(flow)) GST_ELEMENT_FLOW_ERROR(owner_, flow);
   ended_ = true;
   end_stream();
@@ -157,15 +176,6 @@ void Receiver::deliver(Message message, zmq::message_t data, Duration ahead) {
 
 gboolean Receiver::src_event(GstEvent* sent) {
   const EventPtr event(sent);
-  if (const auto sync = parse_sync(sent)) {
-    if (sync->forecast) {
-      const std::scoped_lock lock(mutex_);
-      last_forecast_ = sync;
-    }
-    tell(*sync);
-  }
-  if (const auto claim = parse_bottleneck(sent)) tell(*claim);
-  if (const auto instant = parse_instant(sent)) tell(*instant);
   if (gst_video_event_is_force_key_unit(sent)) tell(KeyframeRequest{});
   if (GST_EVENT_TYPE(sent) == GST_EVENT_RECONFIGURE) {
     consumer_->doubt();

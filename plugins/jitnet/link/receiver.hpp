@@ -10,17 +10,18 @@
 
 #include "gst/base/element.hpp"
 #include "gst/runtime/graph/message_sender.hpp"
+#include "gst/runtime/stage/head.hpp"
 #include "plugins/jitnet/link/consumer.hpp"
 #include "plugins/jitnet/link/playout.hpp"
 #include "plugins/jitnet/link/subscription.hpp"
 
 namespace jit::net {
 
-/// The element inside brokersrc that feeds its stage. It is a live source, and stands for the gate
-/// of its branch at the publisher.
+/// The element inside brokersrc that feeds its stage, and that stage's head. It is a live source,
+/// and stands for the gate of its branch at the publisher.
 ///
 /// Its lock is a leaf.
-class Receiver : public Configurable, private Session::Listener {
+class Receiver : public Configurable, private Head, private Session::Listener {
  public:
   using Parent = GstElement;
   static constexpr const char* kTypeName = "GstJitReceiver";
@@ -29,8 +30,8 @@ class Receiver : public Configurable, private Session::Listener {
 
   explicit Receiver(GstElement* self);
   /// Completes a new element. Its messages are posted in the name of `owner`, and `output` is the
-  /// pad of the stage that it feeds.
-  void assemble(GstElement* owner, GstPad* output);
+  /// pad of `stage`.
+  void assemble(GstElement* owner, Stage& stage, GstPad* output);
   /// Before it starts. Throws NetError.
   void prepare(const LinkPlace& place);
 
@@ -40,10 +41,12 @@ class Receiver : public Configurable, private Session::Listener {
 
   [[nodiscard]] GateSettings settings() const override;
   void configure(const std::function<void(GateSettings&)>& change) override;
-  /// Nothing if there is no link.
-  [[nodiscard]] std::optional<Duration> round_trip() const;
 
  private:
+  [[nodiscard]] bool paces() const override { return false; }
+  void reconsider(const Outbox& messages) override;
+  void describe(GstStructure* fields) const override;
+
   Request request() override;
   bool relents() override { return consumer_->relent(); }
   [[nodiscard]] bool is_live() const override { return playout_->live(); }
@@ -62,6 +65,7 @@ class Receiver : public Configurable, private Session::Listener {
 
   GstElement* self_;
   GstElement* owner_ = nullptr;
+  const Stage* stage_ = nullptr;
   GstPad* pad_;
 
   MessageSender downlink_;

@@ -7,9 +7,11 @@
 #include <utility>
 
 #include "gst/base/guard.hpp"
+#include "gst/base/log.hpp"
 #include "gst/runtime/exec/running_stage.hpp"
 #include "gst/runtime/stream/caps_types.hpp"
 #include "gst/runtime/stream/control_events.hpp"
+#include "plugins/jitnet/link/playout.hpp"
 #include "plugins/jitnet/wire/codec.hpp"
 #include "plugins/jitnet/wire/labels.hpp"
 
@@ -64,18 +66,20 @@ zmq::message_t lend(BufferPtr buffer, std::shared_ptr<std::atomic<std::size_t>> 
 
 }  // namespace
 
-Sender::Sender(GstElement* owner, SubscriberChannel channel, std::shared_ptr<Branch> branch,
-               Hooks hooks)
+Sender::Sender(GstElement* owner, SubscriberChannel channel, Request request,
+               std::shared_ptr<Branch> branch, CallQueue& calls, Hooks hooks)
     : owner_(owner),
       channel_(std::move(channel)),
       branch_(std::move(branch)),
+      calls_(calls),
       hooks_(std::move(hooks)),
       pad_(adopt(gst_pad_new("link", GST_PAD_SINK))),
       uplink_(pad_.get()),
       held_(std::make_shared<std::atomic<std::size_t>>()),
+      request_(std::move(request)),
       transit_(new_unit_id(), "link to " + channel_.peer) {}
 
-void Sender::connect(Request request) {
+void Sender::connect() {
   g_object_set_qdata_full(G_OBJECT(pad_.get()), sender_key(), new Share(weak_from_this()),
                           [](gpointer share) { delete static_cast<Share*>(share); });
   gst_pad_set_chain_function(pad_.get(),
@@ -83,7 +87,7 @@ void Sender::connect(Request request) {
   gst_pad_set_event_function(pad_.get(), (pad_method<&Sender::event, gboolean{FALSE}, GstEvent>));
   gst_pad_set_query_function(pad_.get(), (pad_method<&Sender::query, gboolean{FALSE}, GstQuery>));
   gst_pad_set_active(pad_.get(), TRUE);
-  follow(std::move(request));
+  follow_request();
   gst_pad_link_full(branch_->pad(), pad_.get(), GST_PAD_LINK_CHECK_NOTHING);
 }
 
@@ -97,8 +101,12 @@ void Sender::set_playing(bool playing) {
 void Sender::receive(Message message) {
   std::visit(
       Overloaded{[this](Request& request) {
-                   follow(std::move(request));
-                   branch_->reconsider();
+                   const std::scoped_lock lock(mutex_);
+                   if (std::exchange(request_, std::move(request))) return;
+                   calls_.post([self = shared_from_this()] {
+                     self->follow_request();
+                     self->branch_->reconsider();
+                   });
                  },
                  [this](Ping& ping) {
                    const std::scoped_lock lock(mutex_);
@@ -106,28 +114,54 @@ void Sender::receive(Message message) {
                  },
                  [this](Ack& ack) { acknowledge(ack); },
                  [this](Sync& sync) {
-                   std::unique_lock lock(mutex_);
-                   const Outbox outbox = transit_.receive(now(), sync);
-                   lock.unlock();
-                   uplink_.send(outbox);
+                   const std::scoped_lock lock(mutex_);
+                   send_upstream(transit_.receive(now(), sync));
                  },
-                 [this](Bottleneck& claim) { hear(claim, true); },
-                 [this](Instant& instant) { uplink_.send(to_event(instant)); },
+                 [this](Bottleneck& claim) {
+                   Outbox messages;
+                   if (hear(claim)) messages.bottleneck = claim;
+                   send_upstream(messages);
+                 },
+                 [this](Instant& instant) {
+                   Outbox messages;
+                   messages.instant = instant;
+                   send_upstream(messages);
+                 },
                  [this](KeyframeRequest&) {
-                   if (RealClock::now() - keyframe_asked_ < kLeastKeyframeInterval) return;
+                   if (RealClock::now() - keyframe_asked_ < kLeastKeyframeInterval ||
+                       calls_.is_full())
+                     return;
                    keyframe_asked_ = RealClock::now();
-                   uplink_.send(EventPtr(
-                       gst_video_event_new_upstream_force_key_unit(GST_CLOCK_TIME_NONE, TRUE, 0)));
+                   calls_.post([self = shared_from_this()] {
+                     self->uplink_.send(EventPtr(gst_video_event_new_upstream_force_key_unit(
+                         GST_CLOCK_TIME_NONE, TRUE, 0)));
+                   });
                  },
                  [](Unknown&) {}, [](auto&) { throw Nonsense("a message that is out of place"); }},
       message);
 }
 
-void Sender::follow(Request request) {
-  records_ = request.settings.records;
-  branch_->gate().configure([&](GateSettings& settings) { settings = request.settings; });
-  const std::scoped_lock lock(mutex_);
-  wish_ = std::move(request.wish);
+void Sender::follow_request() {
+  std::unique_lock lock(mutex_);
+  const std::optional<Request> request = std::exchange(request_, std::nullopt);
+  if (!request) return;
+  wish_ = share(request->wish);
+  lock.unlock();
+  GST_CAT_INFO_OBJECT(link_log(), branch_->pad(), "%s%s wishes for %" GST_PTR_FORMAT,
+                      peer().c_str(), request->settings.records ? ", which records," : "",
+                      request->wish.get());
+  records_ = request->settings.records;
+  branch_->gate().configure([&](GateSettings& settings) { settings = request->settings; });
+}
+
+// The control law expects to lose some.
+void Sender::send_upstream(const Outbox& messages) {
+  if (!messages.sync && !messages.bottleneck && !messages.instant) return;
+  if (calls_.is_full()) {
+    GST_CAT_DEBUG_OBJECT(link_log(), branch_->pad(), "upstream blocks, dropping a control message");
+    return;
+  }
+  calls_.post([self = shared_from_this(), messages] { self->uplink_.send(messages); });
 }
 
 void Sender::acknowledge(const Ack& ack) {
@@ -141,18 +175,17 @@ void Sender::acknowledge(const Ack& ack) {
   const Outbox outbox = item.is_frame ? transit_.arrived(now(), ack.typical) : Outbox{};
   changed_.notify_all();
   lock.unlock();
-  uplink_.send(outbox);
+  send_upstream(outbox);
   if (outbox.bottleneck) channel_.tell(*outbox.bottleneck);
   if (!item.is_end) return;
+  GST_CAT_INFO_OBJECT(link_log(), branch_->pad(), "%s has had EOS", peer().c_str());
   finished_ = true;
-  hooks_.finished();
+  calls_.post(hooks_.finished);
 }
 
-void Sender::hear(const Bottleneck& claim, bool from_subscriber) {
-  std::unique_lock lock(mutex_);
-  if (!transit_.receive(now(), claim)) return;
-  lock.unlock();
-  from_subscriber ? uplink_.send(to_event(claim)) : channel_.tell(claim);
+bool Sender::hear(const Bottleneck& claim) {
+  const std::scoped_lock lock(mutex_);
+  return transit_.receive(now(), claim);
 }
 
 std::optional<Bye> Sender::trouble() const {
@@ -167,18 +200,22 @@ void Sender::fail(Bye bye) {
 }
 
 void Sender::end(const std::string& cause) {
-  {
-    const std::scoped_lock lock(mutex_);
-    ended_ = true;
-    changed_.notify_all();
-  }
-  hooks_.ended(*this, cause);
-  gst_pad_unlink(branch_->pad(), pad_.get());
+  const std::scoped_lock lock(mutex_);
+  ended_ = true;
+  changed_.notify_all();
+  calls_.post([self = shared_from_this(), cause] {
+    self->hooks_.ended(*self, cause);
+    gst_pad_unlink(self->branch_->pad(), self->pad_.get());
+  });
 }
 
-std::optional<Time> Sender::epoch() const {
-  const auto running = to_duration(gst_element_get_current_running_time(owner_));
-  return running && hooks_.live() ? std::optional(now() - *running) : std::nullopt;
+std::optional<Time> Sender::epoch(GstClockTime timestamp) {
+  if (!hooks_.live()) return std::nullopt;
+  if (const auto running = current_running_time(owner_)) return now() - *running;
+  // In a pipeline with no clock, the first frame counts as captured now.
+  if (!clockless_epoch_)
+    clockless_epoch_ = now() - running_time(pad_.get(), timestamp).value_or(0ns);
+  return clockless_epoch_;
 }
 
 GstFlowReturn Sender::chain(GstBuffer* buffer) try {
@@ -186,7 +223,8 @@ GstFlowReturn Sender::chain(GstBuffer* buffer) try {
   Parcel parcel = parcel_of(packed.get());
   if (gst_buffer_get_size(parcel.data.get()) > kLargestFrame)
     throw NetError("A frame is larger than " + std::to_string(kLargestFrame) + " bytes.");
-  return send(Frame{epoch(), std::move(parcel.label)}, std::move(parcel.data));
+  const std::optional<Time> since = epoch(parcel.label.pts);
+  return send(Frame{since, std::move(parcel.label)}, std::move(parcel.data));
 } catch (const std::exception& error) {
   fail({true, error.what()});
   return GST_FLOW_FLUSHING;
@@ -211,8 +249,12 @@ GstFlowReturn Sender::send(Message message, BufferPtr buffer) try {
   std::unique_lock lock(mutex_);
   const auto stopped = [this] { return flushing_ || ended_ || trouble_; };
   if (!stopped() && !may_send(item)) {
+    GST_CAT_DEBUG_OBJECT(link_log(), branch_->pad(),
+                         "waiting for %s, with %zu messages of %zu bytes unacknowledged",
+                         playing_ ? peer().c_str() : "PLAYING", window_.size(), window_bytes_);
     const Blocked blocked;
     changed_.wait(lock, [&] { return stopped() || may_send(item); });
+    GST_CAT_DEBUG_OBJECT(link_log(), branch_->pad(), "woken to %s", stopped() ? "stop" : "send");
   }
   if (stopped()) return GST_FLOW_FLUSHING;
   if (of_file) has_begun_file_ = true;
@@ -241,7 +283,7 @@ GstFlowReturn Sender::send(Message message, BufferPtr buffer) try {
 gboolean Sender::event(GstEvent* sent) {
   const EventPtr event(sent);
   gboolean still = FALSE;
-  if (const auto claim = parse_bottleneck(sent)) hear(*claim, false);
+  if (const auto claim = parse_bottleneck(sent); claim && hear(*claim)) channel_.tell(*claim);
   if (const auto instant = parse_instant(sent)) channel_.tell(*instant);
   if (const auto pacing = parse_pacing(sent)) {
     std::unique_lock lock(mutex_);
@@ -257,6 +299,7 @@ gboolean Sender::event(GstEvent* sent) {
     case GST_EVENT_FLUSH_STOP: {
       const std::scoped_lock lock(mutex_);
       flushing_ = GST_EVENT_TYPE(sent) == GST_EVENT_FLUSH_START;
+      GST_CAT_DEBUG_OBJECT(link_log(), branch_->pad(), "%s", GST_EVENT_TYPE_NAME(sent));
       changed_.notify_all();
       return TRUE;
     }
@@ -266,6 +309,7 @@ gboolean Sender::event(GstEvent* sent) {
       // The branch packs only system memory, and any other becomes that on the wire.
       caps_.reset(gst_caps_copy(caps));
       gst_caps_set_features_simple(caps_.get(), nullptr);
+      GST_CAT_INFO_OBJECT(link_log(), branch_->pad(), "sending %" GST_PTR_FORMAT, caps_.get());
       return send(Format{share(caps_)}) == GST_FLOW_OK;
     }
     case GST_EVENT_SEGMENT: {
@@ -274,10 +318,11 @@ gboolean Sender::event(GstEvent* sent) {
       return send(span) == GST_FLOW_OK;
     }
     case GST_EVENT_GAP: {
-      Gap gap{epoch()};
+      Gap gap;
       GstGapFlags flags{};
       gst_event_parse_gap(sent, &gap.timestamp, &gap.duration);
       gst_event_parse_gap_flags(sent, &flags);
+      gap.epoch = epoch(gap.timestamp);
       gap.missing = (flags & GST_GAP_FLAG_MISSING_DATA) != 0;
       return send(gap) == GST_FLOW_OK;
     }

@@ -26,6 +26,7 @@ class Sender : public Server::Subscriber, public std::enable_shared_from_this<Se
   static constexpr std::size_t kWindowBytes = 4 << 20;
   static constexpr std::size_t kWindowItems = 256;
 
+  /// The last two are called from the CallQueue.
   struct Hooks {
     std::function<bool()> live;
     /// The subscriber has had the end of the stream.
@@ -34,9 +35,11 @@ class Sender : public Server::Subscriber, public std::enable_shared_from_this<Se
     std::function<void(Sender&, const std::string& cause)> ended;
   };
 
-  Sender(GstElement* owner, SubscriberChannel channel, std::shared_ptr<Branch> branch, Hooks hooks);
+  /// What the server's thread must not do goes to `calls`, which must last until end().
+  Sender(GstElement* owner, SubscriberChannel channel, Request request,
+         std::shared_ptr<Branch> branch, CallQueue& calls, Hooks hooks);
   /// Links itself to the branch.
-  void connect(Request request);
+  void connect();
   /// Frames wait while the publisher is not playing.
   void set_playing(bool playing);
 
@@ -66,16 +69,20 @@ class Sender : public Server::Subscriber, public std::enable_shared_from_this<Se
 
   /// `buffer` is a frame's, and else null.
   GstFlowReturn send(Message message, BufferPtr buffer = {});
-  [[nodiscard]] std::optional<Time> epoch() const;
-  void follow(Request request);
+  std::optional<Time> epoch(GstClockTime timestamp);
+  void follow_request();
+  /// For the server's thread.
+  void send_upstream(const Outbox& messages);
   void acknowledge(const Ack& ack);
-  void hear(const Bottleneck& claim, bool from_subscriber);
+  /// False if the claim is not to be passed on.
+  bool hear(const Bottleneck& claim);
   void fail(Bye bye);
   [[nodiscard]] bool may_send(const Item& item) const;
 
   GstElement* owner_;
   SubscriberChannel channel_;
   std::shared_ptr<Branch> branch_;
+  CallQueue& calls_;
   Hooks hooks_;
   ObjectPtr<GstPad> pad_;
   MessageSender uplink_;
@@ -88,9 +95,11 @@ class Sender : public Server::Subscriber, public std::enable_shared_from_this<Se
   // For the branch's thread.
   CapsPtr caps_;
   Packer packer_;
+  std::optional<Time> clockless_epoch_;
 
   mutable std::mutex mutex_;
   std::condition_variable changed_;
+  std::optional<Request> request_;  ///< The newest, until the branch has it.
   CapsPtr wish_;
   Transit transit_;
   std::deque<Item> window_;

@@ -9,6 +9,7 @@
 
 #include "gst/base/clock.hpp"
 #include "gst/base/guard.hpp"
+#include "gst/base/log.hpp"
 #include "gst/runtime/stream/control_events.hpp"
 #include "gst/runtime/stream/untrusted_caps.hpp"
 #include "plugins/jitnet/link/local_socket.hpp"
@@ -118,6 +119,7 @@ Server::Listing::~Listing() {
 Server::Server(std::shared_ptr<AccessControl> access_control, const std::string& endpoint,
                const Access& access)
     : access_control_(std::move(access_control)), listener_(*access_control_, endpoint, access) {
+  GST_CAT_INFO(link_log(), "listening at %s", listener_.endpoint().c_str());
   thread_.start("link:server", [this](const std::stop_token& stop) { run(stop); });
 }
 
@@ -234,6 +236,8 @@ void Server::subscribe(const Caller& caller, Subscribe asked) {
   const auto stream = streams_.find(asked.name);
   // Streams may start in any order, so this is nobody's fault.
   if (stream == streams_.end()) {
+    GST_CAT_DEBUG(link_log(), "%s asks for %s, which is not here", channel.peer.c_str(),
+                  asked.name.c_str());
     channel.tell(Bye{false, "It has no stream of that name."});
     return;
   }
@@ -256,6 +260,8 @@ void Server::subscribe(const Caller& caller, Subscribe asked) {
   const std::uint64_t token = new_unit_id();
   sessions_.emplace(channel.control_id, Session{channel, asked.name, caller.key, token,
                                                 std::move(asked.request), RealClock::now()});
+  GST_CAT_DEBUG(link_log(), "accepted %s for %s, awaiting its data connection",
+                channel.peer.c_str(), asked.name.c_str());
   channel.tell(Accept{token});
 }
 
@@ -297,6 +303,8 @@ Server::Sessions::iterator Server::drop(Sessions::iterator session, const Bye& b
 Server::Sessions::iterator Server::forget(Sessions::iterator session, const std::string& cause) {
   const auto next = std::next(session);
   const Session gone = std::move(sessions_.extract(session).mapped());
+  GST_CAT_DEBUG(link_log(), "%s leaves %s. %s", gone.channel.peer.c_str(), gone.name.c_str(),
+                cause.c_str());
   if (gone.data) gone.data->cut();
   if (gone.subscriber) gone.subscriber->end(cause);
   return next;

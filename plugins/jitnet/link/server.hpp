@@ -30,12 +30,13 @@ struct SubscriberChannel {
 /// Listens at one endpoint for all streams of the process that share it. It admits subscribers,
 /// watches that they live, and hands their messages to their streams.
 ///
-/// Its lock is held in each call to a stream or a subscriber, which is on its own thread.
+/// It calls streams and subscribers on its own thread, and with its lock. All streams depend on
+/// both, so those calls must not block or run foreign code.
 class Server {
  public:
   static constexpr std::size_t kMostPeers = 256;
-  /// So many streams in a folder get a server of their own, where no other stream's pipeline can
-  /// hold them up. Further ones share those, and save five descriptors each.
+  /// So many streams in a folder get a server of their own, and so kMostPeers each. Further ones
+  /// share those, and save five descriptors each.
   static constexpr std::size_t kMostLocal = 32;
 
   /// The publisher's end of one subscription.
@@ -54,6 +55,7 @@ class Server {
   class Stream {
    public:
     virtual ~Stream() = default;
+    /// Throws NetError to turn it away.
     virtual std::shared_ptr<Subscriber> serve(SubscriberChannel channel, Request request) = 0;
     /// A peer has been turned away before it became a subscriber. The directory's troubles come
     /// here too, on a thread of the directory's.

@@ -28,6 +28,7 @@ Subscription::Subscription(GstElement* owner, const LinkPlace& place, Session::L
 }
 
 void Subscription::pause() {
+  GST_CAT_INFO_OBJECT(link_log(), owner_, "paused, giving the link up");
   const std::scoped_lock lock(mutex_);
   std::exchange(playing_, std::stop_source(std::nostopstate)).request_stop();
 }
@@ -86,6 +87,7 @@ std::optional<Bye> Subscription::attempt(const std::shared_ptr<Network>& network
   try {
     std::variant<Target, Bye> found = find(stop);
     if (auto* target = std::get_if<Target>(&found)) {
+      GST_CAT_DEBUG_OBJECT(link_log(), owner_, "connecting to %s", target->endpoint.c_str());
       current = std::make_shared<Session>(network, std::move(*target), listener_);
     } else {
       bye = std::get<Bye>(found);
@@ -120,8 +122,9 @@ std::variant<Target, Bye> Subscription::find(const std::stop_token& stop) {
   if (directory_) {
     // Without descriptors a look-up would find nothing, whatever is there.
     DescriptorClaim::require(2);
-    const std::optional<Entry> found = directory_->look_up(address_.name, stop);
-    if (!found) return Bye{false, "Nobody publishes it."};
+    std::string outage;
+    const std::optional<Entry> found = directory_->look_up(address_.name, stop, &outage);
+    if (!found) return Bye{false, outage.empty() ? "Nobody publishes it." : outage};
     entry = *found;
   }
   if (keys_ && std::ranges::count(trusted_, entry.key) == 0)

@@ -73,9 +73,9 @@ class Fields {
     Io::require(((values >= 0ns) && ...), "a negative duration");
   }
 
-  void take(Is<Time> auto& value) {
+  void take(Is<Time> auto& value, std::int64_t limit = kLatestReading) {
     const auto count = exchanged<std::int64_t>(value.time_since_epoch().count());
-    Io::require(count > -kLatestReading && count < kLatestReading, "a bad clock reading");
+    Io::require(count > -limit && count < limit, "a bad clock reading");
     if constexpr (kReads) value = Time(Duration(count));
   }
 
@@ -95,12 +95,12 @@ class Fields {
     }
   }
 
-  void take_optional(auto& value) {
+  void take_optional(auto& value, auto... limit) {
     const bool present = exchanged(value.has_value());
     if constexpr (kReads) {
       if (present) value.emplace();
     }
-    if (value) take(*value);
+    if (value) take(*value, limit...);
   }
 
   /// The last fields of a message are left out if they have their defaults.
@@ -235,13 +235,13 @@ class Fields {
   }
 
   void take(Is<Frame> auto& frame) {
-    take_optional(frame.epoch);
+    take_optional(frame.epoch, kMaxRunningTime.count());
     take(frame.label);
     if (goes_on(frame.follows_pause)) take(frame.follows_pause);
   }
 
   void take(Is<Gap> auto& gap) {
-    take_optional(gap.epoch);
+    take_optional(gap.epoch, kMaxRunningTime.count());
     (*this)(gap.timestamp, gap.duration, gap.missing);
     Io::require(GST_CLOCK_TIME_IS_VALID(gap.timestamp), "a gap with no time");
   }

@@ -25,6 +25,8 @@ constexpr std::size_t kLargestFrame = 256 << 20;
 constexpr std::size_t kEnvelope = 1024;
 constexpr std::size_t kMostMembers = 256;
 constexpr int kDeepestSet = 8;
+/// 146 years. With a base time of 0, a running time is a wall clock's reading, or NTP's since 1900.
+constexpr Duration kMaxRunningTime{G_MAXINT64 / 2};
 /// A subscriber asks this often, and either side gives up after that much silence. Both are real
 /// time.
 constexpr Duration kPingInterval = 250ms;

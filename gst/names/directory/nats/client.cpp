@@ -10,6 +10,7 @@
 #include <thread>
 
 #include "gst/base/guard.hpp"
+#include "gst/base/log.hpp"
 #include "gst/base/thread.hpp"
 
 namespace jit::net::nats {
@@ -42,8 +43,8 @@ struct Client::Shared {
 
   // Tries each once, or until a later attempt takes over.
   void try_servers(unsigned attempt) {
-    std::exception_ptr refusal;
-    std::exception_ptr outage;
+    std::exception_ptr refused;
+    std::string cause;
     std::unique_lock lock(mutex);
     for (std::size_t left = servers.size(); left > 0 && attempt == attempts && !bucket; --left) {
       // The one that we use goes last, for when it fails.
@@ -54,19 +55,26 @@ struct Client::Shared {
       std::shared_ptr<Bucket> made;
       std::vector<Server> peers;
       try {
-        ConnectionPtr connection = connect(url, server);
-        peers = peers_of(server, connection.get());
-        made = std::make_shared<Bucket>(std::move(connection), url.shown());
-      } catch (const Outage&) {
-        outage = std::current_exception();
+        auto result = connect(url, server);
+        if (auto* connection = std::get_if<ConnectionPtr>(&result)) {
+          peers = peers_of(server, connection->get());
+          made = std::make_shared<Bucket>(std::move(*connection), url.shown());
+        } else {
+          cause = std::get<std::string>(result);
+        }
+      } catch (const Outage& broken) {
+        cause = broken.what();
       } catch (const std::exception&) {
-        refusal = std::current_exception();
+        refused = std::current_exception();
       }
+      GST_CAT_DEBUG(directory_log(), "%s %s", made ? "connected to" : "cannot connect to",
+                    server.text().c_str());
       lock.lock();
       if (made && !bucket && !is_closed) adopt(std::move(made), server, peers);
     }
     if (attempt == attempts) {
-      failure = refusal ? refusal : outage;
+      refusal = refused;
+      outage = cause;
       stuck_at = {};
       ++results;
     }
@@ -91,7 +99,9 @@ struct Client::Shared {
   std::condition_variable_any changed;
   std::vector<Server> servers;
   std::shared_ptr<Bucket> bucket;
-  std::exception_ptr failure;
+  // Of the last attempt.
+  std::exception_ptr refusal;
+  std::string outage;
   Clock::time_point stuck_at;  ///< In the past if no attempt is under way.
   unsigned attempts = 0;
   unsigned results = 0;
@@ -115,23 +125,26 @@ Client::~Client() {
                               [&] { return shared_->threads == 0; });
 }
 
-void Client::run(const std::function<void(const std::shared_ptr<Bucket>&)>& action,
-                 const std::stop_token& stop) {
+std::string Client::run(const std::function<void(const std::shared_ptr<Bucket>&)>& action,
+                        const std::stop_token& stop) {
   const Clock::time_point deadline = Clock::now() + kPatience;
   while (true) {
-    const std::shared_ptr<Bucket> bucket = connection(deadline, stop);
+    std::string outage;
+    const std::shared_ptr<Bucket> bucket = connection(deadline, stop, outage);
+    if (!bucket) return outage;
     try {
       action(bucket);
-      return;
-    } catch (const Outage&) {
-      if (stop.stop_requested() || Clock::now() + kPause >= deadline) throw;
+      return "";
+    } catch (const Outage& broken) {
+      GST_CAT_DEBUG(directory_log(), "a request has failed: %s", broken.what());
+      if (stop.stop_requested() || Clock::now() + kPause >= deadline) return broken.what();
     }
     std::this_thread::sleep_for(kPause);
   }
 }
 
-std::shared_ptr<Bucket> Client::connection(Clock::time_point deadline,
-                                           const std::stop_token& stop) {
+std::shared_ptr<Bucket> Client::connection(Clock::time_point deadline, const std::stop_token& stop,
+                                           std::string& outage) {
   Shared& shared = *shared_;
   std::unique_lock lock(shared.mutex);
   if (shared.bucket && shared.bucket->is_connected()) return shared.bucket;
@@ -149,10 +162,13 @@ std::shared_ptr<Bucket> Client::connection(Clock::time_point deadline,
     shared.changed.wait_until(lock, stop, until,
                               [&] { return shared.bucket || shared.results != before; });
     if (shared.bucket) return shared.bucket;
-    if (shared.results != before && shared.failure) std::rethrow_exception(shared.failure);
-    if (shared.results != before) break;
+    if (shared.results == before) continue;
+    if (shared.refusal) std::rethrow_exception(shared.refusal);
+    outage = shared.outage;
+    break;
   }
-  throw Outage("The directory " + shown_ + " is out of reach: no server answers.");
+  if (outage.empty()) outage = "The directory " + shown_ + " is out of reach: no server answers.";
+  return nullptr;
 }
 
 std::chrono::milliseconds retry_time() {

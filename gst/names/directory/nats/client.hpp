@@ -19,17 +19,19 @@ class Client {
   Client(const Client&) = delete;
   Client& operator=(const Client&) = delete;
 
-  /// Runs `action`, and for a few seconds runs it again if it throws Outage. Throws that, or why
-  /// there is no connection.
-  void run(const std::function<void(const std::shared_ptr<Bucket>&)>& action,
-           const std::stop_token& stop = {});
+  /// Runs `action`, and for a few seconds runs it again if it throws Outage. Returns the cause of
+  /// an outage that has not passed, or else an empty text. Throws NetError if we are refused.
+  [[nodiscard]] std::string run(const std::function<void(const std::shared_ptr<Bucket>&)>& action,
+                                const std::stop_token& stop = {});
   [[nodiscard]] const std::string& shown() const { return shown_; }
 
  private:
   using Clock = std::chrono::steady_clock;
   struct Shared;
 
-  std::shared_ptr<Bucket> connection(Clock::time_point deadline, const std::stop_token& stop);
+  /// If it is null, `outage` says why.
+  std::shared_ptr<Bucket> connection(Clock::time_point deadline, const std::stop_token& stop,
+                                     std::string& outage);
 
   std::string shown_;
   std::shared_ptr<Shared> shared_;

@@ -112,7 +112,7 @@ void check_files(const Url& url) {
   options_for(url, url.servers.front());
 }
 
-ConnectionPtr connect(const Url& url, const Server& server) {
+std::variant<ConnectionPtr, std::string> connect(const Url& url, const Server& server) {
   const OptionsPtr options = options_for(url, server);
   natsConnection* connection = nullptr;
   const natsStatus status = natsConnection_Connect(&connection, options.get());
@@ -128,10 +128,10 @@ ConnectionPtr connect(const Url& url, const Server& server) {
     throw NetError(start + " and this client do not trust each other: " + cause + ".");
   // In TLS 1.3 the server judges our certificate after the handshake, and libnats drops its alert.
   if (url.needs_tls && (status == NATS_PROTOCOL_ERROR || status == NATS_IO_ERROR))
-    throw Outage(start + " has hung up. It may want a client certificate that it trusts.");
+    return start + " has hung up. It may want a client certificate that it trusts.";
   if (!url.creds.empty() && cause.find(url.creds) != std::string::npos)
     throw NetError("The directory's credentials cannot be used: " + cause + ".");
-  throw Outage("The directory " + url.shown() + " is out of reach: " + cause + ".");
+  return "The directory " + url.shown() + " is out of reach: " + cause + ".";
 }
 
 std::vector<Server> peers_of(const Server& server, natsConnection* connection) {

@@ -8,13 +8,15 @@
 #include <string>
 #include <vector>
 
+#include <variant>
 #include "gst/base/handles.hpp"
 #include "gst/names/address.hpp"
 #include "gst/names/directory/nats/url.hpp"
 
 namespace jit::net::nats {
 
-/// A failure that may pass. Any other NetError needs a setting to be changed.
+/// A request on a connection has failed in a way that may pass. Any other NetError needs a setting
+/// to be changed.
 class Outage : public NetError {
   using NetError::NetError;
 };
@@ -27,9 +29,11 @@ using ConnectionPtr = std::unique_ptr<natsConnection, Releaser<natsConnection_De
 /// Throws NetError if a file that the URL names is of no use.
 void check_files(const Url& url);
 
+/// Returns why there is none if that may pass, as when the server is absent. Throws a refusal.
+///
 /// The connection is not restored when it breaks: the store behind it may be a new one by then.
 /// This can block for any time, as libnats sets no limit on DNS or on a TLS handshake.
-ConnectionPtr connect(const Url& url, const Server& server);
+std::variant<ConnectionPtr, std::string> connect(const Url& url, const Server& server);
 
 /// The rest of the cluster, as `server` tells of it.
 std::vector<Server> peers_of(const Server& server, natsConnection* connection);

@@ -101,12 +101,7 @@ class Renewer : public Directory::Registration {
         claim_(name_),
         updates_(trouble),
         writes_(std::move(trouble)) {
-    std::chrono::nanoseconds pause = retry_time();
-    try {
-      pause = write(text_, {});
-    } catch (const Outage& outage) {
-      writes_.report_outage(outage.what());
-    }
+    const std::chrono::nanoseconds pause = write(text_, {});
     thread_.start("directory:entry",
                   [this, pause](const std::stop_token& stop) { run(pause, stop); });
   }
@@ -128,9 +123,6 @@ class Renewer : public Directory::Registration {
         const std::optional<std::string> text = next_text(std::exchange(pause, retry_time()), stop);
         if (!text) break;
         pause = write(*text, stop);
-        writes_.report("");
-      } catch (const Outage& outage) {
-        if (!stop.stop_requested()) writes_.report_outage(outage.what());
       } catch (const std::exception& error) {
         writes_.report(error.what());
       }
@@ -149,11 +141,17 @@ class Renewer : public Directory::Registration {
   // Returns the time to the next renewal.
   std::chrono::nanoseconds write(const std::string& text, const std::stop_token& stop) {
     std::chrono::nanoseconds lifetime{};
-    client_->run(
+    const std::string outage = client_->run(
         [&](const std::shared_ptr<Bucket>& bucket) {
           lifetime = claim_.write(bucket, text, client_->shown());
         },
         stop);
+    if (!outage.empty()) {
+      if (!stop.stop_requested()) writes_.report_outage(outage);
+      return retry_time();
+    }
+    writes_.report("");
+    GST_CAT_DEBUG(directory_log(), "listed %s in %s", name_.c_str(), client_->shown().c_str());
     // A long lifetime must not delay our return to a server that has lost its store.
     return std::min<std::chrono::nanoseconds>(lifetime, kDefaultLifetime) / kRenewalsPerLifetime;
   }
@@ -195,9 +193,6 @@ class BucketWatch : public Directory::Watch {
     while (!stop.stop_requested()) {
       try {
         attend(stop);
-      } catch (const Outage& outage) {
-        if (!stop.stop_requested()) reporter_.report_outage(outage.what());
-        grace_ends_.reset();
       } catch (const std::exception& error) {
         reporter_.report(error.what());
       }
@@ -209,13 +204,18 @@ class BucketWatch : public Directory::Watch {
     std::shared_ptr<Bucket> bucket;
     std::optional<BucketState> state;
     FeedPtr feed;
-    client_->run(
+    const std::string outage = client_->run(
         [&](const std::shared_ptr<Bucket>& connected) {
           bucket = connected;
           state = bucket->state();
           if (state) feed = bucket->feed();
         },
         stop);
+    if (!outage.empty()) {
+      if (!stop.stop_requested()) reporter_.report_outage(outage);
+      grace_ends_.reset();
+      return;
+    }
     reporter_.report("");
     // After an outage, publishers get a lifetime to come back before they count as gone.
     revisions_.clear();
@@ -301,21 +301,18 @@ class NatsDirectory : public Directory {
     return std::make_unique<Renewer>(client_, entry, std::move(trouble));
   }
 
-  std::optional<Entry> find(const std::string& name, const std::stop_token& stop) override try {
-    std::optional<Record> found;
-    client_->run(
-        [&](const std::shared_ptr<Bucket>& bucket) { found = bucket->get(entry_id(name)); }, stop);
-    return found ? decode_fleet_entry(found->text, found->id) : std::nullopt;
-  } catch (const Outage&) {
-    if (!stop.stop_requested()) throw;
-    return std::nullopt;
+  std::string find(const std::string& name, const std::stop_token& stop,
+                   std::optional<Entry>& found) override {
+    return client_->run(
+        [&](const std::shared_ptr<Bucket>& bucket) {
+          if (const std::optional<Record> record = bucket->get(entry_id(name)))
+            found = decode_fleet_entry(record->text, record->id);
+        },
+        stop);
   }
 
-  std::vector<Entry> list() override {
-    std::vector<Entry> entries;
-    client_->run([&](const std::shared_ptr<Bucket>& bucket) { entries = read_all(*bucket); });
-    std::ranges::sort(entries, {}, [](const Entry& entry) { return entry.address.name; });
-    return entries;
+  std::string find_all(std::vector<Entry>& found) override {
+    return client_->run([&](const std::shared_ptr<Bucket>& bucket) { found = read_all(*bucket); });
   }
 
   std::unique_ptr<Watch> watch(Listener listener, Trouble trouble) override {
