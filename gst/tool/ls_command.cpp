@@ -57,7 +57,7 @@ void print_change(Directory::Change change, const Entry& entry, bool json) {
   }
 }
 
-void follow(Directory& directory, bool json) {
+void print_changes(Directory& directory, bool json) {
   const std::unique_ptr<GMainLoop, Releaser<g_main_loop_unref>> loop(
       g_main_loop_new(nullptr, FALSE));
   const GSourceFunc quit = [](gpointer running) {
@@ -81,7 +81,7 @@ int run_ls(const Words& words) try {
   const std::shared_ptr<Directory> directory =
       Directory::open(options.text("directory").value_or(""), options.text("group").value_or(""));
   if (options.has("watch")) {
-    follow(*directory, options.has("json"));
+    print_changes(*directory, options.has("json"));
   } else {
     print_list(directory->list(), options.has("json"));
   }

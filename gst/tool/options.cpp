@@ -10,7 +10,8 @@
 namespace jit::tool {
 
 Options::Options(const Words& words, const Words& flags, const Words& with_values) {
-  const GOptionArgFunc store = [](const gchar* name, const gchar* value, gpointer self, GError**) {
+  const GOptionArgFunc store = [](const gchar* name, const gchar* value, gpointer self,
+                                  GError**) -> gboolean {
     auto& options = *static_cast<Options*>(self);
     if (*name == '\0') {
       options.operands_.emplace_back(value);

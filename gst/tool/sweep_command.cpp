@@ -71,7 +71,7 @@ void sweep_into(Report& report, const SweepSettings& options) {
   report.complete = true;
 }
 
-void publish(const Report& report, const SweepSettings& options) {
+void publish_sweep(const Report& report, const SweepSettings& options) {
   std::cout << (options.json ? to_json(report) : to_table(report)) << std::flush;
   if (options.plot && !report.findings.steps.empty())
     trace::save("The plot", *options.plot, to_svg(report));
@@ -87,13 +87,13 @@ int run_sweep(const Words& words) {
   try {
     sweep_into(report, options);
   } catch (const Interrupted&) {
-    publish(report, options);
+    publish_sweep(report, options);
     return interruption_code();
   } catch (const std::runtime_error&) {
-    if (!report.findings.steps.empty()) publish(report, options);
+    if (!report.findings.steps.empty()) publish_sweep(report, options);
     throw;
   }
-  publish(report, options);
+  publish_sweep(report, options);
   return 0;
 }
 

@@ -41,7 +41,7 @@ std::string text_of(const GValue* value) {
 
 void apply(TracerSettings& settings, const std::string& key, const std::string& value) {
   if (key == "file") {
-    try_saving("The trace", value);
+    trace::try_saving("The trace", value);
     settings.file = value;
   } else if (key == "interval") {
     gchar* end = nullptr;
@@ -112,7 +112,7 @@ class Reporter {
 
   void publish(const trace::Trace& run) const try {
     if (settings_.file) {
-      save("The trace", *settings_.file, trace::to_chrome_format(run));
+      trace::save("The trace", *settings_.file, trace::to_chrome_format(run));
       return;
     }
     std::string text = "\n";

@@ -14,12 +14,11 @@
 #include <thread>
 
 #include "gst/base/handles.hpp"
+#include "gst/core/time.hpp"
 #include "gst/names/directory/entry_format.hpp"
 
 namespace jit::net {
 namespace {
-
-using namespace std::chrono_literals;
 
 constexpr const char* kLockSuffix = ".lock";
 constexpr const char* kDraftSuffix = ".new";

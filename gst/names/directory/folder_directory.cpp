@@ -14,6 +14,7 @@
 #include <mutex>
 #include <set>
 #include "gst/base/guard.hpp"
+#include "gst/core/time.hpp"
 #include "gst/names/directory/backend.hpp"
 #include "gst/names/directory/entry_files.hpp"
 #include "gst/names/directory/entry_format.hpp"
@@ -22,7 +23,6 @@
 namespace jit::net {
 namespace {
 
-using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 using Ids = std::set<std::string>;
 

@@ -14,8 +14,6 @@
 namespace jit::untrusted {
 namespace {
 
-using namespace std::string_view_literals;
-
 constexpr std::size_t kMaxNewNames = 20'000;
 // A picture of that size with four bytes a pixel is as large as a link's frame may be.
 constexpr const char* kWishLimits =
@@ -23,7 +21,7 @@ constexpr const char* kWishLimits =
     "pixel-aspect-ratio=[1/4,4/1], rate=[1,768000], channels=[1,64]";
 
 bool is_word_character(char each) {
-  return g_ascii_isalnum(each) || "_-+/:."sv.find(each) != std::string_view::npos;
+  return g_ascii_isalnum(each) || std::string_view("_-+/:.").find(each) != std::string_view::npos;
 }
 
 // G_TYPE_INVALID unless it is a usual one.

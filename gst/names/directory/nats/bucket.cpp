@@ -4,12 +4,12 @@
 
 #include <algorithm>
 
+#include "gst/core/time.hpp"
 #include "gst/names/directory/entry_format.hpp"
 
 namespace jit::net::nats {
 namespace {
 
-using namespace std::chrono_literals;
 using NatsMessagePtr = std::unique_ptr<natsMsg, Releaser<natsMsg_Destroy>>;
 
 constexpr const char* kBucket = "gst-jit";

@@ -12,11 +12,10 @@
 #include "gst/base/guard.hpp"
 #include "gst/base/log.hpp"
 #include "gst/base/thread.hpp"
+#include "gst/core/time.hpp"
 
 namespace jit::net::nats {
 namespace {
-
-using namespace std::chrono_literals;
 
 // When a thread has been at one server for this long, another goes on to the next.
 constexpr auto kStuckTime = kAnswerTime;

@@ -5,6 +5,7 @@
 #include <map>
 #include <mutex>
 #include <utility>
+#include "gst/core/time.hpp"
 #include "gst/names/directory/backend.hpp"
 #include "gst/names/directory/entry_format.hpp"
 #include "gst/names/directory/nats/client.hpp"
@@ -170,7 +171,6 @@ class Renewer : public Directory::Registration {
   StoppableThread thread_;
 };
 
-using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
 // A feed tells neither of expiry nor of its own death. The bucket's state tells of both, in one
