@@ -7,14 +7,12 @@
 #include <nlohmann/json.hpp>
 
 #include "gst/core/analysis/figures.hpp"
-#include "gst/core/statistics.hpp"
+#include "gst/core/analysis/summary.hpp"
 
 namespace jit::trace {
 namespace {
 
 using Json = nlohmann::json;
-// Only for writing: it looks keys up one by one, which a damaged file could make slow.
-using OrderedJson = nlohmann::ordered_json;
 
 constexpr int kVersion = 1;
 constexpr const char* kOurs = "gst-jit";
@@ -26,6 +24,11 @@ constexpr std::size_t kTallyFields = 10;
 
 double in_us(Duration time) { return std::chrono::duration<double, std::micro>(time).count(); }
 
+std::string dump(const Json& value) {
+  return value.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+// Events are turned into text one by one, since a tree of them all takes ten times the memory.
 class EventWriter {
  public:
   explicit EventWriter(const Trace& trace) {
@@ -41,18 +44,18 @@ class EventWriter {
     for (const Span& span : trace.spans) add_span(span, trace.nodes[span.node].name);
   }
 
-  OrderedJson take_events() { return std::move(events_); }
+  [[nodiscard]] const std::string& text() const { return text_; }
   [[nodiscard]] Duration origin() const { return origin_; }
 
  private:
-  void add(const char* phase, const std::string& name, NodeId node, Duration time,
-           OrderedJson event) {
+  void add(const char* phase, const std::string& name, NodeId node, Duration time, Json event) {
     event["ph"] = phase;
     event["name"] = name;
     event["pid"] = 1;
     event["tid"] = node + 1;
     event["ts"] = in_us(origin_ + time);
-    events_.push_back(std::move(event));
+    text_ += text_.empty() ? "\n" : ",\n";
+    text_ += dump(event);
   }
 
   void add_counters(const Trace& trace, NodeId sink) {
@@ -60,7 +63,7 @@ class EventWriter {
     for (const Tally& period : trace.nodes[sink].periods) {
       const Duration length = std::min(trace.period, trace.duration - time);
       if (length * 2 < trace.period) break;
-      OrderedJson values{{"fps", static_cast<double>(period.out) / to_seconds(length)}};
+      Json values{{"fps", static_cast<double>(period.out) / to_seconds(length)}};
       if (const auto age = mean(period.age, period.timed)) values["age_ms"] = in_ms(*age);
       add("C", trace.nodes[sink].name, sink, time, {{"args", std::move(values)}});
       time += trace.period;
@@ -76,7 +79,7 @@ class EventWriter {
     }
     // Frames wait side by side, which only asynchronous events may do.
     if (span.wait >= kVisibleWait) {
-      const OrderedJson wait{{"cat", "wait"}, {"id", ++waits_}};
+      const Json wait{{"cat", "wait"}, {"id", ++waits_}};
       add("b", "waiting in " + element, span.node, span.start, wait);
       add("e", "waiting in " + element, span.node, span.start + span.wait, wait);
     }
@@ -86,29 +89,29 @@ class EventWriter {
          {"args", {{"frame", span.frame}, {"wait_us", in_us(span.wait)}}}});
   }
 
-  OrderedJson events_ = OrderedJson::array();
+  std::string text_;
   Duration origin_{};
   std::uint64_t waits_ = 0;
 };
 
-OrderedJson node_json(const Node& node) {
-  OrderedJson periods = OrderedJson::array();
+std::string node_text(const Node& node) {
+  Json periods = Json::array();
   for (const Tally& each : node.periods) {
     periods.push_back({each.in, each.out, each.dropped, each.runs, each.work.count(), each.timed,
                        each.wait.count(), each.age.count(), each.least_age.count(),
                        each.worst_age.count()});
   }
-  return {{"name", node.name},
-          {"within", node.within},
-          {"pool", node.pool},
-          {"workers", node.workers},
-          {"factory", node.factory},
-          {"role", name_of(node.role)},
-          {"live", node.live},
-          {"active_ns", node.active.count()},
-          {"stuck_ns", node.stuck.count()},
-          {"age_p99_ns", node.age_p99 ? OrderedJson(node.age_p99->count()) : OrderedJson()},
-          {"periods", std::move(periods)}};
+  return dump({{"name", node.name},
+               {"within", node.within},
+               {"pool", node.pool},
+               {"workers", node.workers},
+               {"factory", node.factory},
+               {"role", name_of(node.role)},
+               {"live", node.live},
+               {"active_ns", node.active.count()},
+               {"stuck_ns", node.stuck.count()},
+               {"age_p99_ns", node.age_p99 ? Json(node.age_p99->count()) : Json()},
+               {"periods", std::move(periods)}});
 }
 
 [[noreturn]] void damaged(const std::string& what) { throw FormatError("is damaged: " + what); }
@@ -241,24 +244,26 @@ Json parse(std::string_view text) {
 
 // The events come first, since Perfetto stops at the first key that it does not know.
 std::string to_chrome_format(const Trace& trace) {
-  EventWriter events(trace);
-  OrderedJson links = OrderedJson::array();
+  const EventWriter events(trace);
+  Json links = Json::array();
   for (const Link& link : trace.links)
     links.push_back({{"from", link.from}, {"to", link.to}, {"caps", link.caps}});
-  OrderedJson elements = OrderedJson::array();
-  for (const Node& node : trace.nodes) elements.push_back(node_json(node));
-  OrderedJson root;
-  root["traceEvents"] = events.take_events();
-  root["otherData"][kOurs] = {{"version", kVersion},
-                              {"pipeline", trace.pipeline},
-                              {"complete", trace.complete},
-                              {"overflowed", trace.overflowed},
-                              {"origin_ns", events.origin().count()},
-                              {"duration_ns", trace.duration.count()},
-                              {"period_ns", trace.period.count()},
-                              {"links", std::move(links)},
-                              {"elements", std::move(elements)}};
-  return root.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";
+  std::string ours = dump({{"version", kVersion},
+                           {"pipeline", trace.pipeline},
+                           {"complete", trace.complete},
+                           {"overflowed", trace.overflowed},
+                           {"origin_ns", events.origin().count()},
+                           {"duration_ns", trace.duration.count()},
+                           {"period_ns", trace.period.count()},
+                           {"links", std::move(links)}});
+  ours.back() = ',';
+  ours += "\"elements\":[";
+  for (const Node& node : trace.nodes) {
+    ours += &node == &trace.nodes.front() ? "\n" : ",\n";
+    ours += node_text(node);
+  }
+  return "{\"traceEvents\":[" + events.text() + "\n],\n\"otherData\":{\"" + kOurs + "\":" + ours +
+         "\n]}}}\n";
 }
 
 Trace from_chrome_format(std::string_view text) {
