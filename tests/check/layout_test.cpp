@@ -58,16 +58,29 @@ void check_plain_green(const Sample& output) {
 }
 
 TEST_CASE(strides_and_crops_are_applied_on_every_way) {
-  for (const std::string way : {"typebroker", "typebroker ! video/x-raw,framerate=30/1",
-                                "typebroker ! video/x-raw,format=BGRx",
-                                "typebroker ! video/x-raw,width=24", "typebroker ! image/jpeg",
-                                "jitfuse", "jitfuse merge=concat", "jitfuse element=compositor"}) {
+  for (const std::string way :
+       {"typebroker", "typebroker ! video/x-raw,framerate=30/1",
+        "typebroker ! video/x-raw,format=BGRx", "typebroker ! video/x-raw,width=24",
+        "typebroker ! image/jpeg", "jitfuse", "jitfuse merge=concat", "jitfuse element=compositor",
+        "jitfilter element=identity replicas=2"}) {
     for (const char* format : {"I420", "NV12", "YUY2", "RGB"}) {
       for (const Sample& input :
            {with_long_rows(format), cropped(format), cropped(format, false)}) {
         check_plain_green(through(way, input));
       }
     }
+  }
+}
+
+TEST_CASE(rows_of_a_mosaic_are_packed_on_every_way) {
+  for (const char* way : {"typebroker", "jitfuse", "jitfilter element=identity replicas=2"}) {
+    const Sample input{BufferPtr(gst_buffer_new_memdup("bgbg..grgr..", 12)),
+                       parse_caps("video/x-bayer,format=bggr,width=4,height=2,framerate=30/1")};
+    std::array<gint, GST_VIDEO_MAX_PLANES> strides{6};
+    std::array<gsize, GST_VIDEO_MAX_PLANES> offsets{};
+    gst_buffer_add_video_meta_full(input.buffer.get(), {}, GST_VIDEO_FORMAT_ENCODED, 4, 2, 1,
+                                   offsets.data(), strides.data());
+    CHECK_EQ(gst_buffer_memcmp(through(way, input).buffer.get(), 0, "bgbggrgr", 8), 0);
   }
 }
 

@@ -284,7 +284,9 @@ bool Subgraph::add_output(Output output) {
   if (output.call == 0) output.call = input != state_.unanswered.end() ? input->first : state_.call;
   if (buffer != nullptr)
     std::erase_if(state_.unanswered, [&](const auto& each) { return each.first == output.call; });
-  state_.has_thread |= std::this_thread::get_id() != state_.caller;
+  // Between calls, a query of upstream's can make an element send its caps.
+  state_.has_thread |=
+      state_.caller != std::thread::id() && state_.caller != std::this_thread::get_id();
   state_.outputs.push_back(std::move(output));
   return true;
 }

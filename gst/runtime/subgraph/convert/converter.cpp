@@ -2,12 +2,12 @@
 #include "gst/runtime/subgraph/convert/converter.hpp"
 
 #include <span>
+#include <string>
 #include <utility>
 
 #include "gst/runtime/stream/caps_types.hpp"
 #include "gst/runtime/stream/results.hpp"
 #include "gst/runtime/stream/transform_registry.hpp"
-#include "gst/runtime/subgraph/convert/markup.hpp"
 #include "gst/runtime/subgraph/convert/packer.hpp"
 
 namespace jit {
@@ -109,6 +109,37 @@ class PictureAdapter : public Converter {
   bool stateful_;
   Packer packer_;
 };
+
+// Subtitle parsers may end their text with a NUL.
+std::string valid_text(GstBuffer* buffer) {
+  std::string bytes(gst_buffer_get_size(buffer), '\0');
+  gst_buffer_extract(buffer, 0, bytes.data(), bytes.size());
+  return StringPtr(g_utf8_make_valid(bytes.c_str(), -1)).get();
+}
+
+GstBuffer* text_buffer(const std::string& text) {
+  return text.empty() ? gst_buffer_new() : gst_buffer_new_memdup(text.data(), text.size());
+}
+
+// Markup that is not well formed is passed on as it is.
+GstBuffer* strip_markup(GstBuffer* input, GstCaps* /*from*/, GstCaps* /*to*/, gpointer /*data*/) {
+  GMarkupParser parser{};
+  parser.text = [](GMarkupParseContext*, const gchar* text, gsize length, gpointer plain,
+                   GError**) { static_cast<std::string*>(plain)->append(text, length); };
+  const std::string markup = valid_text(input);
+  const std::string document = "<markup>" + markup + "</markup>";
+  std::string plain;
+  const std::unique_ptr<GMarkupParseContext, Releaser<g_markup_parse_context_free>> context(
+      g_markup_parse_context_new(&parser, G_MARKUP_TREAT_CDATA_AS_TEXT, &plain, nullptr));
+  const bool parsed =
+      g_markup_parse_context_parse(context.get(), document.data(), std::ssize(document), nullptr) &&
+      g_markup_parse_context_end_parse(context.get(), nullptr);
+  return text_buffer(parsed ? plain : markup);
+}
+
+GstBuffer* escape_markup(GstBuffer* input, GstCaps* /*from*/, GstCaps* /*to*/, gpointer /*data*/) {
+  return text_buffer(StringPtr(g_markup_escape_text(valid_text(input).c_str(), -1)).get());
+}
 
 std::unique_ptr<Converter> make_function_converter(const std::string& name, CapsPtr target) {
   RegisteredFunction function = find_function(name);

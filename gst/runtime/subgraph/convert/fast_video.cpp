@@ -2,13 +2,13 @@
 #include "gst/runtime/subgraph/convert/fast_video.hpp"
 
 #include <libyuv.h>
+#include <libyuv/row.h>
 
 #include <algorithm>
 #include <cstdint>
+#include <span>
 #include <tuple>
-
-#include "gst/runtime/subgraph/convert/plane_scaler.hpp"
-#include "gst/runtime/subgraph/convert/yuv_matrix.hpp"
+#include <vector>
 
 namespace jit {
 namespace {
@@ -17,6 +17,100 @@ using Frame = GstVideoFrame;
 
 // What libyuv's fixed-point scalers can address.
 constexpr int kMaxSide = 16384;
+
+// One byte a pixel.
+struct Plane {
+  std::uint8_t* data;
+  int stride;
+  int width;
+  int height;
+};
+
+class PlaneScaler {
+ public:
+  void scale(const Plane& from, const Plane& to) {
+    if (2 * from.width == 3 * to.width && 2 * from.height == 3 * to.height) {
+      scale_to_two_thirds(from, to);
+      return;
+    }
+    libyuv::ScalePlane(from.data, from.stride, from.width, from.height, to.data, to.stride,
+                       to.width, to.height, libyuv::kFilterBox);
+  }
+
+ private:
+  // libyuv has no special case for 1080p to 720p, and its general one takes two pixels at a time.
+  // Its wide routines do the job if each three pixels are taken for one of RGB, and each two for
+  // one of UV.
+  void scale_to_two_thirds(const Plane& from, const Plane& to) {
+    constexpr int kOneThird = 85;  // Of 256.
+    const int groups = from.width / 3;
+    scratch_.resize(2 * static_cast<std::size_t>(from.width));
+    std::uint8_t* const row = scratch_.data();
+    std::uint8_t* const left = row + from.width;
+    std::uint8_t* const middle = left + groups;
+    std::uint8_t* const right = middle + groups;
+    const auto blend = [](const std::uint8_t* outer, const std::uint8_t* inner,
+                          std::uint8_t* result, int width) {
+      libyuv::InterpolatePlane(outer, 0, inner, 0, result, 0, width, 1, kOneThird);
+    };
+    for (std::ptrdiff_t y = 0; y < to.height; ++y) {
+      const std::uint8_t* inner = from.data + (y / 2 * 3 + 1) * from.stride;
+      blend(y % 2 == 0 ? inner - from.stride : inner + from.stride, inner, row, from.width);
+      libyuv::SplitRGBPlane(row, 0, left, 0, middle, 0, right, 0, groups, 1);
+      blend(left, middle, row, groups);
+      blend(right, middle, row + groups, groups);
+      libyuv::MergeUVPlane(row, 0, row + groups, 0, to.data + y * to.stride, 0, groups, 1);
+    }
+  }
+
+  std::vector<std::uint8_t> scratch_;
+};
+
+using Constants = libyuv::YuvConstants;
+
+// libyuv caps the weight of U in blue at 2, which leaves a full blue up to 14 levels short in
+// limited-range BT.709 and BT.2020. Its x86 code takes the true weight, in 64ths, just as well.
+template <const Constants& kCapped, std::uint8_t kWeight, bool kMirrored>
+const Constants* uncapped() {
+#if defined(__x86_64__) || defined(__i386__)
+  alignas(sizeof(Constants::kUVToB)) static const Constants kConstants = [] {
+    Constants constants = kCapped;
+    // Each pair holds the weights of the first and the second chroma plane.
+    const std::span<std::uint8_t> weights = kMirrored ? constants.kUVToR : constants.kUVToB;
+    for (std::size_t i = kMirrored ? 1 : 0; i < weights.size(); i += 2) weights[i] = kWeight;
+    return constants;
+  }();
+  return &kConstants;
+#else
+  return nullptr;
+#endif
+}
+
+// 64 * 2 * (1 - Kb) * 255 / 224
+constexpr std::uint8_t kBlueIn709 = 135;
+constexpr std::uint8_t kBlueIn2020 = 137;
+
+// libyuv's constants from that YUV to RGB. With `mirrored` they are for swapped chroma planes,
+// which swaps red and blue. Null if there are none that are right.
+const Constants* yuv_matrix(const GstVideoColorimetry& colorimetry, bool mirrored) {
+  using namespace libyuv;
+  const bool full = colorimetry.range == GST_VIDEO_COLOR_RANGE_0_255;
+  switch (colorimetry.matrix) {
+    case GST_VIDEO_COLOR_MATRIX_BT601:
+      if (full) return mirrored ? &kYvuJPEGConstants : &kYuvJPEGConstants;
+      return mirrored ? &kYvuI601Constants : &kYuvI601Constants;
+    case GST_VIDEO_COLOR_MATRIX_BT709:
+      if (full) return mirrored ? &kYvuF709Constants : &kYuvF709Constants;
+      return mirrored ? uncapped<kYvuH709Constants, kBlueIn709, true>()
+                      : uncapped<kYuvH709Constants, kBlueIn709, false>();
+    case GST_VIDEO_COLOR_MATRIX_BT2020:
+      if (full) return mirrored ? &kYvuV2020Constants : &kYuvV2020Constants;
+      return mirrored ? uncapped<kYvu2020Constants, kBlueIn2020, true>()
+                      : uncapped<kYuv2020Constants, kBlueIn2020, false>();
+    default:
+      return nullptr;
+  }
+}
 
 // The formats, as far as libyuv's functions tell them apart. YV12 is I420 with its planes swapped.
 enum class Kind : std::uint8_t {
