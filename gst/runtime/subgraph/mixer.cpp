@@ -4,6 +4,7 @@
 #include <gst/audio/audio.h>
 
 #include <algorithm>
+#include <optional>
 #include <span>
 #include <utility>
 
