@@ -35,6 +35,7 @@ std::string hex(const std::string& bytes) {
 
 // Peers of every later release must understand these.
 TEST_CASE(version_one_keeps_its_bytes) {
+  CHECK_EQ(encode(FramesMissing{}), "JIT\x01\x14");
   CHECK_EQ(hex(encode(Ping{Time(258ns), 3ns})),
            "4a49540105"
            "0201000000000000"

@@ -45,6 +45,22 @@ TEST_CASE(subscriber_that_records_loses_nothing_to_a_disk_that_stalls) {
   }
 }
 
+TEST_CASE(subscriber_that_records_hears_once_if_it_cannot_keep_up) {
+  for (const auto& [cost, warnings] : {std::pair(10, 0U), {110, 1U}}) {
+    Linked rig(camera() + sink("a"));
+    Pipeline recorder(src("a") + " ! identity name=encoder ! jpegenc ! matroskamux ! fakesink");
+    recorder.set_cost("encoder", cost);
+    rig.run(0.1);
+    rig.join(recorder);
+    rig.run(6);
+    recorder.serve_bus();
+    const auto heard = recorder.messages(GST_MESSAGE_WARNING);
+    CHECK_EQ(heard.size(), warnings);
+    for (GstMessage* each : heard) CHECK_CONTAINS(text_of(each), "cannot keep up");
+    rig.leave(recorder);
+  }
+}
+
 TEST_CASE(broker_behind_a_subscriber_that_never_skips_does_its_own_skipping) {
   Linked rig(camera() + link("a") +
              " skip=never ! typebroker ! identity name=work ! fakesink name=sink");

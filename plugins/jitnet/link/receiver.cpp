@@ -37,7 +37,7 @@ void Receiver::assemble(GstElement* owner, Stage& stage, GstPad* output) {
 void Receiver::prepare(const LinkPlace& place) {
   auto subscription = std::make_shared<Subscription>(owner_, place, static_cast<Listener&>(*this));
   consumer_->reset();
-  ended_ = false;
+  ended_ = has_warned_of_gaps_ = false;
   const std::scoped_lock lock(mutex_);
   last_forecast_.reset();
   playout_ = std::make_shared<Playout>(owner_, pad_);
@@ -155,6 +155,12 @@ void Receiver::repeat_forecast() {
 void Receiver::hear(const Message& message) {
   if (const auto* claim = std::get_if<Bottleneck>(&message)) downlink_.send(to_event(*claim));
   if (const auto* instant = std::get_if<Instant>(&message)) downlink_.send(to_event(*instant));
+  if (std::holds_alternative<FramesMissing>(message) && !std::exchange(has_warned_of_gaps_, true)) {
+    GST_ELEMENT_WARNING(owner_, STREAM, FAILED,
+                        ("This pipeline or its link cannot keep up with the source, so frames are "
+                         "missing from the recording."),
+                        (nullptr));
+  }
 }
 
 void Receiver::deliver(Message message, zmq::message_t data, Duration ahead) {

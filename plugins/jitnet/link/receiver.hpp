@@ -71,7 +71,8 @@ class Receiver : public Configurable, private Head, private Session::Listener {
   MessageSender downlink_;
   std::unique_ptr<Consumer> consumer_;
   std::atomic<bool> ended_ = false;
-  bool link_is_new_ = false;  ///< The link's threads take turns with it.
+  bool has_warned_of_gaps_ = false;  ///< For the control thread.
+  bool link_is_new_ = false;         ///< The link's threads take turns with it.
 
   mutable std::mutex mutex_;
   GateSettings settings_;

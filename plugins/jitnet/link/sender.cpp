@@ -223,6 +223,9 @@ GstFlowReturn Sender::chain(GstBuffer* buffer) try {
   Parcel parcel = parcel_of(packed.get());
   if (gst_buffer_get_size(parcel.data.get()) > kLargestFrame)
     throw NetError("A frame is larger than " + std::to_string(kLargestFrame) + " bytes.");
+  if (records_ && branch_->gate().recording() > Gate::Recording::kWhole &&
+      !std::exchange(has_told_of_gaps_, true))
+    channel_.tell(FramesMissing{});
   const std::optional<Time> since = epoch(parcel.label.pts);
   return send(Frame{since, std::move(parcel.label)}, std::move(parcel.data));
 } catch (const std::exception& error) {

@@ -96,6 +96,7 @@ class Sender : public Server::Subscriber, public std::enable_shared_from_this<Se
   CapsPtr caps_;
   Packer packer_;
   std::optional<Time> clockless_epoch_;
+  bool has_told_of_gaps_ = false;
 
   mutable std::mutex mutex_;
   std::condition_variable changed_;

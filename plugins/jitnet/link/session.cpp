@@ -226,7 +226,8 @@ void Session::handle(const Message& message) {
     connected_ = true;
     listener_.connected();
   } else if (std::holds_alternative<Bottleneck>(message) ||
-             std::holds_alternative<Instant>(message)) {
+             std::holds_alternative<Instant>(message) ||
+             std::holds_alternative<FramesMissing>(message)) {
     listener_.hear(message);
   } else {
     Reader::require(std::holds_alternative<Unknown>(message), "a message that is out of place");

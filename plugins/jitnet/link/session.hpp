@@ -95,7 +95,7 @@ class Session {
     /// False once a frame has come that is not a live source's.
     [[nodiscard]] virtual bool is_live() const = 0;
     virtual void connected() = 0;
-    /// A claim or an instant.
+    /// A claim, an instant or FramesMissing.
     virtual void hear(const Message& message) = 0;
     /// All of the data connection, on its thread. The publisher's clock is `ahead` of ours. It may
     /// block, and throws NetError to end the session.

@@ -69,6 +69,8 @@ struct Pong {
   Time asked;
   Time answered;
 };
+/// Once, to a subscriber that records and cannot keep up.
+struct FramesMissing {};
 
 // From the publisher, on the data connection, as is Pacing.
 struct Format {
@@ -123,9 +125,9 @@ struct End {};
 struct Unknown {};
 
 /// A message's kind is its place here, so add only at the end.
-using Message =
-    std::variant<Unknown, Bye, Subscribe, Request, Attach, Ping, Ack, KeyframeRequest, Accept, Pong,
-                 Sync, Bottleneck, Instant, Pacing, Format, Span, Frame, Gap, Still, End>;
+using Message = std::variant<Unknown, Bye, Subscribe, Request, Attach, Ping, Ack, KeyframeRequest,
+                             Accept, Pong, Sync, Bottleneck, Instant, Pacing, Format, Span, Frame,
+                             Gap, Still, End, FramesMissing>;
 
 /// Throws NetError if it is beyond a limit.
 std::string encode(const Message& message);
