@@ -2,25 +2,14 @@
 
 #include "gst/jit/app_feeder.hpp"
 
-#include <algorithm>
 #include <utility>
 
 #include "gst/base/clock.hpp"
 #include "gst/base/guard.hpp"
 #include "gst/runtime/graph/topology.hpp"
-#include "gst/runtime/source/gate.hpp"
 
 namespace jit {
 namespace {
-
-// A message that asks for a very long wait may be the last that got through. As a gate does with a
-// camera, a frame is tried after this long, or after this many periods of a slower domain.
-constexpr Duration kLeastPatience = 5s;
-constexpr int kPatientPeriods = 4;
-// An application that asks while its last frame is still in the way is told to ask again this soon,
-// or after this share of the time that it has been in the way, which may be a whole pause.
-constexpr Duration kSoonestRetry = 1ms;
-constexpr double kRetryShare = 0.05;
 
 StageElement* stage_behind(GstPad* input) {
   const ObjectPtr<GstElement> element(gst_pad_get_parent_element(input));
@@ -70,15 +59,16 @@ AppFeeder::AppFeeder(GstElement* source)
     : claim_(source, GST_TYPE_APP_SRC, "appsrc", "feeder"),
       gate_input_(find_gate(source)),
       gate_owner_(gst_pad_get_parent_element(gate_input_.get())),
-      parts_(*stage_behind(gate_input_.get())) {
+      stage_(stage_behind(gate_input_.get())->stage()),
+      gate_(*gate_of(*stage_behind(gate_input_.get()))) {
   g_object_set(source, "emit-signals", TRUE, "block", FALSE, "min-percent", 0U, nullptr);
   // Frames that are made on request leave nothing to choose among.
-  gate_of(parts_)->configure([](GateSettings& settings) { settings.live = LiveSetting::kFalse; });
-  gate_of(parts_)->set_listener([this] { update([](State&) {}); });
+  gate_.configure([](GateSettings& settings) { settings.live = LiveSetting::kFalse; });
+  gate_.source().set_prompted(true);
 }
 
 AppFeeder::~AppFeeder() {
-  gate_of(parts_)->set_listener({});
+  gate_.source().set_prompted(false);
   g_signal_handler_disconnect(claim_.get(), need_handler_);
 }
 
@@ -86,55 +76,33 @@ template <class Change>
 void AppFeeder::update(const Change& change) {
   const std::scoped_lock lock(mutex_);
   change(state_);
-  ++state_.changes;
-  changed_.notify_all();
+  gate_.source().wake();
 }
 
-AppFeeder::Forecast AppFeeder::forecast(Time now) {
+std::optional<Time> AppFeeder::next_start(Time now, bool guesses) {
   // Until a restarted stream reaches the gate, the end that is on record is that of the last.
   const EventPtr begun(gst_pad_get_sticky_event(gate_input_.get(), GST_EVENT_STREAM_START, 0));
   std::unique_lock lock(mutex_);
-  const State state = state_;
+  auto [last, ended] = state_;
   lock.unlock();
+  if (begun && ended) return std::nullopt;
 
-  const std::optional<Time> wanted = gate_of(parts_)->next_wanted(now);
-  if (!wanted || (begun && state.ended)) return {std::nullopt, true, state.changes};
-  const Stage& stage = parts_.stage();
-  const Duration period = stage.control().prospect(now).period;
-  const Time arrival = state.place == Place::kOnItsWay ? std::max(*wanted, now) + period : *wanted;
-  Time start = arrival - state.making.mean();
   // What does not forecast, such as a broker of a stream that is not live, only blocks the stage.
-  const bool backed_up = stage.data_items() > 0 && stage.control().report().frames_inside > 1;
-  const bool certain = state.place == Place::kGone && !backed_up;
-  if (certain) {
-    start = std::min(start, state.delivered + std::max(kLeastPatience, kPatientPeriods * period));
-  } else {
-    start = std::max(start, now + kSoonestRetry + scale(now - state.delivered, kRetryShare));
-  }
-  lock.lock();
-  if (start <= now) state_.asked = now;
-  return {start, certain, state.changes};
+  if (last.place == Place::kGone && stage_.data_items() > 0 &&
+      stage_.control().report().frames_inside > 1)
+    last.place = Place::kInTheWay;
+  const std::optional<Time> start = gate_.prompt(now, last);
+  return start && last.place != Place::kGone && !guesses ? Time::max() : start;
 }
 
 bool AppFeeder::wait(std::optional<Duration> timeout) {
-  const std::optional<Time> deadline = timeout ? std::optional(now() + *timeout) : std::nullopt;
-  Alarm alarm([this] { update([](State&) {}); });
-  for (;;) {
-    const Time time = now();
-    const Forecast next = forecast(time);
-    if (!next.start) return false;
-    if (*next.start <= time) return true;
-    if (deadline && *deadline <= time) return false;
-    if (next.certain) alarm.set(*next.start);
-    if (deadline) alarm.set(next.certain ? std::min(*deadline, *next.start) : *deadline);
-    std::unique_lock lock(mutex_);
-    changed_.wait(lock, [&] { return state_.changes != next.changes; });
-  }
+  return gate_.source().wait([this](Time time) { return next_start(time, false); },
+                             timeout ? now() + *timeout : Time::max());
 }
 
 std::optional<Duration> AppFeeder::time_left() {
   const Time time = now();
-  const std::optional<Time> start = forecast(time).start;
+  const std::optional<Time> start = next_start(time, true);
   return start ? std::optional(non_negative(*start - time)) : std::nullopt;
 }
 
@@ -142,11 +110,11 @@ GstFlowReturn AppFeeder::push(BufferPtr buffer) {
   const std::scoped_lock lock(pushing_);
   Place before{};
   update([&](State& state) {
-    before = std::exchange(state.place, Place::kOnItsWay);
-    state.delivered = now();
+    before = std::exchange(state.last.place, Place::kBeforeGate);
+    state.last.made = now();
   });
   const GstFlowReturn flow = gst_app_src_push_buffer(source(), buffer.release());
-  if (flow != GST_FLOW_OK) update([&](State& state) { state.place = before; });
+  if (flow != GST_FLOW_OK) update([&](State& state) { state.last.place = before; });
   return flow;
 }
 
@@ -154,15 +122,13 @@ GstFlowReturn AppFeeder::push(BufferPtr buffer) {
 void AppFeeder::see_need() {
   const std::scoped_lock lock(pushing_);
   if (gst_app_src_get_current_level_buffers(source()) > 0) return;
-  update([](State& state) { state.place = Place::kGone; });
+  update([](State& state) { state.last.place = Place::kGone; });
 }
 
 void AppFeeder::see_at_gate(GstPadProbeInfo* info) {
   if ((info->type & kProbeData) != 0) {
     update([](State& state) {
-      if (const auto asked = std::exchange(state.asked, std::nullopt))
-        state.making.add(now() - *asked);
-      if (state.place == Place::kOnItsWay) state.place = Place::kAtGate;
+      if (state.last.place == Place::kBeforeGate) state.last.place = Place::kInTheWay;
     });
     return;
   }

@@ -3,16 +3,13 @@
 
 #include <gst/app/gstappsrc.h>
 
-#include <condition_variable>
-#include <cstdint>
 #include <memory>
 #include <mutex>
 #include <optional>
 
 #include "gst/base/probe.hpp"
-#include "gst/core/control/estimator.hpp"
 #include "gst/jit/claim.hpp"
-#include "gst/runtime/stage/stage_element.hpp"
+#include "gst/runtime/source/gate.hpp"
 
 namespace jit {
 
@@ -21,7 +18,7 @@ namespace jit {
 /// The gate's answer covers only the frames that have reached it. So none is due before the element
 /// says `need-data`, which shows that its queue is empty and that the gate has let its thread go.
 ///
-/// Lock order: `pushing_`, the gate's, `mutex_`.
+/// `mutex_` is a leaf, and may be taken under `pushing_`.
 class AppFeeder {
  public:
   /// Throws Unsuitable.
@@ -39,28 +36,19 @@ class AppFeeder {
   [[nodiscard]] GstElement* element() const { return claim_.get(); }
 
  private:
-  /// Where the last frame is.
-  enum class Place : std::uint8_t { kOnItsWay, kAtGate, kGone };
+  using Place = Hold::LastFrame::Place;
 
   struct State {
-    Place place = Place::kGone;
+    Hold::LastFrame last;
     bool ended = false;
-    std::optional<Time> asked;  ///< When the application was told to make the coming frame.
-    Time delivered;
-    Estimator making;
-    std::uint64_t changes = 0;
-  };
-
-  struct Forecast {
-    std::optional<Time> start;  ///< Nothing if the stream takes no frames.
-    bool certain;               ///< The last frame is out of the way.
-    std::uint64_t changes;
   };
 
   [[nodiscard]] GstAppSrc* source() const { return GST_APP_SRC(claim_.get()); }
 
-  /// If a frame is due, this counts as telling the application.
-  Forecast forecast(Time now);
+  /// When to start on the next frame, if the stream takes one. If that is not after `now`, this
+  /// counts as telling the application. While the last frame is in the way it is only a guess, and
+  /// Time::max() unless `guesses`.
+  std::optional<Time> next_start(Time now, bool guesses);
   template <class Change>
   void update(const Change& change);
   void see_need();
@@ -69,11 +57,11 @@ class AppFeeder {
   Claim claim_;
   ObjectPtr<GstPad> gate_input_;
   ObjectPtr<GstElement> gate_owner_;
-  StageElement& parts_;
+  Stage& stage_;
+  Gate& gate_;
 
   std::mutex pushing_;
   std::mutex mutex_;
-  std::condition_variable changed_;
   State state_;
   gulong need_handler_ = 0;
   std::optional<Probe> probe_;

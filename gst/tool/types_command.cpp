@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "gst/base/text.hpp"
-#include "gst/runtime/broker/negotiator.hpp"
+#include "gst/runtime/broker/broker_maps.hpp"
 #include "gst/runtime/broker/routing.hpp"
 #include "gst/runtime/graph/description.hpp"
 #include "gst/tool/json.hpp"

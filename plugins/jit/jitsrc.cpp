@@ -2,7 +2,7 @@
 
 // jitsrc: a gate after a source, and the first stage of its domain.
 
-#include "gst/runtime/source/camera_throttle.hpp"
+#include "gst/runtime/graph/topology.hpp"
 #include "gst/runtime/source/gate.hpp"
 #include "gst/runtime/source/gate_properties.hpp"
 #include "gst/runtime/source/owned_source.hpp"
@@ -46,18 +46,8 @@ class JitSrc : public StageBin {
          [](JitSrc& src, GValue* value) {
            g_value_take_string(value, src.source_.description().release());
          },
-         [](JitSrc& src, const GValue* value) { src.set_source(g_value_get_string(value)); }},
-        {g_param_spec_boolean("slow-camera", "Slow the camera",
-                              "Run the camera at the lowest of its frame rates that serves the "
-                              "bottleneck well. The caps downstream keep the full rate",
-                              FALSE, kMutablePlaying),
-         [](JitSrc& src, GValue* value) { g_value_set_boolean(value, src.throttle_.enabled()); },
-         [](JitSrc& src, const GValue* value) {
-           src.throttle_.enable(g_value_get_boolean(value) != FALSE);
-         }}};
-    std::vector<Property<Configurable>> of_gate = gate_properties();
-    of_gate.push_back(live_property());
-    append(table, of_gate, [](JitSrc& src) -> Gate& { return src.gate_; });
+         [](JitSrc& src, const GValue* value) { src.set_source(g_value_get_string(value)); }}};
+    append(table, source_gate_properties(), [](JitSrc& src) -> Gate& { return src.gate_; });
     append(table, PoolChoice::properties(), [](JitSrc& src) -> PoolChoice& { return src.pool(); });
     append(table, Stats::properties(), [](JitSrc& src) -> Stats& { return src.parts().stats(); });
     return table;
@@ -65,8 +55,9 @@ class JitSrc : public StageBin {
 
   explicit JitSrc(GstElement* self)
       : StageBin(self),
-        gate_(parts().set_head<Gate>(self)),
-        throttle_(parts()),
+        gate_(parts().set_head<Gate>(GST_OBJECT(self),
+                                     std::make_shared<SourceControl>(self, parts().input()),
+                                     [this](const std::string& what) { warn(what); })),
         source_(self, parts().input(),
                 {[this](GstElement* source) { set_feeder(source); },
                  [this] { return release_feeder(); },
@@ -81,9 +72,7 @@ class JitSrc : public StageBin {
            pool().follow(transition);
   }
   void after_state_change(GstStateChange transition) {
-    if (transition != GST_STATE_CHANGE_PAUSED_TO_READY) return;
-    source_.stop();
-    throttle_.stop();
+    if (transition == GST_STATE_CHANGE_PAUSED_TO_READY) source_.stop();
   }
   std::optional<bool> send_event(EventPtr& event) { return source_.send_event(event); }
   MessagePtr filter_message(MessagePtr message) {
@@ -91,6 +80,15 @@ class JitSrc : public StageBin {
   }
 
  private:
+  // A bus handler must not hold up the camera.
+  void warn(const std::string& what) const {
+    call_later(self(), [element = self(), what] {
+      GST_ELEMENT_WARNING(
+          element, STREAM, FAILED,
+          ("The pipeline behind %s %s.", stage_name_of(element).c_str(), what.c_str()), (nullptr));
+    });
+  }
+
   void set_source(const char* description) {
     if (!can_rebuild(self(), "source")) return;
     GST_CAT_DEBUG_OBJECT(jitsrc_debug, self(), "source is %s", GST_STR_NULL(description));
@@ -111,7 +109,6 @@ class JitSrc : public StageBin {
   }
 
   Gate& gate_;
-  CameraThrottle throttle_;
   OwnedSource source_;
 };
 

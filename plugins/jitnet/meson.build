@@ -7,7 +7,6 @@ net_sources = files(
   'link/publication.cpp',
   'link/publisher.cpp',
   'link/receiver.cpp',
-  'link/recording_query.cpp',
   'link/local_socket.cpp',
   'link/sender.cpp',
   'link/server.cpp',

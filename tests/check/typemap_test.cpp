@@ -8,7 +8,7 @@
 #include <string>
 
 #include "gst/jit/jit.h"
-#include "gst/runtime/broker/negotiator.hpp"
+#include "gst/runtime/broker/broker_maps.hpp"
 #include "tests/support/check.hpp"
 #include "tests/support/consumers.hpp"
 #include "tests/support/links.hpp"

@@ -9,6 +9,7 @@
 #include <optional>
 #include <utility>
 
+#include "gst/core/control/gate_control.hpp"
 #include "gst/core/control/join_control.hpp"
 #include "gst/core/control/unit.hpp"
 
@@ -43,8 +44,7 @@ struct Stage {
   // A gate's or a join's.
   std::uint64_t sequence = 0;
   Time alarm;
-  Admission admission;
-  std::optional<Time> slot;
+  GateControl gate;
   Join join;
   std::map<unsigned, std::deque<Frame>> members;
 };
@@ -56,7 +56,7 @@ class Simulation {
       Stage& stage = stages_.emplace_back(i, parents(i).size() != 1);
       stage.unit.set_name(std::to_string(i));
       stage.unit.set_pacing(Pacing{model.settings.policy, true});
-      stage.admission.configure(model.settings);
+      stage.gate.configure({model.settings});
       stage.join.settings.align = model.align;
       for (unsigned input = 0; input < parents(i).size(); ++input) {
         stages_[parents(i)[input]].children.push_back({i, input});
@@ -96,38 +96,38 @@ class Simulation {
   }
 
   void capture(std::size_t i) {
-    Stage& gate = stages_[i];
+    Stage& stage = stages_[i];
     if (second() >= model_.seconds) {
-      const Bottleneck* best = gate.unit.bottleneck(now_);
+      const Bottleneck* best = stage.unit.bottleneck(now_);
       if (i == 0 && best != nullptr) outcome_.bottleneck = *best;
-      gate.slot.reset();
+      stage.gate.flush();
       return;
     }
     ++outcome_.captured;
-    gate.admission.frame_arrived(now_);
-    gate.slot = now_;
-    admit(i, true);
+    const GateArrival frame{{.arrived = now_, .presentation = now_.time_since_epoch()}};
+    stage.gate.follow(frame, stage.unit.prospect(now_));
+    stage.gate.store(nullptr, frame);
+    step_gate(i, GateControl::Occasion::kArrival);
     after(from_ms(1000 / model_.fps / model_.stages[i].speed), [this, i] { capture(i); });
   }
 
-  void admit(std::size_t i, bool just_arrived) {
-    Stage& gate = stages_[i];
-    if (!gate.slot) return;
-    const Time captured = *gate.slot;
-    const Prospect prospect = gate.unit.prospect(now_);
-    const Verdict verdict =
-        gate.admission.judge(now_, {captured, true, captured, just_arrived}, prospect);
-    recheck(i, verdict.recheck);
-    if (verdict.limit != Verdict::Limit::kNone) return;
-    gate.slot.reset();
-    const Time instant = gate.admission.admitted(now_, captured, prospect);
+  // Every stage has a processor to itself. The slot holds one frame, so one step empties it.
+  void step_gate(std::size_t i, GateControl::Occasion occasion) {
+    Stage& stage = stages_[i];
+    if (stage.gate.empty()) return;
+    const FirstStage first{stage.unit.prospect(now_), predictive() || stage.queue.empty()};
+    GateControl::Step step = stage.gate.step(now_, first, occasion);
+    if (step.offer) step = stage.gate.step(now_, first, GateControl::Occasion::kProcessor);
+    recheck(i, step.recheck);
+    if (!step.ticket) return;
+    const Ticket& ticket = *step.ticket;
     ++outcome_.admitted;
-    gate.unit.arrive(now_);
-    enqueue(i, {{i + 1, ++gate.sequence, gate.admission.least_period(), 0ns, prospect.delay},
-                captured,
-                captured,
-                instant});
-    if (verdict.leads) pass_down(i, {i + 1, gate.sequence, 0ns});
+    stage.unit.arrive(now_);
+    enqueue(i, {{i + 1, ticket.sequence, ticket.period, 0ns, ticket.delay},
+                ticket.captured,
+                ticket.captured,
+                ticket.instant});
+    if (ticket.leads) pass_down(i, {i + 1, ticket.sequence, now_ - ticket.captured});
   }
 
   void pass_down(std::size_t from, const Instant& instant) {
@@ -290,8 +290,8 @@ class Simulation {
 
   void post(std::size_t i, const Outbox& outbox) {
     if (is_gate(i)) {
-      stages_[i].admission.receive(now_, outbox);
-      admit(i, false);
+      stages_[i].gate.receive(now_, outbox);
+      step_gate(i, GateControl::Occasion::kNews);
       return;
     }
     for (const std::size_t parent : parents(i)) {

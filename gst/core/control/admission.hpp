@@ -35,7 +35,7 @@ struct Candidate {
 };
 
 struct Verdict {
-  enum class Limit : std::uint8_t { kNone, kFirstStage, kBottleneck, kRate };
+  enum class Limit : std::uint8_t { kNone, kFirstStage, kBottleneck, kRate, kProcessor };
 
   Limit limit = Limit::kNone;   ///< What keeps the frame out. With none, it goes in now.
   std::optional<Time> recheck;  ///< When to ask again if nothing else happens.

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #pragma once
 
+#include <cstdint>
 #include <optional>
 
 #include "gst/core/control/estimator.hpp"
@@ -8,13 +9,22 @@
 
 namespace jit {
 
-/// Keeps the thread of a source that is not live waiting after each frame, so that the source makes
-/// its next one just in time.
+/// Times a source that can wait, so that it makes its next frame just in time. Its thread is held
+/// after each frame, and an application that makes the frames is prompted for each.
 ///
-/// That thread may feed other streams too, on which ours depends: a demuxer's, say. So a hold that
+/// The thread may feed other streams too, on which ours depends: a demuxer's, say. So a hold that
 /// lasts too long is given up, and more frames pass freely each time that happens in a row.
 class Hold {
  public:
+  /// The last frame of a source that is prompted.
+  struct LastFrame {
+    /// Only with kGone do the stages' forecasts cover it, and is the source's thread free.
+    enum class Place : std::uint8_t { kBeforeGate, kInTheWay, kGone };
+
+    Place place = Place::kGone;
+    Time made;
+  };
+
   /// The source has delivered a frame, and its thread is now held.
   void begin(Time now);
   /// When to let go, given when the next frame is `wanted`, and the time per frame downstream.
@@ -24,12 +34,15 @@ class Hold {
   static Duration gathering(Duration period);
   /// How long the source takes to deliver a frame once it is let go.
   [[nodiscard]] Duration production() const { return production_.mean(); }
+  [[nodiscard]] bool holding() const { return began_.has_value(); }
   void end(Time now, Time wanted);
+  /// When to start on the next frame. If that is not after `now`, its production counts from now.
+  Time prompt(Time now, Time wanted, Duration period, const LastFrame& last);
   void flush();
 
  private:
   Estimator production_;
-  Time began_;
+  std::optional<Time> began_;
   std::optional<Time> released_;
   unsigned free_frames_ = 0;
   unsigned last_grant_ = 0;

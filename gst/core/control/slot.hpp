@@ -13,6 +13,13 @@
 
 namespace jit {
 
+enum class Media : std::uint8_t {
+  kPictures,    ///< Every frame stands alone.
+  kCoded,       ///< Whole frames of video, which may depend on one another.
+  kContinuous,  ///< Nothing can be left out: audio, text, packets, containers, byte streams.
+  kUnknown,
+};
+
 enum class Skip : std::uint8_t { kAny, kKeyframe, kNever };
 
 /// What skipping needs to know of a frame.
@@ -111,8 +118,6 @@ class Slot {
 
   /// Null if empty.
   [[nodiscard]] const Entry* head() const { return entries_.empty() ? nullptr : &entries_.front(); }
-
-  [[nodiscard]] Entry* head() { return entries_.empty() ? nullptr : &entries_.front(); }
 
   Entry take() {
     Entry entry = std::move(entries_.front());

@@ -10,7 +10,7 @@
 namespace jit {
 
 Branch::Branch(Host& host, GstElement* owner, const PoolChoice& pool, GstPad* input, GstPad* output,
-               unsigned id)
+               unsigned id, std::shared_ptr<SourceControl> source)
     : host_(host),
       owner_(owner),
       input_(input),
@@ -19,7 +19,8 @@ Branch::Branch(Host& host, GstElement* owner, const PoolChoice& pool, GstPad* in
       keeper_(output),
       outlet_(output),
       stage_(owner, pool, input, output),
-      gate_(stage_, owner) {
+      gate_(stage_, GST_OBJECT(output), std::move(source),
+            [this](const auto& what) { warn(what); }) {
   stage_.attach(*this);
   stage_.stats().silence();
 }
@@ -33,10 +34,6 @@ void Branch::reconsider(const Outbox& messages) {
 bool Branch::in_trouble() const {
   const State state = state_;
   return state == State::kFailed || state == State::kRefused;
-}
-
-bool Branch::records() const {
-  return gate_.settings().records || leads_to_muxer(pad()) || destinations_of(pad()).recorder;
 }
 
 bool Branch::records_each_frame() const {

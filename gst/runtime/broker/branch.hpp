@@ -47,7 +47,7 @@ class Branch : private Head {
 
   /// Messages are posted in the name of `owner`.
   Branch(Host& host, GstElement* owner, const PoolChoice& pool, GstPad* input, GstPad* output,
-         unsigned id);
+         unsigned id, std::shared_ptr<SourceControl> source);
 
   [[nodiscard]] GstPad* pad() const { return pad_.get(); }
   [[nodiscard]] unsigned id() const { return id_; }
@@ -58,8 +58,6 @@ class Branch : private Head {
   [[nodiscard]] bool may_take_frames() const;
   [[nodiscard]] bool leaving() const { return leaving_; }
   [[nodiscard]] bool in_trouble() const;
-  /// Whether its frames end in a muxer or a file, here or at a subscriber.
-  [[nodiscard]] bool records() const;
   /// Whether it is a recording of a live source that keeps up, and wishes no lower rate.
   [[nodiscard]] bool records_each_frame() const;
   [[nodiscard]] std::string cause() const;
@@ -90,7 +88,8 @@ class Branch : private Head {
     Delivery delivery;  ///< With no route yet.
     Wishes wishes;
     WishPtr wish;
-    Gate::Supply supply;
+    GstBuffer* content = nullptr;
+    Supply supply;
     Time arrived;
     types::Lack lack = types::Lack::kNone;
     bool better_soon = false;   ///< The source is stepping up.
@@ -113,7 +112,6 @@ class Branch : private Head {
     bool started = false;
     bool closed = false;
     std::optional<Time> asked_for_keyframe;
-    bool gaps_posted = false;
     types::Lack lack_posted = types::Lack::kNone;
     std::size_t allowance = 0;
     Cadence cadence;

@@ -57,7 +57,7 @@ void Branch::deliver(Delivery delivery, GstBuffer* carrier) {
   stretch_posted_ = delivery.route->stretched;
   // Only a rate that the consumer itself has wished is made up, and not the one that it is pinned
   // to.
-  if (!wishes_rate_) wishes_rate_ = delivery.route->wished_rate > 0 && records();
+  if (!wishes_rate_) wishes_rate_ = delivery.route->wished_rate > 0 && gate_.records();
   // Copies would only hold up a recorder that cannot keep up.
   delivery.refills =
       *wishes_rate_ && (!delivery.live || gate_.recording() == Gate::Recording::kWhole);
@@ -86,7 +86,7 @@ void Branch::note_damage(const BadFrame& error) {
 // A muxer cannot follow when other consumers change the source, so what it has had becomes its
 // wish.
 void Branch::pin_if_recording(const Delivery& first) {
-  CapsPtr essentials = records() ? first.routing->essentials_of(outlet_.caps()) : nullptr;
+  CapsPtr essentials = gate_.records() ? first.routing->essentials_of(outlet_.caps()) : nullptr;
   if (!essentials) return;
   keeper_.pin(std::move(essentials), !first.route->stretched);
   reconsider();

@@ -14,6 +14,7 @@
 #include "gst/runtime/stream/allocation.hpp"
 #include "gst/runtime/stream/carrier.hpp"
 #include "gst/runtime/stream/control_events.hpp"
+#include "gst/runtime/stream/media.hpp"
 
 namespace jit {
 namespace {
@@ -71,7 +72,6 @@ void Branch::sink_event(EventPtr event) {
     if (const auto instant = parse_instant(event.get())) stage_.control().pass_down(*instant);
   }
   if (type == GST_EVENT_CAPS) {
-    gate_.forget_caps();
     refusal_stands_ = false;
   } else if (!leaving_) {
     gate_.sink_event(std::move(event));
@@ -96,18 +96,16 @@ bool Branch::offer(Offer offer) {
   convert_eagerly(*delivery.frame, *delivery.route);
   intake_.last = {nullptr, delivery.routing, delivery.route, delivery.elapsed, delivery.live};
 
-  BufferPtr carrier = carrier_for(offer.supply.content);
+  BufferPtr carrier = carrier_for(offer.content);
   if (is_due(offer, carrier.get())) {
     // A frame that may wait for seconds must hold neither the camera's buffer, nor all that the
     // other consumers make of it.
     if (!delivery.route->eager && gate_.backs_up()) {
       delivery.frame = std::make_shared<SharedFrame>(
-          Sample{out_of_pool(offer.supply.content, input_), share(delivery.routing->caps())});
+          Sample{out_of_pool(offer.content, input_), share(delivery.routing->caps())});
     }
     load(carrier.get(), std::move(delivery));
-    gate_.take(std::move(carrier), offer.supply);
-    if (gate_.recording() > Gate::Recording::kWhole && !std::exchange(intake_.gaps_posted, true))
-      warn("cannot keep up with the source, so frames are missing from its recording");
+    gate_.take(std::move(carrier), offer.content, offer.supply);
   } else {
     gate_.count_thinned();
   }
@@ -144,7 +142,7 @@ bool Branch::accepts(const Offer& offer, const Route& route) {
 // One who joins coded video or a container late starts at a keyframe. A stream with intra refresh
 // may never have another, so a recovery point will do in the end, as it does at a gate.
 bool Branch::can_join_at(const Offer& offer) {
-  const FrameTraits traits = traits_of(offer.supply.content, input_, offer.arrived);
+  const FrameTraits traits = traits_of(offer.content, input_, offer.arrived);
   if (!traits.delta || (classify(input_) == Media::kContinuous &&
                         stream_headers(offer.delivery.routing->caps().get()) == nullptr))
     return true;

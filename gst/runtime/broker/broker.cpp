@@ -32,6 +32,7 @@ bool is_prerolling(GstElement* element) {
 Broker::Broker(GstElement* owner, GstPad* input, std::function<void()> changed)
     : owner_(owner),
       input_(input),
+      source_(std::make_shared<SourceControl>(owner, input)),
       changed_(std::move(changed)),
       uplink_(input),
       conversions_(new Conversions{owner}),
@@ -46,8 +47,9 @@ void Broker::set_maps(BrokerMaps maps) {
 
 void Broker::start() {
   stream_ = {};
-  mark_recording_branch(input_, false);
   received_ = conversions_->count = 0;
+  source_->reset();
+  mark_recorders(input_, false, false);
   paced_ = newly_failed_ = false;
   const std::scoped_lock lock(mutex_);
   routing_.reset();
@@ -63,7 +65,7 @@ void Broker::stop() {
 
 Broker::BranchPtr Broker::make_branch(GstPad* output, const PoolChoice& pool) {
   const std::scoped_lock lock(mutex_);
-  return std::make_shared<Branch>(*this, owner_, pool, input_, output, next_id_++);
+  return std::make_shared<Branch>(*this, owner_, pool, input_, output, next_id_++, source_);
 }
 
 void Broker::add(const BranchPtr& branch) {
@@ -149,6 +151,8 @@ GstFlowReturn Broker::chain(BufferPtr buffer) {
   if (!routing()) begin(nullptr);
   Branch::Offer offer;
   offer.supply = supply_of(buffer.get());
+  if (offer.supply.live.value_or(false)) buffer = source_->borrow(std::move(buffer));
+  offer.content = buffer.get();
   Delivery& delivery = offer.delivery;
   const bool live = delivery.live = live_ = offer.supply.live.value_or(false);
   delivery.late = received_ > 0;
@@ -176,11 +180,11 @@ bool Broker::distribute(const Audience& audience, Branch::Offer& offer) {
   offer.arrived = now();
   offer.wishes = audience.wishes;
   offer.supply.sole = paced_ && audience.wishes->size() == 1 ? stream_.pacing : std::nullopt;
-  stream_.negotiator.review(input_, *maps(), delivery.routing->caps(), offer.wishes, offer.arrived);
-  offer.better_soon = stream_.negotiator.stepping_up();
+  plan_mode(delivery.routing->caps(), offer.wishes, offer.arrived);
+  offer.better_soon = source_->steer_mode(offer.arrived);
   // A sink that has prerolled takes no more, while an encoder beside it may need many frames to.
   const bool prerolling = !delivery.live && is_prerolling(owner_);
-  const std::size_t bytes = std::max<std::size_t>(gst_buffer_get_size(offer.supply.content), 1);
+  const std::size_t bytes = std::max<std::size_t>(gst_buffer_get_size(offer.content), 1);
   offer.allowance = prerolling ? std::min(kMostPrerollFrames, kMostPrerollBytes / bytes) : 0;
 
   std::unique_lock lock(mutex_);
@@ -189,15 +193,18 @@ bool Broker::distribute(const Audience& audience, Branch::Offer& offer) {
   lock.unlock();
   bool done = delivery.live;
   bool recorded = false;
+  bool subscriber_records = false;
   for (const auto& [branch, wish] : audience.members) {
     offer.wish = wish;
-    offer.lack = stream_.negotiator.lack_of(wish);
-    offer.supply.requested = branch->id() == asked_by;
+    const auto lack = stream_.lacks.find(wish);
+    offer.lack = lack != stream_.lacks.end() ? lack->second : types::Lack::kNone;
+    if (offer.supply.origin != Origin::kCamera)
+      offer.supply.origin = branch->id() == asked_by ? Origin::kOwnRequest : Origin::kOthersRequest;
     done |= branch->offer(offer);
     recorded |= branch->records_each_frame();
+    subscriber_records |= branch->gate().settings().records;
   }
-  if (std::exchange(stream_.recorded, recorded) != recorded)
-    mark_recording_branch(input_, recorded);
+  mark_recorders(input_, recorded, subscriber_records);
   if (done) {
     delivery.frame.reset();
     ++received_;
@@ -209,17 +216,33 @@ bool Broker::distribute(const Audience& audience, Branch::Offer& offer) {
   return done;
 }
 
-Gate::Supply Broker::supply_of(GstBuffer* buffer) {
-  Gate::Supply supply;
-  supply.content = buffer;
+void Broker::plan_mode(const CapsPtr& caps, const Wishes& wishes, Time now) {
+  if (!caps || (caps == stream_.planned_caps && wishes == stream_.planned_wishes)) return;
+  stream_.planned_caps = share(caps);
+  const Wishes earlier = std::exchange(stream_.planned_wishes, wishes);
+  const auto is_new = [&](const WishPtr& wish) {
+    return std::ranges::none_of(*earlier,
+                                [&](const WishPtr& old) { return old->pad == wish->pad; });
+  };
+  using Change = ModeSteering::Wishes;
+  Change change = wishes == earlier ? Change::kSame : Change::kChanged;
+  if (earlier && std::ranges::any_of(*wishes, is_new)) change = Change::kOneMore;
+  ModeRequest request = maps()->request(source_->offers(), wishes, caps.get());
+  source_->plan_mode(request, caps, wishes->empty() ? Change::kNone : change, now);
+  if (!request.allows(caps.get())) request.lacks.clear();
+  stream_.lacks = std::move(request.lacks);
+}
+
+Supply Broker::supply_of(GstBuffer* buffer) {
+  Supply supply;
   const std::optional<Pacing>& pacing = stream_.pacing;
-  supply.live =
-      pacing && pacing->policy != Policy::kOff ? pacing->skips : stream_.capture.live(input_);
+  supply.live = pacing && pacing->policy != Policy::kOff ? pacing->skips : source_->live();
   const GstJitFrameMeta* meta = gst_jit_buffer_get_frame_meta(buffer);
   if (paced_ && meta != nullptr)
     supply.period = bounded(to_duration(meta->period).value_or(0ns), 1);
   supply.weight = pacing.value_or(Pacing{}).weight;
-  supply.on_request = paced_ && pacing && pacing->policy == Policy::kPredictive;
+  if (paced_ && pacing && pacing->policy == Policy::kPredictive)
+    supply.origin = Origin::kOthersRequest;
   return supply;
 }
 
@@ -318,9 +341,6 @@ void Broker::sink_event(EventPtr event) {
     stream_.pacing = pacing;
     paced_ = pacing->skips && pacing->selects;
   }
-  if (type == GST_EVENT_STREAM_START || type == GST_EVENT_SEGMENT) {
-    stream_.capture.forget();
-  }
   if (type == GST_EVENT_FLUSH_START) stop();
   if (type == GST_EVENT_FLUSH_STOP) {
     if (const auto flushed = routing()) begin(share(flushed->caps()));
@@ -362,11 +382,11 @@ void Broker::drain() const {
 }
 
 CapsPtr Broker::input_caps(GstCaps* filter) {
-  return maps()->preferences(input_, filter, audience()->wishes);
+  return maps()->preferences(input_, *source_, filter, audience()->wishes);
 }
 
 CapsPtr Broker::output_caps(GstCaps* source) const {
-  CapsPtr offers(gst_pad_peer_query_caps(input_, nullptr));
+  CapsPtr offers = source_->offers();
   CapsPtr current(source != nullptr ? gst_caps_ref(source) : nullptr);
   if (gst_caps_is_any(offers.get()))
     return current ? maps()->reachable(current) : std::move(offers);

@@ -13,9 +13,8 @@
 
 #include "gst/core/control/broker_control.hpp"
 #include "gst/runtime/broker/branch.hpp"
-#include "gst/runtime/broker/negotiator.hpp"
+#include "gst/runtime/broker/broker_maps.hpp"
 #include "gst/runtime/graph/message_sender.hpp"
-#include "gst/runtime/stream/capture_time.hpp"
 
 namespace jit {
 
@@ -61,6 +60,7 @@ class Broker : public Branch::Host {
   [[nodiscard]] CapsPtr input_caps(GstCaps* filter);
   [[nodiscard]] CapsPtr output_caps(GstCaps* source) const;
 
+  [[nodiscard]] SourceControl& source() const { return *source_; }
   /// Whether the last frame was a live source's.
   [[nodiscard]] bool live() const { return live_; }
   /// Null if there is none.
@@ -84,11 +84,11 @@ class Broker : public Branch::Host {
 
   // Only the source's thread uses this.
   struct Stream {
-    Capture capture;
-    Negotiator negotiator;
+    CapsPtr planned_caps;  ///< What the source's mode has last been planned for.
+    Wishes planned_wishes;
+    std::map<WishPtr, types::Lack> lacks;  ///< What consumers miss in that mode, for the others.
     std::optional<Pacing> pacing;
     std::optional<Duration> origin;  ///< The running time of the first frame of these caps.
-    bool recorded = false;           ///< A branch has recorded the last frame, and takes each.
     std::int64_t frames = 0;         ///< Of these caps.
   };
 
@@ -98,7 +98,8 @@ class Broker : public Branch::Host {
   void follow_caps(GstEvent* event);
   void begin(CapsPtr caps);
   void drain() const;
-  Gate::Supply supply_of(GstBuffer* buffer);
+  void plan_mode(const CapsPtr& caps, const Wishes& wishes, Time now);
+  Supply supply_of(GstBuffer* buffer);
   Duration elapsed(GstBuffer* buffer, const Routing& routing, bool live);
   /// Nothing if the frame is to be offered.
   std::optional<GstFlowReturn> await_consumer();
@@ -110,6 +111,7 @@ class Broker : public Branch::Host {
 
   GstElement* owner_;
   GstPad* input_;
+  std::shared_ptr<SourceControl> source_;
   std::function<void()> changed_;
   std::function<bool()> allows_warning_;
   std::function<bool()> may_wait_;

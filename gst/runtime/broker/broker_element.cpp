@@ -16,7 +16,7 @@ namespace {
 bool is_recording(Branch& branch) {
   return branch.state() == Branch::State::kServed && gst_pad_is_linked(branch.pad()) &&
          !has_any_flag(branch.pad(), GST_PAD_FLAG_FLUSHING | GST_PAD_FLAG_EOS) &&
-         (branch.gate().settings().skip == SkipSetting::kNever || branch.records());
+         (branch.gate().settings().skip == SkipSetting::kNever || branch.gate().records());
 }
 
 // Whether some element of the pipeline has sink pads on request, and of more than one kind.

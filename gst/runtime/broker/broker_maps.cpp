@@ -6,7 +6,6 @@
 
 #include "gst/core/types/bounds.hpp"
 #include "gst/runtime/broker/video_medium.hpp"
-#include "gst/runtime/graph/topology.hpp"
 
 namespace jit {
 namespace {
@@ -69,7 +68,7 @@ ModeRequest request_in(const types::TypeMap& map, const CapsPtr& offers, const W
   const types::ModeChoice choice(map, modes_in(offers, map, wishes), wants, video_medium());
   const std::optional<types::Mode> mode = choice.best();
   if (!mode) return {};
-  ModeRequest request{to_caps(mode->pattern), mode->fit};
+  ModeRequest request{{to_caps(mode->pattern), mode->fit}};
   if (present != nullptr) request.present_fit = choice.fit_of(to_type(present));
   for (std::size_t i = 0; i < counted.size(); ++i) {
     if (mode->lacks[i] != types::Lack::kNone) request.lacks.emplace(counted[i], mode->lacks[i]);
@@ -111,17 +110,18 @@ ModeRequest BrokerMaps::request(const CapsPtr& offers, const Wishes& wishes,
     if (CapsPtr narrower = intersection(each->caps, common); !gst_caps_is_empty(narrower.get()))
       common = std::move(narrower);
   }
-  return {gst_caps_is_empty(common.get()) ? nullptr : std::move(common)};
+  return {{gst_caps_is_empty(common.get()) ? nullptr : std::move(common)}};
 }
 
-CapsPtr BrokerMaps::preferences(GstPad* input, GstCaps* filter, const Wishes& wishes) const {
-  const CapsPtr offers(gst_pad_peer_query_caps(input, filter));
+CapsPtr BrokerMaps::preferences(GstPad* input, const SourceControl& source, GstCaps* filter,
+                                const Wishes& wishes) const {
+  const CapsPtr offers = source.offers(filter);
   // Any link is possible, whatever is wished.
   CapsPtr chosen = gst_pad_is_active(input) ? choose(offers, wishes) : nullptr;
   if (!chosen) return CapsPtr(filter != nullptr ? gst_caps_ref(filter) : gst_caps_new_any());
   // A capsfilter would put a list of preferences in its own order. But a decoder offers sizes that
   // it cannot make, so it must be left free to ignore ours.
-  if (!gst_caps_is_any(offers.get()) && negotiates_faithfully(input)) return chosen;
+  if (!gst_caps_is_any(offers.get()) && source.steerable()) return chosen;
   CapsPtr rest = filter != nullptr ? CapsPtr(gst_caps_copy(filter)) : without_fields(offers);
   // ANY would swallow the preference.
   if (gst_caps_is_any(rest.get())) rest = reachable(chosen);

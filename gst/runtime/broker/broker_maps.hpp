@@ -8,16 +8,13 @@
 
 #include "gst/core/types/modes.hpp"
 #include "gst/runtime/broker/wish.hpp"
+#include "gst/runtime/source/source_control.hpp"
 #include "gst/runtime/stream/catalog.hpp"
 
 namespace jit {
 
 /// The mode to ask a source for.
-struct ModeRequest {
-  CapsPtr caps;  ///< Null if the wishes leave the choice to the source.
-  /// How well it serves the wishes, and how well the present mode does. Nothing without a map.
-  std::optional<types::Fit> fit = {};
-  std::optional<types::Fit> present_fit = {};
+struct ModeRequest : BestMode {
   std::map<WishPtr, types::Lack> lacks = {};  ///< Those that would be better served alone.
 };
 
@@ -37,7 +34,8 @@ struct BrokerMaps {
     return request(offers, wishes, nullptr).caps;
   }
   /// The answer to a caps query at `input`.
-  [[nodiscard]] CapsPtr preferences(GstPad* input, GstCaps* filter, const Wishes& wishes) const;
+  [[nodiscard]] CapsPtr preferences(GstPad* input, const SourceControl& source, GstCaps* filter,
+                                    const Wishes& wishes) const;
   /// All that can be made of a source of these caps.
   [[nodiscard]] CapsPtr reachable(const CapsPtr& offers) const;
 };

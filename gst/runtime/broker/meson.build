@@ -7,7 +7,6 @@ jit_sources += files(
   'broker_element.cpp',
   'broker_maps.cpp',
   'broker_properties.cpp',
-  'negotiator.cpp',
   'outlet.cpp',
   'routing.cpp',
   'shared_frame.cpp',

@@ -4,7 +4,6 @@
 
 #include <gst/base/gstaggregator.h>
 #include <gst/base/gstbasesink.h>
-#include <gst/base/gstbasesrc.h>
 #include <gst/base/gstbasetransform.h>
 
 #include <algorithm>
@@ -23,6 +22,7 @@ constexpr const char* kStageStart = "jit-stage-start";
 constexpr const char* kDomainStart = "jit-domain-start";
 constexpr const char* kReplicated = "jit-replicated";
 constexpr const char* kRecordingBranch = "jit-recording-branch";
+constexpr const char* kRecordingSubscriber = "jit-recording-subscriber";
 constexpr const char* kUnnamed = "jit-unnamed";
 
 bool marked(gpointer element, const char* mark) {
@@ -173,44 +173,44 @@ Reach survey(GstPad* src_pad, bool follow_queues) { return Surveyor().run(src_pa
 
 std::vector<ObjectPtr<GstPad>> way_from(GstPad* start) { return walk(start, starts_stage); }
 
-bool negotiates_faithfully(GstPad* input) {
-  bool has_source = false;
-  for (const auto& pad : walk(input)) {
-    const ObjectPtr<GstElement> element(
-        GST_PAD_IS_SRC(pad.get()) ? gst_pad_get_parent_element(pad.get()) : nullptr);
-    if (!element || GST_IS_GHOST_PAD(pad.get()) || GST_IS_BASE_TRANSFORM(element.get())) continue;
-    has_source |= GST_IS_BASE_SRC(element.get()) != FALSE;
-    const bool relays =
-        has_any_flag(pad.get(), GST_PAD_FLAG_PROXY_CAPS) &&
-        count_pads(element.get(), GST_PAD_SINK) + count_pads(element.get(), GST_PAD_SRC) == 2;
-    if (!relays && !GST_IS_BASE_SRC(element.get())) return false;
-  }
-  return has_source;
-}
-
-bool leads_to_muxer(GstPad* src_pad) {
-  return std::ranges::any_of(walk(src_pad), [](const auto& pad) {
+ObjectPtr<GstPad> source_pad_before(GstPad* sink_pad) {
+  for (auto& pad : walk(sink_pad)) {
+    if (!GST_PAD_IS_SRC(pad.get()) || GST_IS_PROXY_PAD(pad.get())) continue;
     const ObjectPtr<GstElement> element(gst_pad_get_parent_element(pad.get()));
-    return element && is(Trait::kMuxer, element.get());
-  });
+    const auto sink_pads = element ? count_pads(element.get(), GST_PAD_SINK) : 0;
+    if (sink_pads == 0) return std::move(pad);
+    const bool relays = has_any_flag(pad.get(), GST_PAD_FLAG_PROXY_CAPS) && sink_pads == 1 &&
+                        count_pads(element.get(), GST_PAD_SRC) == 1;
+    if (!relays && !GST_IS_BASE_TRANSFORM(element.get())) break;
+  }
+  return nullptr;
 }
 
 Destinations destinations_of(GstPad* src_pad) {
+  using Recorder = Destinations::Recorder;
   Destinations found;
-  for (const auto& pad : walk(src_pad, has_gate)) {
-    const ObjectPtr<GstElement> element(
-        GST_PAD_IS_SINK(pad.get()) ? gst_pad_get_parent_element(pad.get()) : nullptr);
-    if (!element) continue;
-    found.recorder |= is(Trait::kMuxer, element.get()) || is(Trait::kFileSink, element.get());
-    found.join |= is(Trait::kJoin, element.get());
-    found.display |= is(Trait::kDisplay, element.get());
-    found.recording_branch |= marked(pad.get(), kRecordingBranch);
+  for (const Recorder place : {Recorder::kBehindGate, Recorder::kInDomain}) {
+    for (const auto& pad : walk(src_pad, place == Recorder::kInDomain ? has_gate : nullptr)) {
+      const ObjectPtr<GstElement> element(
+          GST_PAD_IS_SINK(pad.get()) ? gst_pad_get_parent_element(pad.get()) : nullptr);
+      if (!element) continue;
+      if (is(Trait::kMuxer, element.get()) || is(Trait::kFileSink, element.get()))
+        found.recorder = place;
+      if (marked(pad.get(), kRecordingSubscriber))
+        found.recorder = std::max(found.recorder, Recorder::kAtSubscriber);
+      if (place != Recorder::kInDomain) continue;
+      found.join |= is(Trait::kJoin, element.get());
+      found.display |= is(Trait::kDisplay, element.get());
+      found.recording_branch |= marked(pad.get(), kRecordingBranch);
+    }
   }
   return found;
 }
 
-void mark_recording_branch(GstPad* input, bool has_one) {
-  g_object_set_data(G_OBJECT(input), kRecordingBranch, has_one ? input : nullptr);
+void mark_recorders(GstPad* sink_pad, bool recording_branch, bool recording_subscriber) {
+  GObject* pad = G_OBJECT(sink_pad);
+  g_object_set_data(pad, kRecordingBranch, recording_branch ? pad : nullptr);
+  g_object_set_data(pad, kRecordingSubscriber, recording_subscriber ? pad : nullptr);
 }
 
 std::string stage_name_of(GstElement* element) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "gst/base/handles.hpp"
+#include "gst/core/control/destinations.hpp"
 
 namespace jit {
 
@@ -34,25 +35,16 @@ Reach survey(GstPad* src_pad, bool follow_queues);
 /// The pads that an event passes, from `start` to the neighbouring stages on that side.
 std::vector<ObjectPtr<GstPad>> way_from(GstPad* start);
 
-/// Whether all that a caps query upstream of `input` offers can really be had: there is a source,
-/// and nothing in between but transforms and queues.
-bool negotiates_faithfully(GstPad* input);
+/// The src pad of the source that feeds `sink_pad`. Null unless there is nothing in between but
+/// transforms and queues.
+ObjectPtr<GstPad> source_pad_before(GstPad* sink_pad);
 /// Whether the pad shares its gate with other branches, as it does behind a `tee`.
 bool is_behind_fork(GstPad* sink_pad);
 
-/// Whether there is a muxer anywhere downstream.
-bool leads_to_muxer(GstPad* src_pad);
-
-/// What there is downstream of a gate, up to the next gates.
-struct Destinations {
-  bool recorder = false;  ///< A muxer, or a sink that writes files.
-  bool join = false;
-  bool display = false;           ///< A sink that waits for the clock.
-  bool recording_branch = false;  ///< A broker with a branch that records each of its frames.
-};
+/// The one search for recorders.
 Destinations destinations_of(GstPad* src_pad);
-/// For a broker's sink pad.
-void mark_recording_branch(GstPad* input, bool has_one);
+/// For a broker's sink pad: what the search cannot see of its branches.
+void mark_recorders(GstPad* sink_pad, bool recording_branch, bool recording_subscriber);
 
 /// The element's name, as valid UTF-8.
 std::string stage_name_of(GstElement* element);

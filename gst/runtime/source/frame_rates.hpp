@@ -12,6 +12,8 @@
 
 namespace jit {
 
+class SourceControl;
+
 struct FrameRate {
   int frames = 0;
   int seconds = 1;
@@ -26,8 +28,8 @@ struct FrameRate {
 std::optional<FrameRate> rate_of(const GstCaps* caps);
 CapsPtr with_rate(const GstCaps* caps, FrameRate rate);
 
-/// The rates at which the source behind `input` can make frames of that type, ascending up to the
+/// The rates at which the source can make frames of that type, ascending up to the
 /// type's own. Empty if it has none.
-std::vector<FrameRate> rates_up_to(GstPad* input, const GstCaps* type);
+std::vector<FrameRate> rates_up_to(const SourceControl& source, const GstCaps* type);
 
 }  // namespace jit

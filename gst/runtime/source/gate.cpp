@@ -5,310 +5,353 @@
 #include <gst/video/video-event.h>
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "gst/base/log.hpp"
 #include "gst/jit/gstjitmeta.h"
+#include "gst/runtime/exec/running_stage.hpp"
 #include "gst/runtime/graph/topology.hpp"
 #include "gst/runtime/stream/control_events.hpp"
+#include "gst/runtime/stream/media.hpp"
 
 namespace jit {
 namespace {
 
-using Limit = Verdict::Limit;
+// A muxer may be linked further down without a word to the gate.
+constexpr Duration kGateSurveyInterval = 500ms;
 
-// Events behind a hung stage would pile up for ever. Past this count they stay in the slot.
-constexpr std::size_t kMostItemsInStage = 512;
-// A pace within this factor of the source's own period skips too little to leave gaps.
-constexpr double kSkippingPace = 1.05;
+// In the order of GateControl::Mode, Verdict::Limit and GateControl::Warning.
+constexpr std::array kGateModes{"holds the source back", "skips frames",
+                                "queues frames for a recorder", "relays the gate upstream"};
+constexpr std::array kGateLimits{"nothing", "the first stage", "the bottleneck", "max-rate",
+                                 "a processor"};
+constexpr std::array kGateWarnings{
+    "",
+    "cannot keep up with this coded video, which can only be skipped up to a keyframe. Put the "
+    "gate after the decoder for fresher frames",
+    "cannot keep up with a live stream that must not be skipped. Its buffer has overflowed, and "
+    "data is being lost",
+    "cannot keep up with the source, so frames are missing from its recording"};
+
+struct SlotItem final : Payload {
+  explicit SlotItem(Item held) : item(std::move(held)) {}
+  Item item;
+};
+
+Item unwrap(const PayloadPtr& payload) { return std::move(static_cast<SlotItem&>(*payload).item); }
 
 }  // namespace
 
-Gate::Gate(Stage& stage, GstElement* owner)
+Gate::Gate(Stage& stage, GstObject* subject, std::shared_ptr<SourceControl> source, Warn warn)
     : PadHead(stage),
-      owner_(owner),
-      pad_(stage.sink_pad()),
-      output_(stage.src_pad()),
+      subject_(subject),
+      source_(std::move(source)),
+      warn_(std::move(warn)),
       turns_([this] { reconsider({}); }),
       alarm_([this] { reconsider({}); }) {
-  mark_domain_start(output_);
+  mark_domain_start(stage.src_pad());
+}
+
+GateSettings Gate::settings() const {
+  const std::scoped_lock lock(mutex_);
+  return control_.settings();
+}
+
+void Gate::configure(const std::function<void(GateSettings&)>& change) {
+  {
+    const std::scoped_lock lock(mutex_);
+    GateSettings settings = control_.settings();
+    change(settings);
+    control_.configure(settings);
+  }
+  reconsider({});
+}
+
+void Gate::start() {
+  surveyed_.reset();
+  const std::scoped_lock lock(mutex_);
+  turns_.leave();
+  control_.configure(std::exchange(control_, {}).settings());
+  origin_ = new_unit_id();
+  memory_.hold(0);
+  flushing_ = false;
+}
+
+void Gate::stop() {
+  const std::scoped_lock lock(mutex_);
+  flushing_ = true;
+  flush();
+  turns_.leave();
+  alarm_.cancel();
+  source_->wake();
+}
+
+// The stage is flushed too, and knows which events must survive that.
+void Gate::flush() {
+  GST_CAT_DEBUG_OBJECT(gate_log(), subject_, "flushing the slot");
+  for (const PayloadPtr& passenger : control_.flush()) {
+    if (Item item = unwrap(passenger); as_event(item) != nullptr) stage_.admit(std::move(item));
+  }
+  memory_.hold(0);
+}
+
+void Gate::set_active(bool active) {
+  if (active) source_->reset();
+  active ? start() : stop();
+}
+
+GstFlowReturn Gate::chain(Item data) {
+  GstFlowReturn flow = GST_FLOW_OK;
+  if (const auto* list = std::get_if<BufferListPtr>(&data)) {
+    for (guint i = 0; i < gst_buffer_list_length(list->get()) && flow == GST_FLOW_OK; ++i)
+      flow = chain(BufferPtr(gst_buffer_ref(gst_buffer_list_get(list->get(), i))));
+    return flow;
+  }
+  std::unique_lock lock(mutex_);
+  const Time time = now();
+  std::optional<CaptureRate::Need> need = CaptureRate::Need{};
+  if (control_.settings().slow_camera)
+    need = control_.need(stage_.control().prospect(time), stage_.control().bottleneck(time));
+  lock.unlock();
+  source_->steer_rate(time, need);
+
+  GstBuffer* content = std::get<BufferPtr>(data).get();
+  flow = take(std::get<BufferPtr>(std::move(data)), content, {});
+  if (flow == GST_FLOW_OK) flow = hold();
+  // A gate reports even while its stage hangs.
+  stage_.stats().post_if_due();
+  return flow;
+}
+
+GstFlowReturn Gate::take(BufferPtr buffer, GstBuffer* content, const Supply& supply) {
+  if (const GstFlowReturn flow = stage_.flow(); flow != GST_FLOW_OK) return flow;
+  const GateSettings settings = this->settings();
+  const bool live = settings.live != LiveSetting::kAuto ? settings.live == LiveSetting::kTrue
+                                                        : supply.live.value_or(source_->live());
+  const bool drains = live && settings.policy != Policy::kOff;
+  GateArrival frame = source_->describe(content, now(), drains);
+  frame.duration = bounded(to_duration(GST_BUFFER_DURATION(buffer.get())).value_or(0ns), 1);
+  frame.live = live;
+  frame.supply = supply;
+  if (drains) frame.destinations = destinations(frame.traits.arrived);
+  if (drains && buffer.get() == content) {
+    buffer =
+        backs_up() ? out_of_pool(content, stage_.sink_pad()) : source_->borrow(std::move(buffer));
+  }
+
+  std::unique_lock lock(mutex_);
+  if (flushing_) return GST_FLOW_FLUSHING;
+  frame.memory = memory_.limit();
+  const Mode before = control_.mode();
+  const std::optional<Pacing> pacing =
+      control_.follow(frame, stage_.control().prospect(frame.traits.arrived));
+  if (pacing) add_passenger(to_event(*pacing));
+  if (pacing || control_.mode() != before) {
+    GST_CAT_INFO_OBJECT(gate_log(), subject_, "the gate %s",
+                        kGateModes.at(static_cast<std::size_t>(control_.mode())));
+  }
+  if (control_.mode() == Mode::kHold) {
+    settle();
+    const Time time = frame.traits.arrived;
+    buffer = stamp(std::move(buffer), control_.pass(frame, stage_.control().prospect(time)), time);
+    lock.unlock();
+    return stage_.chain(std::move(buffer));
+  }
+
+  const GateControl::Warning warning =
+      control_.store(std::make_unique<SlotItem>(std::move(buffer)), frame);
+  const std::optional<Instant> instant = pump(now(), Occasion::kArrival);
+  if (!control_.empty()) {
+    GST_CAT_LOG_OBJECT(
+        gate_log(), subject_, "the slot waits for %s, %" G_GUINT64_FORMAT " frames skipped so far",
+        kGateLimits.at(static_cast<std::size_t>(control_.limit())), control_.counts().skipped());
+  }
+  lock.unlock();
+  if (instant) stage_.control().pass_down(*instant);
+  if (warning != GateControl::Warning::kNone)
+    warn_(kGateWarnings.at(static_cast<std::size_t>(warning)));
+  return GST_FLOW_OK;
+}
+
+const Destinations& Gate::destinations(Time now) {
+  if (!surveyed_ || now - *surveyed_ >= kGateSurveyInterval) {
+    destinations_ = destinations_of(stage_.src_pad());
+    surveyed_ = now;
+  }
+  return destinations_;
+}
+
+GstFlowReturn Gate::hold() {
+  if (!read(&GateControl::holding)) return GST_FLOW_OK;
+  std::optional<Blocked> blocked;
+  GstFlowReturn flow = GST_FLOW_OK;
+  source_->wait([&](Time time) -> std::optional<Time> {
+    std::unique_lock lock(mutex_);
+    flow = flushing_ ? GST_FLOW_FLUSHING : stage_.flow();
+    if (flow != GST_FLOW_OK) return std::nullopt;
+    const Time until = control_.hold(time, stage_.control().prospect(time), blocked.has_value());
+    lock.unlock();
+    if (until > time && !blocked) blocked.emplace();
+    return until;
+  });
+  return flow;
+}
+
+std::optional<Time> Gate::prompt(Time now, const Hold::LastFrame& last) {
+  const std::scoped_lock lock(mutex_);
+  if (flushing_ || stage_.flow() != GST_FLOW_OK) return std::nullopt;
+  return control_.prompt(now, stage_.control().prospect(now), last);
+}
+
+void Gate::count_thinned() {
+  const std::scoped_lock lock(mutex_);
+  control_.count_thinned();
+}
+
+bool Gate::sink_event(EventPtr event) {
+  const GstEventType type = GST_EVENT_TYPE(event.get());
+  if (type == GST_EVENT_FLUSH_START) {
+    stop();
+  } else if (GST_EVENT_IS_SERIALIZED(event.get())) {
+    if (parse_pacing(event.get())) return true;  // Another gate's domain ends here.
+    const std::scoped_lock lock(mutex_);
+    if (type == GST_EVENT_FLUSH_STOP) {
+      flush();
+      flushing_ = false;
+    } else if (type == GST_EVENT_EOS) {
+      settle();
+    } else {
+      if (type == GST_EVENT_STREAM_START) control_.start_stream(now());
+      if (type == GST_EVENT_SEGMENT) control_.start_segment();
+      add_passenger(std::move(event));
+      pump(now(), Occasion::kNews);
+      return true;
+    }
+  }
+  return stage_.sink_event(std::move(event));
+}
+
+bool Gate::sink_query(GstQuery* query) {
+  if (GST_QUERY_IS_SERIALIZED(query)) {
+    const std::scoped_lock lock(mutex_);
+    settle();
+  }
+  return stage_.sink_query(query);
+}
+
+void Gate::reconsider(const Outbox& messages) {
+  const std::scoped_lock lock(mutex_);
+  const Time time = now();
+  control_.receive(time, messages);
+  pump(time, Occasion::kNews);
+  source_->wake();
+}
+
+void Gate::take_offer() {
+  const std::scoped_lock lock(mutex_);
+  pump(now(), Occasion::kProcessor);
 }
 
 void Gate::describe(GstStructure* fields) const {
-  const Counts counts = this->counts();
+  const GateCounts counts = read(&GateControl::counts);
   set_field(fields, "admitted", counts.admitted);
-  set_field(fields, "skipped",
-            counts.skipped_busy + counts.skipped_rate + counts.skipped_overflow +
-                counts.skipped_undecodable);
+  set_field(fields, "skipped", counts.skipped());
   set_field(fields, "skipped-busy", counts.skipped_busy);
   set_field(fields, "skipped-rate", counts.skipped_rate);
   set_field(fields, "skipped-overflow", counts.skipped_overflow);
   set_field(fields, "skipped-undecodable", counts.skipped_undecodable);
 }
 
-GateSettings Gate::settings() const {
-  const std::scoped_lock lock(mutex_);
-  return settings_;
-}
-
-void Gate::configure(const std::function<void(GateSettings&)>& change) {
-  {
-    const std::scoped_lock lock(mutex_);
-    change(settings_);
-    configure_law();
-  }
-  reconsider({});
-}
-
-void Gate::start() {
-  input_ = {};
-  relays_ = false;
-  const std::scoped_lock lock(mutex_);
-  turns_.leave();
-  state_ = {};
-  state_.origin = new_unit_id();
-  configure_law();
-  memory_.hold(0);
-  state_.flushing = false;
-}
-
-void Gate::configure_law() {
-  Settings law = static_cast<const Settings&>(settings_);
-  if (state_.thinned) law.max_rate = 0;
-  state_.admission.configure(law);
-}
-
-void Gate::stop() {
-  const std::scoped_lock lock(mutex_);
-  state_.flushing = true;
-  empty_slot();
-  turns_.leave();
-  alarm_.cancel();
-  changed_.notify_all();
-  if (listener_) listener_();
-}
-
-void Gate::reconsider(const Outbox& messages) {
-  const std::scoped_lock lock(mutex_);
-  const Time time = now();
-  state_.admission.receive(time, messages);
-  pump(time);
-  changed_.notify_all();
-  if (listener_) listener_();
-}
-
-void Gate::take_offer() {
-  const std::scoped_lock lock(mutex_);
-  pump(now(), Occasion::kTurn);
+bool Gate::records() const {
+  return settings().records || destinations_of(stage_.src_pad()).records_here();
 }
 
 Wish Gate::appetite(Time now) const {
   const std::scoped_lock lock(mutex_);
-  if (relays_) {
-    const Prospect next = stage_.control().prospect(now).in_turn();
-    return {next.wanted, next.period, next.delay, next.frames, next.aligned};
-  }
-  if (state_.skip != Skip::kAny) return {};
-  const bool one_waits =
-      state_.slot.frames() > 0 && state_.limit == Limit::kFirstStage && !state_.stopgap;
-  return state_.admission.appetite(stage_.control().prospect(now).in_turn(), one_waits);
+  return control_.appetite(stage_.control().prospect(now));
 }
 
-std::optional<Time> Gate::next_wanted(Time now) const {
-  const std::scoped_lock lock(mutex_);
-  if (state_.flushing || stage_.flow() != GST_FLOW_OK) return std::nullopt;
-  return std::max(state_.admission.next_wanted(stage_.control().prospect(now)),
-                  state_.admission.rate_allows());
+void Gate::add_passenger(EventPtr event) {
+  GST_CAT_DEBUG_OBJECT(gate_log(), subject_, "taking %" GST_PTR_FORMAT, event.get());
+  Superseded superseded;
+  control_.add_passenger(std::make_unique<SlotItem>(std::move(event)), [&](const Payload* each) {
+    return superseded(each != nullptr ? as_event(static_cast<const SlotItem*>(each)->item)
+                                      : nullptr);
+  });
 }
 
-void Gate::set_listener(std::function<void()> listener) {
-  const std::scoped_lock lock(mutex_);
-  listener_ = std::move(listener);
-}
-
-bool Gate::holds_skippable() const {
-  const std::scoped_lock lock(mutex_);
-  return state_.skip == Skip::kAny && state_.slot.frames() > 0;
-}
-
-bool Gate::backs_up() const {
-  const std::scoped_lock lock(mutex_);
-  return state_.skip != Skip::kAny && state_.slot.frames() > 0;
-}
-
-Gate::Recording Gate::recording() const {
-  const std::scoped_lock lock(mutex_);
-  if (state_.patience == Patience::kNone) return Recording::kNone;
-  if (state_.recorder.too_slow()) return Recording::kPaced;
-  return state_.has_gap ? Recording::kWithGaps : Recording::kWhole;
-}
-
-Gate::Counts Gate::counts() const {
-  const std::scoped_lock lock(mutex_);
-  return state_.counts;
-}
-
-bool Gate::live() const {
-  const std::scoped_lock lock(mutex_);
-  return state_.live;
-}
-
-Duration Gate::source_period() const {
-  const std::scoped_lock lock(mutex_);
-  return state_.admission.source_period();
-}
-
-// Moves everything that may go in now from the slot to the stage.
 std::optional<Instant> Gate::pump(Time now, Occasion occasion) {
   std::optional<Instant> instant;
-  std::optional<Time> offer;
-  bool awaits_turn = false;
-  state_.stopgap = false;
-  thin_backlog(now);
-  while (auto* head = state_.slot.head()) {
-    if (!head->frame) {
-      if (stage_.items() >= kMostItemsInStage) break;
-      release_head(now);
+  GateControl::Step step;
+  while (!control_.empty()) {
+    const FirstStage first{stage_.control().prospect(now), stage_.has_room(), stage_.items(),
+                           stage_.pooled()};
+    step = control_.step(now, first, occasion);
+    if (step.offer && !first.pooled && turns_.may_admit(now, *step.offer))
+      step = control_.step(now, first, Occasion::kProcessor);
+    if (!step.releases) break;
+    if (!step.ticket) {
+      stage_.admit(unwrap(step.payload));
       continue;
     }
-    auto& frame = std::get<Frame>(head->item);
-    const Candidate candidate{head->frame->arrived,
-                              state_.skip == Skip::kAny && !head->frame->second_field,
-                              frame.captured, occasion == Occasion::kArrival, frame.origin};
-    const Prospect prospect = stage_.control().prospect(now);
-    const Verdict verdict = judge(now, candidate, prospect);
-    state_.limit = verdict.limit;
-    if (verdict.limit != Limit::kNone) {
-      if (verdict.recheck) alarm_.set(*verdict.recheck);
-      break;
-    }
-    // Until a worker or a processor is free for it, a frame is better off in the slot. An aligned
-    // one cannot wait.
-    const bool can_wait = candidate.replaceable && !prospect.aligned && !relays_;
-    if (stage_.pooled() && can_wait && occasion != Occasion::kTurn) {
-      state_.limit = Limit::kFirstStage;
-      state_.stopgap = frame.origin == Origin::kOthersRequest;
-      offer = frame.captured;
-      break;
-    }
-    const bool takes_turns = can_wait && frame.origin == Origin::kCamera &&
-                             settings_.policy == Policy::kPredictive &&
-                             settings_.tune != Tune::kThroughput;
-    awaits_turn = takes_turns && !turns_.may_admit(now, frame.captured);
-    if (awaits_turn) {
-      state_.limit = Limit::kFirstStage;
-      break;
-    }
-    admit(frame, now, prospect);
-    state_.recorder.admitted(now, now - candidate.arrived, state_.patience);
-    release_head(now);
-    count_turn(now, takes_turns);
-    if (verdict.leads) {
-      instant = {state_.origin, state_.counts.admitted, bounded(now - candidate.captured, 1)};
-    }
+    const Ticket& ticket = *step.ticket;
+    admit(std::get<BufferPtr>(unwrap(step.payload)), ticket, now);
+    if (ticket.leads) instant = {origin_, ticket.sequence, bounded(now - ticket.captured, 1)};
   }
-  if (!awaits_turn) turns_.withdraw(now);
-  if (stage_.pooled()) stage_.offer(offer);
+  memory_.hold(control_.bytes());
+  if (step.recheck) alarm_.set(*step.recheck);
+  if (!step.offer) turns_.withdraw(now);
+  if (stage_.pooled()) stage_.offer(step.offer);
   return instant;
 }
 
-void Gate::thin_backlog(Time now) {
-  const std::optional<Time> horizon = state_.recorder.horizon(now, state_.patience);
-  if (horizon && state_.thinned) count_superseded(state_.slot.skip_before(*horizon));
+void Gate::settle() {
+  const Time time = now();
+  pump(time, Occasion::kNews);
+  pump(time, Occasion::kBarrier);
 }
 
-Verdict Gate::judge(Time now, const Candidate& frame, const Prospect& prospect) const {
-  const Verdict verdict = relays_ ? Verdict{} : state_.admission.judge(now, frame, prospect);
-  if (verdict.limit == Limit::kNone && !stage_.has_room()) return {Limit::kFirstStage, {}};
-  return verdict;
-}
-
-void Gate::admit(Frame& frame, Time now, const Prospect& prospect) {
-  frame.instant = state_.admission.admitted(now, frame.captured, prospect);
-  frame.delay = prospect.delay;
-}
-
-void Gate::count_turn(Time now, bool can_wait) {
-  if (relays_ || stage_.pooled()) return;
-  const Duration turn =
-      turns_.admitted(now, state_.origin,
-                      {state_.admission.least_period(), state_.announced.value_or(Pacing{}).weight,
-                       can_wait, state_.counts.admitted});
-  if (std::exchange(state_.turn, turn) != turn) stage_.control().set_turn({{}, turn});
-}
-
-void Gate::release_head(Time now) {
-  auto [waiting, traits] = state_.slot.take();
-  memory_.hold(state_.slot.bytes());
-  if (traits && traits->needs_fresh_decoder) {
+void Gate::admit(BufferPtr buffer, const Ticket& ticket, Time now) {
+  if (ticket.traits.needs_fresh_decoder) {
     // A still makes decoders drain and forget their pictures. A flush would lose admitted frames.
     stage_.admit(EventPtr(gst_video_event_new_still_frame(TRUE)));
     stage_.admit(EventPtr(gst_video_event_new_still_frame(FALSE)));
   }
-  stage_.admit(traits ? stamp(std::get<Frame>(std::move(waiting)), *traits, now)
-                      : std::get<Item>(std::move(waiting)));
+  stage_.admit(stamp(std::move(buffer), ticket, now));
+  if (control_.mode() == Mode::kRelay || stage_.pooled()) return;
+  const Duration period = turns_.admitted(
+      now, origin_, {ticket.period, control_.pacing().weight, ticket.can_wait, ticket.sequence});
+  stage_.control().set_turn({{}, period});
 }
 
-BufferPtr Gate::stamp(Frame frame, const FrameTraits& traits, Time now) {
-  ++state_.counts.admitted;
-  GST_CAT_LOG_OBJECT(gate_log(), owner_, "admitting %" GST_PTR_FORMAT, frame.buffer.get());
+BufferPtr Gate::stamp(BufferPtr buffer, const Ticket& ticket, Time now) const {
+  GST_CAT_LOG_OBJECT(gate_log(), subject_, "admitting %" GST_PTR_FORMAT, buffer.get());
   // The flag is worth even a copy.
-  if (traits.discont && !GST_BUFFER_IS_DISCONT(frame.buffer.get())) {
-    frame.buffer.reset(gst_buffer_make_writable(frame.buffer.release()));
-    GST_BUFFER_FLAG_SET(frame.buffer.get(), GST_BUFFER_FLAG_DISCONT);
+  if (ticket.traits.discont && !GST_BUFFER_IS_DISCONT(buffer.get())) {
+    buffer.reset(gst_buffer_make_writable(buffer.release()));
+    GST_BUFFER_FLAG_SET(buffer.get(), GST_BUFFER_FLAG_DISCONT);
   }
-  if (relays_ || !make_editable(frame.buffer)) return std::move(frame.buffer);
-  GstBuffer* buffer = frame.buffer.get();
+  if (control_.mode() == Mode::kRelay || !make_editable(buffer)) return buffer;
 
-  const GstJitFrameMeta* earlier = gst_jit_buffer_get_frame_meta(buffer);
+  const GstJitFrameMeta* earlier = gst_jit_buffer_get_frame_meta(buffer.get());
   const GstClockTime captured =
-      earlier != nullptr ? earlier->capture_time : to_clock_time(frame.captured);
+      earlier != nullptr ? earlier->capture_time : to_clock_time(ticket.captured);
   const GstClockTime waited = earlier != nullptr ? earlier->waiting_time : 0;
   const GstClockTime queued = earlier != nullptr ? earlier->queuing_time : GST_CLOCK_TIME_NONE;
   GstJitFrameMeta* meta =
-      gst_jit_buffer_add_frame_meta(buffer, state_.origin, state_.counts.admitted, captured);
+      gst_jit_buffer_add_frame_meta(buffer.get(), origin_, ticket.sequence, captured);
   meta->queuing_time = queued;
-  meta->waiting_time = waited + to_clock_time(now - traits.arrived);
+  meta->waiting_time = waited + to_clock_time(now - ticket.traits.arrived);
   meta->update_time = to_clock_time(now);
-  if (frame.instant != frame.captured) meta->instant = to_clock_time(frame.instant);
-  meta->period = to_clock_time(state_.admission.least_period());
-  meta->expected_age =
-      std::max(to_clock_time(traits.arrived + frame.delay), captured + waited) - captured - waited;
-
-  // The frame stands in for those skipped after it, so sinks and mixers keep it until the next.
-  // Coded frames fall ever further behind until a keyframe, and are still the newest to be had.
-  const Duration pace = state_.admission.pace();
-  const Duration period = state_.admission.source_period();
-  const Duration behind = state_.skip == Skip::kKeyframe ? now - traits.arrived : 0ns;
-  if (state_.skip != Skip::kNever && period > 0ns && pace > scale(period, kSkippingPace)) {
-    const Duration own = to_duration(GST_BUFFER_DURATION(buffer)).value_or(0ns);
-    GST_BUFFER_DURATION(buffer) = to_clock_time(std::max(own, pace + behind));
-  }
-  if (state_.thinned && settings_.max_rate > 0 && GST_BUFFER_DURATION_IS_VALID(buffer)) {
-    GST_BUFFER_DURATION(buffer) =
-        std::max(GST_BUFFER_DURATION(buffer), to_clock_time(bounded(1s, 1 / settings_.max_rate)));
-  }
-  return std::move(frame.buffer);
-}
-
-void Gate::count_superseded(unsigned frames) {
-  Counts& counts = state_.counts;
-  (state_.limit == Limit::kRate ? counts.skipped_rate : counts.skipped_busy) += frames;
-  if (frames == 0 || state_.limit == Limit::kRate) return;
-  state_.recorder.lost();
-  state_.skipped = state_.queues;
-}
-
-// For a flush. The stage is flushed too, and knows which events must survive that.
-void Gate::empty_slot() {
-  Slot<Waiting> slot = std::exchange(state_.slot, {});
-  memory_.hold(0);
-  while (slot.head() != nullptr) {
-    auto [waiting, traits] = slot.take();
-    if (!traits && as_event(std::get<Item>(waiting)) != nullptr) {
-      stage_.admit(std::get<Item>(std::move(waiting)));
-    }
-  }
+  if (ticket.instant != ticket.captured) meta->instant = to_clock_time(ticket.instant);
+  meta->period = to_clock_time(ticket.period);
+  const GstClockTime ready = captured + waited;
+  meta->expected_age = std::max(to_clock_time(ticket.traits.arrived + ticket.delay), ready) - ready;
+  // Sinks and mixers then keep the frame until the next.
+  if (ticket.min_duration > to_duration(buffer->duration).value_or(0ns))
+    buffer->duration = to_clock_time(ticket.min_duration);
+  return buffer;
 }
 
 }  // namespace jit

@@ -35,10 +35,23 @@ constexpr std::array kLives{
 
 }  // namespace
 
-Property<Configurable> live_property() {
-  return choice<Configurable>("live", "Live",
-                              "Whether the source runs on by itself, as a camera does",
-                              enum_type("GstJitLive", kLives), &GateSettings::live);
+std::vector<Property<Configurable>> source_gate_properties() {
+  std::vector<Property<Configurable>> table = gate_properties();
+  table.push_back(choice<Configurable>("live", "Live",
+                                       "Whether the source runs on by itself, as a camera does",
+                                       enum_type("GstJitLive", kLives), &GateSettings::live));
+  table.push_back(
+      {g_param_spec_boolean("slow-camera", "Slow the camera",
+                            "Run the camera at the lowest of its frame rates that serves the "
+                            "bottleneck well. The caps downstream keep the full rate",
+                            FALSE, kMutablePlaying),
+       [](Configurable& gate, GValue* value) {
+         g_value_set_boolean(value, gate.settings().slow_camera);
+       },
+       [](Configurable& gate, const GValue* value) {
+         change(gate, &GateSettings::slow_camera, g_value_get_boolean(value) != FALSE);
+       }});
+  return table;
 }
 
 std::vector<Property<Configurable>> gate_properties() {

@@ -5,19 +5,10 @@
 
 #include <gst/gst.h>
 
-#include <cstdint>
-
 #include "gst/base/handles.hpp"
 #include "gst/core/control/slot.hpp"
 
 namespace jit {
-
-enum class Media : std::uint8_t {
-  kPictures,    ///< Every frame stands alone.
-  kCoded,       ///< Whole frames of video, which may depend on one another.
-  kContinuous,  ///< Nothing can be left out: audio, text, packets, containers, byte streams.
-  kUnknown,
-};
 
 /// From the caps and the segment that are current on the pad.
 Media classify(GstPad* pad);

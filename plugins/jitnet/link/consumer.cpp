@@ -9,7 +9,6 @@
 #include "gst/base/log.hpp"
 #include "gst/base/probe.hpp"
 #include "gst/runtime/graph/topology.hpp"
-#include "plugins/jitnet/link/recording_query.hpp"
 
 namespace jit::net {
 namespace {
@@ -133,7 +132,9 @@ void Consumer::ask() {
 }
 
 bool Consumer::find_recorders() {
-  const bool found = net::is_recorded(output_);
+  const Destinations ends = destinations_of(output_);
+  // A join picks its own frames, and would pair a backlog with fresh ones.
+  const bool found = ends.recorder != Destinations::Recorder::kNone && !ends.join;
   return is_recorded_.exchange(found) != found;
 }
 
@@ -153,7 +154,7 @@ bool Consumer::takes_caps() {
 
 bool Consumer::takes(GstBuffer* frame) {
   if (!std::exchange(started_, true)) {
-    has_muxer_ = leads_to_muxer(output_);
+    has_muxer_ = destinations_of(output_).records_here();
     if (has_muxer_) pin();
     next_search_ = {};
   }

@@ -8,7 +8,6 @@
 #include "gst/base/log.hpp"
 #include "gst/base/object_lock.hpp"
 #include "gst/runtime/graph/topology.hpp"
-#include "plugins/jitnet/link/recording_query.hpp"
 
 namespace jit::net {
 namespace {
@@ -19,14 +18,6 @@ constexpr Duration kWarningInterval = 60s;
 // How long the end of a live stream waits for a subscriber that stalls. A file's waits for ever.
 constexpr Duration kViewerPatience = kLongestSilence;
 constexpr Duration kRecorderPatience = 60s;
-
-bool is_live_upstream(GstPad* input) {
-  const QueryPtr query(gst_query_new_latency());
-  gboolean live = FALSE;
-  if (gst_pad_peer_query(input, query.get()))
-    gst_query_parse_latency(query.get(), &live, nullptr, nullptr);
-  return live != FALSE;
-}
 
 // A pipeline passes EOS on only if the last state that it has posted is PLAYING. When decodebin's
 // thread ends the preroll, the application can be playing before that thread is through with
@@ -54,10 +45,6 @@ Publisher::Publisher(GstElement* self)
   broker().outlast_consumers();
   broker().limit_warnings([this] { return may_warn(); });
   broker().limit_waiting([this] { return may_wait(); });
-  answer_recording_query(input(), [this] {
-    const std::scoped_lock lock(mutex_);
-    return std::ranges::any_of(senders_, &Sender::records);
-  });
 }
 
 void Publisher::publish(const LinkPlace& place, bool insecure) {
@@ -202,7 +189,7 @@ void Publisher::see_event(GstEvent* event) {
     const std::scoped_lock lock(publication_mutex_);
     if (publication_) publication_->offer(offers.get());
   } else if (type == GST_EVENT_STREAM_START) {
-    if (!is_live_upstream(input())) watch_for_eos();
+    if (!broker().source().live()) watch_for_eos();
     GstMessage* message = gst_message_new_stream_start(GST_OBJECT(self()));
     if (guint group = 0; gst_event_parse_group_id(event, &group))
       gst_message_set_group_id(message, group);

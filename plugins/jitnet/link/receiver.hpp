@@ -10,6 +10,7 @@
 
 #include "gst/base/element.hpp"
 #include "gst/runtime/graph/message_sender.hpp"
+#include "gst/runtime/source/gate_properties.hpp"
 #include "gst/runtime/stage/head.hpp"
 #include "plugins/jitnet/link/consumer.hpp"
 #include "plugins/jitnet/link/playout.hpp"

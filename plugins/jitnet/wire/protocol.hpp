@@ -13,9 +13,9 @@
 #include <vector>
 
 #include "gst/base/handles.hpp"
+#include "gst/core/control/gate_terms.hpp"
 #include "gst/core/control/messages.hpp"
 #include "gst/jit/gstjitmeta.h"
-#include "gst/runtime/source/gate_settings.hpp"
 
 namespace jit::net {
 
