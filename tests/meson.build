@@ -73,6 +73,7 @@ foreach name : [
   'check/subgraph',
   'check/typemap',
   'pipelines/broker',
+  'pipelines/broker_isolation',
   'pipelines/camera',
   'pipelines/coded',
   'pipelines/crowd',

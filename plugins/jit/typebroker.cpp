@@ -23,18 +23,18 @@ class TypeBroker : public BrokerElement {
   }
 
   static std::vector<Property<TypeBroker>> properties() {
-    using Unlinked = Broker::Unlinked;
+    using Unlinked = Audience::Unlinked;
     std::vector<Property<TypeBroker>> table{
         {g_param_spec_boolean("allow-not-linked", "Allow not linked",
                               "Whether frames are dropped while no pad is linked, or the stream "
                               "fails. Until this is set, a source that is not live waits",
                               TRUE, kMutablePlaying),
          [](TypeBroker& element, GValue* value) {
-           g_value_set_boolean(value, element.broker().unlinked() != Unlinked::kFail);
+           g_value_set_boolean(value, element.broker().audience().unlinked() != Unlinked::kFail);
          },
          [](TypeBroker& element, const GValue* value) {
-           element.broker().set_unlinked(g_value_get_boolean(value) ? Unlinked::kDrop
-                                                                    : Unlinked::kFail);
+           element.broker().audience().set_unlinked(g_value_get_boolean(value) ? Unlinked::kDrop
+                                                                               : Unlinked::kFail);
          }}};
     append(table, BrokerElement::properties(),
            [](TypeBroker& element) -> BrokerElement& { return element; });

@@ -118,6 +118,19 @@ TEST_CASE(depth_and_colour_come_from_the_camera_and_who_falls_short_is_told) {
   }
 }
 
+TEST_CASE(consumer_that_names_no_format_keeps_the_measurements_that_it_would_get_alone) {
+  for (const std::string open : {"", "video/x-raw ! "}) {
+    for (const auto& [first, second, chosen] : {std::tuple("GRAY16_LE", "UYVY", "GRAY16_LE"),
+                                                {"UYVY", "GRAY16_LE", "UYVY"},
+                                                {"GRAY8", "UYVY", "UYVY"}}) {
+      Rig rig(camera_with(mode(first, 64, 48, "10/1") + ";" + mode(second, 64, 48, "10/1")) +
+              " b. ! " + open + "fakesink name=open  b. ! video/x-raw,format=BGRx ! fakesink");
+      rig.run(0.5);
+      CHECK_CONTAINS(caps_at(rig, "open"), std::string("format=(string)") + chosen);
+    }
+  }
+}
+
 TEST_CASE(no_depth_is_made_up_from_a_list_or_for_a_newcomer) {
   {
     Rig rig(camera_with(mode("UYVY", 64, 48, "10/1")) +

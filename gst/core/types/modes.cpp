@@ -116,6 +116,11 @@ ModeChoice::Consumer ModeChoice::consumer_of(const Want& want) const {
   if (consumer.quality.depth > 0)
     consumer.quality.depth = std::max(consumer.quality.depth, least_depth_for(wish));
   const Offer* alone = offer_alone(wish);
+  // A consumer that names no format keeps the measurements that a thermal or depth camera lists
+  // first. Deep colour is only a finer picture, and videotestsrc lists that first.
+  if (consumer.quality.depth == 0 && alone != nullptr && !alone->quality.colour &&
+      consumer.families[alone->family])
+    consumer.quality.depth = alone->quality.depth;
   for (const Scale& scale : map_.parts().scales) {
     const auto is_fixed = [&](const std::string& name) {
       return fixed_value(wish, name) != nullptr;

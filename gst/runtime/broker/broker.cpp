@@ -5,17 +5,15 @@
 #include <ranges>
 #include <utility>
 
+#include "gst/base/log.hpp"
 #include "gst/base/object_lock.hpp"
 #include "gst/jit/gstjitmeta.h"
-#include "gst/runtime/exec/running_stage.hpp"
 #include "gst/runtime/graph/topology.hpp"
 #include "gst/runtime/stage/stats.hpp"
 #include "gst/runtime/stream/control_events.hpp"
 
 namespace jit {
 namespace {
-
-using State = Branch::State;
 
 constexpr std::size_t kMostPrerollFrames = 200;
 constexpr std::size_t kMostPrerollBytes = std::size_t{256} << 20U;
@@ -29,157 +27,166 @@ bool is_prerolling(GstElement* element) {
 
 }  // namespace
 
-Broker::Broker(GstElement* owner, GstPad* input, std::function<void()> changed)
+Broker::Broker(GstElement* owner, GstPad* sink_pad, const std::function<void()>& changed)
     : owner_(owner),
-      input_(input),
-      source_(std::make_shared<SourceControl>(owner, input)),
-      changed_(std::move(changed)),
-      uplink_(input),
+      sink_pad_(sink_pad),
+      source_(std::make_shared<SourceControl>(owner, sink_pad)),
+      changed_(changed),
+      uplink_(sink_pad),
       conversions_(new Conversions{owner}),
-      audience_(std::make_shared<Audience>()),
-      maps_(std::make_shared<BrokerMaps>()),
-      control_(new_unit_id()) {}
+      state_{std::make_shared<BrokerMaps>()},
+      control_(new_unit_id()),
+      audience_(owner, changed) {}
+
+Broker::State Broker::state() const {
+  const std::scoped_lock lock(mutex_);
+  return state_;
+}
 
 void Broker::set_maps(BrokerMaps maps) {
   const std::scoped_lock lock(mutex_);
-  maps_ = std::make_shared<BrokerMaps>(std::move(maps));
+  state_.maps = std::make_shared<BrokerMaps>(std::move(maps));
 }
 
 void Broker::start() {
   stream_ = {};
-  received_ = conversions_->count = 0;
   source_->reset();
-  mark_recorders(input_, false, false);
-  paced_ = newly_failed_ = false;
+  mark_recorders(sink_pad_, false, false);
+  conversions_->count = 0;
+  audience_.set_flushing(false);
+  State next{maps()};
   const std::scoped_lock lock(mutex_);
-  routing_.reset();
+  std::swap(state_, next);
   control_ = BrokerControl(new_unit_id());
-  flushing_ = false;
 }
 
-void Broker::stop() {
+BranchPtr Broker::make_branch(GstPad* src_pad, const PoolChoice& pool) {
+  Branch::Host& host = *this;
   const std::scoped_lock lock(mutex_);
-  flushing_ = true;
-  joined_.notify_all();
-}
-
-Broker::BranchPtr Broker::make_branch(GstPad* output, const PoolChoice& pool) {
-  const std::scoped_lock lock(mutex_);
-  return std::make_shared<Branch>(*this, owner_, pool, input_, output, next_id_++, source_);
+  return std::make_shared<Branch>(host, owner_, pool, sink_pad_, src_pad, next_id_++, source_);
 }
 
 void Broker::add(const BranchPtr& branch) {
-  {
-    const std::scoped_lock lock(mutex_);
-    branches_.emplace(branch->id(), branch);
-  }
+  audience_.add(branch);
   note_change(*branch);
 }
 
 void Broker::remove(Branch& branch) {
-  // The audience must not keep it, in case no frame ever comes to renew that.
-  const std::scoped_lock lock(wishes_mutex_, mutex_);
-  branches_.erase(branch.id());
+  audience_.remove(branch);
+  const std::scoped_lock lock(mutex_);
   control_.update(branch.id(), std::nullopt);
-  audience_ = std::make_shared<Audience>(Audience{{}, audience_->wishes});
-  stale_ = true;
 }
 
-std::vector<Broker::BranchPtr> Broker::branches() const {
-  const std::scoped_lock lock(mutex_);
-  const auto all = branches_ | std::views::values;
-  return {all.begin(), all.end()};
-}
-
-std::shared_ptr<const BrokerMaps> Broker::maps() const {
-  const std::scoped_lock lock(mutex_);
-  return maps_;
-}
-
-std::shared_ptr<Routing> Broker::routing() const {
-  const std::scoped_lock lock(mutex_);
-  return routing_;
-}
-
-std::shared_ptr<const Broker::Audience> Broker::audience() {
-  std::unique_lock turn(wishes_mutex_);
-  if (!stale_.exchange(false)) return audience_;
-  auto next = std::make_shared<Audience>();
-  std::vector<WishPtr> wishes;
-  for (const BranchPtr& branch : branches()) {
-    const WishPtr& wish = next->members.emplace_back(branch, branch->wish()).second;
-    if (wish) wishes.push_back(wish);
+Wishes Broker::wishes() {
+  for (const BranchPtr& branch : audience_.branches()) {
+    if (gst_pad_is_active(sink_pad_) || gst_pad_is_active(branch->pad())) continue;
+    branch->renegotiate();  // No RECONFIGURE tells an inactive pad of new links.
+    branch->query_caps();
   }
-  const bool differs = wishes != *audience_->wishes;
-  next->wishes = audience_->wishes;
-  if (differs) next->wishes = std::make_shared<std::vector<WishPtr>>(std::move(wishes));
-  audience_ = next;
-  turn.unlock();
-  if (differs) changed_();
-  return next;
+  return audience_.snapshot().wishes;
 }
 
 std::pair<Wishes, WishPtr> Broker::current_wishes(const Branch& branch) {
-  const std::shared_ptr<const Audience> all = audience();
+  const Audience::Snapshot all = audience_.snapshot();
   const auto found =
-      std::ranges::find(all->members, &branch, [](const auto& each) { return each.first.get(); });
-  return {all->wishes, found != all->members.end() ? found->second : nullptr};
+      std::ranges::find(all.members, &branch, [](const auto& each) { return each.first.get(); });
+  return {all.wishes, found != all.members.end() ? found->second : nullptr};
 }
 
 void Broker::note_change(Branch& branch) {
-  stale_ = true;
-  if (branch.in_trouble()) newly_failed_ = true;
-  {
-    const std::scoped_lock lock(mutex_);
-    joined_.notify_all();
-  }
+  audience_.note_change(branch);
   note_progress(branch);
 }
 
 void Broker::note_progress(Branch& branch) {
-  if (!paced_) return;
   std::unique_lock lock(mutex_);
-  if (!branches_.contains(branch.id())) return;
+  if (!state_.paced || !audience_.contains(branch)) return;
   const Time time = now();
   control_.update(branch.id(), branch.appetite(time));
-  const std::optional<Sync> sync = offering_ ? std::nullopt : control_.progress(time);
+  const std::optional<Sync> sync = state_.offering ? std::nullopt : control_.progress(time);
   lock.unlock();
   if (sync) uplink_.send(to_event(*sync));
 }
 
 GstFlowReturn Broker::chain(BufferPtr buffer) {
   if (!routing()) begin(nullptr);
-  Branch::Offer offer;
-  offer.supply = supply_of(buffer.get());
-  if (offer.supply.live.value_or(false)) buffer = source_->borrow(std::move(buffer));
-  offer.content = buffer.get();
-  Delivery& delivery = offer.delivery;
-  const bool live = delivery.live = live_ = offer.supply.live.value_or(false);
-  delivery.late = received_ > 0;
-  delivery.routing = routing();
-  delivery.elapsed = elapsed(buffer.get(), *delivery.routing, live);
-  delivery.frame =
-      std::make_shared<SharedFrame>(Sample{std::move(buffer), share(delivery.routing->caps())});
-
+  Offer offer = offer_of(std::move(buffer));
+  const bool live = offer.delivery.live;
   // A source that is not live loses nothing, even while nobody takes its frames.
   for (;;) {
-    const Unlinked rule = unlinked_;
-    if (rule == Unlinked::kFail && !has_link()) return GST_FLOW_NOT_LINKED;
-    if (rule == Unlinked::kDrop && !live && !has_link()) return GST_FLOW_OK;
-    if (const auto result = live ? std::nullopt : await_consumer()) return *result;
-    const std::shared_ptr<const Audience> all = audience();
-    const bool done = distribute(*all, offer);
-    const GstFlowReturn result = flow(*all, live);
+    if (const auto result = await_consumer(offer.delivery)) return *result;
+    const bool done = distribute(offer);
+    const GstFlowReturn result = flow(live);
     if (done || result != GST_FLOW_OK) return result;
   }
 }
 
+Offer Broker::offer_of(BufferPtr buffer) {
+  const State known = state();
+  const std::optional<Pacing>& pacing = stream_.pacing;
+  const bool live = pacing && pacing->policy != Policy::kOff ? pacing->skips : source_->live();
+  Offer offer;
+  Supply& supply = offer.supply;
+  supply.live = live;
+  supply.weight = pacing.value_or(Pacing{}).weight;
+  const GstJitFrameMeta* meta = gst_jit_buffer_get_frame_meta(buffer.get());
+  if (known.paced && meta != nullptr)
+    supply.period = bounded(to_duration(meta->period).value_or(0ns), 1);
+  if (known.paced && pacing && pacing->policy == Policy::kPredictive)
+    supply.origin = Origin::kOthersRequest;
+
+  // A decoder's pool runs dry too, while a branch that has prerolled gathers a file's frames.
+  buffer = source_->borrow(std::move(buffer));
+  offer.content = buffer.get();
+  offer.delivery = {.frame = std::make_shared<SharedFrame>(
+                        Sample{std::move(buffer), share(known.routing->caps())}),
+                    .routing = known.routing,
+                    .route = nullptr,
+                    .elapsed = elapsed(offer.content, *known.routing, live),
+                    .live = live,
+                    .late = known.received > 0};
+  const std::scoped_lock lock(mutex_);
+  state_.live = live;
+  return offer;
+}
+
+Duration Broker::elapsed(GstBuffer* buffer, const Routing& routing, bool live) {
+  const Duration counted = routing.period() * stream_.frames++;
+  std::optional<Duration> at = running_time(sink_pad_, GST_BUFFER_PTS(buffer));
+  if (!at) at = live ? now().time_since_epoch() : counted;
+  if (!stream_.origin) stream_.origin = at;
+  return *at - *stream_.origin;
+}
+
+std::optional<GstFlowReturn> Broker::await_consumer(const Delivery& delivery) {
+  using Outlook = Audience::Outlook;
+  using Unlinked = Audience::Unlinked;
+  for (;;) {
+    if (const Unlinked rule = audience_.unlinked();
+        rule != Unlinked::kHold && !audience_.has_link()) {
+      if (rule == Unlinked::kFail) return GST_FLOW_NOT_LINKED;
+      if (!delivery.live) return GST_FLOW_OK;
+    }
+    if (delivery.live) {
+      if (!delivery.late) audience_.await_answers();
+      return std::nullopt;
+    }
+    audience_.await_wishes();
+    const Outlook outlook = audience_.outlook();
+    if (outlook == Outlook::kFlushing) return GST_FLOW_FLUSHING;
+    if (outlook == Outlook::kGo) return std::nullopt;
+    if (service_ && !service_->may_wait()) return GST_FLOW_OK;
+    audience_.await_consumer();
+  }
+}
+
 // False if the frame is to wait for another consumer.
-bool Broker::distribute(const Audience& audience, Branch::Offer& offer) {
+bool Broker::distribute(Offer& offer) {
+  const Audience::Snapshot all = audience_.snapshot();
   Delivery& delivery = offer.delivery;
   offer.arrived = now();
-  offer.wishes = audience.wishes;
-  offer.supply.sole = paced_ && audience.wishes->size() == 1 ? stream_.pacing : std::nullopt;
+  offer.wishes = all.wishes;
+  offer.supply.sole = state().paced && all.wishes->size() == 1 ? stream_.pacing : std::nullopt;
   plan_mode(delivery.routing->caps(), offer.wishes, offer.arrived);
   offer.better_soon = source_->steer_mode(offer.arrived);
   // A sink that has prerolled takes no more, while an encoder beside it may need many frames to.
@@ -188,13 +195,13 @@ bool Broker::distribute(const Audience& audience, Branch::Offer& offer) {
   offer.allowance = prerolling ? std::min(kMostPrerollFrames, kMostPrerollBytes / bytes) : 0;
 
   std::unique_lock lock(mutex_);
-  offering_ = true;
+  state_.offering = true;
   const std::optional<unsigned> asked_by = control_.earliest();
   lock.unlock();
   bool done = delivery.live;
   bool recorded = false;
   bool subscriber_records = false;
-  for (const auto& [branch, wish] : audience.members) {
+  for (const auto& [branch, wish] : all.members) {
     offer.wish = wish;
     const auto lack = stream_.lacks.find(wish);
     offer.lack = lack != stream_.lacks.end() ? lack->second : types::Lack::kNone;
@@ -204,15 +211,12 @@ bool Broker::distribute(const Audience& audience, Branch::Offer& offer) {
     recorded |= branch->records_each_frame();
     subscriber_records |= branch->gate().settings().records;
   }
-  mark_recorders(input_, recorded, subscriber_records);
-  if (done) {
-    delivery.frame.reset();
-    ++received_;
-  }
+  mark_recorders(sink_pad_, recorded, subscriber_records);
+  if (done) delivery.frame.reset();
   report_arrival(done, offer.supply.period);
   if (prerolling) return done;
   // Only now, or a branch would get its frame late by the holds of those before it.
-  for (const BranchPtr& branch : audience.members | std::views::keys) branch->gate().hold();
+  for (const BranchPtr& branch : all.members | std::views::keys) branch->gate().hold();
   return done;
 }
 
@@ -233,101 +237,46 @@ void Broker::plan_mode(const CapsPtr& caps, const Wishes& wishes, Time now) {
   stream_.lacks = std::move(request.lacks);
 }
 
-Supply Broker::supply_of(GstBuffer* buffer) {
-  Supply supply;
-  const std::optional<Pacing>& pacing = stream_.pacing;
-  supply.live = pacing && pacing->policy != Policy::kOff ? pacing->skips : source_->live();
-  const GstJitFrameMeta* meta = gst_jit_buffer_get_frame_meta(buffer);
-  if (paced_ && meta != nullptr)
-    supply.period = bounded(to_duration(meta->period).value_or(0ns), 1);
-  supply.weight = pacing.value_or(Pacing{}).weight;
-  if (paced_ && pacing && pacing->policy == Policy::kPredictive)
-    supply.origin = Origin::kOthersRequest;
-  return supply;
-}
-
-Duration Broker::elapsed(GstBuffer* buffer, const Routing& routing, bool live) {
-  const Duration counted = routing.period() * stream_.frames++;
-  std::optional<Duration> at = running_time(input_, GST_BUFFER_PTS(buffer));
-  if (!at) at = live ? now().time_since_epoch() : counted;
-  if (!stream_.origin) stream_.origin = at;
-  return *at - *stream_.origin;
-}
-
-void Broker::set_unlinked(Unlinked rule) {
-  const std::scoped_lock lock(mutex_);
-  unlinked_ = rule;
-  joined_.notify_all();
-}
-
-bool Broker::has_link() const {
-  const std::scoped_lock lock(mutex_);
-  return has_link_locked();
-}
-
-bool Broker::has_link_locked() const {
-  return std::ranges::any_of(branches_ | std::views::values, [](const BranchPtr& branch) {
-    return gst_pad_is_linked(branch->pad()) != FALSE;
-  });
-}
-
-void Broker::ask_again() {
-  const std::scoped_lock lock(mutex_);
-  asks_again_ = true;
-  joined_.notify_all();
-}
-
-std::optional<GstFlowReturn> Broker::await_consumer() {
-  const auto lets_go = [this] {
-    return flushing_ || newly_failed_ || (unlinked_ != Unlinked::kHold && !has_link_locked()) ||
-           std::ranges::any_of(branches_ | std::views::values, &Branch::may_take_frames);
-  };
-  for (;;) {
-    audience();
-    std::unique_lock lock(mutex_);
-    if (lets_go()) return flushing_ ? std::optional(GST_FLOW_FLUSHING) : std::nullopt;
-    lock.unlock();
-    if (may_wait_ && !may_wait_()) return GST_FLOW_OK;
-    lock.lock();
-    const Blocked blocked;
-    joined_.wait(lock, [&] { return lets_go() || std::exchange(asks_again_, false); });
-  }
-}
-
 void Broker::report_arrival(bool taken, Duration period) {
+  const std::vector<BranchPtr> branches = audience_.branches();
   std::unique_lock lock(mutex_);
-  offering_ = false;
-  if (!paced_ || !taken) return;
+  state_.offering = false;
+  if (taken) ++state_.received;
+  if (!state_.paced || !taken) return;
   const Time time = now();
-  for (const auto& [id, branch] : branches_) control_.update(id, branch->appetite(time));
+  for (const BranchPtr& branch : branches) {
+    if (audience_.contains(*branch)) control_.update(branch->id(), branch->appetite(time));
+  }
   std::optional<std::string> name;
-  if (const std::optional<unsigned> quickest = control_.quickest()) {
-    Branch& branch = *branches_.at(*quickest);
-    if (!branch.gate().relays())
-      name = branch.stage().control().bottleneck(time).value_or(Bottleneck{}).name;
+  const std::optional<unsigned> quickest = control_.quickest();
+  for (const BranchPtr& branch : branches) {
+    if (branch->id() == quickest && !branch->gate().relays())
+      name = branch->stage().control().bottleneck(time).value_or(Bottleneck{}).name;
   }
   const Outbox outbox = control_.arrive(time, period, name);
   lock.unlock();
   uplink_.send(outbox);
 }
 
-GstFlowReturn Broker::flow(const Audience& audience, bool live) {
-  const auto all = audience.members | std::views::keys;
-  const auto any_in = [&](State state) {
-    return std::ranges::find(all, state, &Branch::state) != all.end();
-  };
-  const bool newly_failed = newly_failed_.exchange(false);
-  if (has_any_flag(input_, GST_PAD_FLAG_FLUSHING)) return GST_FLOW_FLUSHING;
-  if (any_in(State::kServed)) return GST_FLOW_OK;
+GstFlowReturn Broker::flow(bool live) {
+  const bool newly_failed = audience_.take_new_failure();
+  if (has_any_flag(sink_pad_, GST_PAD_FLAG_FLUSHING)) return GST_FLOW_FLUSHING;
+  bool ended = false;
+  BranchPtr failed;
+  for (const BranchPtr& branch : audience_.branches()) {
+    const Branch::Standing each = branch->standing();
+    if (each.status == Branch::Status::kServed || (each.in_trouble() && !each.hopeless))
+      return GST_FLOW_OK;
+    ended |= each.status == Branch::Status::kEnded;
+    if (!failed && each.hopeless) failed = branch;
+  }
   // A camera stays on for the next consumer.
-  if (any_in(State::kEnded)) return live ? GST_FLOW_OK : GST_FLOW_EOS;
-  const auto failed = std::ranges::find_if(all, &Branch::in_trouble);
-  if (outlasts_ || !newly_failed || failed == all.end()) return GST_FLOW_OK;
-  const StringPtr cause(g_utf8_make_valid((*failed)->cause().c_str(), -1));
+  if (ended) return live ? GST_FLOW_OK : GST_FLOW_EOS;
+  if (service_ || !newly_failed || !failed) return GST_FLOW_OK;
+  const StringPtr cause(g_utf8_make_valid(failed->cause().c_str(), -1));
   GST_ELEMENT_ERROR(
       owner_, STREAM, FORMAT,
-      ("No consumer can be served. %s: %s.", GST_PAD_NAME((*failed)->pad()), cause.get()),
-      (nullptr));
+      ("No consumer can be served. %s: %s.", GST_PAD_NAME(failed->pad()), cause.get()), (nullptr));
   return GST_FLOW_ERROR;
 }
 
@@ -339,18 +288,17 @@ void Broker::sink_event(EventPtr event) {
   }
   if (const std::optional<Pacing> pacing = parse_pacing(event.get())) {
     stream_.pacing = pacing;
-    paced_ = pacing->skips && pacing->selects;
-  }
-  if (type == GST_EVENT_FLUSH_START) stop();
-  if (type == GST_EVENT_FLUSH_STOP) {
-    if (const auto flushed = routing()) begin(share(flushed->caps()));
     const std::scoped_lock lock(mutex_);
-    flushing_ = false;
+    state_.paced = pacing->skips && pacing->selects;
   }
+  if (type == GST_EVENT_FLUSH_START || type == GST_EVENT_FLUSH_STOP) {
+    GST_CAT_DEBUG_OBJECT(broker_log(), owner_, "%s", GST_EVENT_TYPE_NAME(event.get()));
+    audience_.set_flushing(type == GST_EVENT_FLUSH_START);
+  }
+  if (type == GST_EVENT_FLUSH_STOP && routing()) begin(share(routing()->caps()));
   if (type == GST_EVENT_EOS) drain();
-  if (type == GST_EVENT_GAP) audience();
   if (type == GST_EVENT_CAPS) follow_caps(event.get());
-  for (const BranchPtr& branch : branches()) branch->sink_event(share(event));
+  for (const BranchPtr& branch : audience_.branches()) branch->sink_event(share(event));
 }
 
 void Broker::follow_caps(GstEvent* event) {
@@ -373,16 +321,12 @@ void Broker::begin(CapsPtr caps) {
   auto next = std::make_shared<Routing>(std::move(map), std::move(caps), conversions_,
                                         maps()->catalog.faults());
   const std::scoped_lock lock(mutex_);
-  routing_.swap(next);
+  state_.routing.swap(next);
 }
 
 void Broker::drain() const {
   const auto rest = std::make_shared<SharedFrame>(Sample{});
-  for (const BranchPtr& branch : branches()) branch->drain(rest);
-}
-
-CapsPtr Broker::input_caps(GstCaps* filter) {
-  return maps()->preferences(input_, *source_, filter, audience()->wishes);
+  for (const BranchPtr& branch : audience_.branches()) branch->drain(rest);
 }
 
 CapsPtr Broker::output_caps(GstCaps* source) const {
@@ -395,17 +339,10 @@ CapsPtr Broker::output_caps(GstCaps* source) const {
   return maps()->reachable(offers);
 }
 
-CapsPtr Broker::least_upper_bound() { return maps()->least_upper_bound(audience()->wishes); }
-
-std::string Broker::plan() {
-  const std::shared_ptr<Routing> current = routing();
-  return current ? current->describe(audience()->wishes) : "";
-}
-
 void Broker::describe(GstStructure* fields) const {
-  set_field(fields, "received", received_);
+  set_field(fields, "received", state().received);
   set_field(fields, "conversions", conversions_->count);
-  for (const BranchPtr& branch : branches()) {
+  for (const BranchPtr& branch : audience_.branches()) {
     gst_structure_set(fields, GST_PAD_NAME(branch->pad()), GST_TYPE_STRUCTURE,
                       branch->stats().get(), nullptr);
   }

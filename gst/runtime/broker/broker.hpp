@@ -3,16 +3,12 @@
 
 #include <gst/gst.h>
 
-#include <atomic>
-#include <condition_variable>
 #include <map>
 #include <memory>
 #include <mutex>
-#include <string>
-#include <vector>
 
 #include "gst/core/control/broker_control.hpp"
-#include "gst/runtime/broker/branch.hpp"
+#include "gst/runtime/broker/audience.hpp"
 #include "gst/runtime/broker/broker_maps.hpp"
 #include "gst/runtime/graph/message_sender.hpp"
 
@@ -20,68 +16,51 @@ namespace jit {
 
 /// Shares the stream at one pad among branches, each in its own type and at its own pace.
 ///
-/// Lock order: that of the wishes, then this one's own, then a branch's. The first is held while
-/// consumers are asked for their caps, and none while anything is pushed.
-class Broker : public Branch::Host {
+/// Lock order: this one's, then the audience's or a gate's. None is held while anything is pushed,
+/// queried or posted.
+class Broker : private Branch::Host {
  public:
-  using BranchPtr = std::shared_ptr<Branch>;
-
   /// `changed` is called, with no lock held, when the wishes or the source's caps have.
-  Broker(GstElement* owner, GstPad* input, std::function<void()> changed);
+  Broker(GstElement* owner, GstPad* sink_pad, const std::function<void()>& changed);
 
-  /// It will not fail the stream when no consumer can be served, since others may come.
-  void outlast_consumers() { outlasts_ = true; }
-  /// For consumers that may come back for ever. Only before the first branch is made.
-  void limit_warnings(std::function<bool()> allows) { allows_warning_ = std::move(allows); }
-  /// `may_wait` is asked before a frame waits for a consumer, and again after ask_again(). If not,
-  /// the frame is dropped. Only before data flows.
-  void limit_waiting(std::function<bool()> may_wait) { may_wait_ = std::move(may_wait); }
-  void ask_again();
-  /// What becomes of a frame while no pad is linked. A live source is never held.
-  enum class Unlinked : std::uint8_t { kHold, kDrop, kFail };
-  void set_unlinked(Unlinked rule);
-  [[nodiscard]] Unlinked unlinked() const { return unlinked_; }
+  /// For a broker whose consumers come and go for ever, and so never fail the stream.
+  struct Service {
+    std::function<bool()> may_warn;
+    /// Asked before a frame waits for a consumer, and again after Audience::wake(). If not, the
+    /// frame is dropped.
+    std::function<bool()> may_wait;
+  };
+  /// Only before the first branch is made.
+  void outlast_consumers(Service service) { service_ = std::move(service); }
   /// Only while no data flows.
   void set_maps(BrokerMaps maps);
   void start();
-  /// Wakes the source's thread, if it waits for a consumer to come.
-  void stop();
 
+  [[nodiscard]] Audience& audience() { return audience_; }
+  [[nodiscard]] SourceControl& source() const { return *source_; }
   /// A new branch gets frames once it has been added.
-  [[nodiscard]] BranchPtr make_branch(GstPad* output, const PoolChoice& pool);
+  [[nodiscard]] BranchPtr make_branch(GstPad* src_pad, const PoolChoice& pool);
   void add(const BranchPtr& branch);
   void remove(Branch& branch);
-  [[nodiscard]] std::vector<BranchPtr> branches() const;
 
   GstFlowReturn chain(BufferPtr buffer);
   void sink_event(EventPtr event);
-  /// What the source is asked for, given its `filter`, and what consumers are offered, given
-  /// the source's caps, which may be null.
-  [[nodiscard]] CapsPtr input_caps(GstCaps* filter);
+  /// What consumers are offered, given the source's caps, which may be null.
   [[nodiscard]] CapsPtr output_caps(GstCaps* source) const;
 
-  [[nodiscard]] SourceControl& source() const { return *source_; }
+  /// Whether a frame has passed.
+  [[nodiscard]] bool started() const { return state().received > 0; }
   /// Whether the last frame was a live source's.
-  [[nodiscard]] bool live() const { return live_; }
-  /// Null if there is none.
-  [[nodiscard]] CapsPtr least_upper_bound();
-  [[nodiscard]] std::string plan();
+  [[nodiscard]] bool live() const { return state().live; }
+  [[nodiscard]] std::shared_ptr<const BrokerMaps> maps() const { return state().maps; }
+  /// Null until the source has sent caps or a frame.
+  [[nodiscard]] std::shared_ptr<Routing> routing() const { return state().routing; }
+  /// As far as they are known. While nothing runs, the caller's thread asks the consumers.
+  Wishes wishes();
   /// Adds the broker's counts, and a structure for each branch.
   void describe(GstStructure* fields) const;
 
-  void note_change(Branch& branch) override;
-  void note_progress(Branch& branch) override;
-  void relay(const Outbox& messages) override { uplink_.send(messages); }
-  std::pair<Wishes, WishPtr> current_wishes(const Branch& branch) override;
-  bool may_warn() override { return !allows_warning_ || allows_warning_(); }
-
  private:
-  /// The branches with their wishes, at one moment.
-  struct Audience {
-    std::vector<std::pair<BranchPtr, WishPtr>> members;
-    Wishes wishes = std::make_shared<std::vector<WishPtr>>();
-  };
-
   // Only the source's thread uses this.
   struct Stream {
     CapsPtr planned_caps;  ///< What the source's mode has last been planned for.
@@ -92,53 +71,48 @@ class Broker : public Branch::Host {
     std::int64_t frames = 0;         ///< Of these caps.
   };
 
-  std::shared_ptr<const Audience> audience();
-  [[nodiscard]] std::shared_ptr<const BrokerMaps> maps() const;
-  [[nodiscard]] std::shared_ptr<Routing> routing() const;
+  struct State {
+    std::shared_ptr<const BrokerMaps> maps;
+    std::shared_ptr<Routing> routing = {};
+    std::uint64_t received = 0;
+    bool live = false;
+    bool paced = false;     ///< A gate upstream skips by what it is told.
+    bool offering = false;  ///< Some branches have yet to see the frame.
+  };
+
+  void note_change(Branch& branch) override;
+  void note_progress(Branch& branch) override;
+  void relay(const Outbox& messages) override { uplink_.send(messages); }
+  std::pair<Wishes, WishPtr> current_wishes(const Branch& branch) override;
+  bool may_warn() override { return !service_ || service_->may_warn(); }
+
+  [[nodiscard]] State state() const;
   void follow_caps(GstEvent* event);
   void begin(CapsPtr caps);
   void drain() const;
-  void plan_mode(const CapsPtr& caps, const Wishes& wishes, Time now);
-  Supply supply_of(GstBuffer* buffer);
+  Offer offer_of(BufferPtr buffer);
   Duration elapsed(GstBuffer* buffer, const Routing& routing, bool live);
   /// Nothing if the frame is to be offered.
-  std::optional<GstFlowReturn> await_consumer();
-  [[nodiscard]] bool has_link() const;
-  [[nodiscard]] bool has_link_locked() const;
-  bool distribute(const Audience& audience, Branch::Offer& offer);
+  std::optional<GstFlowReturn> await_consumer(const Delivery& delivery);
+  bool distribute(Offer& offer);
+  void plan_mode(const CapsPtr& caps, const Wishes& wishes, Time now);
   void report_arrival(bool taken, Duration period);
-  GstFlowReturn flow(const Audience& audience, bool live);
+  GstFlowReturn flow(bool live);
 
   GstElement* owner_;
-  GstPad* input_;
+  GstPad* sink_pad_;
   std::shared_ptr<SourceControl> source_;
   std::function<void()> changed_;
-  std::function<bool()> allows_warning_;
-  std::function<bool()> may_wait_;
+  std::optional<Service> service_;
   MessageSender uplink_;
   Stream stream_;
-  bool outlasts_ = false;
-  std::atomic<Unlinked> unlinked_ = Unlinked::kHold;
-  std::atomic<std::uint64_t> received_ = 0;
   std::shared_ptr<Conversions> conversions_;
 
-  std::recursive_mutex wishes_mutex_;
-  std::shared_ptr<const Audience> audience_;
-  std::atomic<bool> stale_ = true;
-  std::atomic<bool> live_ = false;
-  std::atomic<bool> newly_failed_ = false;
-  std::atomic<bool> paced_ = false;  ///< A gate upstream skips by what it is told.
-
   mutable std::mutex mutex_;
-  std::condition_variable joined_;
-  std::map<unsigned, BranchPtr> branches_;
   unsigned next_id_ = 0;
-  std::shared_ptr<const BrokerMaps> maps_;
-  std::shared_ptr<Routing> routing_;
+  State state_;
   BrokerControl control_;
-  bool offering_ = false;
-  bool flushing_ = true;
-  bool asks_again_ = false;
+  Audience audience_;
 };
 
 }  // namespace jit

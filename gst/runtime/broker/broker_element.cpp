@@ -14,7 +14,7 @@ namespace jit {
 namespace {
 
 bool is_recording(Branch& branch) {
-  return branch.state() == Branch::State::kServed && gst_pad_is_linked(branch.pad()) &&
+  return branch.standing().status == Branch::Status::kServed && gst_pad_is_linked(branch.pad()) &&
          !has_any_flag(branch.pad(), GST_PAD_FLAG_FLUSHING | GST_PAD_FLAG_EOS) &&
          (branch.gate().settings().skip == SkipSetting::kNever || branch.gate().records());
 }
@@ -70,6 +70,7 @@ BrokerElement::BrokerElement(GstElement* self)
                 g_object_notify(G_OBJECT(self), "lub");
                 g_object_notify(G_OBJECT(self), "plan");
               }),
+      queries_(self, input_, broker_),
       stats_(self, [this](GstStructure* fields) { broker_.describe(fields); }) {
   gst_pad_set_chain_function(input_, pad_function<&BrokerElement::chain>);
   gst_pad_set_event_function(input_, pad_function<&BrokerElement::sink_event>);
@@ -78,15 +79,15 @@ BrokerElement::BrokerElement(GstElement* self)
   mark_stage_start(self);
 }
 
-Broker::BranchPtr BrokerElement::make_branch(GstPad* pad) {
-  Broker::BranchPtr branch = broker_.make_branch(pad, pool_);
+BranchPtr BrokerElement::make_branch(GstPad* pad) {
+  BranchPtr branch = broker_.make_branch(pad, pool_);
   attach_branch(pad, branch);
   gst_pad_set_element_private(pad, this);
   gst_pad_set_event_function(pad, pad_function<&BrokerElement::src_event>);
   gst_pad_set_query_function(pad, pad_function<&BrokerElement::src_query>);
   gst_pad_set_activatemode_function(
       pad, [](GstPad* at, GstObject*, GstPadMode mode, gboolean active) -> gboolean {
-        const Broker::BranchPtr own = branch_of(at);
+        const BranchPtr own = branch_of(at);
         return mode == GST_PAD_MODE_PUSH && (!own || guarded(at, false, [&] {
                  return active ? own->activate() : own->deactivate();
                }));
@@ -104,7 +105,7 @@ GstPad* BrokerElement::request_pad(GstPadTemplate* from, const gchar* name) {
   lock.unlock();
 
   const ObjectPtr<GstPad> pad = adopt(gst_pad_new_from_template(from, chosen.c_str()));
-  const Broker::BranchPtr branch = make_branch(pad.get());
+  const BranchPtr branch = make_branch(pad.get());
   if (!gst_element_add_pad(self_, pad.get())) return nullptr;
   gst_child_proxy_child_added(GST_CHILD_PROXY(self_), G_OBJECT(pad.get()), chosen.c_str());
   broker_.add(branch);
@@ -114,7 +115,7 @@ GstPad* BrokerElement::request_pad(GstPadTemplate* from, const gchar* name) {
 // The caller may be the branch's own thread, and the consumer may hang. So nothing here waits for
 // it.
 void BrokerElement::release_pad(GstPad* pad) {
-  const Broker::BranchPtr branch = branch_of(pad);
+  const BranchPtr branch = branch_of(pad);
   if (!branch) return;
   const bool running = gst_pad_is_active(pad) != FALSE;
   if (running && branch->leaving()) return;
@@ -127,7 +128,7 @@ void BrokerElement::release_pad(GstPad* pad) {
   }
 }
 
-void BrokerElement::remove(const Broker::BranchPtr& branch) {
+void BrokerElement::remove(const BranchPtr& branch) {
   GstPad* pad = branch->pad();
   if (!branch->abandon()) return;
   gst_child_proxy_child_removed(GST_CHILD_PROXY(self_), G_OBJECT(pad), GST_PAD_NAME(pad));
@@ -145,7 +146,7 @@ void BrokerElement::remove(const Broker::BranchPtr& branch) {
 bool BrokerElement::prepare_for(GstStateChange transition) {
   if (transition == GST_STATE_CHANGE_READY_TO_PAUSED && !load_maps()) return false;
   if (!pauses_or_resumes(transition)) return pool_.follow(transition);
-  for (const Broker::BranchPtr& branch : broker_.branches()) {
+  for (const BranchPtr& branch : broker_.audience().branches()) {
     branch->stage().control().interrupt();
     if (transition == GST_STATE_CHANGE_PLAYING_TO_PAUSED) branch->pause();
   }
@@ -166,35 +167,10 @@ gboolean BrokerElement::sink_event(GstEvent* event) {
   return TRUE;
 }
 
-gboolean BrokerElement::sink_query(GstQuery* query) {
-  switch (GST_QUERY_TYPE(query)) {
-    case GST_QUERY_CAPS: {
-      GstCaps* filter = nullptr;
-      gst_query_parse_caps(query, &filter);
-      CapsPtr caps = broker_.input_caps(filter);
-      if (filter != nullptr)
-        caps.reset(gst_caps_intersect_full(caps.get(), filter, GST_CAPS_INTERSECT_FIRST));
-      gst_query_set_caps_result(query, caps.get());
-      return TRUE;
-    }
-    case GST_QUERY_ACCEPT_CAPS:
-      gst_query_set_accept_caps_result(query, TRUE);
-      return TRUE;
-    // These would wait behind every consumer's frames. With no pool, v4l2src copies when it runs
-    // low.
-    case GST_QUERY_ALLOCATION:
-    case GST_QUERY_DRAIN:
-      return TRUE;
-    default:
-      return !GST_QUERY_IS_SERIALIZED(query) &&
-             gst_pad_query_default(input_, GST_OBJECT(self_), query);
-  }
-}
-
 gboolean BrokerElement::activate_sink(GstPadMode mode, gboolean active) {
   if (mode != GST_PAD_MODE_PUSH) return FALSE;
   if (!active) {
-    broker_.stop();
+    broker_.audience().set_flushing(true);
     return TRUE;
   }
   stats_.reset();
@@ -205,11 +181,11 @@ gboolean BrokerElement::activate_sink(GstPadMode mode, gboolean active) {
 
 gboolean BrokerElement::src_event(GstPad* pad, GstEvent* sent) {
   EventPtr event(sent);
-  const Broker::BranchPtr branch = branch_of(pad);
+  const BranchPtr branch = branch_of(pad);
   if (!branch || branch->stage().control().take_upstream_event(sent)) return TRUE;
   const GstEventType type = GST_EVENT_TYPE(sent);
   // The source is asked only if its type must change, and one consumer's lateness is its own.
-  if (type == GST_EVENT_RECONFIGURE) branch->reconsider();
+  if (type == GST_EVENT_RECONFIGURE) branch->renegotiate();
   if (type == GST_EVENT_RECONFIGURE && has_any_flag(input_, GST_PAD_FLAG_EOS)) branch->join();
   if (type == GST_EVENT_RECONFIGURE || type == GST_EVENT_QOS) return TRUE;
   if (!seen_upstream_.is_new(sent)) return type != GST_EVENT_SEEK || seek_followed_;
@@ -231,7 +207,7 @@ gboolean BrokerElement::src_query(GstPad* pad, GstQuery* query) {
     answer_caps_query(query, output_caps());
     return TRUE;
   }
-  const Broker::BranchPtr branch = branch_of(pad);
+  const BranchPtr branch = branch_of(pad);
   return branch && branch->stage().src_query(query);
 }
 

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "gst/runtime/broker/broker.hpp"
+#include "gst/runtime/broker/sink_queries.hpp"
 #include "gst/runtime/stage/stats.hpp"
 #include "gst/runtime/stream/seen_events.hpp"
 
@@ -36,7 +36,7 @@ class BrokerElement {
   [[nodiscard]] GstPad* input() const { return input_; }
   [[nodiscard]] Broker& broker() { return broker_; }
   /// A branch with a pad that has no parent yet. It gets frames once it is added to the broker.
-  Broker::BranchPtr make_branch(GstPad* pad);
+  BranchPtr make_branch(GstPad* pad);
   /// After the branches have had it.
   virtual void see_event(GstEvent* /*event*/) {}
 
@@ -49,11 +49,11 @@ class BrokerElement {
   bool load_maps();
   bool preload_maps();
   CapsPtr output_caps();
-  void remove(const Broker::BranchPtr& branch);
+  void remove(const BranchPtr& branch);
 
   GstFlowReturn chain(GstBuffer* buffer);
   gboolean sink_event(GstEvent* event);
-  gboolean sink_query(GstQuery* query);
+  gboolean sink_query(GstQuery* query) { return queries_.answer(query); }
   gboolean activate_sink(GstPadMode mode, gboolean active);
   gboolean src_event(GstPad* pad, GstEvent* sent);
   gboolean src_query(GstPad* pad, GstQuery* query);
@@ -62,6 +62,7 @@ class BrokerElement {
   GstPad* input_;
   PoolChoice pool_;
   Broker broker_;
+  SinkQueries queries_;
   Stats stats_;
   SeenEvents seen_upstream_;
   std::atomic<bool> seek_followed_ = false;

@@ -113,11 +113,10 @@ ModeRequest BrokerMaps::request(const CapsPtr& offers, const Wishes& wishes,
   return {{gst_caps_is_empty(common.get()) ? nullptr : std::move(common)}};
 }
 
-CapsPtr BrokerMaps::preferences(GstPad* input, const SourceControl& source, GstCaps* filter,
+CapsPtr BrokerMaps::preferences(const SourceControl& source, GstCaps* filter,
                                 const Wishes& wishes) const {
   const CapsPtr offers = source.offers(filter);
-  // Any link is possible, whatever is wished.
-  CapsPtr chosen = gst_pad_is_active(input) ? choose(offers, wishes) : nullptr;
+  CapsPtr chosen = choose(offers, wishes);
   if (!chosen) return CapsPtr(filter != nullptr ? gst_caps_ref(filter) : gst_caps_new_any());
   // A capsfilter would put a list of preferences in its own order. But a decoder offers sizes that
   // it cannot make, so it must be left free to ignore ours.

@@ -33,8 +33,8 @@ struct BrokerMaps {
   [[nodiscard]] CapsPtr choose(const CapsPtr& offers, const Wishes& wishes) const {
     return request(offers, wishes, nullptr).caps;
   }
-  /// The answer to a caps query at `input`.
-  [[nodiscard]] CapsPtr preferences(GstPad* input, const SourceControl& source, GstCaps* filter,
+  /// The answer to the source's caps query.
+  [[nodiscard]] CapsPtr preferences(const SourceControl& source, GstCaps* filter,
                                     const Wishes& wishes) const;
   /// All that can be made of a source of these caps.
   [[nodiscard]] CapsPtr reachable(const CapsPtr& offers) const;

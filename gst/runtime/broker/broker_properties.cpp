@@ -17,13 +17,16 @@ std::vector<Property<BrokerElement>> BrokerElement::properties() {
                           "The lowest type that covers every consumer's wish", GST_TYPE_CAPS,
                           kReadOnly),
        [](BrokerElement& element, GValue* value) {
-         g_value_take_boxed(value, element.broker().least_upper_bound().release());
+         const Wishes wishes = element.broker().wishes();
+         g_value_take_boxed(value, element.broker().maps()->least_upper_bound(wishes).release());
        },
        nullptr},
       {g_param_spec_string("plan", "Plan", "The tree of conversions, for people to read", nullptr,
                            kReadOnly),
        [](BrokerElement& element, GValue* value) {
-         g_value_set_string(value, element.broker().plan().c_str());
+         const std::shared_ptr<Routing> routing = element.broker().routing();
+         g_value_set_string(value,
+                            routing ? routing->describe(element.broker().wishes()).c_str() : "");
        },
        nullptr}};
   append(table, PoolChoice::properties(),

@@ -1,8 +1,8 @@
 jit_sources += files(
+  'audience.cpp',
   'branch.cpp',
-  'branch_delivery.cpp',
-  'branch_intake.cpp',
   'branch_pad.cpp',
+  'branch_state.cpp',
   'broker.cpp',
   'broker_element.cpp',
   'broker_maps.cpp',
@@ -10,7 +10,7 @@ jit_sources += files(
   'outlet.cpp',
   'routing.cpp',
   'shared_frame.cpp',
+  'sink_queries.cpp',
   'video_medium.cpp',
   'wish.cpp',
-  'wish_keeper.cpp',
 )

@@ -7,6 +7,7 @@
 #include "gst/base/clock.hpp"
 #include "gst/base/object_lock.hpp"
 #include "gst/jit/gstjitmeta.h"
+#include "gst/runtime/exec/running_stage.hpp"
 #include "gst/runtime/stage/release.hpp"
 #include "gst/runtime/stream/media.hpp"
 #include "gst/runtime/subgraph/convert/video_caps.hpp"
@@ -67,6 +68,24 @@ void BranchOutlet::push(EventPtr event) {
     if (!state_.open) return;
   }
   gst_pad_push_event(pad_, event.release());
+}
+
+void BranchOutlet::push_gap(EventPtr gap, GstPad* sink_pad, const WishPtr& wish) {
+  // A flush may have kept the caps from the pad. The segment must not go out before they come
+  // again.
+  if (const CapsPtr source{gst_pad_get_current_caps(sink_pad)}; source && !caps()) {
+    const bool states_any = wish && !wish->patterns.empty();
+    announce(states_any ? nearest_caps(source.get(), wish->caps.get()) : share(source));
+  }
+  if (state_.open) push(std::move(gap));
+}
+
+QueryPtr BranchOutlet::query_allocation(const CapsPtr& caps) {
+  state_.labelled_for.reset();
+  announce(caps);
+  QueryPtr query(gst_query_new_allocation(caps.get(), FALSE));
+  const Blocked blocked;
+  return gst_pad_peer_query(pad_, query.get()) ? std::move(query) : nullptr;
 }
 
 void BranchOutlet::announce(const CapsPtr& caps) {
@@ -131,7 +150,7 @@ void BranchOutlet::label(const CapsPtr& caps, const RoutePtr& route) {
   state_.labelled_for = route;
   const auto& own_rate = route->rate;
   if (!own_rate) {
-    announce(caps);
+    announce(steady_(caps));
     return;
   }
   const CapsPtr rate = to_caps(types::Type{"rate", {*own_rate}});
@@ -139,7 +158,7 @@ void BranchOutlet::label(const CapsPtr& caps, const RoutePtr& route) {
   const CapsPtr paced(gst_caps_copy(caps.get()));
   gst_caps_set_value(paced.get(), field,
                      gst_structure_get_value(gst_caps_get_structure(rate.get(), 0), field));
-  announce(paced);
+  announce(steady_(paced));
 }
 
 GstFlowReturn BranchOutlet::refill(const BufferPtr& next, const Delivery& delivery, int copies) {

@@ -3,6 +3,7 @@
 
 #include <gst/gst.h>
 
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -28,7 +29,9 @@ struct Delivery {
 /// thread.
 class BranchOutlet {
  public:
-  explicit BranchOutlet(GstPad* pad) : pad_(pad), consumer_(pad) {}
+  /// `steady` gives the caps to announce in place of a frame's own.
+  BranchOutlet(GstPad* pad, std::function<CapsPtr(const CapsPtr&)> steady)
+      : pad_(pad), steady_(std::move(steady)), consumer_(pad) {}
 
   void reset();
   /// Events wait for the first caps, which only a frame can tell.
@@ -37,13 +40,14 @@ class BranchOutlet {
   /// carrier's timestamp gets its duration too, unless a stateful step is on the route. Throws
   /// BadFrame.
   GstFlowReturn push(Samples results, const Delivery& delivery, GstBuffer* carrier);
-  /// For a stream that begins with a gap.
-  void announce(const CapsPtr& caps);
+  /// A stream that begins with a gap gets the caps nearest to those at `sink_pad`. `wish` may be
+  /// null.
+  void push_gap(EventPtr gap, GstPad* sink_pad, const WishPtr& wish);
+  /// Announces the caps, and returns the consumer's answer for them. Null if there is none.
+  QueryPtr query_allocation(const CapsPtr& caps);
   /// Sends EOS, so that a consumer that gets nothing keeps no other from starting. Its first frame
   /// takes that back.
   void close();
-  /// Whether the stream's segment has been sent.
-  [[nodiscard]] bool is_open() const { return state_.open; }
   /// For the source's thread: before it starts or stops a flush of the pad.
   void set_flushing(bool flushing);
 
@@ -63,6 +67,7 @@ class BranchOutlet {
     GstClockTime last_pts = GST_CLOCK_TIME_NONE;
   };
 
+  void announce(const CapsPtr& caps);
   void take_back_eos();
   void push_missed_headers(const Sample& first) const;
   void label(const CapsPtr& caps, const RoutePtr& route);
@@ -70,6 +75,7 @@ class BranchOutlet {
   GstFlowReturn repeat(BufferPtr buffer, const Delivery& delivery);
 
   GstPad* pad_;
+  std::function<CapsPtr(const CapsPtr&)> steady_;
   State state_;
   LayoutSupport consumer_;
   Packer packer_;

@@ -66,20 +66,6 @@ Routing::Routing(MapPtr map, CapsPtr caps, std::shared_ptr<Conversions> conversi
     period_ = bounded(1s, 1 / *rate);
 }
 
-CapsPtr Routing::essentials_of(const CapsPtr& caps) const {
-  const types::Type type = caps ? to_type(caps.get()) : types::Type();
-  const std::optional<types::FamilyId> family = map_ ? map_->classify(type) : std::nullopt;
-  if (!family) return nullptr;
-  types::Type essentials = map_->family(*family).type;
-  for (const types::Scale& scale : map_->parts().scales) {
-    for (const std::string& name : scale.attributes) {
-      if (const types::Value* value = types::find(type.attributes, name))
-        essentials.attributes.emplace(name, *value);
-    }
-  }
-  return to_caps(essentials);
-}
-
 RoutePtr Routing::route(const WishPtr& wish, const Wishes& wishes) {
   const std::scoped_lock lock(mutex_);
   if (planned_ != wishes) plan(wishes);
@@ -165,7 +151,6 @@ Route Routing::follow(const WishPtr& wish, types::Pattern pattern, const types::
 // A JPEG cannot be given borders, so the pixels get their wished shape before they are encoded.
 std::shared_ptr<Step> Routing::last_step(const types::Tree& tree, std::size_t vertex,
                                          const types::Pattern& wish) {
-  constexpr const char* kPixelAspect = "pixel-aspect-ratio";
   const types::Tree::Vertex& coded = tree.vertices[vertex];
   const types::Tree::Vertex& raw = tree.vertices[coded.parent];
   const types::Allowed* shape = types::find(wish.attributes, kPixelAspect);

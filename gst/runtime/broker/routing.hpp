@@ -50,8 +50,8 @@ class Routing {
   [[nodiscard]] std::unique_ptr<Routing> twin() const {
     return std::make_unique<Routing>(map_, share(caps_), conversions_, map_faults_);
   }
-  /// Only the fields that give the family and the scales. Null if the caps are not in the map.
-  [[nodiscard]] CapsPtr essentials_of(const CapsPtr& caps) const;
+  /// Whether its media can be converted.
+  [[nodiscard]] bool has_map() const { return map_ != nullptr; }
 
   /// Plans anew if `wishes`, among which `wish` must be, are not those of the last call.
   RoutePtr route(const WishPtr& wish, const Wishes& wishes);

@@ -6,14 +6,12 @@
 #include <algorithm>
 #include <charconv>
 
-#include "gst/core/picture/geometry.hpp"
+#include "gst/runtime/subgraph/convert/video_caps.hpp"
 
 namespace jit {
 namespace {
 
 using types::Quality;
-
-constexpr const char* kPixelAspect = "pixel-aspect-ratio";
 
 // A mosaic such as "rggb" or "rggb12le". No camera's processor has balanced it, so it does not
 // count as colour.
@@ -47,12 +45,6 @@ std::optional<Quality> quality_of(const types::Pattern& pattern) {
   return least;
 }
 
-// Zero if it is absent.
-double number(const types::Attributes& attributes, const char* name) {
-  const types::Value* value = types::find(attributes, name);
-  return value != nullptr ? types::magnitude(*value).value_or(0) : 0;
-}
-
 }  // namespace
 
 types::Medium video_medium() { return {quality_of, without_borders}; }
@@ -66,28 +58,6 @@ void keep_to_depth(types::Pattern& wish, const types::Type& source) {
     const auto* format = std::get_if<std::string>(&value);
     return format != nullptr && of_raw(*format).depth > Quality::kUsualDepth;
   });
-}
-
-types::Pattern without_borders(const types::Pattern& wish, const types::Type& source) {
-  const types::Attributes fixed = wish.fixed_part().attributes;
-  const double width = number(fixed, "width");
-  const double height = number(fixed, "height");
-  const double pixel = number(fixed, kPixelAspect);
-  const double source_width = number(source.attributes, "width");
-  const double source_height = number(source.attributes, "height");
-  const double source_pixel =
-      source.attributes.contains(kPixelAspect) ? number(source.attributes, kPixelAspect) : 1;
-  if (std::min({pixel, source_pixel}) <= 0 ||
-      std::min({width, height, source_width, source_height}) < 1 ||
-      std::max(width, height) > G_MAXINT)
-    return wish;
-  const picture::Rect area =
-      picture::letterbox(source_width * source_pixel / source_height / pixel,
-                         {static_cast<int>(width), static_cast<int>(height)});
-  types::Pattern content = wish;
-  content.attributes["width"] = std::vector<types::Value>{area.width};
-  content.attributes["height"] = std::vector<types::Value>{area.height};
-  return content;
 }
 
 }  // namespace jit

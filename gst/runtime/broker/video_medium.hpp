@@ -13,8 +13,4 @@ types::Medium video_medium();
 /// For a source of 8 bits, takes the deeper formats out of a wish's list, if that leaves any.
 void keep_to_depth(types::Pattern& wish, const types::Type& source);
 
-/// A wish for video of another shape than the source's, cut down to the picture between its
-/// borders. Any other wish as it is.
-types::Pattern without_borders(const types::Pattern& wish, const types::Type& source);
-
 }  // namespace jit

@@ -1,5 +1,6 @@
 jit_sources += files(
   'allocation.cpp',
+  'caps_pin.cpp',
   'caps_types.cpp',
   'capture_time.cpp',
   'catalog.cpp',

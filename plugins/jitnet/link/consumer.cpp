@@ -2,7 +2,6 @@
 
 #include "plugins/jitnet/link/consumer.hpp"
 
-#include <string_view>
 #include <utility>
 
 #include "gst/base/clock.hpp"
@@ -28,21 +27,6 @@ CapsPtr in_system_memory(const CapsPtr& caps) {
                                 gst_structure_copy(gst_caps_get_structure(caps.get(), i)));
   }
   return plain;
-}
-
-// Null for media that a broker cannot make anew.
-CapsPtr essentials_of(const CapsPtr& caps) {
-  if (!caps) return nullptr;
-  const GstStructure* all = gst_caps_get_structure(caps.get(), 0);
-  const std::string_view type = gst_structure_get_name(all);
-  if (type.ends_with("/x-raw")) return share(caps);
-  if (!type.starts_with("image/")) return nullptr;
-  CapsPtr shape(gst_caps_new_empty_simple(gst_structure_get_name(all)));
-  for (const char* field : {"width", "height", "framerate"}) {
-    if (const GValue* value = gst_structure_get_value(all, field))
-      gst_caps_set_value(shape.get(), field, value);
-  }
-  return shape;
 }
 
 bool takes_anything(GstPad* output) {
@@ -94,10 +78,9 @@ bool Consumer::lets_pass(GstPadProbeInfo* info) {
 void Consumer::reset() {
   stale_ = true;
   started_ = has_muxer_ = awaits_keyframe_ = withheld_ = false;
-  image_caps_.reset();
   const std::scoped_lock lock(mutex_);
   wish_.reset();
-  recorded_.reset();
+  pin_ = {};
   wish_has_changed_ = false;
 }
 
@@ -119,7 +102,7 @@ void Consumer::ask() {
   }
   {
     const std::scoped_lock lock(mutex_);
-    if (recorded_ && gst_caps_can_intersect(recorded_.get(), wish.get())) wish = share(recorded_);
+    pin_.narrow(wish);
     if (!wish_ || !gst_caps_is_strictly_equal(wish_.get(), wish.get())) {
       GST_CAT_INFO_OBJECT(link_log(), output_, "wishing for %" GST_PTR_FORMAT, wish.get());
       wish_has_changed_ = wish_ != nullptr;
@@ -174,25 +157,21 @@ bool Consumer::takes(GstBuffer* frame) {
   return !awaits_keyframe_;
 }
 
-// An image describes itself, so the muxer need not hear that another encoder makes them now.
 void Consumer::keep_image_caps(GstPadProbeInfo* info) const {
   GstCaps* caps = nullptr;
   gst_event_parse_caps(GST_PAD_PROBE_INFO_EVENT(info), &caps);
-  if (!image_caps_ || !gst_caps_can_intersect(caps, essentials_of(image_caps_).get())) return;
+  const std::scoped_lock lock(mutex_);
+  const CapsPtr steady = pin_.steady(CapsPtr(gst_caps_ref(caps)));
+  if (steady.get() == caps) return;
   gst_event_unref(
-      static_cast<GstEvent*>(std::exchange(info->data, gst_event_new_caps(image_caps_.get()))));
+      static_cast<GstEvent*>(std::exchange(info->data, gst_event_new_caps(steady.get()))));
 }
 
-// A muxer cannot follow when other subscribers change the source, so what it has had becomes its
-// wish, for later links too.
+// The pin holds for later links too.
 void Consumer::pin() {
-  CapsPtr first(gst_pad_get_current_caps(output_));
-  CapsPtr caps = essentials_of(first);
-  if (!caps) return;
-  if (caps != first) image_caps_ = std::move(first);
   {
     const std::scoped_lock lock(mutex_);
-    recorded_ = std::move(caps);
+    pin_ = CapsPin(CapsPtr(gst_pad_get_current_caps(output_)));
   }
   doubt();
   ask();

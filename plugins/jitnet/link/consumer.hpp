@@ -9,6 +9,7 @@
 
 #include "gst/base/handles.hpp"
 #include "gst/core/time.hpp"
+#include "gst/runtime/stream/caps_pin.hpp"
 
 namespace jit::net {
 
@@ -59,11 +60,10 @@ class Consumer {
   Time next_search_;
   bool awaits_keyframe_ = false;
   bool withheld_ = false;  ///< Caps have been kept out since the last frame.
-  CapsPtr image_caps_;     ///< Of the first frame that was recorded, if that was an image.
 
   mutable std::mutex mutex_;
   CapsPtr wish_;
-  CapsPtr recorded_;
+  CapsPin pin_;
   bool wish_has_changed_ = false;
 };
 

@@ -42,9 +42,7 @@ Publisher::Publisher(GstElement* self)
       calls_(self),
       alarm_([this] { calls_.post([this] { post_eos_if_due(); }); }) {
   GST_OBJECT_FLAG_SET(self, GST_ELEMENT_FLAG_SINK);
-  broker().outlast_consumers();
-  broker().limit_warnings([this] { return may_warn(); });
-  broker().limit_waiting([this] { return may_wait(); });
+  broker().outlast_consumers({[this] { return may_warn(); }, [this] { return may_wait(); }});
 }
 
 void Publisher::publish(const LinkPlace& place, bool insecure) {
@@ -168,7 +166,7 @@ void Publisher::watch_for_eos() {
   if (eos_watch_) return;
   eos_watch_.emplace(self(), [this] {
     is_ending_ = true;
-    broker().ask_again();
+    broker().audience().wake();
   });
 }
 

@@ -105,7 +105,7 @@ void Sender::receive(Message message) {
                    if (std::exchange(request_, std::move(request))) return;
                    calls_.post([self = shared_from_this()] {
                      self->follow_request();
-                     self->branch_->reconsider();
+                     self->branch_->renegotiate();
                    });
                  },
                  [this](Ping& ping) {
@@ -189,7 +189,8 @@ bool Sender::hear(const Bottleneck& claim) {
 }
 
 std::optional<Bye> Sender::trouble() const {
-  if (branch_->in_trouble()) return Bye{true, "The wish cannot be met: " + branch_->cause() + "."};
+  if (branch_->standing().in_trouble())
+    return Bye{true, "The wish cannot be met: " + branch_->cause() + "."};
   const std::scoped_lock lock(mutex_);
   return trouble_;
 }
@@ -331,7 +332,7 @@ gboolean Sender::event(GstEvent* sent) {
     }
     case GST_EVENT_EOS:
       // A branch that cannot be served sends one too. Its subscriber is told the cause instead.
-      return branch_->in_trouble() || send(End{}) == GST_FLOW_OK;
+      return branch_->standing().in_trouble() || send(End{}) == GST_FLOW_OK;
     default:
       return TRUE;
   }

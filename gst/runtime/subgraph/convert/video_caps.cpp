@@ -6,13 +6,12 @@
 #include <algorithm>
 #include <cmath>
 
+#include "gst/core/picture/geometry.hpp"
 #include "gst/runtime/stream/caps_types.hpp"
 #include "gst/runtime/subgraph/convert/converter.hpp"
 
 namespace jit {
 namespace {
-
-constexpr const char* kPixelAspect = "pixel-aspect-ratio";
 
 double number_or(const types::Attributes& attributes, const char* name, double fallback) {
   const types::Value* value = types::find(attributes, name);
@@ -108,6 +107,27 @@ void settle_video_wish(types::Pattern& wish, const types::Type& source, const Gs
         (allowed == nullptr || types::allows(*allowed, *value)))
       wish.attributes[name] = std::vector{*value};
   }
+}
+
+types::Pattern without_borders(const types::Pattern& wish, const types::Type& source) {
+  const types::Attributes fixed = wish.fixed_part().attributes;
+  const double width = number_or(fixed, "width", 0);
+  const double height = number_or(fixed, "height", 0);
+  const double pixel = number_or(fixed, kPixelAspect, 0);
+  const double source_width = number_or(source.attributes, "width", 0);
+  const double source_height = number_or(source.attributes, "height", 0);
+  const double source_pixel = number_or(source.attributes, kPixelAspect, 1);
+  if (std::min({pixel, source_pixel}) <= 0 ||
+      std::min({width, height, source_width, source_height}) < 1 ||
+      std::max(width, height) > G_MAXINT)
+    return wish;
+  const picture::Rect area =
+      picture::letterbox(source_width * source_pixel / source_height / pixel,
+                         {static_cast<int>(width), static_cast<int>(height)});
+  types::Pattern content = wish;
+  content.attributes["width"] = std::vector<types::Value>{area.width};
+  content.attributes["height"] = std::vector<types::Value>{area.height};
+  return content;
 }
 
 GstVideoInfo raw_video_info(const GstCaps* caps) {

@@ -10,10 +10,16 @@
 
 namespace jit {
 
+constexpr const char* kPixelAspect = "pixel-aspect-ratio";
+
 /// If a wish fixes only one side of the picture, or only its pixels' shape, fixes the rest so that
 /// the picture keeps its shape. If it fixes both sides, keeps all else as it has been `given` so
 /// far, which may be null.
 void settle_video_wish(types::Pattern& wish, const types::Type& source, const GstCaps* given);
+
+/// A wish for video of another shape than the source's, cut down to the picture between its
+/// borders. Any other wish as it is.
+types::Pattern without_borders(const types::Pattern& wish, const types::Type& source);
 
 /// Throws CannotConvert unless the caps are raw video.
 GstVideoInfo raw_video_info(const GstCaps* caps);
