@@ -22,6 +22,10 @@ enum class Media : std::uint8_t {
 
 enum class Skip : std::uint8_t { kAny, kKeyframe, kNever };
 
+/// Some streams have no keyframe but their first. They resume at a recovery point once they have
+/// been given this long to send one.
+constexpr Duration kLongestFreeze = 10s;
+
 /// What skipping needs to know of a frame.
 struct FrameTraits {
   Time arrived;
@@ -41,6 +45,11 @@ struct FrameTraits {
   bool needs_fresh_decoder = false;
   /// It completes the interlaced picture of the buffer before it, and shares that one's fate.
   bool second_field = false;
+
+  /// Whether it will do for a consumer that has waited for a keyframe `since` then.
+  [[nodiscard]] bool ends_freeze(Time since) const {
+    return recovery && arrived - since > kLongestFreeze;
+  }
 };
 
 /// Frames lost to one arrival.
@@ -62,9 +71,6 @@ class Slot {
   static constexpr std::size_t kMostBytes = std::size_t{128} << 20U;
   /// A recorder's buffer is bound by bytes. This is for buffers that have next to none.
   static constexpr std::size_t kMostRecordedFrames = 200'000;
-  /// Some streams have no keyframe but their first. After an overflow, they resume at a recovery
-  /// point once they have been given this long to send one.
-  static constexpr Duration kLongestFreeze = 10s;
 
   struct Entry {
     Item item;
@@ -165,8 +171,7 @@ class Slot {
 
   // Settles whether the frame counts as a delta frame, and whether a stream is joined at it.
   void follow_stream(FrameTraits& frame, Skip skip) {
-    const bool ends_freeze = frame.recovery && broken_ && frame.arrived - *broken_ > kLongestFreeze;
-    if (skip == Skip::kAny || ends_freeze) frame.delta = false;
+    if (skip == Skip::kAny || (broken_ && frame.ends_freeze(*broken_))) frame.delta = false;
     if (joining_ &&
         (skip != Skip::kKeyframe || !frame.delta || (frame.recovery && !frame.last_resort) ||
          frame.arrived - *joining_ > kLongestFreeze)) {

@@ -142,8 +142,7 @@ bool BranchState::can_start_at(const Offer& offer, GstPad* sink_pad, Decision& d
     return true;
   decision.requests_keyframe = !keyframe_requested_at;
   if (!keyframe_requested_at) keyframe_requested_at = offer.arrived;
-  return traits.recovery &&
-         offer.arrived - *keyframe_requested_at > Slot<PayloadPtr>::kLongestFreeze;
+  return traits.ends_freeze(*keyframe_requested_at);
 }
 
 // Whether the frame is one of those that make up the consumer's own rate.
