@@ -93,6 +93,40 @@ TEST_CASE(display_beside_a_recording_gets_no_long_backlog) {
   }
 }
 
+TEST_CASE(quick_recording_beside_a_display_outlasts_a_stall) {
+  for (const std::string stage : {"", " ! jitfilter"}) {
+    Rig rig(camera() + " ! jitsrc ! tee name=t ! jitfilter ! fakesink name=display sync=true  t." +
+            stage + kRecorder);
+    rig.set_cost("encoder", 8);
+    stall_once(rig, 2, 4000);
+    rig.meter("encoder");
+    rig.meter("display");
+    rig.run(10.02);
+    CHECK_EQ(rig.shown("encoder").size(), 301U);
+    CHECK_LE(rig.figures(9, 10, "display").worst_ms, 100);
+    CHECK_EQ(warnings(rig), "");
+  }
+}
+
+TEST_CASE(gate_behind_a_join_keeps_its_sets_through_a_stall) {
+  Rig rig(camera(30, "left") + " ! jitsrc ! jitfuse name=join ! jitsrc" + kRecorder + " " +
+          camera(30, "right") + " ! jitsrc ! join.");
+  stall_once(rig, 1, 3000);
+  rig.meter("encoder");
+  rig.run(6.01);
+  CHECK_EQ(rig.shown().size(), 181U);
+  CHECK_EQ(warnings(rig), "");
+}
+
+TEST_CASE(jitsrc_warns_once_of_a_recorder_that_cannot_keep_up) {
+  Rig rig(camera() + " ! jitsrc name=gate" + kRecorder);
+  rig.set_cost("encoder", 110);
+  rig.run(15);
+  CHECK_EQ(rig.messages(GST_MESSAGE_WARNING).size(), 1U);
+  CHECK_CONTAINS(warnings(rig), "gate cannot keep up");
+  CHECK_CONTAINS(warnings(rig), "frames are missing");
+}
+
 TEST_CASE(file_without_a_muxer_is_a_recording_too) {
   Rig rig(camera() + " ! typebroker ! identity name=disk ! filesink location=/dev/null");
   stall_once(rig, 1, 5000);

@@ -19,6 +19,12 @@ constexpr double kSkippingPace = 1.05;
 // Timestamps that go further back at a change of mode have been restarted.
 constexpr Duration kMaxStepBack = 1s;
 constexpr Duration kOverflowWarningInterval = 10s;
+// Stages that need under half of the camera's period work a backlog off in less time than the stall
+// has lasted. They count as quick after 8 such frames, and no longer after at most 9 slower ones.
+constexpr double kQuickShare = 0.5;
+constexpr int kQuickFrames = 8;
+// A frame that has waited this long is part of a backlog, whose costs include the stall.
+constexpr Duration kBacklogWait = 100ms;
 
 }  // namespace
 
@@ -78,7 +84,8 @@ Patience GateControl::choose_patience(const GateArrival& frame) const {
   // A join picks its own frames, and would pair a backlog with other cameras' fresh ones.
   if (wants_fresh() || found.join || !frame.copyable || !(records || found.recording_branch))
     return Patience::kNone;
-  if (records && !found.display) return Patience::kLong;
+  // A display shows old frames for as long as a backlog lasts.
+  if (records && (!found.display || quick_frames_ >= kQuickFrames)) return Patience::kLong;
   return skip_ == Skip::kAny ? Patience::kShort : Patience::kNone;
 }
 
@@ -196,6 +203,7 @@ GateControl::Step GateControl::step(Time now, const FirstStage& stage, Occasion 
 
   const Time instant = admission_.admitted(now, frame.captured, stage.prospect);
   recorder_.admitted(now, now - frame.arrived, patience_);
+  note_spare_time(now - frame.arrived, stage.prospect.in_turn().period);
   Step step = release(now);
   if (step.ticket) {
     step.ticket->instant = instant;
@@ -213,6 +221,12 @@ bool GateControl::can_wait_for_processor(const Candidate& frame, const FirstStag
   return stage.pooled ||
          (frame.origin == Origin::kCamera && settings_.policy == Policy::kPredictive &&
           settings_.tune != Tune::kThroughput);
+}
+
+void GateControl::note_spare_time(Duration waited, Duration cost) {
+  if (waited >= kBacklogWait) return;
+  const bool quick = cost < scale(admission_.least_period(), kQuickShare);
+  quick_frames_ = std::clamp(quick_frames_ + (quick ? 1 : -1), 0, 2 * kQuickFrames);
 }
 
 GateControl::Step GateControl::release(Time now) {

@@ -120,6 +120,7 @@ class GateControl {
   [[nodiscard]] Warning warning_for(const Losses& losses) const;
 
   [[nodiscard]] bool can_wait_for_processor(const Candidate& frame, const FirstStage& stage) const;
+  void note_spare_time(Duration waited, Duration cost);
   Step release(Time now);
   Ticket issue_ticket(Time now, const FrameTraits& traits, Time captured);
   void count_superseded(unsigned frames);
@@ -134,6 +135,7 @@ class GateControl {
   Mode mode_ = Mode::kHold;
   Skip skip_ = Skip::kNever;  ///< What the stream allows, whatever the mode makes of that.
   Patience patience_ = Patience::kNone;
+  int quick_frames_ = 0;  ///< Goes up with a frame that leaves the stages time to spare, else down.
   Verdict::Limit limit_ = Verdict::Limit::kNone;
   Gap gap_ = Gap::kEarlier;
   std::optional<Pacing> pacing_;

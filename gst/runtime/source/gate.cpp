@@ -159,13 +159,15 @@ GstFlowReturn Gate::take(BufferPtr buffer, GstBuffer* content, const Supply& sup
     return stage_.chain(std::move(buffer));
   }
 
+  const std::uint64_t skipped = control_.counts().skipped();
   const GateControl::Warning warning =
       control_.store(std::make_unique<SlotItem>(std::move(buffer)), frame);
   const std::optional<Instant> instant = pump(now(), Occasion::kArrival);
-  if (!control_.empty()) {
-    GST_CAT_LOG_OBJECT(
-        gate_log(), subject_, "the slot waits for %s, %" G_GUINT64_FORMAT " frames skipped so far",
-        kGateLimits.at(static_cast<std::size_t>(control_.limit())), control_.counts().skipped());
+  if (!control_.empty() || control_.counts().skipped() > skipped) {
+    GST_CAT_LOG_OBJECT(gate_log(), subject_,
+                       "skipping %" G_GUINT64_FORMAT " frames; %zu bytes in the slot wait for %s",
+                       control_.counts().skipped() - skipped, control_.bytes(),
+                       kGateLimits.at(static_cast<std::size_t>(control_.limit())));
   }
   lock.unlock();
   if (instant) stage_.control().pass_down(*instant);
