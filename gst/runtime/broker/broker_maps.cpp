@@ -45,6 +45,16 @@ CapsPtr without_fields(const CapsPtr& caps) {
   return bare;
 }
 
+// libcamerasrc's caps have no fields. Behind a filter for the format they are fixed, yet any size
+// is to be had.
+bool has_one_mode(const CapsPtr& offers, const GstCaps* present) {
+  const auto has_size = [](const GstCaps* caps) {
+    return gst_structure_has_field(gst_caps_get_structure(caps, 0), "width") != FALSE;
+  };
+  return gst_caps_is_fixed(offers.get()) &&
+         (present == nullptr || has_size(offers.get()) || !has_size(present));
+}
+
 // A source with ANY caps is taken to have the family of the least upper bound, at any size.
 std::vector<types::Pattern> modes_in(const CapsPtr& offers, const types::TypeMap& map,
                                      const Wishes& wishes) {
@@ -98,7 +108,7 @@ CapsPtr BrokerMaps::least_upper_bound(const Wishes& wishes) const {
 
 ModeRequest BrokerMaps::request(const CapsPtr& offers, const Wishes& wishes,
                                 const GstCaps* present) const {
-  if (eldest(wishes) == nullptr || gst_caps_is_fixed(offers.get())) return {};
+  if (eldest(wishes) == nullptr || has_one_mode(offers, present)) return {};
   const CapsPtr possible =
       source_map ? intersection(offers, caps_of(*source_map, ~types::FamilySet())) : share(offers);
   if (const MapPtr map = map_for(wishes)) {
