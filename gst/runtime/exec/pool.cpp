@@ -139,8 +139,8 @@ void Pool::ring() {
 
 void Pool::review(Time time) {
   for (const Scheduler::Task* task : scheduler_.review(time)) {
-    GST_CAT_INFO_OBJECT(pool_log(), static_cast<const PooledExecutor*>(task)->pad_,
-                        "has hung, and loses its place in pool %s", name_.c_str());
+    GST_CAT_INFO(pool_log(), "%s: has hung, and loses its place in pool %s",
+                 static_cast<const PooledExecutor*>(task)->path_.get(), name_.c_str());
   }
 }
 

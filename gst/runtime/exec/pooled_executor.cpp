@@ -14,6 +14,7 @@ PooledExecutor::PooledExecutor(const std::string& pool, GstPad* pad, Work work)
     : membership_(std::in_place, pool, 0),
       pool_(membership_->pool()),
       pad_(pad),
+      path_(gst_object_get_path_string(GST_OBJECT(pad))),
       work_(std::move(work)) {}
 
 PooledExecutor* PooledExecutor::current() { return running_stage().worker; }
@@ -36,9 +37,9 @@ void PooledExecutor::halt() {
   Pool::Lock lock(pool_->mutex_);
   state_.halted = true;
   if (current() != this && running()) {
-    GST_CAT_DEBUG_OBJECT(pool_log(), pad_, "halting, waits for the running step");
+    GST_CAT_DEBUG(pool_log(), "%s: halting, waits for the running step", path_.get());
     pool_->changed_.wait(lock, [this] { return !running() || !state_.halted; });
-    GST_CAT_DEBUG_OBJECT(pool_log(), pad_, "the wait for the running step is over");
+    GST_CAT_DEBUG(pool_log(), "%s: the wait for the running step is over", path_.get());
   }
   update_load();
 }
@@ -86,7 +87,7 @@ void PooledExecutor::end_wait() {
 
 void PooledExecutor::begin_appointment(std::optional<Time> until) {
   if (waits_ > 0) return;
-  GST_CAT_LOG_OBJECT(pool_log(), pad_, "gives up its place for a wait");
+  GST_CAT_LOG(pool_log(), "%s: gives up its place for a wait", path_.get());
   stepped_aside_ = true;
   const std::scoped_lock lock(pool_->mutex_);
   pool_->scheduler_.step_aside(*this, now(), until);
@@ -95,7 +96,7 @@ void PooledExecutor::begin_appointment(std::optional<Time> until) {
 
 void PooledExecutor::end_appointment() {
   if (waits_ > 0 || !stepped_aside_) return;
-  GST_CAT_LOG_OBJECT(pool_log(), pad_, "takes its place back");
+  GST_CAT_LOG(pool_log(), "%s: takes its place back", path_.get());
   const std::scoped_lock lock(pool_->mutex_);
   pool_->scheduler_.resume(*this, now());
 }
@@ -110,12 +111,12 @@ void PooledExecutor::update_load() {
                    static_cast<std::uint32_t>(state_.output),
                    state_.full_outputs > 0 && !state_.relinked, backlog.captured};
   if (fresh.output_full != load.output_full) {
-    GST_CAT_DEBUG_OBJECT(pool_log(), pad_, "%s",
-                         fresh.output_full ? "output is full, waits for room" : "output has room");
+    GST_CAT_DEBUG(pool_log(), "%s: %s", path_.get(),
+                  fresh.output_full ? "output is full, waits for room" : "output has room");
   }
   const bool was_queued = queued();
   pool_->scheduler_.update(*this, fresh, now());
-  if (queued() && !was_queued) GST_CAT_LOG_OBJECT(pool_log(), pad_, "waits for a worker");
+  if (queued() && !was_queued) GST_CAT_LOG(pool_log(), "%s: waits for a worker", path_.get());
 }
 
 void PooledExecutor::run(Pool::Lock& lock) {
@@ -123,7 +124,7 @@ void PooledExecutor::run(Pool::Lock& lock) {
   if (first != Next::kEvent) state_.relinked = false;
   lock.unlock();
 
-  GST_CAT_LOG_OBJECT(pool_log(), pad_, "has a worker");
+  GST_CAT_LOG(pool_log(), "%s: has a worker", path_.get());
   const Time quantum_ends = now() + Scheduler::kQuantum;
   running_stage().worker = this;
   stepped_aside_ = false;
@@ -137,7 +138,7 @@ void PooledExecutor::run(Pool::Lock& lock) {
   }
   GST_PAD_STREAM_UNLOCK(pad_);
   running_stage().worker = nullptr;
-  GST_CAT_LOG_OBJECT(pool_log(), pad_, "frees its worker after %zu items", items);
+  GST_CAT_LOG(pool_log(), "%s: frees its worker after %zu items", path_.get(), items);
 
   lock.lock();
   pool_->scheduler_.finish(*this, items, now());

@@ -8,6 +8,7 @@
 #include <optional>
 #include <string>
 
+#include "gst/base/handles.hpp"
 #include "gst/runtime/exec/executor.hpp"
 #include "gst/runtime/exec/pool.hpp"
 
@@ -80,6 +81,7 @@ class PooledExecutor : public Executor,
   std::optional<Pool::Membership> membership_;  ///< Until it is stopped.
   std::shared_ptr<Pool> pool_;
   GstPad* pad_;
+  StringPtr path_;  ///< For the log, where every stage in a bin would be "jit-stage:src".
   Work work_;
   State state_;
 
