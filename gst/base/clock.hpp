@@ -53,7 +53,7 @@ class Alarm {
   Alarm(const Alarm&) = delete;
   Alarm& operator=(const Alarm&) = delete;
 
-  /// Rings at `when`, or sooner if an earlier setting is pending. Callers take turns.
+  /// Rings at `when`, or sooner if an earlier setting is pending. Not thread-safe.
   /// Throws if the clock cannot start its thread, which it does at the first use.
   void set(Time when);
   void cancel();

@@ -323,7 +323,7 @@ std::vector<Advice> advise(const Trace& trace, const Summary& summary) {
   }
   if (const auto& pool = summary.full_pool) {
     advice.push_back({"The pool " + pool->name + " sets the rate: " + std::to_string(pool->stages) +
-                      " stages take turns in it. For a higher rate, make " +
+                      " stages share it. For a higher rate, make " +
                       trace.nodes[pool->busiest].name +
                       " faster, or raise workers if the processors or the accelerator have room."});
   }

@@ -29,7 +29,7 @@ struct Looks {
 /// was made from.
 ///
 /// A queue passes the same buffer on, a codec keeps the timestamp, and a mixer or a resampler
-/// gives one that is near. These are tried in turn.
+/// gives one that is near. These are tried in order.
 class Lineage {
  public:
   using Pad = const void*;

@@ -23,7 +23,7 @@ struct Reading {
   bool falling_behind = false;  ///< The age of live frames keeps growing.
 };
 
-/// Elements that take turns in one thread.
+/// Elements that run in one thread.
 struct Stage {
   std::vector<NodeId> nodes;
   NodeId busiest = 0;

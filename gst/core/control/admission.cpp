@@ -80,9 +80,9 @@ void Admission::flush() {
 Verdict Admission::judge(Time now, const Candidate& frame, const Prospect& prospect) const {
   if (prospect.aligned && frame.replaceable && settings_.policy == Policy::kPredictive)
     return align(now, frame, prospect.in_turn());
-  if (before_turn(frame)) {
-    const Time turn = rate_allows();
-    const Time when = frame.replaceable ? std::max(turn, successor_overdue(frame)) : turn;
+  if (before_rate_slot(frame)) {
+    const Time allowed = rate_allows();
+    const Time when = frame.replaceable ? std::max(allowed, successor_overdue(frame)) : allowed;
     if (when > now) return {Limit::kRate, when};
   }
 
@@ -122,15 +122,15 @@ Verdict Admission::predict(Time now, const Candidate& frame, const Prospect& pro
 // instant may be gone.
 Verdict Admission::align(Time now, const Candidate& frame, const Prospect& prospect) const {
   if (instants_.answered_by(frame.captured, source_period())) return {};
-  if (before_turn(frame)) return {Limit::kRate, std::nullopt};
+  if (before_rate_slot(frame)) return {Limit::kRate, std::nullopt};
   const bool due = prospect.wanted <= frame.arrived + tolerated_wait(prospect) || now >= probe();
   if (due && frame.just_arrived && instants_.may_lead(frame.captured, source_period()))
     return {Limit::kNone, std::nullopt, true};
   return {Limit::kBottleneck, std::nullopt};
 }
 
-// Frames fall on the camera's grid, not on that of `max_rate`, so the nearest one takes the turn.
-bool Admission::before_turn(const Candidate& frame) const {
+// Frames fall on the camera's grid, not on that of `max_rate`, so the nearest one takes the slot.
+bool Admission::before_rate_slot(const Candidate& frame) const {
   return frame.arrived + source_period() / 2 < rate_allows();
 }
 
@@ -148,8 +148,8 @@ Wish Admission::appetite(const Prospect& prospect, bool one_waits) const {
   // Which frames an aligned gate needs is for its partners to say.
   if (settings_.policy != Policy::kPredictive || prospect.aligned) return {};
   const Duration period = std::max(prospect.period, rate_interval());
-  const Time turn = rate_allows() + source_period() / 2;
-  return {std::max(prospect.wanted, turn) + (one_waits ? period : 0ns), period, prospect.delay,
+  const Time allowed = rate_allows() + source_period() / 2;
+  return {std::max(prospect.wanted, allowed) + (one_waits ? period : 0ns), period, prospect.delay,
           prospect.frames};
 }
 
@@ -159,7 +159,7 @@ Time Admission::rate_allows() const {
 
 Time Admission::admitted(Time now, Time captured, const Prospect& prospect) {
   const Duration period = source_period();
-  // A turn taken late does not move the grid, unless a whole frame has been missed.
+  // A slot taken late does not move the grid, unless a whole frame has been missed.
   const Duration grace = std::max(period / 2, kTimerAccuracy);
   rate_slot_ = rate_slot_ ? std::max(rate_allows(), now - grace) : now;
   last_tick_ = abs(now - timer()) <= kTimerAccuracy ? timer() : now;

@@ -81,7 +81,7 @@ class Admission {
  private:
   [[nodiscard]] Verdict predict(Time now, const Candidate& frame, const Prospect& prospect) const;
   [[nodiscard]] Verdict align(Time now, const Candidate& frame, const Prospect& prospect) const;
-  [[nodiscard]] bool before_turn(const Candidate& frame) const;
+  [[nodiscard]] bool before_rate_slot(const Candidate& frame) const;
   [[nodiscard]] Time probe() const;
   [[nodiscard]] Duration tolerated_wait(const Prospect& prospect) const;
   [[nodiscard]] Duration margin(const Prospect& prospect) const;

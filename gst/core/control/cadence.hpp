@@ -12,37 +12,37 @@ namespace jit {
 
 /// Picks a source's frames for a consumer that wishes another rate.
 ///
-/// Time is cut into turns from the source's first frame, for all of its consumers alike. So one at
+/// A rate ticks from the source's first frame on, for all of its consumers alike. So one at
 /// 5 frames a second gets frames that one at 10 gets too, and their conversions are shared.
 class Cadence {
  public:
   /// `elapsed` is the frame's time since the source's first, and `period` the source's.
-  /// True for the frame that is nearest to the start of each turn.
+  /// True for the frame that is nearest to each tick.
   bool take(Duration elapsed, Duration period, double rate) {
-    const double turn = std::floor(to_seconds(elapsed + period / 2) * rate + kRounding);
-    const bool fresh = turn != last_turn_;
-    last_turn_ = turn;
-    wait_ = scale(1s, (turn + 1) / rate) - elapsed;
+    const double tick = std::floor(to_seconds(elapsed + period / 2) * rate + kRounding);
+    const bool fresh = tick != last_tick_;
+    last_tick_ = tick;
+    wait_ = scale(1s, (tick + 1) / rate) - elapsed;
     return fresh;
   }
 
-  /// From the last frame that it was shown until the next turn.
+  /// From the last frame that it was shown until the next tick.
   [[nodiscard]] Duration wait() const { return wait_; }
 
   /// How many times to send a frame to a consumer that is faster than the source.
   static int copies(Duration elapsed, Duration period, double rate) {
-    const double turns =
+    const double ticks =
         std::round(to_seconds(elapsed + period) * rate) - std::round(to_seconds(elapsed) * rate);
-    return static_cast<int>(std::clamp(turns, 1.0, kMostCopies));
+    return static_cast<int>(std::clamp(ticks, 1.0, kMostCopies));
   }
 
   static constexpr double kMostCopies = 1000;
 
  private:
-  // Timestamps are whole nanoseconds, and so may fall just short of a turn.
+  // Timestamps are whole nanoseconds, and so may fall just short of a tick.
   static constexpr double kRounding = 1e-4;
 
-  std::optional<double> last_turn_;
+  std::optional<double> last_tick_;
   Duration wait_{};
 };
 
@@ -58,12 +58,12 @@ class Refill {
     if (!origin_ || rate != rate_ || elapsed < last_ || elapsed - last_ > kLongestGap)
       *this = Refill(elapsed, rate);
     last_ = elapsed;
-    const double turn = std::round(to_seconds(elapsed - origin_.value_or(elapsed)) * rate);
+    const double tick = std::round(to_seconds(elapsed - origin_.value_or(elapsed)) * rate);
     const double lacking =
-        std::clamp(turn - sent_, 0.0, to_seconds(kLongestGap) * Cadence::kMostCopies);
+        std::clamp(tick - sent_, 0.0, to_seconds(kLongestGap) * Cadence::kMostCopies);
     // Frames that were only late, as in a burst, leave a surplus of up to a second's worth. It is
     // used up by the next gaps.
-    sent_ = std::clamp(sent_, turn, turn + std::max(rate, 1.0)) + copies;
+    sent_ = std::clamp(sent_, tick, tick + std::max(rate, 1.0)) + copies;
     return static_cast<int>(lacking);
   }
 

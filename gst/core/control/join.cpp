@@ -66,8 +66,8 @@ Join::Step Join::step(Time now, const Outlet& outlet) {
            (input.live() || !horizon || input.gap_until <= horizon);
   });
   if (missing && !time_out(now, outlet, step)) return step;
-  if (const Time turn = last_set_ + pace_of_lost(); now < turn) {
-    step.recheck = turn;
+  if (const Time paced = last_set_ + pace_of_lost(); now < paced) {
+    step.recheck = paced;
   } else if (can_leave(now, outlet)) {
     last_set_ = now;
     step.set = take_set();

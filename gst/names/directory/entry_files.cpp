@@ -117,8 +117,8 @@ std::optional<Entry> read_live_entry(const Descriptor& folder, const std::string
 // A cleaner's hold on a name is shared, so that a new publisher can tell it from a rival's.
 void remove_stale_files(const PrivateFolder& place) {
   const Descriptor folder = place.enter();
-  const Descriptor turn = open_lock(place, folder, kCleanersLock);
-  if (!turn || !try_lock(turn, LOCK_EX)) return;
+  const Descriptor cleaner = open_lock(place, folder, kCleanersLock);
+  if (!cleaner || !try_lock(cleaner, LOCK_EX)) return;
   for (const std::string& id : ids_in(folder, kLockSuffix)) {
     const Descriptor lock = open_in(folder, id + kLockSuffix, O_RDONLY);
     if (lock && try_lock(lock, LOCK_SH) && is_linked(lock)) remove_files(folder, id);

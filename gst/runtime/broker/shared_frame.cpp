@@ -45,7 +45,7 @@ Samples SharedFrame::at(const std::shared_ptr<Step>& step) {
   }
   if (std::optional<Samples> result = known(step)) return std::move(*result);
   const Samples inputs = at(step->parent);
-  const std::scoped_lock turn(step->mutex);
+  const std::scoped_lock converting(step->mutex);
   if (std::optional<Samples> result = known(step)) return std::move(*result);
 
   Samples outputs;

@@ -18,7 +18,7 @@ class MemoryShare {
   MemoryShare(const MemoryShare&) = delete;
   MemoryShare& operator=(const MemoryShare&) = delete;
 
-  /// It now has so many bytes. Callers take turns.
+  /// It now has so many bytes. Not thread-safe.
   void hold(std::size_t bytes);
   /// Three quarters of what the others leave, so that one that hangs does not take all.
   [[nodiscard]] std::size_t limit() const;

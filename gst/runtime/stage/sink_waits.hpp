@@ -18,7 +18,7 @@ namespace jit {
 std::vector<Probe> watch_appointments(GstPad* input, bool drop_qos);
 
 /// Has a pool's worker give up its place where it may have to wait for a stock element's thread,
-/// which may in turn be waiting for the pool.
+/// which may itself be waiting for the pool.
 std::vector<Probe> watch_crossing(GstPad* input);
 
 /// A QoS event that asks upstream to drop frames because some were late.

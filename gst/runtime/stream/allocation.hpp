@@ -30,8 +30,8 @@ bool is_device_memory(const GstCaps* caps, guint index = 0);
 BufferPtr out_of_pool(GstBuffer* buffer, GstPad* pad);
 
 /// Leaves a pool of fixed size 2 buffers to capture into, however long downstream keeps the others.
-/// libcamerasrc has 4, ignores a larger min, and loses a frame when none is free. Callers take
-/// turns.
+/// libcamerasrc has 4, ignores a larger min, and loses a frame when none is free. Not
+/// thread-safe.
 class PoolGuard {
  public:
   /// The buffer that came through `sink_pad`, or a copy if downstream has all that can be spared.

@@ -26,7 +26,7 @@ using Samples = std::vector<Sample>;
 
 /// The bin of a Description, called as a function through pads that have no parent. A call returns
 /// what has come out, also from a thread of the bin's own, and says which call each output is made
-/// from. Callers take turns. Raw video that comes out may have the strides of a GstVideoMeta.
+/// from. Not thread-safe. Raw video that comes out may have the strides of a GstVideoMeta.
 class Subgraph {
  public:
   /// What the bin finds around it.

@@ -242,17 +242,17 @@ class Timeline {
       return;
     }
     const double start = x(span.start);
-    const double turn = x(span.start + span.wait);
+    const double work = x(span.start + span.wait);
     const double end = x(span.end());
-    if (turn - start >= 1) {
-      svg_.box({start, top + kRow / 2 - 2}, {turn - start, 3}, colour_of(span.node),
+    if (work - start >= 1) {
+      svg_.box({start, top + kRow / 2 - 2}, {work - start, 3}, colour_of(span.node),
                "waits " + time_figure(span.wait) + " in " + name);
     }
-    if (end - turn >= 1) {
-      svg_.box({turn, top + 1}, {end - turn, kRow - 2}, colour_of(span.node),
+    if (end - work >= 1) {
+      svg_.box({work, top + 1}, {end - work, kRow - 2}, colour_of(span.node),
                name + " works " + time_figure(span.work));
     } else if (trace_->nodes[span.node].role == trace::Role::kSink) {
-      svg_.box({turn, top + 1}, {2, kRow - 2}, colour_of(span.node), "reaches " + name);
+      svg_.box({work, top + 1}, {2, kRow - 2}, colour_of(span.node), "reaches " + name);
     }
   }
 

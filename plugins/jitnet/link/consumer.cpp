@@ -90,7 +90,7 @@ CapsPtr Consumer::wish() const {
 }
 
 void Consumer::ask() {
-  const std::scoped_lock turn(asking_);
+  const std::scoped_lock asking(asking_);
   if (!stale_.exchange(false)) return;
   const bool recorders_differ = find_recorders();
   CapsPtr wish = in_system_memory(CapsPtr(gst_pad_peer_query_caps(output_, nullptr)));
@@ -122,7 +122,7 @@ bool Consumer::find_recorders() {
 }
 
 bool Consumer::relent() {
-  const std::scoped_lock turn(asking_);
+  const std::scoped_lock asking(asking_);
   if (!takes_anything(output_)) return false;
   const std::scoped_lock lock(mutex_);
   return !gst_caps_is_any(std::exchange(wish_, CapsPtr(gst_caps_new_any())).get());
@@ -143,7 +143,7 @@ bool Consumer::takes(GstBuffer* frame) {
   }
   if (now() >= next_search_) {
     next_search_ = now() + kSearchInterval;
-    const std::scoped_lock turn(asking_);
+    const std::scoped_lock asking(asking_);
     if (find_recorders()) hooks_.request_changed();
   }
   if (!has_muxer_ || GST_BUFFER_FLAG_IS_SET(frame, GST_BUFFER_FLAG_HEADER)) return true;

@@ -90,12 +90,12 @@ class Network {
   Network();
   [[nodiscard]] const Context& context() const { return context_; }
   [[nodiscard]] const std::shared_ptr<Meter>& meter() const { return meter_; }
-  /// A ZMQ_AFFINITY for one of ZeroMQ's threads, each in turn.
-  std::uint64_t next_affinity() { return std::uint64_t{1} << (turn_++ % threads_); }
+  /// A ZMQ_AFFINITY for one of ZeroMQ's threads, round robin.
+  std::uint64_t next_affinity() { return std::uint64_t{1} << (next_thread_++ % threads_); }
 
  private:
   unsigned threads_;
-  std::atomic<unsigned> turn_ = 0;
+  std::atomic<unsigned> next_thread_ = 0;
   Context context_;
   std::shared_ptr<Meter> meter_;
 };

@@ -73,7 +73,7 @@ class Receiver : public Configurable, private Head, private Session::Listener {
   std::unique_ptr<Consumer> consumer_;
   std::atomic<bool> ended_ = false;
   bool has_warned_of_gaps_ = false;  ///< For the control thread.
-  bool link_is_new_ = false;         ///< The link's threads take turns with it.
+  bool link_is_new_ = false;         ///< For one of the link's threads at a time.
 
   mutable std::mutex mutex_;
   GateSettings settings_;

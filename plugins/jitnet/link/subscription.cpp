@@ -117,7 +117,7 @@ std::optional<Bye> Subscription::attempt(const std::shared_ptr<Network>& network
 }
 
 std::variant<Target, Bye> Subscription::find(const std::stop_token& stop) {
-  // With no directory to say which key the publisher has, each is tried in turn.
+  // With no directory to say which key the publisher has, they are tried in order.
   Entry entry{address_, "", trusted_.empty() ? "" : trusted_[next_key_ % trusted_.size()]};
   if (directory_) {
     // Without descriptors a look-up would find nothing, whatever is there.

@@ -25,7 +25,7 @@ class Subscription {
   Subscription(const Subscription&) = delete;
   Subscription& operator=(const Subscription&) = delete;
 
-  /// These two take turns, and do not wait. A pause gives the link up.
+  /// Call these two one at a time. They do not wait. A pause gives the link up.
   void play();
   void pause();
   /// It waits for a delivery in progress.

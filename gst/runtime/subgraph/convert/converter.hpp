@@ -21,7 +21,7 @@ class BadFrame : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// Runs one transform of a type map, and returns when its results are there. Callers take turns.
+/// Runs one transform of a type map, and returns when its results are there. Not thread-safe.
 class Converter {
  public:
   Converter() = default;

@@ -28,8 +28,8 @@ class LayoutSupport {
 };
 
 /// Some sources attach strides or a crop that nobody has asked for. This copies such a raw or Bayer
-/// frame into the layout that its caps imply, for a reader that may not look at metas. Callers take
-/// turns.
+/// frame into the layout that its caps imply, for a reader that may not look at metas. Not
+/// thread-safe.
 class Packer {
  public:
   /// Any other frame or media is returned as it is, and so is a frame whose metas the `consumer`
