@@ -7,8 +7,6 @@
 
 #include "gst/base/log.hpp"
 
-#define GATE_FORMAT "gate %" G_GINT64_MODIFIER "x"
-
 namespace jit {
 namespace {
 
@@ -54,11 +52,11 @@ bool Turns::may_admit(Time now, Time captured) {
   const bool waited = queued();
   const bool may = shared.scheduler.may_admit(*this, captured, share->work, now);
   if (may) {
-    GST_CAT_DEBUG(sched_log(), GATE_FORMAT " has its turn, for %.4f s of work in %.4f s", *gate_,
-                  to_seconds(share->work), to_seconds(share->period));
+    GST_CAT_DEBUG_OBJECT(sched_log(), subject_, "has its turn, for %.4f s of work in %.4f s",
+                         to_seconds(share->work), to_seconds(share->period));
   } else if (!waited) {
-    GST_CAT_DEBUG(sched_log(), GATE_FORMAT " waits for a turn: %zu gates for %zu free places",
-                  *gate_, shared.scheduler.ready(), shared.scheduler.free_places());
+    GST_CAT_DEBUG_OBJECT(sched_log(), subject_, "waits for a turn: %zu gates for %zu free places",
+                         shared.scheduler.ready(), shared.scheduler.free_places());
   }
   shared.wake_next(now, this);
   return may;
@@ -68,7 +66,7 @@ void Turns::withdraw(Time now) {
   if (!std::exchange(asked_, false)) return;
   Processors& shared = Processors::get();
   const std::scoped_lock lock(shared.mutex);
-  if (queued()) GST_CAT_DEBUG(sched_log(), GATE_FORMAT " waits no more", gate_.value_or(0));
+  if (queued()) GST_CAT_DEBUG_OBJECT(sched_log(), subject_, "waits no more");
   shared.scheduler.forget(*this, now);
   shared.wake_next(now);
 }
@@ -81,6 +79,8 @@ Duration Turns::admitted(Time now, UnitId gate, const Overload::Supply& supply) 
   described_ = now;
   const std::scoped_lock lock(shared.mutex);
   if (processors > 0) {
+    GST_CAT_INFO_OBJECT(sched_log(), subject_, "is gate %" G_GINT64_MODIFIER "x, on %zu processors",
+                        gate, processors);
     shared.overload.set_processors(processors);
     shared.scheduler.set_places(processors);
   }
@@ -140,8 +140,8 @@ void Place::count(Time now, const Done& done) {
     usage.queuing = usage_->queuing - before->queuing;
   }
   GST_CAT_LOG(sched_log(),
-              "%" G_GUINT64_FORMAT " frames of " GATE_FORMAT
-              " took %.4f s: computing %.4f, queuing %.4f",
+              "%" G_GUINT64_FORMAT " frames of gate %" G_GINT64_MODIFIER
+              "x took %.4f s: computing %.4f, queuing %.4f",
               usage.frames, gate, to_seconds(usage.working), to_seconds(usage.computing),
               to_seconds(usage.queuing));
   Processors& shared = Processors::get();
@@ -167,5 +167,3 @@ void Place::leave() {
 }
 
 }  // namespace jit
-
-#undef GATE_FORMAT

@@ -19,8 +19,10 @@ namespace jit {
 
 class Turns : Scheduler::Task {
  public:
-  /// `wake` is called on the timer's thread, when a frame that was refused may go in.
-  explicit Turns(std::function<void()> wake) : alarm_(std::move(wake)) {}
+  /// `wake` is called on the timer's thread, when a frame that was refused may go in. `subject` is
+  /// for the log.
+  Turns(GstObject* subject, std::function<void()> wake)
+      : subject_(subject), alarm_(std::move(wake)) {}
   ~Turns() { leave(); }
   Turns(const Turns&) = delete;
   Turns& operator=(const Turns&) = delete;
@@ -36,6 +38,7 @@ class Turns : Scheduler::Task {
  private:
   friend struct Processors;
 
+  GstObject* subject_;
   std::optional<UnitId> gate_;
   Time described_;
   bool asked_ = false;

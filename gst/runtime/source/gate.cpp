@@ -48,7 +48,7 @@ Gate::Gate(Stage& stage, GstObject* subject, std::shared_ptr<SourceControl> sour
       subject_(subject),
       source_(std::move(source)),
       warn_(std::move(warn)),
-      turns_([this] { reconsider({}); }),
+      turns_(subject, [this] { reconsider({}); }),
       alarm_([this] { reconsider({}); }) {
   mark_domain_start(stage.src_pad());
 }
