@@ -118,6 +118,17 @@ TEST_CASE(gate_behind_a_join_keeps_its_sets_through_a_stall) {
   CHECK_EQ(warnings(rig), "");
 }
 
+TEST_CASE(gates_before_a_join_warn_of_a_stall_but_not_of_a_slower_camera) {
+  Rig rig(camera(30, "left") + " ! jitsrc ! jitfuse name=join" + kRecorder + " " +
+          camera(5, "right") + " ! jitsrc ! join.");
+  stall_once(rig, 4, 4000);
+  rig.run(3.9);
+  CHECK_EQ(warnings(rig), "");
+  rig.run(6);
+  CHECK_EQ(rig.messages(GST_MESSAGE_WARNING).size(), 2U);
+  CHECK_CONTAINS(warnings(rig), "put a jitsrc after the jitfuse");
+}
+
 TEST_CASE(jitsrc_warns_once_of_a_recorder_that_cannot_keep_up) {
   Rig rig(camera() + " ! jitsrc name=gate" + kRecorder);
   rig.set_cost("encoder", 110);

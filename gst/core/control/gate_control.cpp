@@ -25,6 +25,11 @@ constexpr double kQuickShare = 0.5;
 constexpr int kQuickFrames = 8;
 // A frame that has waited this long is part of a backlog, whose costs include the stall.
 constexpr Duration kBacklogWait = 100ms;
+// A join skips frames whenever another input is slower. Its recording has a hole only when those
+// skipped in a row span 0.25 s + 3 × the pace, and the first few frames have measured that pace.
+constexpr Duration kMinStall = 250ms;
+constexpr int kStallPaces = 3;
+constexpr unsigned kSettlingFrames = 8;
 
 }  // namespace
 
@@ -128,7 +133,7 @@ GateControl::Warning GateControl::store(PayloadPtr payload, const GateArrival& f
   const bool follows_gap = losses.overflowed > 0 || gap_ == Gap::kSinceLastFrame;
   gap_ = follows_gap ? Gap::kBeforeLastFrame : Gap::kEarlier;
 
-  const Warning warning = warning_for(losses);
+  const Warning warning = warning_for(frame, losses);
   if (warning == Warning::kNone) return warning;
   const auto [last, first] = warned_.try_emplace(warning, traits.arrived);
   const bool repeats =
@@ -158,11 +163,17 @@ bool GateControl::is_due(const GateArrival& frame) {
   return last_was_due_ = cadence_.take(at - *cadence_origin_, frame.duration, settings_.max_rate);
 }
 
-GateControl::Warning GateControl::warning_for(const Losses& losses) const {
+GateControl::Warning GateControl::warning_for(const GateArrival& frame,
+                                              const Losses& losses) const {
   const bool lost = losses.superseded + losses.overflowed > 0;
   if (skip_ == Skip::kNever) return lost ? Warning::kOverflow : Warning::kNone;
   if (patience_ != Patience::kNone)
     return recording() == Recording::kWhole ? Warning::kNone : Warning::kRecording;
+  if (frame.destinations.join && frame.destinations.recorder == Destinations::Recorder::kInDomain &&
+      !wants_fresh() && counts_.admitted >= kSettlingFrames &&
+      missed_ * source_period() > kMinStall + kStallPaces * admission_.pace()) {
+    return Warning::kJoinedRecording;
+  }
   return lost && skip_ == Skip::kKeyframe ? Warning::kCodedVideo : Warning::kNone;
 }
 
@@ -238,6 +249,7 @@ GateControl::Step GateControl::release(Time now) {
 
 Ticket GateControl::issue_ticket(Time now, const FrameTraits& traits, Time captured) {
   Ticket ticket{traits, ++counts_.admitted, captured, captured, admission_.least_period()};
+  missed_ = 0;
   const Duration pace = admission_.pace();
   if (thins() && settings_.max_rate > 0) {
     ticket.min_duration = bounded(1s, 1 / settings_.max_rate);
@@ -253,6 +265,7 @@ void GateControl::count_superseded(unsigned frames) {
   (limit_ == Limit::kRate ? counts_.skipped_rate : counts_.skipped_busy) += frames;
   if (frames == 0 || limit_ == Limit::kRate) return;
   recorder_.lost();
+  missed_ += frames;
   if (mode_ == Mode::kQueue) gap_ = Gap::kSinceLastFrame;
 }
 

@@ -43,7 +43,7 @@ class GateControl {
     /// The capture of a frame that waits only for a processor, or for a pool's worker.
     std::optional<Time> offer = {};
   };
-  enum class Warning : std::uint8_t { kNone, kCodedVideo, kOverflow, kRecording };
+  enum class Warning : std::uint8_t { kNone, kCodedVideo, kOverflow, kRecording, kJoinedRecording };
   /// What becomes of a live source's frames for the consumer, if that is a recorder.
   enum class Recording : std::uint8_t { kNone, kWhole, kWithGaps, kPaced };
 
@@ -117,7 +117,7 @@ class GateControl {
   [[nodiscard]] bool wants_fresh() const;
   bool steps_back(const GateArrival& frame);
   bool is_due(const GateArrival& frame);
-  [[nodiscard]] Warning warning_for(const Losses& losses) const;
+  [[nodiscard]] Warning warning_for(const GateArrival& frame, const Losses& losses) const;
 
   [[nodiscard]] bool can_wait_for_processor(const Candidate& frame, const FirstStage& stage) const;
   void note_spare_time(Duration waited, Duration cost);
@@ -137,6 +137,7 @@ class GateControl {
   Patience patience_ = Patience::kNone;
   int quick_frames_ = 0;  ///< Goes up with a frame that leaves the stages time to spare, else down.
   Verdict::Limit limit_ = Verdict::Limit::kNone;
+  unsigned missed_ = 0;  ///< Frames skipped for busy stages since the last went in.
   Gap gap_ = Gap::kEarlier;
   std::optional<Pacing> pacing_;
   std::size_t passengers_after_shedding_ = 0;
