@@ -237,7 +237,8 @@ TEST_CASE(blocked_bus_handler_or_probe_holds_up_no_other_stream_on_its_port) {
       gst_bus_set_sync_handler(bus.get(), handler, &trap, nullptr);
     }
     Playing first(viewer(at + "/blocked"));
-    await_posted(first, "jit-peer-connected");
+    // A request that overtakes the data connection is ignored, so it waits for a frame.
+    if (in_probe) first.await_frames(1);
     GstStructure* request = gst_structure_new_empty("GstForceKeyUnit");
     gst_element_send_event(first.element("sink").get(),
                            gst_event_new_custom(GST_EVENT_CUSTOM_UPSTREAM, request));
