@@ -127,7 +127,7 @@ TEST_F(Scheduling, WaitingTaskGivesUpItsPlaceUntilItsTime) {
   entry();
   ASSERT_EQ(scheduler.take(time), &sink);
   EXPECT_EQ(scheduler.take(time), nullptr);
-  scheduler.step_aside(sink, time, time + 30ms);
+  Scheduler::step_aside(sink, time, time + 30ms);
   EXPECT_NE(run_one(40ms, {Next::kData}), nullptr);
   EXPECT_EQ(run_one(), nullptr);
 }

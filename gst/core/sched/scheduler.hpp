@@ -71,7 +71,7 @@ class Scheduler {
   Task* take(Time now);
   /// A running task waits, until it resumes or at the latest `until`. It then has its place back,
   /// even if that makes too many for a while: it may hold locks that other tasks need.
-  void step_aside(Task& task, Time now, std::optional<Time> until);
+  static void step_aside(Task& task, Time now, std::optional<Time> until);
   void resume(Task& task, Time now);
   void finish(Task& task, std::size_t items, Time now);
 

@@ -90,7 +90,7 @@ void PooledExecutor::begin_appointment(std::optional<Time> until) {
   GST_CAT_LOG(pool_log(), "%s: gives up its place for a wait", path_.get());
   stepped_aside_ = true;
   const std::scoped_lock lock(pool_->mutex_);
-  pool_->scheduler_.step_aside(*this, now(), until);
+  Scheduler::step_aside(*this, now(), until);
   pool_->dispatch();
 }
 
