@@ -29,6 +29,7 @@ struct Offer {
 
 /// All that a branch knows, and the rules by which that changes. It pushes, queries and posts
 /// nothing, and the branch's mutex guards it.
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): its fields are grouped by meaning.
 struct BranchState {
   enum class Status : std::uint8_t {
     kServed,
