@@ -34,9 +34,12 @@ class ModeSteering {
   bool take_change(Time now);
   /// Null if the source is asked to choose for itself.
   [[nodiscard]] GstCaps* asked() const { return asked_.get(); }
-  /// Call with each frame. True for the few that were on their way when a better mode was asked
-  /// for.
-  bool count_frame() { return old_frames_ > 0 && old_frames_-- > 0; }
+  /// Call with each frame. True for the few that were on their way when a step up was asked for.
+  bool count_frame() {
+    if (old_frames_ == 0) return false;
+    --old_frames_;
+    return true;
+  }
 
  private:
   CapsPtr present_;
