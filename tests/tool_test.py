@@ -102,6 +102,8 @@ class Sweep(unittest.TestCase):
         self.assertGreaterEqual(step["processing_ms"], 40)
         self.assertAlmostEqual(step["latency_ms"] / (step["queuing_ms"] + step["processing_ms"]),
                                1, 4)
+        self.assertGreaterEqual(step["staleness_ms"], 40 + 40 / 2)
+        self.assertGreater(step["staleness_p99_ms"], step["staleness_ms"])
         self.assertEqual(report["peak_throughput_fps"], step["throughput_fps"])
         self.assertIsNone(report["trough_latency_ms"])
         self.assertIn("<a>&'\u00e9", "".join(ElementTree.parse(plot).getroot().itertext()))
@@ -126,7 +128,7 @@ class Sweep(unittest.TestCase):
             process.send_signal(signal.SIGINT)
             table, _ = process.communicate()
         self.assertEqual(process.returncode, 130)
-        self.assertRegex(table, r"(?m)^ +10.0( +[0-9.]+){4}  (idling|working|overload)$")
+        self.assertRegex(table, r"(?m)^ +10.0( +[0-9.]+){6}  (idling|working|overload)$")
         for label in ("cut short", "Peak throughput", "Trough latency", "Overload"):
             self.assertIn(label, table)
 

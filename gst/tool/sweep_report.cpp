@@ -40,7 +40,9 @@ Json reading_json(const sweep::Reading& reading) {
   return {{"throughput_fps", reading.throughput},
           {"queuing_ms", in_ms(reading.queuing)},
           {"processing_ms", in_ms(reading.processing)},
-          {"latency_ms", in_ms(reading.latency())}};
+          {"latency_ms", in_ms(reading.latency())},
+          {"staleness_ms", in_ms(reading.staleness.mean)},
+          {"staleness_p99_ms", in_ms(reading.staleness.p99)}};
 }
 
 Json step_json(const sweep::Step& step) {
@@ -220,14 +222,16 @@ std::string describe_trough(const Report& report) {
 
 std::string to_table(const Report& report) {
   const sweep::Findings& findings = report.findings;
-  std::string text =
-      table_row({"input rate", "throughput", "queuing", "processing", "latency"}, "range") +
-      table_row({"fps", "fps", "ms", "ms", "ms"}, "");
+  std::string text = table_row({"input rate", "throughput", "queuing", "processing", "latency",
+                                "staleness", "its p99"},
+                               "range") +
+                     table_row({"fps", "fps", "ms", "ms", "ms", "ms", "ms"}, "");
   for (const sweep::Step& step : findings.steps) {
     const sweep::Reading& reading = step.overall;
     text +=
         table_row({figure(step.rate), figure(reading.throughput), figure(in_ms(reading.queuing)),
-                   figure(in_ms(reading.processing)), figure(in_ms(reading.latency()))},
+                   figure(in_ms(reading.processing)), figure(in_ms(reading.latency())),
+                   figure(in_ms(reading.staleness.mean)), figure(in_ms(reading.staleness.p99))},
                   name_of(step.range));
   }
   text += "\n";
@@ -284,6 +288,7 @@ std::string to_svg(const Report& report) {
       kLowerPanel, "Latency (ms)",
       {{"queuing", "c1", [](const Step& step) { return in_ms(step.overall.queuing); }},
        {"processing", "c3", [](const Step& step) { return in_ms(step.overall.processing); }},
+       {"staleness", "c2", [](const Step& step) { return in_ms(step.overall.staleness.mean); }},
        {"overall", "c0", [](const Step& step) { return in_ms(step.overall.latency()); }}},
       trough ? std::optional(in_ms(*trough)) : std::nullopt);
   svg.text({(kLeft + kRight) / 2, kHeight - kLine}, "Input rate (fps)", "middle");

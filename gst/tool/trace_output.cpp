@@ -37,6 +37,8 @@ Json sink_json(const trace::Node& node, const trace::Reading& reading) {
           {"age_ms", json_ms(reading.age)},
           {"age_p99_ms", json_ms(node.age_p99)},
           {"age_worst_ms", reading.age ? json_ms(reading.total.worst_age) : Json()},
+          {"staleness_ms", node.staleness ? json_ms(node.staleness->mean) : Json()},
+          {"staleness_p99_ms", node.staleness ? json_ms(node.staleness->p99) : Json()},
           {"falling_behind", reading.falling_behind}};
 }
 
@@ -80,6 +82,13 @@ Json run_json(const Trace& trace) {
             {"complete", trace.complete},
             {"overflowed", trace.overflowed}};
   json.update(figures_json(trace, summary));
+  json["processors"] = nullptr;
+  if (const auto& load = summary.processors) {
+    json["processors"] = {{"count", trace.processors.count},
+                          {"busy", load->busy},
+                          {"waiting", load->waiting},
+                          {"limit", load->limit}};
+  }
   json["links"] = Json::array();
   json["advice"] = Json::array();
   for (const trace::Link& link : trace.links) {

@@ -3,16 +3,21 @@
 #include "gst/tracer/calls.hpp"
 
 #include <algorithm>
+#include <ctime>
 #include <utility>
 #include <vector>
 
 #include "gst/base/clock.hpp"
+#include "gst/runtime/exec/processors.hpp"
 #include "gst/tracer/buffer_facts.hpp"
 
 namespace jit::trace {
 namespace {
 
 using Timing = TracedElement::Timing;
+
+// A thread's waits for a processor are read from a file, which would cost too much for each buffer.
+constexpr Duration kUsageInterval = 250ms;
 
 // A push or a pull in progress.
 struct Call {
@@ -41,6 +46,9 @@ struct Thread {
   Duration processor_since{};
   Duration pulling{};  ///< Time since then that belongs to the elements that it pulled from.
   std::vector<Lineage::Arrival> dropped;
+  /// When its waits for a processor were last read, and their sum then.
+  std::optional<Time> usage_read;
+  Duration queuing{};
 };
 
 Thread& this_thread() {
@@ -163,6 +171,19 @@ void finish(Thread& thread, const Call& call, Time now) {
   }
 }
 
+void record_usage(Thread& thread, Recording& recording, Time now) {
+  if (thread.usage_read && std::chrono::abs(now - *thread.usage_read) < kUsageInterval) return;
+  timespec process{};
+  if (clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &process) != 0) return;
+  const Duration queuing = thread_usage().value_or(ThreadUsage{}).queuing;
+  const Duration queued = thread.usage_read ? non_negative(queuing - thread.queuing) : 0ns;
+  thread.usage_read = now;
+  thread.queuing = queuing;
+  const std::scoped_lock lock(Session::get().mutex);
+  recording.use_processors(std::chrono::seconds(process.tv_sec) + Duration(process.tv_nsec), queued,
+                           now);
+}
+
 // Nothing if the tracer has not seen that call begin, or has let it pass.
 std::optional<Call> take_call(Thread& thread, GstPad* pad) {
   if (thread.calls.empty() || thread.calls.back().pad != pad) return std::nullopt;
@@ -226,6 +247,7 @@ void end_push(GstPad* pad, GstFlowReturn flow) {
     thread.processor_since = processor_time();
     thread.pulling = 0ns;
   }
+  if (call->callee) record_usage(thread, *call->callee->recording, time);
   // The clock and the latency are only settled while the first frame waits.
   if (const auto due = due_time(pad, call->appointment, time))
     call->since = std::max(call->since, *due);

@@ -6,6 +6,7 @@
 
 #include "gst/base/clock.hpp"
 #include "gst/base/guard.hpp"
+#include "gst/runtime/exec/processors.hpp"
 #include "gst/tracer/calls.hpp"
 #include "gst/tracer/traced_element.hpp"
 
@@ -28,14 +29,20 @@ void on_pulled(GstTracer*, GstClockTime, GstPad* pad, GstBuffer* buffer, GstFlow
   end_pull(pad, flow == GST_FLOW_OK ? buffer : nullptr);
 }
 
-// What a flush discards is not a drop.
+// What a flush discards is not a drop, and the time after an EOS is not a stall.
 void on_event(GstTracer*, GstClockTime, GstPad* pad, GstEvent* event) {
-  if (GST_EVENT_TYPE(event) != GST_EVENT_FLUSH_STOP) return;
+  const bool ends = GST_EVENT_TYPE(event) == GST_EVENT_EOS;
+  if (!ends && GST_EVENT_TYPE(event) != GST_EVENT_FLUSH_STOP) return;
   const ObjectPtr<GstPad> peer(gst_pad_get_peer(pad));
   const TracedPad* input = peer ? known_pad(peer.get()) : nullptr;
   if (input == nullptr || !input->element) return;
+  const Time time = now();
   const std::scoped_lock lock(Session::get().mutex);
-  input->element->lineage.forget(input);
+  if (ends) {
+    input->element->recording->stop(input->element->node, time);
+  } else {
+    input->element->lineage.forget(input);
+  }
 }
 
 void on_message(GstTracer*, GstClockTime, GstElement* element, GstMessage* message) {
@@ -49,6 +56,7 @@ void on_state_change(GstTracer*, GstClockTime, GstElement* element, GstStateChan
   const bool playing = GST_STATE_TRANSITION_NEXT(transition) == GST_STATE_PLAYING;
   const std::scoped_lock lock(Session::get().mutex);
   traced->recording->set_playing(traced->node, playing);
+  if (transition == GST_STATE_CHANGE_PLAYING_TO_PAUSED) traced->recording->stop(traced->node, time);
   if (transition == GST_STATE_CHANGE_PAUSED_TO_PLAYING) {
     traced->resumed = time;
     traced->recording->set_busy(traced->node, std::nullopt);
@@ -103,9 +111,12 @@ void start() {
 }
 
 Trace whole() {
+  const std::size_t processors = usable_processors();
   const Time time = now();
   const std::scoped_lock lock(Session::get().mutex);
-  return Session::get().recording->whole(time);
+  Trace trace = Session::get().recording->whole(time);
+  trace.processors.count = processors;
+  return trace;
 }
 
 Trace take_recent() {

@@ -194,5 +194,56 @@ TEST(Recent, SummarisesTheLastSecondsAndDecaysWhenStalled) {
   EXPECT_LT(recent.summary(at(80s)).rate, 2);
 }
 
+TEST(Staleness, IsTheAgeOfTheNewestResultOverTime) {
+  Staleness staleness;
+  EXPECT_EQ(staleness.until(at(0s)), std::nullopt);
+  staleness.add(at(0s), 100ms);
+  EXPECT_EQ(staleness.until(at(0s)), (Staleness::Summary{100ms, 100ms}));
+  for (int i = 1; i < 25; ++i) {
+    staleness.add(at(i * 40ms), 100ms);
+    staleness.add(at(i * 40ms + 10ms), 500ms);  // It was overtaken.
+  }
+  const Staleness::Summary steady{120ms, 139600us};
+  EXPECT_EQ(staleness.until(at(1s)), steady);
+  // Another second at 140 to 1140 ms, of which the last 20 ms are 1% of all.
+  EXPECT_EQ(staleness.until(at(2s)), (Staleness::Summary{380ms, 1120ms}));
+
+  Staleness ended = staleness;
+  ended.stop(at(1s));
+  ended.add(at(9s), 100ms);
+  EXPECT_EQ(ended.until(at(9040ms)), steady);
+  staleness.restart(at(2s));
+  EXPECT_EQ(staleness.until(at(3s)), (Staleness::Summary{1640ms, 2130ms}));
+}
+
+TEST(Staleness, AgreesWithALookAtEveryMillisecond) {
+  for (const int spread : {2, 30, 700}) {
+    Staleness staleness;
+    std::vector<Duration> looks;
+    Duration now{};
+    Duration captured = -1h;
+    for (int i = 0; i < 300; ++i) {
+      const Duration age = 200ms + i * 37 % spread * 1ms;
+      staleness.add(at(now), age);
+      captured = std::max(captured, now - age);
+      for (int gap = 1 + i * 53 % spread; gap > 0; --gap, now += 1ms)
+        looks.push_back(now + 500us - captured);
+    }
+    const Staleness::Summary seen = staleness.until(at(now)).value_or(Staleness::Summary{});
+    EXPECT_NEAR(to_seconds(seen.mean), to_seconds(mean_of(looks, std::identity())), 1e-6);
+    EXPECT_NEAR(to_seconds(seen.p99) / to_seconds(p99_of(looks, std::identity())), 1, 0.02);
+  }
+}
+
+TEST(Recent, StalenessGrowsInAStallAndRemembersIt) {
+  Recent recent;
+  for (int i = 0; i <= 500; ++i) recent.add({at(i * 40ms), 100ms});
+  EXPECT_EQ(recent.summary(at(20s)).staleness, (Staleness::Summary{120ms, 139600us}));
+  EXPECT_EQ(recent.summary(at(25s)).staleness, (Staleness::Summary{1360ms, 5s}));
+  // The last 5 s are 4 s of the stall, at 6.1 to 10.1 s, and 1 s at 120 ms.
+  for (int i = 0; i <= 25; ++i) recent.add({at(30s + i * 40ms), 100ms});
+  EXPECT_EQ(recent.summary(at(31s)).staleness, (Staleness::Summary{6504ms, 10050ms}));
+}
+
 }  // namespace
 }  // namespace jit

@@ -131,6 +131,8 @@ TEST(Sweep, SummaryHoldsForBursts) {
   EXPECT_NEAR(reading.throughput, 100, 1e-6);
   EXPECT_EQ(reading.queuing, 2ms);
   EXPECT_EQ(reading.latency(), 30ms);
+  // The newest of each burst is 10 ms old, and stays the newest for 50 ms.
+  EXPECT_EQ(reading.staleness, (Staleness::Summary{35ms, 59500us}));
   EXPECT_EQ(summarize(std::span(passages).first(1)).throughput, 0);
 }
 

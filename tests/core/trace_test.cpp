@@ -115,6 +115,19 @@ TEST(Recording, LongRunIsCountedInFullWithinTheLimits) {
   EXPECT_NEAR(sink.rate, 10, 0.001);
 }
 
+TEST(Recording, StalenessGrowsInAStallButNotAfterTheEnd) {
+  Recording recording;
+  recording.add({"sink", "fakesink", Role::kSink});
+  for (Time now; now < Time(1s); now += 40ms)
+    recording.leave(0, recording.new_frame(now - 100ms, true), now, 0ns, now);
+  EXPECT_EQ(recording.take_recent(Time(1s)).nodes[0].staleness,
+            (Staleness::Summary{120ms, 139600us}));
+  const Trace stalled = recording.take_recent(Time(2s));
+  EXPECT_EQ(findings(stalled, summarize(stalled)).at(1), "sink: staleness 640 ms (p99 1130 ms).");
+  recording.stop(0, Time(2s));
+  EXPECT_EQ(recording.whole(Time(9s)).nodes[0].staleness, (Staleness::Summary{380ms, 1120ms}));
+}
+
 TEST(Recording, NamesAreUniqueAndElementsAreLimited) {
   Recording recording;
   EXPECT_EQ(recording.add({"a", "queue"}), 0U);
@@ -184,6 +197,64 @@ TEST(Summary, PoolIsTheBottleneckOnlyWhenItsWorkersAreFull) {
   EXPECT_TRUE(advise(roomy, summarize(roomy)).empty());
 }
 
+// For 10 s on two processors, a camera's thread runs two elements of 50 ms each.
+Trace chain(Duration computing, Duration queuing) {
+  Recording recording;
+  recording.add({"camera", "v4l2src", Role::kSource, true});
+  recording.add({"prepare", "identity"});
+  recording.add({"detector", "fakesink", Role::kSink});
+  for (const NodeId from : {0, 1})
+    recording.link(from, from + 1, "video/x-raw, framerate=(fraction)30/1");
+  Time now;
+  recording.use_processors(1h, 0s, now);
+  for (int i = 0; i < 100; ++i) {
+    const Frame frame = recording.new_frame(now - (i == 0 ? 0ms : 400ms), true);
+    for (const auto& [node, work] : {std::pair<NodeId, Duration>(0, 0ms), {1, 49ms}, {2, 51ms}}) {
+      now += work;
+      recording.work(node, work, now);
+      recording.leave(node, frame, now - work, work, now);
+    }
+    recording.use_processors(1h + computing * (i + 1) / 100, queuing / 100, now);
+  }
+  Trace trace = recording.whole(now);
+  trace.processors.count = 2;
+  return from_chrome_format(to_chrome_format(trace));
+}
+
+std::string advice_on(const Trace& trace) {
+  std::string text;
+  for (const Advice& each : advise(trace, summarize(trace))) text += each.text + "\n";
+  return text;
+}
+
+TEST(Advice, AsksForMoreStagesOnlyIfTheProcessorsHaveRoom) {
+  EXPECT_TRUE(advice_on(chain(10s, 1s))
+                  .starts_with("Put jitsrc after camera and jitfilter before detector."));
+  const std::string full = advice_on(chain(19s, 1s));
+  EXPECT_TRUE(full.starts_with(
+      "The processors are the limit: this process keeps 2 of them 95% busy, and 10% of"))
+      << full;
+  EXPECT_NE(full.find("Add processors, or make detector cheaper"), std::string::npos);
+  const std::string shared = advice_on(chain(6s, 4s));
+  EXPECT_NE(shared.find("Take other programs off them"), std::string::npos) << shared;
+  for (const std::string& text : {full, shared}) {
+    EXPECT_NE(text.find("Put jitsrc after camera. Expect 10.0 fps"), std::string::npos) << text;
+    EXPECT_EQ(text.find("jitfilter"), std::string::npos) << text;
+  }
+}
+
+TEST(Advice, FullProcessorsGetNoMoreWorkersOrReplicas) {
+  Trace trace = pooled(2);
+  trace.processors = {2, 10s, 19s, 0s};
+  EXPECT_TRUE(advice_on(trace).starts_with("The processors are the limit"));
+  EXPECT_EQ(advise(trace, summarize(trace)).size(), 1U);
+  // A pipeline that keeps up has no limit.
+  for (Node& node : trace.nodes) node.workers = 0;
+  EXPECT_EQ(advice_on(trace), "");
+  trace.nodes[0].periods = {{.dropped = 200}};
+  EXPECT_TRUE(advice_on(trace).starts_with("The processors are the limit"));
+}
+
 std::string refusal_of(std::string_view text) try {
   from_chrome_format(text);
   return "accepted";
@@ -200,6 +271,19 @@ TEST(ChromeFormat, KeepsEverything) {
   std::string from_windows = "\xef\xbb\xbf";
   for (const char each : text) from_windows += each == '\n' ? "\r\n" : std::string(1, each);
   EXPECT_TRUE(from_chrome_format(from_windows) == trace);
+}
+
+TEST(ChromeFormat, StalenessAndProcessorsAreOptional) {
+  Trace trace = chain(19s, 1s);
+  ASSERT_TRUE(trace.nodes[2].staleness);
+  std::string text = to_chrome_format(trace);
+  for (const char* key : {"\"staleness", "\"processors"}) {
+    for (auto at = text.find(key); at != std::string::npos; at = text.find(key)) text[at + 1] = '_';
+  }
+  trace.nodes[2].staleness.reset();
+  trace.processors = {};
+  EXPECT_TRUE(from_chrome_format(text) == trace);
+  EXPECT_FALSE(summarize(trace).processors);
 }
 
 TEST(ChromeFormat, EveryCutIsCalledTruncated) {
@@ -226,7 +310,7 @@ TEST(ChromeFormat, RefusalsNameTheCause) {
       {changed("\"period_ns\":500000000", "\"period_ns\":0"), "\"period_ns\""},
       {changed("\"periods\":[[", "\"periods\":[[-1,"), "\"periods\""},
       {changed("\"dur\":1.0", "\"dur\":1e999"), "too large"},
-      {changed(R"("sink","stuck)", R"("pump","stuck)"), "\"role\""}};
+      {changed(R"("role":"sink")", R"("role":"pump")"), "\"role\""}};
   for (const auto& [text, cause] : cases)
     EXPECT_NE(refusal_of(text).find(cause), std::string::npos) << refusal_of(text) << ": " << cause;
 }

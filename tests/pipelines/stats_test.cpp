@@ -100,9 +100,24 @@ TEST_CASE(stats_agree_with_an_outside_meter) {
   CHECK_LE(std::abs(real(last, "rate") - outside.fps), 0.05);
   CHECK_LE(std::abs(ms(last, "age-mean") - outside.mean_ms), 0.5);
   CHECK_LE(std::abs(ms(last, "age-p99") - outside.p99_ms), 0.5);
+  CHECK_LE(std::abs(ms(last, "staleness") - outside.staleness_ms), 1);
+  CHECK_LE(std::abs(ms(last, "staleness-p99") - outside.staleness_p99_ms), 2);
   CHECK_LE(std::abs(ms(last, "working-time") - 110), 0.01);
   CHECK_LE(std::abs(ms(last, "waiting-time") - (outside.mean_ms - 12 - 20 - 110)), 0.5);
   CHECK_EQ(posted_by(rig, "last").size(), 1U);
+}
+
+TEST_CASE(staleness_is_the_latency_and_half_a_gap_and_grows_in_a_stall) {
+  Rig rig(camera(10) + " ! valve name=valve ! jitsrc name=gate ! identity name=work ! fakesink");
+  rig.set_cost("work", 30);
+  rig.run(6.05);
+  CHECK_LE(std::abs(ms(rig.stats("gate"), "staleness") - (30 + 50)), 0.5);
+  CHECK_LE(std::abs(ms(rig.stats("gate"), "staleness-p99") - (30 + 99)), 0.5);
+  g_object_set(rig.element("valve").get(), "drop", TRUE, nullptr);
+  rig.run(4.98);
+  // Half of the 10 s are a rise from 30 to 5030 ms.
+  CHECK_LE(std::abs(ms(rig.stats("gate"), "staleness") - (80 + 2530) / 2.0), 15);
+  CHECK_LE(std::abs(ms(rig.stats("gate"), "staleness-p99") - 4930), 15);
 }
 
 TEST_CASE(meta_accounts_for_the_whole_age_across_codecs) {

@@ -12,6 +12,7 @@
 #include "gst/core/analysis/advice.hpp"
 #include "gst/core/analysis/figures.hpp"
 #include "gst/core/analysis/findings.hpp"
+#include "gst/runtime/exec/processors.hpp"
 #include "gst/tracer/output.hpp"
 #include "gst/tracer/tracing.hpp"
 #include "tests/support/check.hpp"
@@ -51,6 +52,12 @@ struct Seen {
   static double ms(std::optional<Duration> time) { return time ? in_ms(*time) : NAN; }
 };
 
+// Real waits for a processor have no place in virtual time.
+void start_tracing() {
+  use_thread_usage([] { return ThreadUsage{std::this_thread::get_id()}; });
+  trace::start();
+}
+
 struct Traced {
   Seen seen;
   Figures shown;
@@ -59,7 +66,7 @@ struct Traced {
 // `costs` are in ms. The sink is metered, for a second opinion.
 Traced run_traced(const std::string& description, const std::map<std::string, double>& costs,
                   double seconds) {
-  trace::start();
+  start_tracing();
   Rig rig(description);
   for (const auto& [name, ms] : costs) rig.set_cost(name, ms);
   rig.meter("sink");
@@ -83,7 +90,7 @@ TEST_CASE(text_is_cut_between_characters) {
 }
 
 TEST_CASE(age_includes_the_drivers_ring_and_the_bottleneck_is_named) {
-  trace::start();
+  start_tracing();
   Rig rig(
       "appsrc name=camera is-live=true format=time max-buffers=4 leaky-type=upstream "
       "caps=video/x-raw,format=GRAY8,width=4,height=4,framerate=30/1 ! "
@@ -118,6 +125,8 @@ TEST_CASE(source_that_is_held_up_falls_ever_further_behind) {
       {{"detector", 100}}, 6);
   CHECK_NEAR(seen.age("sink"), shown.mean_ms, 1);
   CHECK_NEAR(Seen::ms(seen.trace.nodes[seen.summary.sinks.at(0)].age_p99), shown.p99_ms, 100);
+  const auto staleness = seen.trace.nodes[seen.summary.sinks.at(0)].staleness;
+  CHECK_NEAR(Seen::ms(staleness.value_or(Staleness::Summary{}).mean), shown.staleness_ms, 1);
   CHECK(seen.at("sink").falling_behind);
   CHECK_LE(seen.at("q").load, 0.05);  // Being full is not work.
   CHECK_EQ(seen.dropped("q"), 0);
@@ -288,7 +297,7 @@ TEST_CASE(encoder_that_keeps_the_pipeline_from_starting_is_named) {
 }
 
 TEST_CASE(pause_and_seek_are_neither_work_nor_drops) {
-  trace::start();
+  start_tracing();
   Rig rig(
       "videotestsrc ! video/x-raw,width=64,height=48 ! queue name=q ! identity name=a ! "
       "fakesink name=sink");

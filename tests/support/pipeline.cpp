@@ -5,14 +5,39 @@
 #include <algorithm>
 #include <cmath>
 #include <ctime>
+#include <map>
 #include <numeric>
 #include <stdexcept>
 #include <utility>
 
 #include "gst/base/clock.hpp"
+#include "gst/core/statistics.hpp"
 #include "gst/jit/gstjitmeta.h"
 
 namespace jit::test {
+namespace {
+
+// The mean and the p99, in ms. A frame before `from` is the newest until the next one comes.
+std::pair<double, double> staleness_of(const std::vector<Shown>& frames, double from,
+                                       double until) {
+  const auto at = [](double second) { return Time(scale(1s, second)); };
+  std::map<std::string, Staleness> meters;
+  for (const Shown& each : frames) {
+    if (each.second > until || std::isnan(each.age_ms)) continue;
+    Staleness& meter = meters[each.meter];
+    meter.add(at(each.second), scale(1ms, each.age_ms));
+    if (each.second < from) meter.restart(at(from));
+  }
+  if (meters.empty()) return {NAN, NAN};
+  Staleness::Summary all;
+  for (const auto& [name, meter] : meters) {
+    const Staleness::Summary one = meter.until(at(until)).value_or(Staleness::Summary{});
+    all = {all.mean + one.mean / std::ssize(meters), std::max(all.p99, one.p99)};
+  }
+  return {1000 * to_seconds(all.mean), 1000 * to_seconds(all.p99)};
+}
+
+}  // namespace
 
 std::string camera(int fps, const std::string& name) {
   return "videotestsrc name=" + name +
@@ -89,16 +114,23 @@ std::vector<Shown> Pipeline::shown(const std::string& meter) const {
 
 Figures Pipeline::figures(double from, double until, const std::string& meter) const {
   std::vector<Shown> frames = shown(meter);
+  // A pipeline that has stopped has no running time.
+  const double end = std::max(second(), frames.empty() ? 0 : frames.back().second);
+  const auto [staleness, staleness_p99] = staleness_of(frames, from, std::min(until, end));
   std::erase_if(frames,
                 [=](const Shown& each) { return each.second < from || each.second >= until; });
-  if (frames.size() < 2) return {frames.size(), NAN, NAN, NAN, NAN};
+  if (frames.size() < 2) return {frames.size(), NAN, NAN, NAN, NAN, staleness, staleness_p99};
   std::vector<double> ages(frames.size());
   std::ranges::transform(frames, ages.begin(), &Shown::age_ms);
   std::ranges::sort(ages);
   const auto count = static_cast<double>(ages.size());
-  return {ages.size(), std::accumulate(ages.begin(), ages.end(), 0.0) / count,
-          ages[ages.size() * 99 / 100], ages.back(),
-          (count - 1) / (frames.back().second - frames.front().second)};
+  return {ages.size(),
+          std::accumulate(ages.begin(), ages.end(), 0.0) / count,
+          ages[ages.size() * 99 / 100],
+          ages.back(),
+          (count - 1) / (frames.back().second - frames.front().second),
+          staleness,
+          staleness_p99};
 }
 
 bool Pipeline::serve_bus(GstClockTime timeout) {

@@ -3,6 +3,7 @@
 
 #include <gst/gst.h>
 
+#include <cmath>
 #include <functional>
 #include <list>
 #include <mutex>
@@ -39,6 +40,9 @@ struct Figures {
   std::size_t count = 0;
   /// NaN, which fails every comparison, if there was too little to measure.
   double mean_ms, p99_ms, worst_ms, fps;
+  /// The age of the newest frame over time, until now at the latest. Of several meters, the mean of
+  /// their means and the worst p99.
+  double staleness_ms = NAN, staleness_p99_ms = NAN;
 };
 
 /// A pipeline from a launch description, with an application's duties and a few instruments.

@@ -172,6 +172,7 @@ class Planner {
   Duration place_stages(Duration period) {
     Duration floor = period;
     for (std::size_t at = first_; at < path_.size(); ++at) floor = std::max(floor, cost(at));
+    const bool may_cut = !summary_->processors || !summary_->processors->limit;
     Duration slowest{};
     Duration stage{};
     for (std::size_t at = first_; at < path_.size(); ++at) {
@@ -182,7 +183,7 @@ class Planner {
           edits_.push_back({at == first_ ? "" : "jitfilter", Place::kInstead, path_[at]});
         }
         stage = 0ns;
-      } else if (at > 0 && stage + cost(at) > scale(floor, kWorthwhile) &&
+      } else if (at > 0 && may_cut && stage + cost(at) > scale(floor, kWorthwhile) &&
                  node(at).outer_name() != node(at - 1).outer_name()) {
         edits_.push_back({"jitfilter", Place::kBefore, path_[at]});
         stage = 0ns;
@@ -271,6 +272,20 @@ std::optional<std::string> explain_wait(const Node& node, Duration wait) {
          remedy_for_holding(node);
 }
 
+Advice explain_processors(const Trace& trace, const Summary& summary, const ProcessorLoad& load) {
+  const NodeId costliest = std::ranges::max(
+      summary.order, {}, [&](NodeId each) { return summary.readings[each].total.work; });
+  return {"The processors are the limit: this process keeps " +
+          std::to_string(trace.processors.count) + " of them " + percent(load.busy) +
+          " busy, and " + percent(load.waiting) +
+          " of the elements' work is a wait for one. More stages, replicas or workers would not "
+          "raise the rate. " +
+          (load.full ? "Add processors" : "Take other programs off them") + ", or make " +
+          trace.nodes[costliest].name +
+          " cheaper, as with smaller frames. Frames that are to be skipped should be skipped "
+          "before any work on them."};
+}
+
 std::vector<Advice> find_dead_ends(const Trace& trace, const Summary& summary) {
   std::vector<Advice> advice;
   for (const NodeId id : summary.order) {
@@ -321,7 +336,9 @@ std::vector<Advice> advise(const Trace& trace, const Summary& summary) {
                           : " has not returned from its last frame. Find out what it waits for.")});
     return advice;
   }
-  if (const auto& pool = summary.full_pool) {
+  if (const auto& load = summary.processors; load && load->limit) {
+    advice.push_back(explain_processors(trace, summary, *load));
+  } else if (const auto& pool = summary.full_pool) {
     advice.push_back({"The pool " + pool->name + " sets the rate: " + std::to_string(pool->stages) +
                       " stages share it. For a higher rate, make " +
                       trace.nodes[pool->busiest].name +

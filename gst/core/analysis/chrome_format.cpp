@@ -111,6 +111,8 @@ std::string node_text(const Node& node) {
                {"active_ns", node.active.count()},
                {"stuck_ns", node.stuck.count()},
                {"age_p99_ns", node.age_p99 ? Json(node.age_p99->count()) : Json()},
+               {"staleness_ns", node.staleness ? Json(node.staleness->mean.count()) : Json()},
+               {"staleness_p99_ns", node.staleness ? Json(node.staleness->p99.count()) : Json()},
                {"periods", std::move(periods)}});
 }
 
@@ -196,6 +198,8 @@ Node read_node(const Fields& fields) {
     node.workers = fields.count("workers", UINT32_MAX);
   }
   if (fields.has("age_p99_ns")) node.age_p99 = fields.nanoseconds("age_p99_ns");
+  if (fields.has("staleness_ns"))
+    node.staleness = {fields.nanoseconds("staleness_ns"), fields.nanoseconds("staleness_p99_ns")};
   for (const Json& row : fields.list("periods", kMostPeriods))
     node.periods.push_back(read_tally(row));
   return node;
@@ -255,6 +259,11 @@ std::string to_chrome_format(const Trace& trace) {
                            {"origin_ns", events.origin().count()},
                            {"duration_ns", trace.duration.count()},
                            {"period_ns", trace.period.count()},
+                           {"processors",
+                            {{"count", trace.processors.count},
+                             {"span_ns", trace.processors.span.count()},
+                             {"computing_ns", trace.processors.computing.count()},
+                             {"queuing_ns", trace.processors.queuing.count()}}},
                            {"links", std::move(links)}});
   ours.back() = ',';
   ours += "\"elements\":[";
@@ -288,6 +297,13 @@ Trace from_chrome_format(std::string_view text) {
   trace.duration = fields.nanoseconds("duration_ns");
   trace.period = Duration(fields.count("period_ns", kLongestTime.count() / kMostPeriods * 2));
   if (trace.period == 0ns) Fields::refuse("period_ns");
+  if (fields.has("processors")) {
+    // Sums over many threads may pass the longest single time.
+    const Fields use(fields.get("processors", &Json::is_object));
+    trace.processors = {use.count("count", UINT32_MAX), use.nanoseconds("span_ns"),
+                        Duration(use.count("computing_ns", INT64_MAX)),
+                        Duration(use.count("queuing_ns", INT64_MAX))};
+  }
   for (const Json& node : fields.list("elements", kMostNodes))
     trace.nodes.push_back(read_node(Fields(node)));
   for (const Json& link : fields.list("links", kMostLinks)) {

@@ -47,9 +47,14 @@ std::string verdict(const Trace& trace, const Summary& summary) {
 
 std::vector<std::string> findings(const Trace& trace, const Summary& summary) {
   std::vector<std::string> lines;
-  lines.reserve(summary.sinks.size());
-  for (const NodeId sink : summary.sinks)
-    lines.push_back(describe_sink(trace.nodes[sink], summary.readings[sink]));
+  for (const NodeId sink : summary.sinks) {
+    const Node& node = trace.nodes[sink];
+    lines.push_back(describe_sink(node, summary.readings[sink]));
+    if (node.staleness) {
+      lines.push_back(node.name + ": staleness " + time_figure(node.staleness->mean) + " (p99 " +
+                      time_figure(node.staleness->p99) + ").");
+    }
+  }
   std::string drops;
   for (const NodeId node : summary.order) {
     if (const std::uint64_t dropped = summary.readings[node].total.dropped; dropped > 0)

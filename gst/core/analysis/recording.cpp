@@ -70,7 +70,11 @@ void Recording::leave(NodeId node, const Frame& frame, Time arrived, Duration wo
   const Duration age = non_negative(now - frame.capture);
   count(node, {.out = 1, .timed = 1, .wait = wait, .age = age, .least_age = age, .worst_age = age},
         now);
-  if (entries_[node].node.role == Role::kSink) entries_[node].ages.add(age);
+  if (Entry& entry = entries_[node]; entry.node.role == Role::kSink) {
+    entry.ages.add(age);
+    entry.staleness.add(now, age);
+    entry.recent_staleness.add(now, age);
+  }
   add_span({node, frame.number, {}, wait, stay - wait}, now - stay);
 }
 
@@ -83,6 +87,18 @@ void Recording::drop(NodeId node, const Frame& frame, Time arrived, Time now) {
 
 void Recording::lose(NodeId node, std::uint64_t frames, Time now) {
   count(node, {.dropped = frames}, now);
+}
+
+void Recording::stop(NodeId node, Time now) {
+  entries_[node].staleness.stop(now);
+  entries_[node].recent_staleness.stop(now);
+}
+
+void Recording::use_processors(Duration computed, Duration queued, Time now) {
+  if (!first_use_) first_use_ = {now, computed};
+  processors_.span = std::max(processors_.span, now - first_use_->first);
+  processors_.computing = std::max(processors_.computing, computed - first_use_->second);
+  processors_.queuing += queued;
 }
 
 void Recording::count(NodeId node, const Tally& tally, Time now) {
@@ -121,6 +137,7 @@ Duration Recording::stuck_for(const Entry& entry, Time now) {
 Trace Recording::whole(Time now) const {
   Trace trace = outline();
   trace.period = period_;
+  trace.processors = processors_;
   trace.spans.assign(spans_.begin(), spans_.end());
   const auto end_of = [&](const Entry& entry) { return entry.playing ? now : entry.last_event; };
   for (const Entry& entry : entries_)
@@ -131,6 +148,7 @@ Trace Recording::whole(Time now) const {
     const Tally total = sum_of(node.periods);
     node.stuck = stuck_for(entry, now);
     node.age_p99 = entry.ages.p99();
+    node.staleness = entry.staleness.until(end_of(entry));
     // The time until the first frame comes would lower every rate. That frame is given the mean.
     node.active = trace.duration;
     if (const std::optional<Time> first = entry.first_run; first && total.runs > 1) {
@@ -157,7 +175,9 @@ Trace Recording::take_recent(Time now) {
                            {std::exchange(entry.recent, {})},
                            node.within,
                            node.pool,
-                           node.workers});
+                           node.workers,
+                           entry.recent_staleness.until(entry.playing ? now : entry.last_event)});
+    entry.recent_staleness.restart(now);
   }
   return trace;
 }

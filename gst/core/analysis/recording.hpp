@@ -4,6 +4,7 @@
 #include <deque>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "gst/core/analysis/lineage.hpp"
@@ -38,6 +39,12 @@ class Recording {
   /// Frames that a source has lost before they became buffers.
   void lose(NodeId node, std::uint64_t frames, Time now);
 
+  /// The element's stream has ended or paused, which is no stall.
+  void stop(NodeId node, Time now);
+  /// `computed` is the process's processor time so far. `queued` is for how long the calling thread
+  /// has waited for a processor since it last told.
+  void use_processors(Duration computed, Duration queued, Time now);
+
   /// Grows whenever anything is recorded.
   [[nodiscard]] std::uint64_t revision() const { return revision_; }
   [[nodiscard]] Trace whole(Time now) const;
@@ -49,6 +56,7 @@ class Recording {
     Node node;
     Tally recent{};
     Histogram ages{};
+    Staleness staleness{}, recent_staleness{};
     std::optional<Time> first_run{}, busy_since{};
     Time last_event{};
     bool playing = true;
@@ -66,6 +74,9 @@ class Recording {
   std::vector<Link> links_;
   std::deque<Span> spans_;
   std::optional<Time> start_, recent_start_;
+  /// The time and the process's processor time at the first use_processors().
+  std::optional<std::pair<Time, Duration>> first_use_;
+  ProcessorUse processors_;
   Duration period_ = kFirstPeriod;
   std::uint64_t frames_ = 0;
   std::uint64_t revision_ = 0;

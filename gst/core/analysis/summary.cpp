@@ -13,6 +13,12 @@ namespace {
 // Jitter and the filling of a short queue stay below these.
 constexpr double kGrowth = 1.15;
 constexpr Duration kLeastGrowth = 50ms;
+// Processors this busy have less left than the 15% that a change must gain to be advised.
+constexpr double kFullProcessors = 0.87;
+// A thread that only wakes on a busy machine waits for less of its work than this.
+constexpr double kLongQueuing = 0.25;
+// A shorter run is mostly its start, which is always busy.
+constexpr Duration kLeastUseSpan = 1s;
 
 // Whether each of the last three quarters of the run is older than the one before.
 bool keeps_growing(std::span<const Tally> periods) {
@@ -111,6 +117,21 @@ std::optional<SharedPool> find_full_pool(const Trace& trace, const Summary& summ
   return fullest;
 }
 
+std::optional<ProcessorLoad> find_processor_load(const ProcessorUse& use, const Summary& summary) {
+  if (use.count == 0 || use.span < kLeastUseSpan) return std::nullopt;
+  Tally all;
+  for (const Reading& reading : summary.readings) all += reading.total;
+  ProcessorLoad load;
+  load.busy = std::min(
+      1.0, to_seconds(use.computing) / to_seconds(use.span) / static_cast<double>(use.count));
+  if (all.work > 0ns) load.waiting = std::min(1.0, to_seconds(use.queuing) / to_seconds(all.work));
+  load.full = load.busy >= kFullProcessors;
+  // Cameras that take turns saturate no thread, and skip frames.
+  load.limit =
+      summary.bottleneck ? load.full || load.waiting >= kLongQueuing : load.full && all.dropped > 0;
+  return load;
+}
+
 }  // namespace
 
 Summary summarize(const Trace& trace) {
@@ -131,6 +152,7 @@ Summary summarize(const Trace& trace) {
     summary.bottleneck = summary.stages.front().busiest;
   if (!summary.bottleneck) summary.full_pool = find_full_pool(trace, summary);
   if (summary.full_pool) summary.bottleneck = summary.full_pool->busiest;
+  summary.processors = find_processor_load(trace.processors, summary);
   return summary;
 }
 

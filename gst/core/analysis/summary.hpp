@@ -40,6 +40,13 @@ struct SharedPool {
   NodeId busiest = 0;  ///< Of its busiest stage.
 };
 
+struct ProcessorLoad {
+  double busy = 0;     ///< The share of the usable processors' time that the process takes.
+  double waiting = 0;  ///< The share of the elements' work that is a wait for a processor.
+  bool full = false;   ///< By `busy` alone.
+  bool limit = false;  ///< They hold the pipeline back, so more threads would not speed it up.
+};
+
 struct Summary {
   std::vector<Reading> readings;  ///< By node.
   std::vector<NodeId> order;      ///< See Trace::flow_order().
@@ -51,6 +58,8 @@ struct Summary {
   std::optional<NodeId> bottleneck;
   /// The busiest saturated pool, unless one element is the bottleneck by itself.
   std::optional<SharedPool> full_pool;
+  /// Nothing if the trace does not tell, or is too short.
+  std::optional<ProcessorLoad> processors;
 };
 
 Summary summarize(const Trace& trace);

@@ -6,8 +6,6 @@
 #include <array>
 #include <cmath>
 
-#include "gst/core/statistics.hpp"
-
 namespace jit::sweep {
 namespace {
 
@@ -65,6 +63,10 @@ std::vector<Step> to_steps(std::span<const Trial> trials) {
     step.slowest_sink = static_cast<std::size_t>(slowest - step.sinks.begin());
     step.overall = std::ranges::max(step.sinks, {}, &Reading::latency);
     step.overall.throughput = slowest->throughput;
+    for (const Reading& sink : step.sinks) {
+      Staleness::Summary& worst = step.overall.staleness;
+      worst = {std::max(worst.mean, sink.staleness.mean), std::max(worst.p99, sink.staleness.p99)};
+    }
   }
   std::ranges::sort(steps, {}, &Step::rate);
   return steps;
@@ -125,9 +127,12 @@ Reading summarize(std::span<const Passage> passages) {
     covariance += offset * static_cast<double>(index);
     variance += offset * offset;
   }
+  Staleness staleness;
+  for (const Passage& each : passages) staleness.add(each.completed, each.completed - each.arrived);
   return {variance > 0 ? covariance / variance : 0,
           mean_of(passages, [](const Passage& each) { return each.entered - each.arrived; }),
-          mean_of(passages, [](const Passage& each) { return each.completed - each.entered; })};
+          mean_of(passages, [](const Passage& each) { return each.completed - each.entered; }),
+          staleness.until(passages.back().completed).value_or(Staleness::Summary{})};
 }
 
 Findings analyse(std::span<const Trial> trials) {

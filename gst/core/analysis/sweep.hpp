@@ -13,6 +13,7 @@
 #include <span>
 #include <vector>
 
+#include "gst/core/statistics.hpp"
 #include "gst/core/time.hpp"
 
 namespace jit::sweep {
@@ -28,11 +29,13 @@ struct Reading {
   double throughput = 0;  ///< Frames a second.
   Duration queuing{};
   Duration processing{};
+  Staleness::Summary staleness{};
 
   [[nodiscard]] Duration latency() const { return queuing + processing; }
 };
 
-/// The rate and the mean latencies of passages that are in the order of their completion.
+/// The rate, the mean latencies and the staleness of passages that are in the order of their
+/// completion.
 Reading summarize(std::span<const Passage> passages);
 
 /// What each sink has delivered at one input rate. All trials of a sweep have the same sinks.
@@ -48,8 +51,8 @@ enum class Range : std::uint8_t { kIdling, kWorking, kOverload };
 struct Step {
   double rate = 0;
   std::vector<Reading> sinks;
-  /// A frame is complete when all sinks are done, so this has the least throughput and the longest
-  /// latency among them.
+  /// A frame is complete when all sinks are done, so this has the least throughput, the longest
+  /// latency and the worst staleness among them.
   Reading overall;
   std::size_t slowest_sink = 0;
   Range range = Range::kIdling;

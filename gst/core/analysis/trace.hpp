@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "gst/core/statistics.hpp"
 #include "gst/core/time.hpp"
 
 namespace jit::trace {
@@ -63,6 +64,7 @@ struct Node {
   /// The pool in which the stage that it starts runs, if any, and the workers that this has.
   std::string pool{};
   std::size_t workers = 0;
+  std::optional<Staleness::Summary> staleness{};  ///< Only sinks have it.
 
   /// The element that the user has written, which is all that an edit can refer to.
   [[nodiscard]] const std::string& outer_name() const { return within.empty() ? name : within; }
@@ -88,6 +90,16 @@ struct Span {
   bool operator==(const Span&) const = default;
 };
 
+/// What the process has had of the processors.
+struct ProcessorUse {
+  std::size_t count = 0;  ///< Those that it may use, or 0 if nothing is known.
+  Duration span{};        ///< The time in which `computing` was measured.
+  Duration computing{};   ///< By all its threads.
+  Duration queuing{};     ///< For how long its streaming threads have waited for a processor.
+
+  bool operator==(const ProcessorUse&) const = default;
+};
+
 struct Trace {
   std::string pipeline;  ///< Its description, if that is known.
   bool complete = true;  ///< False if the run was interrupted or has failed.
@@ -97,6 +109,7 @@ struct Trace {
   std::vector<Node> nodes;
   std::vector<Link> links;
   std::vector<Span> spans;  ///< The latest ones.
+  ProcessorUse processors{};
 
   [[nodiscard]] std::vector<NodeId> before(NodeId node) const;
   [[nodiscard]] std::vector<NodeId> after(NodeId node) const;

@@ -2,7 +2,7 @@
 
 #include "gst/core/control/recent.hpp"
 
-#include "gst/core/statistics.hpp"
+#include <algorithm>
 
 namespace jit {
 
@@ -11,14 +11,29 @@ void Recent::add(const Result& result) {
   // Two results stay however old they are, so that a very slow stage has a rate too.
   while (results_.size() > kMostResults ||
          (results_.size() > 2 && result.done - results_.front().done > kSpan)) {
+    expired_ = results_.front();
     results_.pop_front();
   }
 }
 
+Staleness::Summary Recent::staleness(Time now) const {
+  Staleness staleness;
+  if (expired_) {
+    staleness.add(expired_->done, expired_->age);
+    staleness.restart(std::min(results_.front().done, results_.back().done - kSpan));
+  }
+  for (const Result& result : results_) staleness.add(result.done, result.age);
+  return staleness.until(now).value_or(Staleness::Summary{});
+}
+
 Recent::Summary Recent::summary(Time now) const {
   if (results_.empty()) return {};
-  Summary summary{0, mean_of(results_, &Result::age), p99_of(results_, &Result::age),
-                  mean_of(results_, &Result::waiting), mean_of(results_, &Result::working)};
+  Summary summary{0,
+                  mean_of(results_, &Result::age),
+                  p99_of(results_, &Result::age),
+                  mean_of(results_, &Result::waiting),
+                  mean_of(results_, &Result::working),
+                  staleness(now)};
   const auto count = std::ssize(results_);
   std::uint64_t counted = 0;
   for (const Result& result : results_) counted += result.count;

@@ -4,7 +4,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <optional>
 
+#include "gst/core/statistics.hpp"
 #include "gst/core/time.hpp"
 
 namespace jit {
@@ -29,6 +31,7 @@ class Recent {
     Duration age_p99{};
     Duration waiting{};
     Duration working{};
+    Staleness::Summary staleness{};  ///< It also covers the time since the last result.
   };
 
   void add(const Result& result);
@@ -37,7 +40,10 @@ class Recent {
   [[nodiscard]] Summary summary(Time now) const;
 
  private:
+  [[nodiscard]] Staleness::Summary staleness(Time now) const;
+
   std::deque<Result> results_;
+  std::optional<Result> expired_;  ///< The one before those. A stall may have followed it.
 };
 
 }  // namespace jit

@@ -18,6 +18,8 @@ constexpr double kReliefShare = 0.8;
 void describe_results(const Control::Report& report, GstStructure* fields) {
   set_field(fields, "age-mean", report.recent.age_mean);
   set_field(fields, "age-p99", report.recent.age_p99);
+  set_field(fields, "staleness", report.recent.staleness.mean);
+  set_field(fields, "staleness-p99", report.recent.staleness.p99);
   set_field(fields, "queuing-latency", report.measures.queuing);
   set_field(fields, "processing-latency", report.measures.processing);
   set_field(fields, "overall-latency", report.measures.overall);
@@ -39,8 +41,8 @@ void set_field(GstStructure* fields, const char* name, Duration time) {
 std::vector<Property<Stats>> Stats::properties() {
   return {
       {g_param_spec_boxed("stats", "Statistics",
-                          "Frame counts, rate, age since capture, waiting and working time (in "
-                          "ns), and the bottleneck",
+                          "Frame counts, rate, age since capture, staleness, waiting and working "
+                          "time (in ns), and the bottleneck",
                           GST_TYPE_STRUCTURE, kReadOnly),
        [](Stats& stats, GValue* value) { g_value_take_boxed(value, stats.structure().release()); },
        nullptr},

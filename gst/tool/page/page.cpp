@@ -117,6 +117,7 @@ std::vector<SinkPair> pair_sinks(const Run& a, const Run& b) {
 struct Outcome {
   std::string name;
   std::optional<double> age, p99, rate;
+  std::optional<double> staleness{}, staleness_p99{};
 };
 
 Outcome outcome_at(const Run& run, std::optional<NodeId> sink) {
@@ -126,7 +127,12 @@ Outcome outcome_at(const Run& run, std::optional<NodeId> sink) {
   };
   const trace::Node& node = run.trace.nodes[*sink];
   const trace::Reading& reading = run.summary.readings[*sink];
-  return {node.name, ms(reading.age), ms(node.age_p99), reading.rate};
+  Outcome outcome{node.name, ms(reading.age), ms(node.age_p99), reading.rate};
+  if (node.staleness) {
+    outcome.staleness = in_ms(node.staleness->mean);
+    outcome.staleness_p99 = in_ms(node.staleness->p99);
+  }
+  return outcome;
 }
 
 std::string comparison(const Run& a, const Run& b) {
@@ -147,6 +153,8 @@ std::string comparison(const Run& a, const Run& b) {
     const bool differ = sink_a && sink_b && before.name != after.name;
     std::string name = sink_a ? before.name : after.name;
     if (differ) name += " and " + after.name;
+    add("Staleness at " + name, before.staleness, after.staleness, " ms");
+    add("p99 staleness at " + name, before.staleness_p99, after.staleness_p99, " ms");
     add("Mean age at " + name, before.age, after.age, " ms");
     add("p99 age at " + name, before.p99, after.p99, " ms");
     add("Rate at " + name, before.rate, after.rate, " fps");
