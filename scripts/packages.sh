@@ -27,6 +27,7 @@ files    element  avdec_h264              gstreamer1.0-libav
 display  element  autovideosink           gstreamer1.0-plugins-good
 display  element  ximagesink              gstreamer1.0-x
 detector element  facedetect              gstreamer1.0-opencv
+detector element  jpegenc                 gstreamer1.0-plugins-good
 detector folder   /usr/share/opencv4/haarcascades opencv-data
 nats     program  /usr/sbin/nats-server   nats-server
 links    program  tc                      iproute2

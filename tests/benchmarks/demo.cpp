@@ -1,133 +1,297 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 
-// Plays an input as a live camera into real, slow stages, with each recipe in turn.
+// Plays three scenes of real work, each with gst-jit and with what an expert would write without
+// it.
 
 #include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
 #include <exception>
+#include <numeric>
+#include <optional>
 #include <stdexcept>
 
+#include "gst/runtime/exec/processors.hpp"
+#include "tests/benchmarks/clip.hpp"
 #include "tests/benchmarks/recipes.hpp"
 
 namespace jit::test {
 namespace {
 
-// Results before this are left out, as long as that leaves most of the run.
-constexpr double kWarmUp = 2;
+// A gate takes this long to learn its stages. It is left out of every run, up to half of the run.
+constexpr double kWarmUp = 3;
 constexpr double kShortest = 1;
 constexpr double kLongest = 3600;
+// A smaller difference in staleness is called a tie.
+constexpr double kTie = 0.03;
+constexpr std::size_t kCamerasPerProcessor = 4;
 constexpr const char* kCascade = "/usr/share/opencv4/haarcascades/haarcascade_fullbody.xml";
+constexpr const char* k720p = "width=1280,height=720";
+constexpr const char* k360p = "width=640,height=360";
 
 struct Options {
   std::string input;
   std::string cascade;  ///< Empty for no detector.
   bool show = false;
-  double seconds = 10;
+  double seconds = 7;
 
   [[nodiscard]] bool is_device() const { return input.starts_with("/dev/"); }
   [[nodiscard]] bool is_rtsp() const {
     return input.starts_with("rtsp://") || input.starts_with("rtsps://");
   }
+  /// It can only be opened once. Any other input is played from memory.
+  [[nodiscard]] bool is_real() const { return is_device() || is_rtsp(); }
+  [[nodiscard]] bool detects() const { return !cascade.empty(); }
+  [[nodiscard]] double warm_up() const { return std::min(kWarmUp, seconds / 2); }
 };
 
-struct Result {
-  const char* name;
-  Figures figures;
-  double cpu_share;
+/// A recipe's pipeline. Its elements are "input0", "detector0", "result0" and so on.
+struct Entrant {
+  std::string name;
+  std::string description;
 };
+
+struct Scene {
+  std::optional<Clip> clip;  ///< Nothing for a real camera.
+  std::size_t cameras = 1;
+  std::vector<std::string> consumers{};  ///< Their names, if one camera has several.
+  std::vector<Entrant> entrants{};       ///< gst-jit comes last.
+};
+
+struct Outcome {
+  std::string name;
+  Figures figures;  ///< Its rate is that of all results together.
+  double cpu;       ///< In processors.
+};
+
+std::string numbered(const char* stem, std::size_t number) { return stem + std::to_string(number); }
+
+std::string raw(const char* format, const char* size) {
+  return std::string("video/x-raw,format=") + format + "," + size;
+}
 
 // The user's paths and addresses are set as properties, so they never pass through the parser.
-std::string source(const Options& options) {
+std::string source(const Options& options, std::size_t number) {
   if (options.is_device()) {
     const std::string size = ",width=[1,1280],height=[1,720],framerate=[1/1,30/1]";
-    return "v4l2src name=input ! capsfilter caps=\"video/x-raw" + size + ";image/jpeg" + size +
+    return "v4l2src name=input0 ! capsfilter caps=\"video/x-raw" + size + ";image/jpeg" + size +
            ";video/x-raw;image/jpeg\"";
   }
   if (options.is_rtsp()) {
-    return "rtspsrc name=input latency=100 ! application/x-rtp,media=video ! decodebin ! "
+    return "rtspsrc name=input0 latency=100 ! application/x-rtp,media=video ! decodebin ! "
            "capsfilter caps=video/x-raw";
   }
-  if (!options.input.empty()) {
-    return std::string("filesrc name=input ! decodebin ! video/x-raw ! clocksync ! ") + kDriverRing;
-  }
-  return std::string("videotestsrc is-live=true pattern=snow ! ") +
-         "video/x-raw,format=I420,width=1280,height=720,framerate=30/1 ! " + kDriverRing;
+  return std::string(Clip::kSource) + numbered(" name=input", number);
 }
 
-std::string stages(const Options& options, const Recipe& recipe) {
-  const std::string convert = std::string(options.is_device() ? "decodebin ! " : "") +
-                              "videoconvertscale ! video/x-raw,width=1280,height=720,format=";
-  const std::string end = std::string(" ! identity name=result ! ") +
-                          (options.show ? "videoconvert ! autovideosink sync=false" : "fakesink");
-  if (!options.cascade.empty())
-    return recipe.join({convert + "RGB", "facedetect name=detector scale-factor=1.1"}) + end;
+// YUY2 and JPEG are what USB cameras send.
+std::optional<Clip> clip_for(const Options& options, const char* size, bool jpeg) {
+  if (options.is_real()) return std::nullopt;
+  return Clip(options.input,
+              jpeg ? raw("I420", size) + ",pixel-aspect-ratio=1/1 ! jpegenc"
+                   : raw("YUY2", size) + ",pixel-aspect-ratio=1/1",
+              options.seconds);
+}
+
+std::string ending(const Options& options, std::size_t number) {
+  std::string text = numbered(" ! identity name=result", number);
+  if (!options.show || number > 0) return text + " ! fakesink async=false ";
+  return text + (options.detects() ? " ! jpegdec" : "") +
+         " ! videoconvert ! autovideosink sync=false ";
+}
+
+const char* format_for_work(const Options& options) { return options.detects() ? "RGB" : "I420"; }
+
+const char* name_of_work(const Options& options) {
+  return options.detects() ? "detect people, encode JPEG" : "encode Theora, decode it";
+}
+
+// The two stages that follow the conversion, with `joint` before each.
+std::string work(const Options& options, const char* joint, std::size_t number) {
+  const Recipe each{"", joint, joint};
+  if (options.detects()) {
+    return each.join({numbered("facedetect scale-factor=1.1 updates=none name=detector", number),
+                      "videoconvert ! video/x-raw,format=I420 ! jpegenc"}) +
+           ending(options, number);
+  }
   // No expert would let a queue leak between an encoder and its decoder.
-  const char* joint = g_strcmp0(recipe.later, kLeakyQueue) == 0 ? kOneSlotQueue : recipe.later;
-  return recipe.join({convert + "I420", "theoraenc"}) +
-         Recipe{"", joint, nullptr}.join({"theoradec"}) + end;
+  const Recipe whole{"", joint, g_strcmp0(joint, kLeakyQueue) == 0 ? kOneSlotQueue : joint};
+  return whole.join({"theoraenc", "theoradec"}) + ending(options, number);
 }
 
-Result run(const Options& options, const Recipe& recipe) {
-  Pipeline pipeline(source(options) + stages(options, recipe));
-  if (!options.input.empty()) {
-    g_object_set(pipeline.element("input").get(), options.is_device() ? "device" : "location",
-                 options.input.c_str(), nullptr);
+Scene chains(const Options& options, std::size_t cameras, const char* size) {
+  const bool jpeg = options.detects() && !options.is_real();
+  const std::string decoder = jpeg ? "jpegdec ! " : options.is_device() ? "decodebin ! " : "";
+  const std::string convert =
+      decoder + "videoconvertscale ! " + raw(format_for_work(options), size);
+  Scene scene{clip_for(options, size, jpeg), cameras};
+  for (const Recipe& recipe : {kLeakyOnce, kLeakyEach, kJit}) {
+    std::string description;
+    for (std::size_t i = 0; i < cameras; ++i)
+      description += source(options, i) + recipe.join({convert}) + work(options, recipe.later, i);
+    scene.entrants.push_back({recipe.name, description});
   }
-  if (!options.cascade.empty()) {
-    g_object_set(pipeline.element("detector").get(), "profile", options.cascade.c_str(), nullptr);
-  }
-  pipeline.meter("result");
+  return scene;
+}
 
-  const bool terminal = isatty(STDOUT_FILENO) != 0;
-  const double step = terminal ? 0.25 : options.seconds / 2;
-  const double cpu = cpu_seconds();
-  for (bool ended = false; !ended && pipeline.second() < options.seconds;) {
-    ended = pipeline.play_until(std::min(pipeline.second() + step, options.seconds));
+Scene consumers(const Options& options) {
+  const std::vector<std::string> branches{
+      raw(format_for_work(options), k720p) + work(options, nullptr, 0),
+      raw("BGRx", k360p) + ending(options, 1),
+      raw("RGB", k360p) + ",framerate=5/1" + ending(options, 2),
+      raw("GRAY8", "width=320,height=180") + ",framerate=5/1" + ending(options, 3)};
+  const std::string camera = source(options, 0) + (options.is_device() ? " ! decodebin" : "");
+  Entrant tee{"tee and leaky queues", camera + " ! tee name=fork "};
+  Entrant broker{kJit.name, camera + " ! typebroker name=fork "};
+  for (const std::string& branch : branches) {
+    tee.description += std::string("fork. ! ") + kLeakyQueue +
+                       " ! videorate drop-only=true skip-to-first=true ! videoconvertscale ! " +
+                       branch;
+    broker.description += "fork. ! " + branch;
+  }
+  return {clip_for(options, k720p, false),
+          1,
+          {options.detects() ? "detector" : "encoder", "preview", "snapshots", "thumbnails"},
+          {tee, broker}};
+}
+
+void connect(Pipeline& pipeline, const Options& options, const Scene& scene) {
+  for (std::size_t i = 0; i < scene.cameras; ++i) {
+    const auto input = pipeline.element(numbered("input", i));
+    if (scene.clip) {
+      // Real cameras are not in step.
+      scene.clip->feed(input.get(), static_cast<double>(i) / static_cast<double>(scene.cameras));
+    } else {
+      g_object_set(input.get(), options.is_device() ? "device" : "location", options.input.c_str(),
+                   nullptr);
+    }
+    if (options.detects()) {
+      g_object_set(pipeline.element(numbered("detector", i)).get(), "profile",
+                   options.cascade.c_str(), nullptr);
+    }
+  }
+}
+
+// On a terminal it tells how it goes. True if the stream has ended.
+bool play(Pipeline& pipeline, const std::string& name, double until) {
+  if (isatty(STDOUT_FILENO) == 0) return pipeline.play_until(until);
+  bool ended = false;
+  while (!ended && pipeline.second() < until) {
+    ended = pipeline.play_until(std::min(pipeline.second() + 0.25, until));
     const std::vector<Shown> shown = pipeline.shown();
-    g_print("%s  %-20s %5.1f s: %4zu results, the last %5.0f ms old%s", terminal ? "\r" : "",
-            recipe.name, pipeline.second(), shown.size(), shown.empty() ? 0 : shown.back().age_ms,
-            terminal ? "" : "\n");
+    g_print("\r  %-22s %5.1f s: %4zu results, the last %5.0f ms old", name.c_str(),
+            pipeline.second(), shown.size(), shown.empty() ? 0 : shown.back().age_ms);
   }
-  if (terminal) g_print("\n");
+  g_print("\r%70s\r", "");
+  return ended;
+}
 
-  const double played = pipeline.second();
-  const Figures figures = pipeline.figures(std::min(kWarmUp, played / 4));
-  if (std::isnan(figures.fps)) {
-    throw std::runtime_error("Too few results to measure. Use a longer video, or more --seconds.");
+void print_row(const std::string& name, const Figures& figures, const char* end) {
+  g_print("  %-22s %6.0f ms %6.0f ms %6.0f ms %6.1f fps%s", name.c_str(), figures.staleness_ms,
+          figures.staleness_p99_ms, figures.mean_ms, figures.fps, end);
+}
+
+// Nothing if a camera or a consumer has had too few results to measure.
+std::optional<Outcome> run(const Options& options, const Scene& scene, const Entrant& entrant) {
+  Pipeline pipeline(entrant.description);
+  connect(pipeline, options, scene);
+  const std::size_t results = std::max(scene.cameras, scene.consumers.size());
+  for (std::size_t i = 0; i < results; ++i) pipeline.meter(numbered("result", i));
+
+  const bool ended = play(pipeline, entrant.name, options.warm_up());
+  const double from = pipeline.second();
+  const double cpu_before = cpu_seconds();
+  if (!ended) play(pipeline, entrant.name, options.seconds);
+  const double until = pipeline.second();
+  const double cpu = (cpu_seconds() - cpu_before) / (until - from);
+
+  Figures all = pipeline.figures(from, until);
+  bool enough = all.count >= 2;
+  all.fps = 0;
+  std::vector<double> latencies;
+  std::vector<Figures> parts;
+  for (std::size_t i = 0; i < results; ++i) {
+    Figures& part = parts.emplace_back(pipeline.figures(from, until, numbered("result", i)));
+    // One that is starved has no gap between results to take a rate from.
+    if (part.count < 2) part.fps = static_cast<double>(part.count) / (until - from);
+    all.fps += part.fps;
+    if (!std::isnan(part.mean_ms)) latencies.push_back(part.mean_ms);
+    enough = enough && !std::isnan(part.staleness_ms);
   }
-  return {recipe.name, figures, (cpu_seconds() - cpu) / played};
+  if (!enough) {
+    g_print("  %-22s too few results\n", entrant.name.c_str());
+    return std::nullopt;
+  }
+  // Each counts alike, as in the staleness. A quick preview would otherwise hide a slow detector.
+  if (!latencies.empty())
+    all.mean_ms =
+        std::reduce(latencies.begin(), latencies.end()) / static_cast<double>(latencies.size());
+  print_row(entrant.name, all, "");
+  g_print(" %5.0f%%\n", 100 * cpu);
+  for (std::size_t i = 0; i < scene.consumers.size(); ++i)
+    print_row("  " + scene.consumers[i], parts[i], "\n");
+  return Outcome{entrant.name, all, cpu};
+}
+
+// False if there was too little to measure.
+bool compare(const Options& options, const Scene& scene) {
+  g_print("  %-22s %9s %9s %9s %10s %6s\n", "", "staleness", "its p99", "latency", "rate", "CPU");
+  std::vector<Outcome> outcomes;
+  for (const Entrant& entrant : scene.entrants) {
+    if (const auto outcome = run(options, scene, entrant)) outcomes.push_back(*outcome);
+  }
+  if (outcomes.size() < scene.entrants.size()) return false;
+
+  const Outcome& ours = outcomes.back();
+  const Outcome& rival =
+      *std::ranges::min_element(outcomes.begin(), outcomes.end() - 1, {},
+                                [](const Outcome& each) { return each.figures.staleness_ms; });
+  const double change = ours.figures.staleness_ms / rival.figures.staleness_ms - 1;
+  const std::string percent = std::to_string(std::lround(100 * std::abs(change))) + "% ";
+  const std::string verdict = std::abs(change) < kTie ? "about as fresh as"
+                              : change < 0            ? percent + "fresher than"
+                                                      : percent + "staler than";
+  g_print("  gst-jit is %s \"%s\", at %.2f times the rate and %.2f times the CPU.\n",
+          verdict.c_str(), rival.name.c_str(), ours.figures.fps / rival.figures.fps,
+          ours.cpu / rival.cpu);
+  return true;
 }
 
 // An address is shown without its password.
 std::string name_of_input(const Options& options) {
-  if (!options.is_rtsp()) return options.input.empty() ? "720p noise at 30 fps" : options.input;
+  if (!options.is_rtsp()) return options.input.empty() ? "noise" : options.input;
   const std::size_t host = options.input.find("//") + 2;
   const std::size_t at = options.input.rfind('@');
   return at == std::string::npos ? options.input
                                  : options.input.substr(0, host) + options.input.substr(at + 1);
 }
 
-void compare(const Options& options) {
-  g_print("Camera: %s\nStages: scale to 720p, %s\n\n", name_of_input(options).c_str(),
-          options.cascade.empty() ? "encode Theora, decode it" : "detect people");
-  std::vector<Result> results;
-  for (const Recipe& recipe : {kDefaultQueues, kLeakyEach, kLeakyOnce, kJit}) {
-    results.push_back(run(options, recipe));
+void play_scenes(const Options& options) {
+  const std::size_t processors = usable_processors();
+  const char* prepare = options.detects() && !options.is_real() ? "decode JPEG" : "convert";
+  bool measured = true;
+  {
+    const Scene one = chains(options, 1, k720p);
+    g_print("Camera: %s", name_of_input(options).c_str());
+    if (one.clip) g_print(", played from memory at %.3g fps", one.clip->rate());
+    g_print(
+        "\nProcessors: %zu. Each run takes %g s, and its first %g s are left out.\n"
+        "Staleness is the age of the newest result, averaged over time. Ages count from %s.\n"
+        "CPU is in percent of one core. Rates of several cameras or consumers are added up.\n",
+        processors, options.seconds, options.warm_up(), options.is_rtsp() ? "arrival" : "capture");
+    g_print("\nOne camera at 720p: %s, %s\n", prepare, name_of_work(options));
+    measured &= compare(options, one);
   }
-
-  g_print("\n  %-20s %12s %11s %10s %6s %13s\n", "", "mean latency", "p99", "rate", "CPU",
-          "CPU a result");
-  for (const auto& [name, seen, cpu_share] : results) {
-    g_print("  %-20s %9.0f ms %8.0f ms %6.1f fps %5.0f%% %10.0f ms\n", name, seen.mean_ms,
-            seen.p99_ms, seen.fps, 100 * cpu_share, 1000 * cpu_share / seen.fps);
+  if (!options.is_real()) {
+    const std::size_t cameras = kCamerasPerProcessor * processors;
+    g_print("\n%zu cameras at 360p, each with those stages\n", cameras);
+    measured &= compare(options, chains(options, cameras, k360p));
   }
-  g_print("\nLatency counts from %s. CPU is in percent of one core, the camera's included.\n",
-          options.is_rtsp() ? "a frame's arrival" : "capture");
-  if (results.front().figures.mean_ms < 2 * results.back().figures.mean_ms) {
-    g_print("These stages keep up with this input here, so there is little lag to remove.\n");
-  }
+  g_print("\nOne camera, four consumers: %s at 720p; a 360p preview; two small sizes at 5 fps\n",
+          name_of_work(options));
+  measured &= compare(options, consumers(options));
+  if (!measured) throw std::runtime_error("Too few results to measure. Use more --seconds.");
 }
 
 Options parse(int argc, char** argv) {
@@ -140,7 +304,7 @@ Options parse(int argc, char** argv) {
        {"cascade", 0, 0, G_OPTION_ARG_FILENAME, static_cast<gpointer>(&cascade),
         "The detector's Haar cascade", "FILE"},
        {"show", 0, 0, G_OPTION_ARG_NONE, &show, "Show the picture", nullptr},
-       {"seconds", 0, 0, G_OPTION_ARG_DOUBLE, &options.seconds, "Play each recipe this long", "10"},
+       {"seconds", 0, 0, G_OPTION_ARG_DOUBLE, &options.seconds, "Play each recipe this long", "7"},
        {}}};
   g_set_prgname("./dev demo");
   const std::unique_ptr<GOptionContext, Releaser<g_option_context_free>> context(
@@ -183,7 +347,7 @@ int main(int argc, char** argv) try {
   // facedetect looks for cascades of noses and mouths too, and OpenCV complains of each.
   g_setenv("OPENCV_LOG_LEVEL", "OFF", FALSE);
   gst_init(nullptr, nullptr);
-  jit::test::compare(options);
+  jit::test::play_scenes(options);
   return 0;
 } catch (const std::exception& error) {
   g_printerr("demo: %s\n", error.what());

@@ -8,7 +8,7 @@ foreach name : ['libcamera', 'recording', 'slow_camera']
   test('devices/' + name, program, env: check_env, depends: jit_plugin, protocol: 'tap',
     timeout: 900)
 endforeach
-foreach name : ['display', 'rtsp']
+foreach name : ['demo', 'display', 'rtsp']
   test('devices/' + name, python,
     args: [tap, files(name + '_test.py')],
     protocol: 'tap',

@@ -89,10 +89,27 @@ guint64 arrivals_in(Pipeline& pipeline, double seconds) {
 }
 
 void report(const char* name, const Figures& figures) {
-  g_print("# %s: %.0f ms old, %.1f fps\n", name, figures.mean_ms, figures.fps);
+  g_print("# %s: staleness %.0f ms (p99 %.0f), %.0f ms old, %.1f fps\n", name, figures.staleness_ms,
+          figures.staleness_p99_ms, figures.mean_ms, figures.fps);
+}
+
+// The rival: `stages` that each take `ms`, behind one leaky queue or with one before each.
+void report_leaky_queues(int stages, double ms, bool at_each) {
+  std::string description = vivid(0);
+  for (int stage = 0; stage < stages; ++stage) {
+    if (stage == 0 || at_each) description += std::string(" ! ") + kLeakyQueue;
+    description += " ! identity name=work" + std::to_string(stage);
+  }
+  Pipeline pipeline(description + " ! fakesink name=sink");
+  for (int stage = 0; stage < stages; ++stage)
+    pipeline.set_cost("work" + std::to_string(stage), ms);
+  pipeline.meter("sink");
+  play(pipeline, 8);
+  report(at_each ? "a leaky queue at each stage" : "one leaky queue", pipeline.figures(3));
 }
 
 TEST_CASE(frames_are_fresh_where_a_blocked_driver_hands_back_old_ones) {
+  report_leaky_queues(1, 210, false);
   Pipeline pipeline(vivid(0) + " ! jitsrc ! identity name=paced ! fakesink" + vivid(1) +
                     " ! identity name=blocking ! fakesink");
   for (const char* name : {"paced", "blocking"}) {
@@ -159,7 +176,10 @@ int check_deep_graph(const std::string& gate, const std::string& end) {
 // A converter proposes a pool, and v4l2src then no longer copies frames when it runs low.
 constexpr const char* kProposesPool = " ! videoconvert ! video/x-raw,format=GRAY8 ! fakesink";
 
-TEST_CASE(deep_graph_does_not_starve_the_driver) { check_deep_graph("jitsrc", " ! fakesink"); }
+TEST_CASE(deep_graph_does_not_starve_the_driver) {
+  for (const bool at_each : {false, true}) report_leaky_queues(kStages, 100, at_each);
+  check_deep_graph("jitsrc", " ! fakesink");
+}
 
 TEST_CASE(deep_graph_that_proposes_a_pool_does_not_starve_the_driver) {
   // vivid can add buffers while it runs, but not every driver can. Two must be left for capture.
