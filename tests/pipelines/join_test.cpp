@@ -8,6 +8,7 @@
 
 #include "gst/base/probe.hpp"
 #include "gst/jit/jit.h"
+#include "tests/support/bursts.hpp"
 #include "tests/support/check.hpp"
 #include "tests/support/sets.hpp"
 #include "tests/support/virtual_time.hpp"
@@ -102,6 +103,142 @@ TEST_CASE(silent_camera_returns_with_restarted_timestamps) {
       for (const SeenSet& set : sets.since(8)) CHECK(set.complete && set.skew_ms < 34);
     }
   }
+}
+
+constexpr double kPeriodMs = 1000.0 / 30;
+// The stalls fall on different phases of the cameras and the stages.
+constexpr Bursts kBursts{.stall = 0.45, .every = 1.37};
+
+// Of the sets from then on, the longest that the first input's newest result has been past capture.
+double worst_staleness_ms(const Sets& sets, double from) {
+  double worst = 0;
+  double newest = 0;
+  for (const SeenSet& set : sets.since(0)) {
+    if (set.second >= from) worst = std::max(worst, 1000 * set.second - newest);
+    if (!std::isnan(set.pts_ms[0])) newest = set.pts_ms[0];
+  }
+  return worst;
+}
+
+// Until a set has a frame that the second input captured in the last two periods before then.
+double rejoin_ms(const Sets& sets, double second) {
+  for (const SeenSet& set : sets.since(second)) {
+    if (set.pts_ms[1] >= 1000 * second - 2 * kPeriodMs) return 1000 * (set.second - second);
+  }
+  return NAN;
+}
+
+TEST_CASE(sets_go_on_without_a_camera_in_a_stall_and_take_the_newest_of_its_burst) {
+  for (const std::string align : {"arrival", "timestamp"}) {
+    for (const std::string gate : {" ! jitsrc", ""}) {
+      for (const double cost : {5.0, 90.0}) {
+        Rig rig(pair_of("align=" + align, camera() + gate, network_camera() + gate));
+        kBursts.apply(rig);
+        rig.set_cost("work", cost);
+        const Sets sets(rig, "sink");
+        rig.run(kBursts.begins(3));
+        rig.change_state(GST_STATE_NULL);
+        const double pace = std::max(cost, kPeriodMs);
+        // The first stall is waited out, since a slow stage looks the same.
+        CHECK_LE(worst_staleness_ms(sets, kBursts.begins(1)), cost + 2 * pace + kPeriodMs);
+        for (const SeenSet& set : sets.since(0))
+          CHECK_LE(set.skew_ms, align == "arrival" ? 3 * kPeriodMs + 0.01 : 0);
+        for (const int nth : {0, 1, 2}) {
+          CHECK_LE(rejoin_ms(sets, kBursts.ends(nth)), cost + pace + kPeriodMs);
+          for (const SeenSet& set : sets.between(kBursts.ends(nth) + 0.25, kBursts.begins(nth + 1)))
+            CHECK(set.complete);
+        }
+        CHECK_EQ(notices(rig), "");
+        CHECK(rig.messages(GST_MESSAGE_WARNING).empty());
+      }
+    }
+  }
+}
+
+TEST_CASE(camera_that_stalls_is_lost_once_a_stall_outlasts_the_time_out) {
+  Rig rig(pair_of("", camera() + " ! jitsrc", network_camera() + " ! valve name=valve ! jitsrc"));
+  kBursts.apply(rig);
+  const Sets sets(rig, "sink");
+  rig.run(2);
+  g_object_set(rig.element("valve").get(), "drop", TRUE, nullptr);
+  rig.run(0.9);
+  CHECK_EQ(notices(rig), "");
+  rig.run(0.3);
+  CHECK_EQ(notices(rig), "sink_1 silent;");
+  g_object_set(rig.element("valve").get(), "drop", FALSE, nullptr);
+  rig.run(0.3);
+  rig.change_state(GST_STATE_NULL);
+  CHECK_EQ(notices(rig), "sink_1 silent;sink_1 returned;");
+  CHECK_LE(worst_staleness_ms(sets, 2), 2 * kPeriodMs + 1);
+}
+
+TEST_CASE(stall_is_waited_out_with_a_time_out_and_for_a_file_or_the_same_camera) {
+  const std::string remote = network_camera() + " ! jitsrc";
+  for (const std::string& description :
+       {pair_of("timeout=600000000", camera() + " ! jitsrc", remote),
+        pair_of("", remote, file(3000, 30)),
+        pair_of("align=timestamp", remote + " ! tee name=fork",
+                "fork. ! jitfilter ! identity sync=true ts-offset=150000000")}) {
+    Rig rig(description);
+    kBursts.apply(rig);
+    rig.run(kBursts.begins(2));
+    CHECK_EQ(number(rig.stats("join"), "partial-sets"), 0U);
+    CHECK_GE(number(rig.stats("join"), "complete-sets"), 60U);
+  }
+}
+
+TEST_CASE(stage_that_is_slow_now_and_then_is_waited_for) {
+  for (const std::string align : {"arrival", "timestamp"}) {
+    Rig rig(pair_of("align=" + align, camera() + " ! jitsrc",
+                    camera(30, "other") + " ! jitsrc ! identity name=late"));
+    rig.set_cost("late", [count = 0]() mutable { return ++count % 20 == 0 ? 450 : 10; });
+    rig.run(5);
+    CHECK_EQ(number(rig.stats("join"), "partial-sets"), 0U);
+    CHECK_GE(number(rig.stats("join"), "complete-sets"), 60U);
+  }
+}
+
+TEST_CASE(camera_whose_latency_grows_for_good_is_in_the_sets_again) {
+  Rig rig(pair_of("", camera() + " ! jitsrc",
+                  network_camera() + " ! queue ! identity name=link sync=true ! jitsrc"));
+  const Sets sets(rig, "sink");
+  rig.run(1);
+  g_object_set(rig.element("link").get(), "ts-offset", gint64{300 * GST_MSECOND}, nullptr);
+  rig.run(2.5);
+  rig.change_state(GST_STATE_NULL);
+  CHECK_GE(sets.since(2.5).size(), 29U);
+  for (const SeenSet& set : sets.since(2.5)) CHECK(set.complete && set.skew_ms > 250);
+}
+
+// The join's lock is not recursive, and reading its statistics takes it.
+TEST_CASE(discarded_frames_are_freed_outside_the_lock) {
+  struct Watch {
+    GstElement* join;
+    std::atomic<guint64> freed = 0;
+  };
+  Rig rig(pair_of("partial=drop timeout=200000000", camera() + " ! identity name=mark",
+                  camera(10, "other") + " ! valve name=valve"));
+  Watch watch{rig.element("join").get()};
+  rig.on_buffer("mark", [&watch](GstBuffer* frame) {
+    // A pool would keep the memory, and frees one that is tagged.
+    GST_BUFFER_FLAG_SET(frame, GST_BUFFER_FLAG_TAG_MEMORY);
+    gst_mini_object_weak_ref(
+        GST_MINI_OBJECT(gst_buffer_peek_memory(frame, 0)),
+        [](gpointer data, GstMiniObject*) {
+          GstStructure* stats = nullptr;
+          g_object_get(static_cast<Watch*>(data)->join, "stats", &stats, nullptr);
+          gst_structure_free(stats);
+          ++static_cast<Watch*>(data)->freed;
+        },
+        &watch);
+  });
+  rig.run(1);
+  g_object_set(rig.element("valve").get(), "drop", TRUE, nullptr);
+  rig.run(1);
+  const guint64 discarded = number(rig.stats("join"), "discarded");
+  CHECK_GE(discarded, 45U);
+  CHECK_GE(watch.freed.load(), discarded);
+  rig.change_state(GST_STATE_NULL);
 }
 
 // A test clock runs its timers on the thread that moves it, which is this one.

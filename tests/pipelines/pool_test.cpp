@@ -10,6 +10,7 @@
 
 #include "gst/runtime/exec/pool.hpp"
 #include "gst/runtime/exec/processors.hpp"
+#include "tests/support/bursts.hpp"
 #include "tests/support/check.hpp"
 #include "tests/support/virtual_time.hpp"
 
@@ -182,6 +183,30 @@ TEST_CASE(stage_that_hangs_after_its_push_does_not_keep_the_next_waiting_for_lon
   CHECK_LE(rig.figures(0).worst_ms, 250 + 34);
   CHECK_GE(rig.figures(4).fps, 29);
   rig.change_state(GST_STATE_NULL);
+}
+
+TEST_CASE(camera_in_a_stall_leaves_its_share_to_the_others_and_gets_it_back) {
+  for (const std::string entry :
+       {" ! jitsrc pool=p", " ! jitsrc ! jitfilter pool=p", " ! jitsrc ! jitfuse pool=p"}) {
+    Rig rig(camera() + entry + " workers=1 ! identity name=a ! fakesink name=near async=false " +
+            network_camera() + entry + " ! identity name=b ! fakesink name=far async=false");
+    const Bursts bursts{.stall = 0.45, .every = 1.37};
+    bursts.apply(rig);
+    for (const char* name : {"a", "b"}) rig.set_cost(name, 50);
+    for (const char* name : {"near", "far"}) rig.meter(name);
+    rig.run(bursts.begins(3));
+    rig.change_state(GST_STATE_NULL);
+    for (const int nth : {0, 1, 2}) {
+      const double end = bursts.ends(nth);
+      // Half of the worker is 3 frames in these 300 ms, and all of it is 6.
+      const Figures alone = rig.figures(end - 0.3, end, "near");
+      CHECK_GE(alone.count, 4U);
+      CHECK_LE(alone.worst_ms, 50 + 2 * 34);
+      CHECK_GE(rig.figures(end, end + 0.11, "far").count, 1U);
+      for (const char* name : {"near", "far"})
+        CHECK_GE(rig.figures(end + 0.3, end + 0.9, name).count, 5U);
+    }
+  }
 }
 
 TEST_CASE(flushing_seek_restarts_a_file_and_leaves_a_camera_alone) {

@@ -31,11 +31,23 @@ bool waits_for_room(const JoinInput& input) {
   return input.last().feed == Feed::kLossless || input.last().feed == Feed::kBlocking;
 }
 
+bool has_live_frame(const JoinInput& input) { return input.live() && !is_empty(input); }
+
+bool is_in_stall(const JoinInput& input, Time now) {
+  return input.stalls(now) && is_empty(input) && now >= input.overdue();
+}
+
+// Zero if it has none.
+UnitId gate_of(const JoinInput& input) {
+  return input.last().provenance.value_or(Provenance{}).origin;
+}
+
 bool shares_gate(const JoinInputs& inputs, const JoinInput& input) {
-  const auto gate = [](const JoinInput& each) {
-    return each.last().provenance.value_or(Provenance{}).origin;
-  };
-  return std::ranges::count(inputs | std::views::values, gate(input), gate) > 1;
+  return std::ranges::count(inputs | std::views::values, gate_of(input), gate_of) > 1;
+}
+
+void recheck_by(Time time, Join::Step& step) {
+  step.recheck = std::min(step.recheck.value_or(time), time);
 }
 
 std::optional<Time> head_instant(const JoinInput& input) {
@@ -54,6 +66,7 @@ Duration supply_period(const JoinInputs& inputs, const Outlet& outlet) {
 
 Join::Step Join::step(Time now, const Outlet& outlet) {
   Step step;
+  discard_held_up(now, step);
   discard_stale(now, outlet, step);
   while (settings.align == Align::kTimestamp && discard_unmatched(step)) {
   }
@@ -61,10 +74,12 @@ Join::Step Join::step(Time now, const Outlet& outlet) {
   if (std::ranges::all_of(all, is_empty)) return step;
 
   const std::optional<Time> horizon = next_set_ends();
-  const bool missing = std::ranges::any_of(all, [horizon](const JoinInput& input) {
-    return input.expected() && is_empty(input) &&
-           (input.live() || !horizon || input.gap_until <= horizon);
-  });
+  bool missing = false;
+  for (const auto& [id, input] : inputs) {
+    if (input.expected() && is_empty(input) &&
+        (input.live() || !horizon || input.gap_until <= horizon))
+      missing |= !passes_over(id, now, outlet, step);
+  }
   if (missing && !time_out(now, outlet, step)) return step;
   if (const Time paced = last_set_ + pace_of_lost(); now < paced) {
     step.recheck = paced;
@@ -103,6 +118,11 @@ bool Join::ended() const {
          std::ranges::all_of(all, [](const JoinInput& input) {
            return is_empty(input) && (input.ended || (input.lost && !input.seen()));
          });
+}
+
+void Join::forgive() {
+  waiting_since_.reset();
+  for (JoinInput& input : inputs | std::views::values) input.awaited_since.reset();
 }
 
 bool Join::any_live() const {
@@ -155,13 +175,27 @@ bool Join::can_leave(Time now, const Outlet& outlet) const {
   return outlet.has_room && (!only_when_free || (free && *free <= now));
 }
 
+// The first frames of a burst, and the last before a stall, would meet ones captured long after.
+void Join::discard_held_up(Time now, Step& step) {
+  Time last_arrival;
+  for (const JoinInput& input : inputs | std::views::values) {
+    if (has_live_frame(input)) last_arrival = std::max(last_arrival, input.last_arrival());
+  }
+  for (auto& [id, input] : inputs) {
+    if (!input.stalls(now) || waits_for_room(input)) continue;
+    const bool left_behind = last_arrival > input.overdue() + input.lead;
+    for (; !is_empty(input) && (left_behind || input.waiting().front().outdated); input.pop())
+      step.discards.push_back(id);
+  }
+}
+
 void Join::discard_stale(Time now, const Outlet& outlet, Step& step) {
   const Duration period = supply_period(inputs, outlet);
   const bool stage_busy = !can_leave(now, outlet);
   // Frames that all the others have passed are of no use while the stage is busy.
   std::optional<Time> reached;
   for (const JoinInput& input : inputs | std::views::values) {
-    if (!input.expected() || !input.live()) continue;
+    if (!input.expected() || !input.live() || is_in_stall(input, now)) continue;
     const Time newest =
         is_empty(input) ? Time::min() : input.waiting().back().instant.value_or(now);
     reached = std::min(reached.value_or(newest), newest);
@@ -205,6 +239,36 @@ bool Join::discard_unmatched(Step& step) {
   return step.discards.size() > before;
 }
 
+// True if the set is to leave without that empty input, since its camera seems to be in a stall.
+bool Join::passes_over(unsigned id, Time now, const Outlet& outlet, Step& step) {
+  JoinInput& input = inputs.at(id);
+  const auto all = inputs | std::views::values;
+  const auto same_camera = [gate = gate_of(input)](const JoinInput& other) {
+    return gate != 0 && gate_of(other) == gate && !is_empty(other);
+  };
+  // A file loses nothing by waiting, and a camera that has reached another input has not stalled.
+  if (outlet.paused || std::ranges::none_of(all, has_live_frame) ||
+      std::ranges::any_of(all, same_camera))
+    return false;
+  const Time wanted = outlet.prospect.wanted;
+  input.awaited_since = wanted > now ? wanted : std::min(input.awaited_since.value_or(now), now);
+  if (!input.stalls(now) || settings.timeout > 0ns || settings.partial == Partial::kDrop)
+    return false;
+
+  // A gate that skips frames answers up to a period after the others. If every set left before
+  // that, it would be asked for the next set each time, and never rejoin.
+  const Duration period = input.source_period();
+  const Duration grace = std::clamp(input.interval() - period, 0ns, period);
+  if (const Time limit = std::max(input.overdue(), *input.awaited_since + grace); now < limit) {
+    recheck_by(limit, step);
+    return false;
+  }
+  input.stalled = true;
+  input.lost = now >= input.overdue() + timeout(outlet);
+  if (input.lost) step.lost.push_back(id);
+  return true;
+}
+
 // True if the set is to leave without those that are missing.
 bool Join::time_out(Time now, const Outlet& outlet, Step& step) {
   if (outlet.paused) return false;
@@ -220,7 +284,7 @@ bool Join::time_out(Time now, const Outlet& outlet, Step& step) {
   waiting_since_ = std::max(waiting_since_.value_or(now), std::min(wanted, now));
   const Duration limit = timeout(outlet);
   if (now < *waiting_since_ + limit) {
-    step.recheck = *waiting_since_ + limit;
+    recheck_by(*waiting_since_ + limit, step);
     return false;
   }
   for (auto& [id, input] : inputs) {
@@ -249,7 +313,7 @@ std::optional<Time> Join::next_set_ends() const {
 }
 
 Join::Set Join::take_set() {
-  waiting_since_.reset();
+  forgive();
   // Live inputs have been matched by now. Of files, the earliest frames go first, even alone.
   const std::optional<Time> horizon =
       settings.align == Align::kTimestamp ? next_set_ends() : std::nullopt;

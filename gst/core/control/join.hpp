@@ -10,10 +10,13 @@
 
 namespace jit {
 
+enum class Partial : std::uint8_t { kForward, kDrop };
+
 struct JoinSettings {
   Align align = Align::kArrival;
   Duration tolerance{};  ///< Zero for half of each source's period.
   Duration timeout{};    ///< Zero to derive it from the pace and the paths.
+  Partial partial = Partial::kForward;
 };
 
 /// The stage that a join's sets go to.
@@ -56,15 +59,17 @@ class Join {
   [[nodiscard]] bool ended() const;
   [[nodiscard]] bool any_live() const;
   /// Time that has passed so far counts against no input.
-  void forgive() { waiting_since_.reset(); }
+  void forgive();
 
  private:
   [[nodiscard]] Duration pace_of_lost() const;
   [[nodiscard]] Duration tolerance(const JoinInput& input) const;
   [[nodiscard]] Duration timeout(const Outlet& outlet) const;
   [[nodiscard]] bool can_leave(Time now, const Outlet& outlet) const;
+  void discard_held_up(Time now, Step& step);
   void discard_stale(Time now, const Outlet& outlet, Step& step);
   bool discard_unmatched(Step& step);
+  bool passes_over(unsigned id, Time now, const Outlet& outlet, Step& step);
   bool time_out(Time now, const Outlet& outlet, Step& step);
   [[nodiscard]] std::optional<Time> next_set_ends() const;
   Set take_set();

@@ -33,11 +33,18 @@ struct Provenance {
   Duration longest_path{};  ///< What that will be at the farthest sink of its gate.
 };
 
+/// A frame's age on the way in. With no gate, both are its age at the join.
+struct Entry {
+  Duration delivered{};  ///< When it reached its gate. No stage adds to this.
+  Duration started{};    ///< When the first stage started on it.
+};
+
 struct Arrival {
   Feed feed = Feed::kFree;
   bool forecasts = false;  ///< Its gate, live or not, follows forecasts.
   /// The instant that it stands for if it is live, else its running time.
   std::optional<Time> instant;
+  std::optional<Entry> entry;
   bool continuous = false;  ///< Like sound, it must not be thinned just for freshness.
   bool joined = false;      ///< It is a set already.
   Duration duration{};
@@ -56,6 +63,7 @@ class JoinInput {
     Time arrived;
     std::optional<Time> instant;
     std::size_t bytes;
+    bool outdated;  ///< A stall has held it up, and the others have gone on to fresher frames.
   };
 
   explicit JoinInput(UnitId id) : forecaster(id) {}
@@ -75,6 +83,11 @@ class JoinInput {
   [[nodiscard]] const Arrival& last() const { return last_; }
   /// Whether sets wait for it.
   [[nodiscard]] bool expected() const { return !ended && !lost; }
+  /// Whether its source has stalled lately. If so, a silence is taken for another stall, and else
+  /// for a slow stage, whose frame is worth waiting for.
+  [[nodiscard]] bool stalls(Time now) const { return now < stalls_until_; }
+  /// When its next frame is later than its pace and its camera's grid explain.
+  [[nodiscard]] Time overdue() const;
 
   /// The time between its source's frames, and the least between its own.
   [[nodiscard]] Duration source_period() const;
@@ -91,6 +104,10 @@ class JoinInput {
   std::optional<Time> gap_until;
   bool ended = false;
   bool lost = false;
+  /// A set has left without it since its last frame, though it is not lost.
+  bool stalled = false;
+  /// Since when the stage has wanted a set for which another camera has a frame, and this has none.
+  std::optional<Time> awaited_since;
   /// How much sooner than its set its frames must arrive, so as not to hold their source back.
   Duration lead{};
   /// Its gate also feeds an input by a longer path, and that one speaks for both.
@@ -99,6 +116,9 @@ class JoinInput {
   bool matched = false;
 
  private:
+  bool is_outdated(Time now, const Arrival& arrival);
+  void learn(Time now, const Arrival& arrival);
+
   std::deque<Waiting> waiting_;
   std::size_t bytes_ = 0;
   Arrival last_;
@@ -107,6 +127,8 @@ class JoinInput {
   Estimator path_;
   Gain per_admitted_;
   bool came_back_ = false;
+  Time stalls_until_;
+  std::optional<Time> outdated_since_;
 };
 
 /// By their numbers, which is also their order in a set.

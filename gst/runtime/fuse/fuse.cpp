@@ -63,6 +63,7 @@ void Fuse::remove(GstPad* pad) {
     if (join_.inputs.at(input->number).seen() && !input->flushing)
       report(*input, "removed", deferred);
     state_.counts.discarded += input->waiting.size();
+    discard_all(*input, deferred);
     input->flushing = input->removed = true;
     join_.inputs.erase(input->number);
     inputs_.erase(input->number);
@@ -104,12 +105,13 @@ void Fuse::set_paused(bool paused) {
 void Fuse::set_flushing(GstPad* pad, bool flushing) {
   const std::shared_ptr<Input> input = find(pad);
   if (!input) return;
+  Deferred deferred;  // It outlives the lock.
   const std::scoped_lock lock(mutex_);
   if (input->removed) return;
   GST_CAT_DEBUG_OBJECT(fuse_log(), pad, "flushing %d, with %zu frames", flushing,
                        input->waiting.size());
   input->flushing = flushing;
-  input->waiting.clear();
+  discard_all(*input, deferred);
   input->gap.reset();
   join_.inputs.at(input->number).flush();
   changed_.notify_all();
@@ -199,7 +201,9 @@ void Fuse::receive(const Instant& instant) {
 void Fuse::reconsider(const Outbox& messages) {
   update([&](Deferred& deferred) {
     for (const auto& input : inputs_ | std::views::values) {
-      if (messages.instant) deferred.upstream.emplace_back(input, to_event(*messages.instant));
+      // A stalled gate would later work through every instant that it has missed.
+      if (messages.instant && !join_.inputs.at(input->number).stalled)
+        deferred.upstream.emplace_back(input, to_event(*messages.instant));
       if (messages.bottleneck)
         deferred.upstream.emplace_back(input, to_event(*messages.bottleneck));
     }
@@ -215,12 +219,12 @@ void Fuse::time_out() {
     advance(deferred, std::nullopt);
   }
   if (!deferred.messages.empty() || deferred.failure) {
-    call_later(owner_, [this, posted = std::make_shared<Deferred>(
-                                  Deferred{{}, std::move(deferred.messages), deferred.failure})] {
-      run(std::move(*posted));
-    });
+    const auto posted = std::make_shared<Deferred>();
+    posted->messages.swap(deferred.messages);
+    posted->failure.swap(deferred.failure);
+    call_later(owner_, [this, posted] { run(std::move(*posted)); });
   }
-  run({std::move(deferred.upstream), {}, {}});
+  run(std::move(deferred));
 }
 
 GstFlowReturn Fuse::push(GstPad* /*src_pad*/, BufferPtr carrier) {
@@ -257,6 +261,7 @@ void Fuse::update(const std::function<void(Deferred&)>& change) {
 }
 
 void Fuse::run(Deferred deferred) {
+  deferred.discarded.clear();
   for (auto& [input, event] : deferred.upstream) input->sender.send(std::move(event));
   for (MessagePtr& message : deferred.messages) gst_element_post_message(owner_, message.release());
   if (deferred.failure) GST_ELEMENT_FLOW_ERROR(owner_, *deferred.failure);

@@ -28,11 +28,8 @@
 
 namespace jit {
 
-enum class Partial : std::uint8_t { kForward, kDrop };
-
 struct FuseSettings : JoinSettings {
   Merge merge = Merge::kFirst;
-  Partial partial = Partial::kForward;
 };
 
 /// The join. It holds the frames of several inputs, admits them in sets,
@@ -104,6 +101,8 @@ class Fuse : public Head {
     std::vector<std::pair<std::shared_ptr<Input>, EventPtr>> upstream;
     std::vector<MessagePtr> messages;
     std::optional<GstFlowReturn> failure;
+    /// The last reference to a buffer runs its pool's code.
+    std::vector<BufferPtr> discarded;
   };
 
   struct Counts {
@@ -154,8 +153,9 @@ class Fuse : public Head {
   void log_wait();
   bool awaits_more_inputs(Time now);
   void admit(const Join::Set& chosen, Time now, const Outlet& outlet, Deferred& deferred);
-  void leave_out_undecodable(Set& set);
+  void leave_out_undecodable(Set& set, Deferred& deferred);
   static Member pop(Input& input, std::vector<EventPtr>& followers);
+  static void discard_all(Input& input, Deferred& deferred);
   [[nodiscard]] Outlet outlet(Time now) const;
 
   GstElement* owner_;

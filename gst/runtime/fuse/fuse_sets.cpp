@@ -37,7 +37,7 @@ void Fuse::advance(Deferred& deferred, std::optional<unsigned> arrived) {
     std::vector<EventPtr> followers;
     for (const unsigned number : step.discards) {
       GST_CAT_LOG_OBJECT(fuse_log(), inputs_.at(number)->pad, "discarding a stale or lone frame");
-      pop(*inputs_.at(number), followers);
+      deferred.discarded.push_back(pop(*inputs_.at(number), followers).buffer);
       inputs_.at(number)->references.cut();
     }
     for (EventPtr& event : followers) stage_.admit(std::move(event));
@@ -91,13 +91,15 @@ void Fuse::admit(const Join::Set& chosen, Time now, const Outlet& outlet, Deferr
       set.members.push_back(pop(*input, followers));
     } else {
       set.members.emplace_back().caps = share(input->caps);
+      if (join_.inputs.at(number).stalled)
+        GST_CAT_DEBUG_OBJECT(fuse_log(), input->pad, "has stalled: a set leaves without it");
       if (join_.inputs.at(number).ended && input->waiting.empty())
         report(*input, "ended", deferred);
     }
     set.members.back().pad = input->name;
   }
 
-  leave_out_undecodable(set);
+  leave_out_undecodable(set, deferred);
   const std::size_t present = set.present();
   const bool complete = chosen.complete && present == chosen.members.size();
   Counts& counts = state_.counts;
@@ -114,6 +116,7 @@ void Fuse::admit(const Join::Set& chosen, Time now, const Outlet& outlet, Deferr
                               least_to_go(join_).value_or(outlet.prospect.delay)));
   } else {
     counts.discarded += present;
+    for (Member& member : set.members) deferred.discarded.push_back(std::move(member.buffer));
     for (const unsigned number : chosen.members) inputs_.at(number)->references.cut();
   }
   for (EventPtr& event : std::exchange(state_.early, {})) stage_.admit(std::move(event));
@@ -122,7 +125,7 @@ void Fuse::admit(const Join::Set& chosen, Time now, const Outlet& outlet, Deferr
 
 // Coded video that has lost a frame is missing until its next keyframe. So is that which would take
 // over the payload from another input, since a decoder behind the join has not had its frames.
-void Fuse::leave_out_undecodable(Set& set) {
+void Fuse::leave_out_undecodable(Set& set, Deferred& deferred) {
   bool leads = settings_.merge == Merge::kFirst && !state_.lead.empty();
   auto member = set.members.begin();
   for (const std::shared_ptr<Input>& input : inputs_ | std::views::values) {
@@ -133,7 +136,7 @@ void Fuse::leave_out_undecodable(Set& set) {
         member->buffer.reset(gst_buffer_make_writable(member->buffer.release()));
         GST_BUFFER_FLAG_SET(member->buffer.get(), GST_BUFFER_FLAG_CORRUPTED);
       } else {
-        member->buffer.reset();
+        deferred.discarded.push_back(std::move(member->buffer));
         member->moment.reset();
       }
     }
@@ -147,6 +150,12 @@ Member Fuse::pop(Input& input, std::vector<EventPtr>& followers) {
   input.waiting.pop_front();
   std::ranges::move(oldest.followers, std::back_inserter(followers));
   return std::move(oldest.member);
+}
+
+void Fuse::discard_all(Input& input, Deferred& deferred) {
+  for (Input::Waiting& each : input.waiting)
+    deferred.discarded.push_back(std::move(each.member.buffer));
+  input.waiting.clear();
 }
 
 Outlet Fuse::outlet(Time now) const {

@@ -54,9 +54,14 @@ std::pair<Member, Arrival> InputReader::read(BufferPtr buffer, const std::option
     member.path = non_negative(now - member.captured - duration_of(meta->waiting_time));
     arrival.provenance = {meta->origin, meta->sequence, duration_of(meta->period), member.path,
                           duration_of(meta->expected_age)};
+    const Duration inside = duration_of(meta->waiting_time) + duration_of(meta->working_time);
+    const Duration delivered =
+        non_negative(time_of(meta->update_time, now) - inside - member.captured);
+    arrival.entry = {delivered, std::max(delivered, duration_of(meta->queuing_time))};
   } else {
     member.instant = member.captured = capture_.time_of(buffer.get(), pad_, now, false);
     member.path = now - member.captured;
+    arrival.entry = {member.path, member.path};
   }
 
   const std::optional<Duration> stamped = running_time(pad_, GST_BUFFER_PTS(buffer.get()));
