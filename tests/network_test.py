@@ -299,9 +299,10 @@ class Network(unittest.TestCase):
             subprocess.run([os.environ["JIT_TOOL"], "keygen", self.folder / name], check=True,
                            stdout=subprocess.DEVNULL)
         port = free_port()
+        # With a sanitizer's runtime preloaded, the server now and then hangs.
         server = self.enterContext(Process(
-            [os.environ["NATS_SERVER"], "-js", "-a", "127.0.0.1", "-p", str(port), "-sd",
-             self.folder / "store"]))
+            ["env", "-u", "LD_PRELOAD", os.environ["NATS_SERVER"], "-js", "-a", "127.0.0.1",
+             "-p", str(port), "-sd", self.folder / "store"]))
         server.await_line("Server is ready")
 
         def settings(own, trusted):

@@ -47,8 +47,9 @@ NatsServer::NatsServer(const std::string& settings, bool has_jetstream) {
 
 void NatsServer::start() {
   write_file(folder_ / "log", "");
-  process_ =
-      std::make_unique<Child>(std::vector<std::string>{server_program(), "-c", folder_ / "conf"});
+  // With a sanitizer's runtime preloaded, the server now and then hangs.
+  process_ = std::make_unique<Child>(std::vector<std::string>{
+      "env", "-u", "LD_PRELOAD", server_program(), "-c", folder_ / "conf"});
   if (!eventually([&] { return read_file(folder_ / "log").find("is ready") != std::string::npos; }))
     throw std::runtime_error("nats-server failed: " + process_->read_all());
 }
