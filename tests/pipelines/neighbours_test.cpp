@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "gst/base/probe.hpp"
+#include "gst/jit/gstjitmeta.h"
 #include "tests/support/check.hpp"
 #include "tests/support/virtual_time.hpp"
 
@@ -85,6 +86,44 @@ TEST_CASE(branch_can_be_stopped_behind_a_blocked_pad) {
                     [](GstPad*, GstPadProbeInfo*) { return GST_PAD_PROBE_OK; });
   rig.complete([&] { gst_element_set_state(rig.element("branch").get(), GST_STATE_NULL); });
   CHECK_EQ(GST_STATE(rig.element("branch").get()), GST_STATE_NULL);
+}
+
+TEST_CASE(slow_event_probe_holds_up_no_other_camera) {
+  Rig rig(gated_camera() +
+          " ! identity name=watched ! jitfilter ! identity name=detector ! fakesink"
+          "  videotestsrc ! video/x-raw,width=64,height=48 ! jitsrc max-rate=10 !"
+          " fakesink name=other");
+  // A cost that varies makes the stage forecast anew on a timer, through the probe.
+  rig.set_cost("detector", [frame = 0]() mutable { return ++frame % 3 == 0 ? 150 : 30; });
+  rig.meter("other");
+  rig.run(3);
+  const ObjectPtr<GstPad> pad(gst_element_get_static_pad(rig.element("watched").get(), "src"));
+  const Probe slow(
+      pad.get(), GST_PAD_PROBE_TYPE_EVENT_UPSTREAM, [](GstPad*, GstPadProbeInfo* info) {
+        if (GST_EVENT_TYPE(GST_PAD_PROBE_INFO_EVENT(info)) == GST_EVENT_CUSTOM_UPSTREAM)
+          spend(1000);
+        return GST_PAD_PROBE_OK;
+      });
+  rig.run(15);
+  CHECK_GE(rig.figures(3).count, 149U);
+  rig.change_state(GST_STATE_NULL);
+}
+
+TEST_CASE(system_clock_that_tells_wall_time) {
+  const ObjectPtr<GstClock> wall(GST_CLOCK(gst_object_ref_sink(
+      g_object_new(GST_TYPE_SYSTEM_CLOCK, "clock-type", GST_CLOCK_TYPE_REALTIME, nullptr))));
+  gst_system_clock_set_default(wall.get());
+  Pipeline pipeline(gated_camera() + " ! fakesink name=sink num-buffers=3");
+  std::vector<gint64> ages;
+  pipeline.on_buffer("sink", [&](GstBuffer* buffer) {
+    const GstClockTime captured = gst_jit_buffer_get_frame_meta(buffer)->capture_time;
+    ages.push_back(GST_CLOCK_DIFF(captured, (g_get_monotonic_time() + 1) * GST_USECOND));
+  });
+  CHECK(pipeline.play_until(3600));
+  gst_system_clock_set_default(nullptr);
+  CHECK(!ages.empty());
+  // The two clocks are decades apart.
+  for (const gint64 age : ages) CHECK(age >= 0 && age < 3600 * GST_SECOND);
 }
 
 }  // namespace
