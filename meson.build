@@ -3,7 +3,7 @@ project('gst-jit', 'cpp', 'c',
   license: 'LGPL-2.1-or-later',
   meson_version: '>= 1.0',
   default_options: ['cpp_std=c++20', 'warning_level=2', 'buildtype=debugoptimized',
-    'pkgconfig.relocatable=true'],
+    'pkgconfig.relocatable=true', 'unity=on', 'unity_size=16'],
 )
 
 root_inc = include_directories('.')

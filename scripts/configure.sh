@@ -8,7 +8,7 @@ configure() {
     [[ $word == --cross-file=* ]] || changes+=("$word")
   done
   if [[ ! -f $1/build.ninja ]]; then
-    log=$(meson setup "${@:2}" "$1" "$(dirname "${BASH_SOURCE[0]}")/.." 2>&1)
+    log=$(meson setup -Ddebug=false "${@:2}" "$1" "$(dirname "${BASH_SOURCE[0]}")/.." 2>&1)
   elif (($# > 1)); then
     log=$(meson configure "${changes[@]}" "$1" 2>&1)
   fi || {

@@ -36,11 +36,18 @@ class Group:
     names: set[str] = field(default_factory=set)
 
 
+def sources_of(build: Path, file: Path) -> list[Path]:
+    """A unity file, which Meson has made, stands for those that it includes."""
+    if not file.is_relative_to(build):
+        return [file]
+    return [(build / name).resolve() for name in re.findall("#include ?<(.*)>", file.read_text())]
+
+
 def read_flags(build: Path) -> dict[Path, list[str]]:
-    return {(build / entry["file"]).resolve():
-            [word for word in shlex.split(entry["command"])
-             if word.startswith(("-D", "-W", "-std", "-isystem"))]
-            for entry in json.loads((build / "compile_commands.json").read_text())}
+    return {file: [word for word in shlex.split(entry["command"])
+                   if word.startswith(("-D", "-W", "-std", "-isystem"))]
+            for entry in json.loads((build / "compile_commands.json").read_text())
+            for file in sources_of(build, (build / entry["file"]).resolve())}
 
 
 def make_groups(files: list[Path], flags_of: dict[Path, list[str]]) -> list[Group]:

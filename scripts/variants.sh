@@ -71,8 +71,8 @@ conclude_leaks() {
 }
 
 prepare_bare() {
-  configure_with_clang 0 "" -Dauto_features=disabled -Dtests=enabled
-  ninja --quiet -C "$folder"
+  configure_with_clang 0 "" -Dauto_features=disabled -Dtests=enabled -Dunity=off
+  ninja --quiet -C "$folder" all tests/bench
 }
 
 prepare_armhf() {

@@ -32,6 +32,8 @@ executable('bench',
   'benchmarks/transport.cpp',
   'benchmarks/tracing.cpp',
   dependencies: [directory_support_dep, pipeline_dep],
+  build_by_default: false,
+  override_options: 'unity=off',
 )
 
 gst_check_dep = dependency('gstreamer-check-1.0', required: tests, kwargs: gst_requirement)
@@ -60,6 +62,8 @@ check_env = {
   'CK_TAP_LOG_FILE_NAME': '-',
   'CK_VERBOSITY': 'silent',
 }
+# These tests only drive the plugins, so optimising them would take longer than it saves.
+driver_options = ['optimization=0', 'unity=off']
 own_deps = {'pipelines/sweep': sweep_dep, 'pipelines/tracer': tracer_dep}
 foreach name : [
   'check/api',
@@ -100,7 +104,7 @@ foreach name : [
   'pipelines/wrapping',
 ]
   program = executable(name.underscorify(), name + '_test.cpp',
-    dependencies: [check_dep, own_deps.get(name, [])])
+    dependencies: [check_dep, own_deps.get(name, [])], override_options: driver_options)
   test(name, program, env: check_env, depends: jit_plugin, protocol: 'tap', timeout: 900)
 endforeach
 
@@ -150,7 +154,8 @@ endif
 if zmq_dep.found()
   foreach name : ['check/planes', 'check/wire', 'pipelines/crossing', 'pipelines/link',
                   'pipelines/losses', 'pipelines/peers']
-    program = executable(name.underscorify(), name + '_test.cpp', dependencies: [check_dep, net_dep])
+    program = executable(name.underscorify(), name + '_test.cpp', dependencies: [check_dep, net_dep],
+      override_options: driver_options)
     test(name, program, env: check_env, depends: [jit_plugin, net_plugin], protocol: 'tap',
       timeout: 900)
   endforeach

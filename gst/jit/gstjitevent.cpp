@@ -10,7 +10,7 @@
 namespace {
 
 // Fields may be added within a version. It changes only if an existing one changes its meaning.
-constexpr guint kVersion = 1;
+constexpr guint kEventVersion = 1;
 
 constexpr const char* kGate = "jit-gate";
 constexpr const char* kBottleneck = "jit-bottleneck";
@@ -18,17 +18,17 @@ constexpr const char* kSync = "jit-sync";
 constexpr const char* kInstant = "jit-instant";
 
 GstStructure* new_message(const char* name) {
-  return gst_structure_new(name, "version", G_TYPE_UINT, kVersion, nullptr);
+  return gst_structure_new(name, "version", G_TYPE_UINT, kEventVersion, nullptr);
 }
 
 // Reads the fields of a message, and remembers whether all of them were there and in range.
-class Reader {
+class FieldReader {
  public:
-  Reader(GstEvent* event, GstEventType type, const char* name)
+  FieldReader(GstEvent* event, GstEventType type, const char* name)
       : fields_(gst_event_get_structure(event)),
         valid_(GST_EVENT_TYPE(event) == type && fields_ != nullptr &&
                gst_structure_has_name(fields_, name)) {
-    require(count("version") == kVersion);
+    require(count("version") == kEventVersion);
   }
 
   guint count(const char* field) { return read(gst_structure_get_uint, field); }
@@ -82,7 +82,7 @@ struct Forecast {
   gboolean aligned;
 };
 
-std::optional<Forecast> read_forecast(Reader& reader) {
+std::optional<Forecast> read_forecast(FieldReader& reader) {
   if (!reader.has("wanted-in")) return std::nullopt;
   return Forecast{reader.offset("wanted-in"), reader.number("received"), reader.flag("aligned")};
 }
@@ -99,7 +99,7 @@ GstEvent* gst_jit_event_new_gate(GstJitPolicy policy, gboolean skips, gdouble we
 gboolean gst_jit_event_parse_gate(GstEvent* event, GstJitPolicy* policy, gboolean* skips,
                                   gdouble* weight) {
   g_return_val_if_fail(GST_IS_EVENT(event), FALSE);
-  Reader reader(event, GST_EVENT_CUSTOM_DOWNSTREAM_STICKY, kGate);
+  FieldReader reader(event, GST_EVENT_CUSTOM_DOWNSTREAM_STICKY, kGate);
   const guint its_policy = reader.count("policy");
   const gboolean it_skips = reader.flag("skips");
   const gdouble its_weight = reader.real("weight");
@@ -126,7 +126,7 @@ gboolean gst_jit_event_parse_bottleneck(GstEvent* event, guint64* owner, guint64
                                         GstClockTime* time, GstClockTime* lifetime,
                                         const gchar** name) {
   g_return_val_if_fail(GST_IS_EVENT(event), FALSE);
-  Reader reader(event, GST_EVENT_CUSTOM_BOTH_OOB, kBottleneck);
+  FieldReader reader(event, GST_EVENT_CUSTOM_BOTH_OOB, kBottleneck);
   const guint64 its_owner = reader.number("owner");
   const guint64 its_sequence = reader.number("sequence");
   const GstClockTime its_time = reader.duration("time");
@@ -154,7 +154,7 @@ gboolean gst_jit_event_parse_sync(GstEvent* event, guint64* origin, guint64* seq
                                   GstClockTime* bottleneck_time, GstClockTime* delay,
                                   guint* frames) {
   g_return_val_if_fail(GST_IS_EVENT(event), FALSE);
-  Reader reader(event, GST_EVENT_CUSTOM_UPSTREAM, kSync);
+  FieldReader reader(event, GST_EVENT_CUSTOM_UPSTREAM, kSync);
   const guint64 its_origin = reader.number("origin");
   const guint64 its_sequence = reader.number("sequence");
   const GstClockTime its_time = reader.duration("bottleneck-time");
@@ -183,7 +183,7 @@ void gst_jit_event_set_sync_forecast(GstEvent* event, GstClockTimeDiff wanted_in
 gboolean gst_jit_event_parse_sync_forecast(GstEvent* event, GstClockTimeDiff* wanted_in,
                                            guint64* received, gboolean* aligned) {
   g_return_val_if_fail(GST_IS_EVENT(event), FALSE);
-  Reader reader(event, GST_EVENT_CUSTOM_UPSTREAM, kSync);
+  FieldReader reader(event, GST_EVENT_CUSTOM_UPSTREAM, kSync);
   const std::optional<Forecast> forecast = read_forecast(reader);
   if (!forecast || !reader.valid()) return FALSE;
   store(wanted_in, forecast->wanted_in);
@@ -202,7 +202,7 @@ GstEvent* gst_jit_event_new_instant(guint64 origin, guint64 sequence, GstClockTi
 gboolean gst_jit_event_parse_instant(GstEvent* event, guint64* origin, guint64* sequence,
                                      GstClockTime* age) {
   g_return_val_if_fail(GST_IS_EVENT(event), FALSE);
-  Reader reader(event, GST_EVENT_CUSTOM_BOTH_OOB, kInstant);
+  FieldReader reader(event, GST_EVENT_CUSTOM_BOTH_OOB, kInstant);
   const guint64 its_origin = reader.number("origin");
   const guint64 its_sequence = reader.number("sequence");
   const GstClockTime its_age = reader.duration("age");

@@ -57,7 +57,7 @@ Object* attach(GType type, GstElement* element, GError** error) {
 
 // An exception becomes an error of the appsink or appsrc.
 template <class Object, class Result, class Call>
-Result call(Object* object, Result fallback, const Call& method) {
+Result call_impl(Object* object, Result fallback, const Call& method) {
   return jit::guarded(object->impl->element(), fallback, [&] { return method(*object->impl); });
 }
 
@@ -79,13 +79,13 @@ GstJitWorker* gst_jit_worker_new(GstElement* appsink, GError** error) {
 
 GstSample* gst_jit_worker_pull(GstJitWorker* worker, GstClockTime timeout) {
   g_return_val_if_fail(is_attached(worker), nullptr);
-  return call(worker, static_cast<GstSample*>(nullptr),
-              [&](auto& impl) { return impl.pull(timeout).release(); });
+  return call_impl(worker, static_cast<GstSample*>(nullptr),
+                   [&](auto& impl) { return impl.pull(timeout).release(); });
 }
 
 void gst_jit_worker_finish(GstJitWorker* worker) {
   g_return_if_fail(is_attached(worker));
-  call(worker, false, [](auto& impl) { return impl.finish(), true; });
+  call_impl(worker, false, [](auto& impl) { return impl.finish(), true; });
 }
 
 void gst_jit_worker_set_drop_stale(GstJitWorker* worker, gboolean drop) {
@@ -95,8 +95,8 @@ void gst_jit_worker_set_drop_stale(GstJitWorker* worker, gboolean drop) {
 
 GstStructure* gst_jit_worker_get_stats(GstJitWorker* worker) {
   g_return_val_if_fail(is_attached(worker), nullptr);
-  return call(worker, static_cast<GstStructure*>(nullptr),
-              [](auto& impl) { return impl.stats().release(); });
+  return call_impl(worker, static_cast<GstStructure*>(nullptr),
+                   [](auto& impl) { return impl.stats().release(); });
 }
 
 GType gst_jit_feeder_get_type() {
@@ -111,18 +111,18 @@ GstJitFeeder* gst_jit_feeder_new(GstElement* appsrc, GError** error) {
 
 gboolean gst_jit_feeder_wait(GstJitFeeder* feeder, GstClockTime timeout) {
   g_return_val_if_fail(is_attached(feeder), FALSE);
-  return call(feeder, false, [&](auto& impl) { return impl.wait(jit::to_duration(timeout)); });
+  return call_impl(feeder, false, [&](auto& impl) { return impl.wait(jit::to_duration(timeout)); });
 }
 
 GstClockTime gst_jit_feeder_get_time_left(GstJitFeeder* feeder) {
   g_return_val_if_fail(is_attached(feeder), GST_CLOCK_TIME_NONE);
-  const auto left =
-      call(feeder, std::optional<jit::Duration>(), [](auto& impl) { return impl.time_left(); });
+  const auto left = call_impl(feeder, std::optional<jit::Duration>(),
+                              [](auto& impl) { return impl.time_left(); });
   return left ? jit::to_clock_time(*left) : GST_CLOCK_TIME_NONE;
 }
 
 GstFlowReturn gst_jit_feeder_push(GstJitFeeder* feeder, GstBuffer* buffer) {
   g_return_val_if_fail(is_attached(feeder) && GST_IS_BUFFER(buffer), GST_FLOW_ERROR);
-  return call(feeder, GST_FLOW_ERROR,
-              [&](auto& impl) { return impl.push(jit::BufferPtr(gst_buffer_ref(buffer))); });
+  return call_impl(feeder, GST_FLOW_ERROR,
+                   [&](auto& impl) { return impl.push(jit::BufferPtr(gst_buffer_ref(buffer))); });
 }

@@ -11,14 +11,14 @@
 namespace jit {
 namespace {
 
-constexpr Duration kPeriod = 33ms;
+constexpr Duration kFramePeriod = 33ms;
 
 // When a recorder that takes `cost(n)` for frame n is found too slow, if within a minute.
 std::optional<double> verdict(Patience patience, const std::function<Duration(int)>& cost) {
   RecorderPace pace;
   Time free;
   for (int frame = 0; free < Time(60s); ++frame) {
-    const Time arrived(frame * kPeriod);
+    const Time arrived(frame * kFramePeriod);
     const Time start = std::max(free, arrived);
     pace.admitted(start, start - arrived, patience);
     if (pace.too_slow()) return to_seconds(start.time_since_epoch());
@@ -69,7 +69,8 @@ TEST(Recorders, GetEveryFrameAgainOnceTheyHaveTimeToSpare) {
   for (; !pace.too_slow(); now += 200ms)
     pace.admitted(now, now.time_since_epoch() / 2, Patience::kShort);
   const auto run = [&](Duration cost) {
-    for (const Time end = now + 3s; now < end; now += kPeriod) pace.arrived(now, cost, kPeriod);
+    for (const Time end = now + 3s; now < end; now += kFramePeriod)
+      pace.arrived(now, cost, kFramePeriod);
   };
   EXPECT_TRUE(pace.horizon(now, Patience::kLong));
   run(32ms);

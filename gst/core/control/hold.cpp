@@ -9,7 +9,7 @@ namespace {
 
 // A healthy domain takes a frame each period, so several without one mean that it is stuck.
 constexpr int kPatientPeriods = 4;
-constexpr Duration kLeastPatience = 1500ms;
+constexpr Duration kMinHoldPatience = 1500ms;
 // A message that asks for a very long wait may be the last that got through, so a source is
 // prompted after this long at the latest.
 constexpr Duration kPromptPatience = 5s;
@@ -34,7 +34,7 @@ void Hold::begin(Time now) {
 Time Hold::release_at(Time wanted, Duration period) const {
   const Time began = began_.value_or(Time{});
   if (free_frames_ > 0) return began;
-  const Time patience_ends = began + std::max(kPatientPeriods * period, kLeastPatience);
+  const Time patience_ends = began + std::max(kPatientPeriods * period, kMinHoldPatience);
   return std::min(wanted - production_.mean(), patience_ends);
 }
 

@@ -10,8 +10,8 @@ namespace {
 
 // A frame is the nearest to an instant within half a period. The excess keeps cameras that are just
 // half a period apart from changing partners with their jitter.
-constexpr double kToleranceShare = 0.53;
-constexpr Duration kLeastTolerance = 1ms;
+constexpr double kAlignShare = 0.53;
+constexpr Duration kMinAlignTolerance = 1ms;
 // An input is lost when it has missed this many sets, or twice the longest path. The floor rides
 // out a stage that has just become slow.
 constexpr int kMissedSets = 3;
@@ -147,7 +147,7 @@ Duration Join::tolerance(const JoinInput& input) const {
   const bool disagree = input.last().feed == Feed::kBlocking && !shares_gate(inputs, input);
   const Duration period =
       disagree ? std::max(input.interval(), input.source_period()) : input.source_period();
-  return std::max(scale(period, kToleranceShare), kLeastTolerance);
+  return std::max(scale(period, kAlignShare), kMinAlignTolerance);
 }
 
 Duration Join::timeout(const Outlet& outlet) const {

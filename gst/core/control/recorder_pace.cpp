@@ -19,7 +19,7 @@ constexpr Duration kShortWait = 500ms;
 // A recorder has kept up once this many frames have waited for less than a step.
 constexpr int kProofFrames = 8;
 // It has recovered when it has needed under this share of the time for this long.
-constexpr double kSpareShare = 0.9;
+constexpr double kRecoveredShare = 0.9;
 constexpr Duration kRecovery = 2s;
 
 constexpr std::size_t kLeastRoom = std::size_t{128} << 20U;
@@ -52,7 +52,7 @@ void RecorderPace::admitted(Time now, Duration waited, Patience patience) {
 
 void RecorderPace::arrived(Time now, Duration cost, Duration period) {
   if (!too_slow()) return;
-  if (std::exchange(lost_, false) || cost > scale(period, kSpareShare)) busy_at_ = now;
+  if (std::exchange(lost_, false) || cost > scale(period, kRecoveredShare)) busy_at_ = now;
   if (now - busy_at_ >= kRecovery) *this = {};
 }
 

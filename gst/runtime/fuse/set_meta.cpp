@@ -14,7 +14,7 @@
 namespace jit {
 namespace {
 
-constexpr guint kVersion = 1;
+constexpr guint kSetVersion = 1;
 
 Duration duration_in(const GstStructure* fields, const char* name) {
   guint64 time = 0;
@@ -113,8 +113,8 @@ void add_set_meta(GstBuffer* buffer, const SetMeta& set) {
   const auto complete = static_cast<gboolean>(missing.empty());
   inputs.push_back(nullptr);
   missing.push_back(nullptr);
-  gst_structure_set(fields, "version", G_TYPE_UINT, kVersion, "complete", G_TYPE_BOOLEAN, complete,
-                    "skew", G_TYPE_UINT64, to_clock_time(set.skew), "inputs", G_TYPE_STRV,
+  gst_structure_set(fields, "version", G_TYPE_UINT, kSetVersion, "complete", G_TYPE_BOOLEAN,
+                    complete, "skew", G_TYPE_UINT64, to_clock_time(set.skew), "inputs", G_TYPE_STRV,
                     inputs.data(), "missing", G_TYPE_STRV, missing.data(), nullptr);
 }
 

@@ -26,9 +26,9 @@ GParamSpec* spec_of(const char* name, const char* nick, const char* blurb, bool 
   return g_param_spec_boolean(name, nick, blurb, usual, flags);
 }
 
-void store(GValue* value, guint from) { g_value_set_uint(value, from); }
-void store(GValue* value, guint64 from) { g_value_set_uint64(value, from); }
-void store(GValue* value, bool from) { g_value_set_boolean(value, from); }
+void to_value(GValue* value, guint from) { g_value_set_uint(value, from); }
+void to_value(GValue* value, guint64 from) { g_value_set_uint64(value, from); }
+void to_value(GValue* value, bool from) { g_value_set_boolean(value, from); }
 void load(const GValue* value, guint& into) { into = g_value_get_uint(value); }
 void load(const GValue* value, guint64& into) { into = g_value_get_uint64(value); }
 void load(const GValue* value, bool& into) { into = g_value_get_boolean(value) != FALSE; }
@@ -37,7 +37,7 @@ template <class Value>
 Property<Stage> setting(const char* name, const char* nick, const char* blurb,
                         Value QueueSettings::* field) {
   return {spec_of(name, nick, blurb, QueueSettings{}.*field, kMutablePlaying),
-          [field](Stage& stage, GValue* value) { store(value, stage.settings().*field); },
+          [field](Stage& stage, GValue* value) { to_value(value, stage.settings().*field); },
           [field](Stage& stage, const GValue* value) {
             stage.configure([&](QueueSettings& settings) { load(value, settings.*field); });
           }};
@@ -47,7 +47,7 @@ template <class Value>
 Property<Stage> level(const char* name, const char* nick, const char* blurb,
                       Value Fifo::Level::* field) {
   return {spec_of(name, nick, blurb, Value{}, kReadOnly),
-          [field](Stage& stage, GValue* value) { store(value, stage.level().*field); }, nullptr};
+          [field](Stage& stage, GValue* value) { to_value(value, stage.level().*field); }, nullptr};
 }
 
 }  // namespace
