@@ -40,7 +40,7 @@ Duration replacement_time(GstBuffer* buffer, Time now) {
 // The calling thread is about to wait for room in the element, until its push returns.
 void excuse_feeding_stage() {
   if (const auto control = Control::current()) control->begin_backpressure();
-  if (PooledExecutor* worker = PooledExecutor::current()) worker->begin_appointment(std::nullopt);
+  if (PooledExecutor* worker = PooledExecutor::current()) worker->begin_sync_wait(std::nullopt);
 }
 
 }  // namespace
@@ -100,7 +100,7 @@ SamplePtr AppWorker::pull(GstClockTime timeout) {
 
   control_->finish();
   // With no item running there was nothing to finish, and only this renews the forecast.
-  if (stale || (away > 0ns && nothing_waits)) control_->begin_appointment(0ns);
+  if (stale || (away > 0ns && nothing_waits)) control_->begin_sync_wait(0ns);
   GST_CAT_LOG_OBJECT(stage_log(), input_.get(), "the application waits for a frame");
   SamplePtr sample(
       gst_app_sink_try_pull_sample(sink(), stale ? std::min(timeout, kWaitForFresh) : timeout));
@@ -123,7 +123,7 @@ SamplePtr AppWorker::pull(GstClockTime timeout) {
   state_.working = sample != nullptr;
   if (sample) plan_return(expected);
   lock.unlock();
-  if (sample && away > 0ns) control_->begin_appointment(0ns);
+  if (sample && away > 0ns) control_->begin_sync_wait(0ns);
   return sample;
 }
 

@@ -30,7 +30,7 @@ struct Call {
   std::shared_ptr<TracedElement> callee{};
   Lineage::Pad input = nullptr;
 
-  std::optional<Duration> appointment{};  ///< The running time, if the callee is a sink.
+  std::optional<Duration> sync_time{};  ///< The running time, if the callee is a sink.
   Time since{};  ///< The start of the present stretch of work. It may lie ahead.
   Duration processor_since{};
   Duration work{};
@@ -222,8 +222,8 @@ void begin_push(GstPad* pad, GstBuffer* buffer) {
                    call.sender != nullptr && call.sender->pictures};
   }
   if (input.element && input.element->timing == Timing::kSink) {
-    call.appointment = running_time(pad, GST_BUFFER_DTS_OR_PTS(buffer));
-    call.since = due_time(pad, call.appointment, time).value_or(time);
+    call.sync_time = running_time(pad, GST_BUFFER_DTS_OR_PTS(buffer));
+    call.since = due_time(pad, call.sync_time, time).value_or(time);
   }
 
   const std::scoped_lock lock(Session::get().mutex);
@@ -249,7 +249,7 @@ void end_push(GstPad* pad, GstFlowReturn flow) {
   }
   if (call->callee) record_usage(thread, *call->callee->recording, time);
   // The clock and the latency are only settled while the first frame waits.
-  if (const auto due = due_time(pad, call->appointment, time))
+  if (const auto due = due_time(pad, call->sync_time, time))
     call->since = std::max(call->since, *due);
   const std::scoped_lock lock(Session::get().mutex);
   stop_work(*call, time);

@@ -85,7 +85,7 @@ std::optional<Timing> Schedule::finish(Time now) {
     freed_.erase(freed_.begin());
     freed_.push_back(last_done_);
   }
-  const Duration rendering = std::min(now - run.kept_appointment.value_or(now), working);
+  const Duration rendering = std::min(now - run.sync_wait_ended.value_or(now), working);
   // Items that a sink drops must not make it look cheap, or it would be sent more to drop.
   if (!run.missed) last_rendering_ = rendering;
   if (run.typical) cost_.add(working + non_negative(last_rendering_ - rendering));
@@ -111,7 +111,7 @@ Plan Schedule::plan(Time now) const {
     const Run run = settled(*run_, now);
     const Duration worked = non_negative(now - run.started - run.blocked);
     Duration left = std::max(each - worked, scale(each, kLateShare));
-    if (at_appointment(*run_, now)) {
+    if (in_sync_wait(*run_, now)) {
       // A wait with no end in sight may be for more items, so the work so far must do as a guide.
       const bool open_ended = run_->wait && run_->wait->until > now + kUnknownCost;
       if (!cost_.known() && open_ended) each = worked;
@@ -169,8 +169,8 @@ std::optional<Time> Schedule::next_review(Time now) const {
 }
 
 std::optional<Time> Schedule::free_at(Time now) const {
-  const bool ahead = run_ ? run_->slack > 0ns || at_appointment(*run_, now)
-                          : waiting_.empty() || last_slack_ > 0ns;
+  const bool ahead =
+      run_ ? run_->slack > 0ns || in_sync_wait(*run_, now) : waiting_.empty() || last_slack_ > 0ns;
   if (!ahead) return std::nullopt;
   return plan(now).last_done;
 }
@@ -183,16 +183,16 @@ Schedule::Run Schedule::settled(Run run, Time now) {
   const Duration waited = non_negative(std::min(now, until.value_or(now)) - since);
   run.blocked += waited;
   if (until) {
-    run.kept_appointment = since + waited;
-    // Slack is only what the appointment would still have absorbed had this item not queued. When
-    // appointments move earlier, items that were merely early turn into a real backlog.
+    run.sync_wait_ended = since + waited;
+    // Slack is only what the sync wait would still have absorbed had this item not queued. When
+    // sync waits move earlier, items that were merely early turn into a real backlog.
     const Duration queued = run.started - run.arrived;
     run.slack = std::min(run.slack + waited, non_negative(*until - since + queued));
   }
   return run;
 }
 
-bool Schedule::at_appointment(const Run& run, Time now) {
+bool Schedule::in_sync_wait(const Run& run, Time now) {
   return run.wait && run.wait->until && now < *run.wait->until;
 }
 

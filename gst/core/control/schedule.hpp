@@ -17,8 +17,8 @@ namespace jit {
 struct Timing {
   Duration waiting{};  ///< Behind other items' work.
   Duration working{};
-  Duration slack{};      ///< Held for an appointment, its own or an earlier item's.
-  Duration rendering{};  ///< The part of the work that came after its last appointment.
+  Duration slack{};      ///< Held for a sync wait, its own or an earlier item's.
+  Duration rendering{};  ///< The part of the work that came after its last sync wait.
   bool typical = true;
 };
 
@@ -33,9 +33,9 @@ struct Plan {
 
 /// The items in one stage, its cost, and from those when it will be free.
 ///
-/// A running item can wait in two ways, and neither is work. Backpressure is a real delay. An
-/// appointment, such as a sink's wait for the clock, only holds an item that is early. Plans are
-/// drawn as if appointments took no time; otherwise a synced sink would be the bottleneck at any
+/// A running item can wait in two ways, and neither is work. Backpressure is a real delay. A
+/// sync wait, such as a sink's wait for the clock, only holds an item that is early. Plans are
+/// drawn as if sync waits took no time; otherwise a synced sink would be the bottleneck at any
 /// rate.
 class Schedule {
  public:
@@ -48,14 +48,14 @@ class Schedule {
   void deal() { dealt_ = std::min(dealt_ + 1, waiting()); }
   /// Starts the oldest item, or one that arrives now if none waits. A lane has `worked` on it.
   void start(Time now, Duration worked = 0ns);
-  /// The running item waits: for an appointment if `until` is given, else for room downstream.
+  /// The running item waits: for a sync wait if `until` is given, else for room downstream.
   void begin_wait(Time now, std::optional<Time> until);
   void end_wait(Time now);
   /// The running item says nothing about the cost: it spans a pause, a flush or new caps.
   void spoil();
-  /// The running item is too late for its appointment, and is spared the work that follows it.
+  /// The running item is too late for its sync wait, and is spared the work that follows it.
   void miss();
-  /// The stream has been paused or resumed, which voids all appointments.
+  /// The stream has been paused or resumed, which voids all sync waits.
   void interrupt(Time now);
   /// Nothing if no item was running.
   std::optional<Timing> finish(Time now);
@@ -92,13 +92,13 @@ class Schedule {
     Duration slack{};
     Duration blocked{};
     std::optional<Wait> wait;
-    std::optional<Time> kept_appointment;
+    std::optional<Time> sync_wait_ended;
     bool missed = false;
     bool typical = true;
   };
 
   static Run settled(Run run, Time now);
-  static bool at_appointment(const Run& run, Time now);
+  static bool in_sync_wait(const Run& run, Time now);
 
   [[nodiscard]] Plan plan_lanes(Time now) const;
   [[nodiscard]] std::int64_t lanes() const { return std::max<std::int64_t>(std::ssize(freed_), 1); }

@@ -76,16 +76,16 @@ void PooledExecutor::forget_outputs() {
 }
 
 void PooledExecutor::begin_wait() {
-  begin_appointment(std::nullopt);
+  begin_sync_wait(std::nullopt);
   ++waits_;
 }
 
 void PooledExecutor::end_wait() {
   --waits_;
-  end_appointment();
+  end_sync_wait();
 }
 
-void PooledExecutor::begin_appointment(std::optional<Time> until) {
+void PooledExecutor::begin_sync_wait(std::optional<Time> until) {
   if (waits_ > 0) return;
   GST_CAT_LOG(pool_log(), "%s: gives up its place for a wait", path_.get());
   stepped_aside_ = true;
@@ -94,7 +94,7 @@ void PooledExecutor::begin_appointment(std::optional<Time> until) {
   pool_->dispatch();
 }
 
-void PooledExecutor::end_appointment() {
+void PooledExecutor::end_sync_wait() {
   if (waits_ > 0 || !stepped_aside_) return;
   GST_CAT_LOG(pool_log(), "%s: takes its place back", path_.get());
   const std::scoped_lock lock(pool_->mutex_);

@@ -43,8 +43,8 @@ class PooledExecutor : public Executor,
   void begin_wait();
   void end_wait();
   /// The wait ends at the latest with the step.
-  void begin_appointment(std::optional<Time> until);
-  void end_appointment();
+  void begin_sync_wait(std::optional<Time> until);
+  void end_sync_wait();
 
   /// What a queue tells the pooled stage that feeds it. The queue's lock guards it.
   class Feedback {

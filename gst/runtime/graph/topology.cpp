@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "gst/base/object_lock.hpp"
+#include "gst/base/text.hpp"
 #include "gst/jit/gstjitevent.h"
 #include "gst/runtime/graph/stock_elements.hpp"
 
@@ -42,7 +43,7 @@ bool is_users(GstElement* element) {
 
 class Surveyor {
  public:
-  Reach run(GstPad* src_pad, bool follow_queues) {
+  StageParts run(GstPad* src_pad, bool follow_queues) {
     follow_queues_ = follow_queues;
     // A bin that is itself the start of a stage runs its children in that stage.
     name_children(ObjectPtr<GstElement>(gst_pad_get_parent_element(src_pad)).get());
@@ -53,8 +54,8 @@ class Surveyor {
       ObjectPtr<GstPad> input(gst_pad_get_peer(output.pad.get()));
       if (input && seen_.insert(input.get()).second) visit(std::move(input), output.own_thread);
     }
-    if (reach_.name.empty()) name_after_owner(src_pad);
-    return std::move(reach_);
+    if (parts_.name.empty()) name_after_owner(src_pad);
+    return std::move(parts_);
   }
 
  private:
@@ -74,30 +75,30 @@ class Surveyor {
       // A queue inside another element may hold frames by design, as splitmuxsink's holds a GOP.
       if (follow_queues_ && own_thread && is(Trait::kQueue, element.get()) &&
           is_users(element.get()) && queue_is_plain(element.get())) {
-        reach_.queues.push_back(std::move(element));
+        parts_.queues.push_back(std::move(element));
         return;
       }
       if (is_users(element.get()) && seen_.insert(element.get()).second) add_name(element.get());
-      if (is(Trait::kWaiting, element.get())) reach_.waiting_pads.push_back(retain(input.get()));
+      if (is(Trait::kWaiting, element.get())) parts_.waiting_pads.push_back(retain(input.get()));
       own_thread = own_thread && !is(Trait::kDecoupling, element.get());
     }
 
     // A ghost pad's internal link leads into or out of its bin.
     auto outputs = collect<GstPad>(gst_pad_iterate_internal_links(input.get()));
     if (element && is(Trait::kSink, element.get())) {
-      reach_.has_sink |= own_thread;
-      reach_.uses_latency |= is(Trait::kDisplay, element.get());
+      parts_.has_sink |= own_thread;
+      parts_.uses_latency |= is(Trait::kDisplay, element.get());
     } else if (outputs.empty() || (element && GST_IS_AGGREGATOR(element.get()))) {
-      reach_.uses_latency = true;
+      parts_.uses_latency = true;
     }
     for (ObjectPtr<GstPad>& output : outputs) pending_.push_back({std::move(output), own_thread});
   }
 
   void note_waits(GstElement* element, GstPad* input, bool own_thread) {
     if (own_thread && (is(Trait::kGathering, element) || is(Trait::kDecoupling, element)))
-      reach_.crossings.push_back(retain(input));
+      parts_.crossings.push_back(retain(input));
     if (is(Trait::kSinkBin, element) && !is_grouping(element))
-      reach_.sink_bins.push_back(retain(input));
+      parts_.sink_bins.push_back(retain(input));
   }
 
   void name_children(GstElement* bin) {
@@ -118,12 +119,12 @@ class Surveyor {
 
   void add_name(GstElement* element) {
     const std::string longer =
-        reach_.name + (reach_.name.empty() ? "" : "+") + stage_name_of(element);
-    if (longer.size() <= GST_JIT_MAX_NAME_LENGTH) reach_.name = longer;
+        parts_.name + (parts_.name.empty() ? "" : "+") + stage_name_of(element);
+    if (longer.size() <= GST_JIT_MAX_NAME_LENGTH) parts_.name = longer;
   }
 
   bool follow_queues_ = false;
-  Reach reach_;
+  StageParts parts_;
   std::vector<Output> pending_;
   std::set<const void*> seen_;
 };
@@ -169,7 +170,9 @@ bool is_behind_fork(GstPad* sink_pad) {
   return has_fork_before(sink_pad, seen);
 }
 
-Reach survey(GstPad* src_pad, bool follow_queues) { return Surveyor().run(src_pad, follow_queues); }
+StageParts survey(GstPad* src_pad, bool follow_queues) {
+  return Surveyor().run(src_pad, follow_queues);
+}
 
 std::vector<ObjectPtr<GstPad>> way_from(GstPad* start) { return walk(start, starts_stage); }
 
@@ -215,7 +218,7 @@ void mark_recorders(GstPad* sink_pad, bool recording_branch, bool recording_subs
 
 std::string stage_name_of(GstElement* element) {
   const StringPtr name(gst_element_get_name(element));
-  return StringPtr(g_utf8_make_valid(name.get(), -1)).get();
+  return valid_utf8(name.get());
 }
 
 bool has_late_pads(GstElement* element) {

@@ -12,7 +12,7 @@
 namespace jit {
 
 /// What a stage is made of: all that its pad feeds, up to the next stages and the sinks.
-struct Reach {
+struct StageParts {
   /// The user's elements, for people to read.
   std::string name;
   /// Sink pads of the elements with Trait::kWaiting.
@@ -30,7 +30,7 @@ struct Reach {
 };
 
 /// `follow_queues` ends the stage at stock queues that can be watched.
-Reach survey(GstPad* src_pad, bool follow_queues);
+StageParts survey(GstPad* src_pad, bool follow_queues);
 
 /// The pads that an event passes, from `start` to the neighbouring stages on that side.
 std::vector<ObjectPtr<GstPad>> way_from(GstPad* start);

@@ -274,7 +274,7 @@ void Control::spoil() {
   state_.spoil_next = !state_.passage;
 }
 
-void Control::begin_appointment(Duration longest, bool missed) {
+void Control::begin_sync_wait(Duration longest, bool missed) {
   apply([&](State& state, Time time) {
     if (missed) state.unit.miss();
     if (longest > 0ns) place_.vacate();
@@ -388,11 +388,11 @@ void Control::resurvey() {
   const std::optional<Pacing> pacing = state_.unit.pacing();
   const bool pooled = state_.pooled;
   lock.unlock();
-  Reach reach = output_->watch(pacing, pooled);
+  StageParts parts = output_->watch(pacing, pooled);
   lock.lock();
-  state_.unit.set_name(std::move(reach.name));
-  state_.uses_latency = reach.uses_latency;
-  state_.has_sink = reach.has_sink;
+  state_.unit.set_name(std::move(parts.name));
+  state_.uses_latency = parts.uses_latency;
+  state_.has_sink = parts.has_sink;
 }
 
 }  // namespace jit

@@ -86,7 +86,7 @@ class Control final : public WorkTimer, public std::enable_shared_from_this<Cont
   /// The next or running item says nothing about the cost.
   void spoil();
   /// `missed` if the item is so late that it will be dropped there.
-  void begin_appointment(Duration longest, bool missed = false);
+  void begin_sync_wait(Duration longest, bool missed = false);
   void begin_backpressure() override;
   void end_wait() override;
 

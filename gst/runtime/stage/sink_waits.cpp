@@ -24,22 +24,22 @@ constexpr Duration kLeastWait = 200us;
 constexpr Duration kLongestSinkWait = 300ms;
 constexpr Duration kLookInterval = 25ms;
 
-void begin_appointment(Control& control, Duration longest, bool missed = false) {
-  control.begin_appointment(longest, missed);
+void begin_sync_wait(Control& control, Duration longest, bool missed = false) {
+  control.begin_sync_wait(longest, missed);
   PooledExecutor* worker = PooledExecutor::current();
-  if (worker != nullptr && longest > kLeastWait) worker->begin_appointment(now() + longest);
+  if (worker != nullptr && longest > kLeastWait) worker->begin_sync_wait(now() + longest);
 }
 
 GstPadProbeReturn reach_crossing(GstPad* pad, GstPadProbeInfo* /*info*/) {
   PooledExecutor* worker = PooledExecutor::current();
   const ObjectPtr<GstElement> element(gst_pad_get_parent_element(pad));
   if (worker != nullptr && element && may_be_full(element.get()))
-    worker->begin_appointment(std::nullopt);
+    worker->begin_sync_wait(std::nullopt);
   return GST_PAD_PROBE_OK;
 }
 
 GstPadProbeReturn leave_crossing(GstPad* /*pad*/, GstPadProbeInfo* /*info*/) {
-  if (PooledExecutor* worker = PooledExecutor::current()) worker->end_appointment();
+  if (PooledExecutor* worker = PooledExecutor::current()) worker->end_sync_wait();
   return GST_PAD_PROBE_OK;
 }
 
@@ -62,7 +62,7 @@ Duration wait_while_far_too_early(Control& control, GstPad* input, GstElement* e
   const Time began = now();
   const auto early = [&] { return delay() - age - (now() - began); };
   if (early() <= kLongestSinkWait || !control.anticipate_wait(age)) return early();
-  begin_appointment(control, early());
+  begin_sync_wait(control, early());
   while (early() > kLongestSinkWait && !has_any_flag(input, GST_PAD_FLAG_FLUSHING) &&
          !will_preroll(element)) {
     sleep_for(kLookInterval);
@@ -87,11 +87,11 @@ GstPadProbeReturn reach_sink(GstPad* pad, GstPadProbeInfo* info) {
                                                        gst_base_sink_get_render_delay(sink));
       return bounded(Duration(delay), 1) + bounded(Duration(gst_base_sink_get_ts_offset(sink)), 1);
     });
-    begin_appointment(*control, early, will_drop(sink, buffer, -early));
+    begin_sync_wait(*control, early, will_drop(sink, buffer, -early));
   }
   if (will_preroll(element.get())) {
     control->spoil();
-    begin_appointment(*control, kLongestDuration);
+    begin_sync_wait(*control, kLongestDuration);
   }
   return GST_PAD_PROBE_OK;
 }
@@ -104,17 +104,17 @@ GstPadProbeReturn reach_mixer(GstPad* pad, GstPadProbeInfo* info) {
   if (!control || !element || buffer == nullptr) return GST_PAD_PROBE_OK;
   if (const auto age = time_since(element.get(), running_time(pad, GST_BUFFER_PTS(buffer)))) {
     if (control->pipeline_latency() - *age > kLongestSinkWait) control->anticipate_wait(*age);
-    begin_appointment(*control, control->pipeline_latency() - *age);
+    begin_sync_wait(*control, control->pipeline_latency() - *age);
   }
   return GST_PAD_PROBE_OK;
 }
 
-GstPadProbeReturn reach_open_appointment(GstPad* /*pad*/, GstPadProbeInfo* /*info*/) {
-  if (const auto control = Control::current()) begin_appointment(*control, kLongestDuration);
+GstPadProbeReturn begin_open_sync_wait(GstPad* /*pad*/, GstPadProbeInfo* /*info*/) {
+  if (const auto control = Control::current()) begin_sync_wait(*control, kLongestDuration);
   return GST_PAD_PROBE_OK;
 }
 
-GstPadProbeReturn leave_appointment(GstPad* pad, GstPadProbeInfo* info) {
+GstPadProbeReturn leave_sync_wait(GstPad* pad, GstPadProbeInfo* info) {
   if (const auto control = Control::current()) control->end_wait();
   return leave_crossing(pad, info);
 }
@@ -125,7 +125,7 @@ GstPadProbeReturn filter_qos(GstPad* /*pad*/, GstPadProbeInfo* info) {
 
 }  // namespace
 
-std::vector<Probe> watch_appointments(GstPad* input, bool drop_qos) {
+std::vector<Probe> watch_sync_waits(GstPad* input, bool drop_qos) {
   std::vector<Probe> probes;
   const ObjectPtr<GstElement> element(gst_pad_get_parent_element(input));
   if (!element) return probes;
@@ -138,11 +138,11 @@ std::vector<Probe> watch_appointments(GstPad* input, bool drop_qos) {
     probes.emplace_back(input, kProbeData, reach_mixer);
     return probes;
   }
-  probes.emplace_back(input, kProbeData, reach_open_appointment);
+  probes.emplace_back(input, kProbeData, begin_open_sync_wait);
   // A muxer may use the thread for other streams' output, and then hold it again.
   if (is(Trait::kMuxer, element.get())) return probes;
   for (const auto& output : collect<GstPad>(gst_element_iterate_src_pads(element.get()))) {
-    probes.emplace_back(output.get(), kProbeData, leave_appointment);
+    probes.emplace_back(output.get(), kProbeData, leave_sync_wait);
   }
   return probes;
 }

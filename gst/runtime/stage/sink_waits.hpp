@@ -15,7 +15,7 @@ namespace jit {
 
 /// Probes that report waits behind `input` to whichever stage's thread passes them. With
 /// `drop_qos`, a sink's QoS events also end there.
-std::vector<Probe> watch_appointments(GstPad* input, bool drop_qos);
+std::vector<Probe> watch_sync_waits(GstPad* input, bool drop_qos);
 
 /// Has a pool's worker give up its place where it may have to wait for a stock element's thread,
 /// which may itself be waiting for the pool.

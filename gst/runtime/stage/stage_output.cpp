@@ -21,35 +21,35 @@ GstPadProbeReturn drop_messages(GstPad* /*pad*/, GstPadProbeInfo* info) {
 
 }  // namespace
 
-Reach StageOutput::watch(const std::optional<Pacing>& pacing, bool pooled) {
-  Reach reach = survey(pad(), pacing && pacing->policy != Policy::kOff);
+StageParts StageOutput::watch(const std::optional<Pacing>& pacing, bool pooled) {
+  StageParts parts = survey(pad(), pacing && pacing->policy != Policy::kOff);
 
   decltype(wait_probes_) wait_probes;
-  for (const auto& sink_pad : reach.waiting_pads) {
+  for (const auto& sink_pad : parts.waiting_pads) {
     const std::pair key(sink_pad.get(), pacing && pacing->skips);
     auto known = wait_probes_.extract(key);
     wait_probes.emplace(
-        key, known ? std::move(known.mapped()) : watch_appointments(key.first, key.second));
+        key, known ? std::move(known.mapped()) : watch_sync_waits(key.first, key.second));
   }
   wait_probes_ = std::move(wait_probes);
 
   std::vector<Probe> probes;
   if (pooled) {
-    for (const auto& sink_pad : reach.crossings)
+    for (const auto& sink_pad : parts.crossings)
       std::ranges::move(watch_crossing(sink_pad.get()), std::back_inserter(probes));
   }
-  for (const auto& sink_pad : reach.sink_bins)
+  for (const auto& sink_pad : parts.sink_bins)
     probes.emplace_back(sink_pad.get(), GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM, drop_messages);
   other_probes_.swap(probes);
 
   std::vector<std::shared_ptr<QueueWatch>> queues;
-  for (const auto& queue : reach.queues) {
+  for (const auto& queue : parts.queues) {
     queues.push_back(QueueWatch::of(queue.get()));
     queues.back()->control().set_pacing(pacing);
   }
   const std::scoped_lock lock(mutex_);
   queues_.swap(queues);
-  return reach;
+  return parts;
 }
 
 void StageOutput::unwatch() {

@@ -27,7 +27,7 @@ class StageOutput {
   [[nodiscard]] GstPad* pad() const { return pad_.get(); }
 
   /// On the stage's thread: looks at what the pad feeds now, and moves its probes there.
-  Reach watch(const std::optional<Pacing>& pacing, bool pooled);
+  StageParts watch(const std::optional<Pacing>& pacing, bool pooled);
   /// Takes the probes off. Only while no data flows.
   void unwatch();
   /// The stock queues that it feeds, and that are stages of their own.

@@ -5,6 +5,7 @@
 #include <string>
 #include <utility>
 
+#include "gst/base/text.hpp"
 #include "gst/runtime/stream/caps_types.hpp"
 #include "gst/runtime/stream/results.hpp"
 #include "gst/runtime/stream/transform_registry.hpp"
@@ -114,7 +115,7 @@ class PictureAdapter : public Converter {
 std::string valid_text(GstBuffer* buffer) {
   std::string bytes(gst_buffer_get_size(buffer), '\0');
   gst_buffer_extract(buffer, 0, bytes.data(), bytes.size());
-  return StringPtr(g_utf8_make_valid(bytes.c_str(), -1)).get();
+  return valid_utf8(bytes.c_str());
 }
 
 GstBuffer* text_buffer(const std::string& text) {
