@@ -18,7 +18,7 @@ namespace jit {
 /// The gate's answer covers only the frames that have reached it. So none is due before the element
 /// says `need-data`, which shows that its queue is empty and that the gate has let its thread go.
 ///
-/// `mutex_` is a leaf, and may be taken under `pushing_`.
+/// Lock order: `pushing_`, `mutex_`, then that of the SourceControl.
 class AppFeeder {
  public:
   /// Throws Unsuitable.

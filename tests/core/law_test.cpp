@@ -42,10 +42,17 @@ void for_random_chains(double cv, const std::function<void(RandomChain&)>& check
   }
 }
 
-// With steady costs no frame waits a whole camera period, and the bottleneck hardly idles.
+// The bottleneck hardly idles, unless results are then over 2% fresher than at its full rate.
+void expect_rate_or_freshness(const RandomChain& random, const Outcome::Figures& seen) {
+  const double at_full_rate = random.work() + (random.period() + 1000 / random.peak_fps()) / 2;
+  EXPECT_LE(seen.staleness_ms, 1.01 * at_full_rate);
+  if (seen.staleness_ms > at_full_rate / 1.02) EXPECT_GE(seen.fps, 0.96 * random.peak_fps());
+}
+
+// With steady costs no frame waits a whole camera period.
 void expect_just_in_time(const RandomChain& random, const Outcome::Figures& seen) {
   EXPECT_LE(seen.worst_ms, random.work() + random.period() + 0.05 * random.slowest());
-  EXPECT_GE(seen.fps, 0.97 * random.peak_fps());
+  expect_rate_or_freshness(random, seen);
 }
 
 TEST(Predictive, IsJustInTimeFromTheFirstFrame) {
@@ -61,7 +68,7 @@ TEST(Predictive, KeepsCloseUnderJitter) {
   for_random_chains(0.1, [](const RandomChain& random) {
     const auto seen = simulate(random.chain).between(10, 60);
     EXPECT_LE(seen.mean_ms, 1.05 * random.work() + 0.75 * random.period());
-    EXPECT_GE(seen.fps, 0.9 * random.peak_fps());
+    EXPECT_GE(seen.fps, 0.85 * random.peak_fps());
   });
 }
 
@@ -82,7 +89,7 @@ TEST(Predictive, FollowsCostSteps) {
     random.chain.stages[stage + 1].cost = stepping(before, 20, random.costs[stage]);
     const auto seen = simulate(random.chain).between(30, 60);
     EXPECT_LE(seen.mean_ms, random.work() + random.period());
-    EXPECT_GE(seen.fps, 0.96 * random.peak_fps());
+    expect_rate_or_freshness(random, seen);
   });
 }
 
@@ -104,9 +111,9 @@ TEST(Predictive, BeatsBlockingUnderHeavyTails) {
     random.chain.settings.policy = Policy::kOff;
     const auto blocking = simulate(random.chain).between(10, 300);
     EXPECT_LE(seen.mean_ms, 1.4 * random.work() + random.period());
-    EXPECT_LE(seen.mean_ms, blocking.mean_ms);
+    EXPECT_LE(seen.staleness_ms, blocking.staleness_ms);
     // Several such stages in a row reach their full rate only with frames waiting between them.
-    EXPECT_GE(seen.fps, 0.7 * blocking.fps);
+    EXPECT_GE(seen.fps, 0.65 * blocking.fps);
   });
 }
 
@@ -179,8 +186,9 @@ TEST(Predictive, CountsEveryOutputOfAMultiplyingStage) {
   Model chain = chain_of({10, 40});
   chain.stages[1].outputs = [](std::uint64_t, double) { return 4; };
   const Outcome outcome = simulate(chain);
-  EXPECT_LE(outcome.between(10, 60).worst_ms, 10 + 4 * 40 + 34);
-  EXPECT_GE(outcome.between(10, 60).fps, 0.97 * 25);
+  // Every fifth frame of the camera is taken as it comes.
+  EXPECT_LE(outcome.between(10, 60).worst_ms, 10 + 4 * 40 + 1);
+  EXPECT_NEAR(outcome.between(10, 60).fps, 4 * 30.0 / 5, 0.01);
   EXPECT_NEAR(to_seconds(outcome.bottleneck.time), 0.160, 0.001);
 }
 

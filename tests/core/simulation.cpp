@@ -7,11 +7,13 @@
 #include <deque>
 #include <map>
 #include <optional>
+#include <ranges>
 #include <utility>
 
 #include "gst/core/control/gate_control.hpp"
 #include "gst/core/control/join_control.hpp"
 #include "gst/core/control/unit.hpp"
+#include "gst/core/sched/overload.hpp"
 
 namespace jit::test {
 namespace {
@@ -33,6 +35,8 @@ struct Edge {
 struct Stage {
   Stage(std::size_t index, bool first) : unit(index + 1, first) {}
 
+  [[nodiscard]] bool busy() const { return running || !queue.empty(); }
+
   Unit unit;
   std::vector<Edge> children;
   std::deque<Frame> queue;
@@ -40,10 +44,14 @@ struct Stage {
   std::deque<Edge> undelivered;
   bool blocked = false;
   std::uint64_t started = 0;
+  Random random;                 ///< Its own, so that it has the same costs under each recipe.
+  std::optional<Duration> left;  ///< While it computes.
+  Overload::Usage usage;
 
   // A gate's or a join's.
   std::uint64_t sequence = 0;
   Time alarm;
+  Time sent = Time(-1s);
   GateControl gate;
   Join join;
   std::map<unsigned, std::deque<Frame>> members;
@@ -52,16 +60,19 @@ struct Stage {
 class Simulation {
  public:
   explicit Simulation(const Model& model) : model_(model), random_(model.seed) {
+    overload_.set_processors(model.processors);
     for (std::size_t i = 0; i < model.stages.size(); ++i) {
       Stage& stage = stages_.emplace_back(i, parents(i).size() != 1);
+      stage.random.seed(random_());
       stage.unit.set_name(std::to_string(i));
-      stage.unit.set_pacing(Pacing{model.settings.policy, true});
+      if (!leaky()) stage.unit.set_pacing(Pacing{model.settings.policy, true});
       stage.gate.configure({model.settings});
       stage.join.settings.align = model.align;
       for (unsigned input = 0; input < parents(i).size(); ++input) {
         stages_[parents(i)[input]].children.push_back({i, input});
         stage.join.inputs.try_emplace(input, (i + 1) << 20U | input).first->second.announced = true;
       }
+      has_join_ |= is_join(i);
       if (is_gate(i)) after(from_ms(model.stages[i].phase_ms), [this, i] { capture(i); });
     }
   }
@@ -82,6 +93,7 @@ class Simulation {
   [[nodiscard]] bool is_gate(std::size_t i) const { return parents(i).empty(); }
   [[nodiscard]] bool is_join(std::size_t i) const { return parents(i).size() > 1; }
   [[nodiscard]] bool predictive() const { return model_.settings.policy == Policy::kPredictive; }
+  [[nodiscard]] bool leaky() const { return model_.recipe != Recipe::kJit; }
   [[nodiscard]] double second() const { return to_seconds(now_.time_since_epoch()); }
   void after(Duration delay, std::function<void()> action) {
     agenda_.emplace(now_ + delay, std::move(action));
@@ -104,24 +116,42 @@ class Simulation {
       return;
     }
     ++outcome_.captured;
-    const GateArrival frame{{.arrived = now_, .presentation = now_.time_since_epoch()}};
+    const double stalled = model_.stalls.seconds - std::fmod(second(), model_.stalls.interval);
+    // The frames of a burst come a decoder's time apart.
+    stage.sent = std::max(now_ + from_ms(1000 * std::max(stalled, 0.0)), stage.sent + 1ms);
+    after(stage.sent - now_, [this, i, captured = now_] { deliver(i, captured); });
+    const double fps = model_.fps * (model_.light ? model_.light(second()) : 1);
+    after(from_ms(1000 / fps / model_.stages[i].speed), [this, i] { capture(i); });
+  }
+
+  void deliver(std::size_t i, Time captured) {
+    Stage& stage = stages_[i];
+    if (second() >= model_.seconds) return;
+    if (leaky()) {
+      offer(i, {{}, captured, captured, captured}, false);
+      return;
+    }
+    GateArrival frame{{.arrived = now_, .presentation = captured.time_since_epoch()}, captured};
+    frame.destinations.join = has_join_;
     stage.gate.follow(frame, stage.unit.prospect(now_));
     stage.gate.store(nullptr, frame);
     step_gate(i, GateControl::Occasion::kArrival);
-    after(from_ms(1000 / model_.fps / model_.stages[i].speed), [this, i] { capture(i); });
   }
 
   // Every stage has a processor to itself. The slot holds one frame, so one step empties it.
   void step_gate(std::size_t i, GateControl::Occasion occasion) {
     Stage& stage = stages_[i];
     if (stage.gate.empty()) return;
-    const FirstStage first{stage.unit.prospect(now_), predictive() || stage.queue.empty()};
+    FirstStage first{stage.unit.prospect(now_), predictive() || stage.queue.empty()};
+    if (const Overlap* overlap = overload_.overlap(i + 1)) first.window = overlap->window();
     GateControl::Step step = stage.gate.step(now_, first, occasion);
     if (step.offer) step = stage.gate.step(now_, first, GateControl::Occasion::kProcessor);
     recheck(i, step.recheck);
     if (!step.ticket) return;
     const Ticket& ticket = *step.ticket;
     ++outcome_.admitted;
+    overload_.describe(now_, i + 1,
+                       {ticket.period, 1, ticket.can_wait, ticket.sequence, ticket.bottleneck});
     stage.unit.arrive(now_);
     enqueue(i, {{i + 1, ticket.sequence, ticket.period, 0ns, ticket.delay},
                 ticket.captured,
@@ -185,6 +215,7 @@ class Simulation {
 
   void enqueue(std::size_t i, const Frame& frame) {
     stages_[i].queue.push_back(frame);
+    if (Overlap* overlap = overload_.overlap(frame.from.origin)) overlap->occupy(&stages_[i]);
     std::size_t in_flight = 0;
     for (const Stage& stage : stages_) in_flight += stage.unit.frames();
     outcome_.most_in_flight = std::max(outcome_.most_in_flight, in_flight);
@@ -203,10 +234,13 @@ class Simulation {
   void start(std::size_t i) {
     Stage& stage = stages_[i];
     if (stage.running || stage.queue.empty()) return;
+    if (model_.recipe == Recipe::kLeakyOnce && i == 0 &&
+        std::ranges::any_of(stages_ | std::views::drop(1), &Stage::busy))
+      return;
     Frame frame = stage.queue.front();
     stage.queue.pop_front();
     const StageModel& model = model_.stages[i];
-    const Duration cost = from_ms(model.cost(second(), random_));
+    const Duration cost = from_ms(model.cost(second(), stage.random));
     frame.from.path += cost;
     stage.running = frame;
     if (const std::optional<Bottleneck> news = stage.unit.take_downstream_news(now_)) {
@@ -218,9 +252,45 @@ class Simulation {
     ++stage.started;
     for (; outputs > 0; --outputs)
       std::ranges::copy(stage.children, std::back_inserter(stage.undelivered));
-    after(cost, [this, i] { push(i); });
+    if (model.computes) {
+      share_processors();
+      stage.left = cost;
+      share_processors();
+    } else {
+      after(cost, [this, i] { push(i); });
+    }
     review_later(i);
     unblock_parents(i);
+  }
+
+  // Credits the stages that compute with their progress, and plans the next one's end.
+  void share_processors() {
+    std::size_t busy = 0;
+    std::optional<std::size_t> first;
+    for (std::size_t i = 0; i < stages_.size(); ++i) {
+      Stage& stage = stages_[i];
+      if (!stage.left) continue;
+      const Duration passed = now_ - shared_.since;
+      *stage.left -= scale(passed, shared_.speed);
+      stage.usage.computing += scale(passed, shared_.running);
+      stage.usage.queuing += scale(passed, 1 - shared_.running);
+      ++busy;
+      if (!first || stage.left < stages_[*first].left) first = i;
+    }
+    const auto used = static_cast<double>(std::min(busy, model_.processors));
+    const double others = std::max(1.0, static_cast<double>(model_.processors) - 1);
+    shared_ = {now_, shared_.plan + 1};
+    if (!first) return;
+    shared_.running = used / static_cast<double>(busy);
+    shared_.speed = shared_.running / (1 + model_.interference * (used - 1) / others);
+    const Duration left = non_negative(stages_[*first].left.value_or(0ns));
+    after(scale(left, 1 / shared_.speed), [this, i = *first, plan = shared_.plan] {
+      if (plan != shared_.plan) return;
+      share_processors();
+      stages_[i].left.reset();
+      share_processors();
+      push(i);
+    });
   }
 
   void review_later(std::size_t i) {
@@ -253,12 +323,34 @@ class Simulation {
                                   1000 * to_seconds(frame.newest - frame.oldest), i});
     }
     stage.running.reset();
-    post(i, stage.unit.finish(now_).second);
+    const auto [timing, outbox] = stage.unit.finish(now_);
+    const bool limited = timing && report_work(stage, frame, timing->working);
+    post(i, outbox);
+    if (limited) step_gate(frame.from.origin - 1, GateControl::Occasion::kNews);
     start(i);
+    if (leaky()) start(0);
+  }
+
+  // Returns true if the frame's gate may be waiting for this.
+  bool report_work(Stage& stage, const Frame& frame, Duration working) {
+    const Overload::Usage usage = std::exchange(stage.usage, {});
+    if (usage.computing > 0ns || overload_.overlap(frame.from.origin) != nullptr) {
+      overload_.report(now_, frame.from.origin, &stage,
+                       {now_ - working, 1, working, usage.computing, usage.queuing});
+    }
+    Overlap* overlap = overload_.overlap(frame.from.origin);
+    if (overlap == nullptr) return false;
+    overlap->result(now_, &stage, frame.oldest);
+    if (!stage.busy()) overlap->vacate(now_, &stage);
+    return true;
   }
 
   bool offer(std::size_t i, const Frame& frame, bool again) {
-    if (!again) post(i, stages_[i].unit.arrive(now_));
+    if (leaky()) {
+      stages_[i].queue.clear();
+    } else if (!again) {
+      post(i, stages_[i].unit.arrive(now_));
+    }
     if (!predictive() && !stages_[i].queue.empty()) return false;
     enqueue(i, frame);
     return true;
@@ -329,6 +421,14 @@ class Simulation {
   Time now_;
   std::deque<Stage> stages_;
   Outcome outcome_;
+  Overload overload_;
+  bool has_join_ = false;
+  struct {
+    Time since;
+    std::uint64_t plan = 0;
+    double running = 1;  ///< The share of the time for which each stage has a processor.
+    double speed = 1;
+  } shared_;
 };
 
 }  // namespace
@@ -364,9 +464,15 @@ Outcome::Figures Outcome::between(double from, double until,
                                   std::optional<std::size_t> sink) const {
   Figures figures{};
   std::vector<double> seconds;
+  double last_age = 0;
   for (const Result& result : results) {
     if (result.second < from || result.second >= until || result.sink != sink.value_or(result.sink))
       continue;
+    if (!seconds.empty()) {
+      const double gap = result.second - seconds.back();
+      figures.staleness_ms += gap * (last_age + 500 * gap);
+    }
+    last_age = result.age_ms;
     seconds.push_back(result.second);
     figures.mean_ms += result.age_ms;
     figures.worst_ms = std::max(figures.worst_ms, result.age_ms);
@@ -375,6 +481,7 @@ Outcome::Figures Outcome::between(double from, double until,
   const auto count = static_cast<double>(seconds.size());
   figures.mean_ms /= count;
   figures.fps = seconds.size() < 2 ? NAN : (count - 1) / (seconds.back() - seconds.front());
+  figures.staleness_ms *= figures.fps / (count - 1);
   return figures;
 }
 

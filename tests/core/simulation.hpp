@@ -33,6 +33,20 @@ struct StageModel {
   double speed = 1;     ///< A camera's rate over the model's.
   /// How many items leave for the stage's nth input. One if empty.
   std::function<int(std::uint64_t input, double second)> outputs = {};
+  bool computes = false;  ///< It needs one of the model's processors. Otherwise it sleeps.
+};
+
+/// What stands before each stage of a chain.
+enum class Recipe : std::uint8_t {
+  kJit,
+  kLeakyEach,  ///< A leaky queue of one frame.
+  kLeakyOnce,  ///< The same before the first, whose thread runs them all.
+};
+
+/// For the first `seconds` of every `interval` a camera sends nothing, and then all that it owes.
+struct Stalls {
+  double seconds = 0;
+  double interval = 1;
 };
 
 /// What happens to each control message between two stages.
@@ -54,6 +68,14 @@ struct Model {
   std::uint64_t seed = 1;
   /// Whether the results of some second are kept. All are if it is empty.
   std::function<bool(double second)> records = {};
+  Recipe recipe = Recipe::kJit;
+  Stalls stalls = {};
+  /// The cameras' rate at some second, over `fps`. One if it is empty.
+  std::function<double(double second)> light = {};
+  /// Stages that compute share these alike.
+  std::size_t processors = 1;
+  /// With all processors busy, each is slower by this share, as on a shared core.
+  double interference = 0;
 };
 
 /// A gate with nothing to do in its own stage, then stages of these costs.
@@ -73,6 +95,7 @@ struct Outcome {
     double mean_ms;
     double worst_ms;
     double fps;
+    double staleness_ms;
   };
 
   [[nodiscard]] Figures between(double from, double until,

@@ -118,6 +118,52 @@ TEST_CASE(turns_follow_the_weights_and_leave_a_sleeping_stage_alone) {
   CHECK_GE(machine.figures("sleeper").fps, 0.97 * 1000 / kWorkMs);
 }
 
+// Stages on one shared core: each is as many times slower as there are stages at work, and the
+// kernel reports no waiting. Each is an identity "NAME" followed by an identity "NAME-done".
+struct SharedCore {
+  SharedCore(const std::string& description, const std::vector<std::string>& stages)
+      : rig(camera(kFps) + " ! jitsrc name=gate ! " + description) {
+    use_thread_usage([] { return modelled_usage(); });
+    for (const std::string& name : stages) {
+      rig.set_cost(name, [this] {
+        const double ms = kWorkMs * ++computing;
+        modelled_usage().computing += scale(1ms, ms);
+        return ms;
+      });
+      rig.on_buffer(name + "-done", [this](GstBuffer*) { --computing; });
+    }
+    rig.meter("sink");
+  }
+
+  static std::string stage(const std::string& name) {
+    return "identity name=" + name + " ! identity name=" + name + "-done ! ";
+  }
+
+  std::atomic<int> computing = 0;
+  Rig rig;
+};
+
+TEST_CASE(one_camera_whose_stages_slow_one_another_runs_a_frame_at_a_time) {
+  SharedCore core(SharedCore::stage("a") + "jitfilter ! " + SharedCore::stage("b") +
+                      "jitfilter ! " + SharedCore::stage("c") + "fakesink name=sink",
+                  {"a", "b", "c"});
+  core.rig.run(20);
+  CHECK_LE(core.rig.figures(12).worst_ms, 3 * kWorkMs + kPeriodMs);
+  CHECK_GE(core.rig.figures(12).fps, 0.9 * 1000 / (3 * kWorkMs));
+  CHECK(g_strcmp0(gst_structure_get_string(core.rig.stats("gate").get(), "bottleneck"),
+                  "the processors") == 0);
+}
+
+TEST_CASE(slow_stages_behind_a_leaky_one_put_no_limit_on_a_display) {
+  SharedCore core(
+      "tee name=t ! jitfilter ! fakesink name=sink  t. ! jitfilter leaky=downstream "
+      "max-size-buffers=1 ! " +
+          SharedCore::stage("a") + "jitfilter ! " + SharedCore::stage("b") + "fakesink",
+      {"a", "b"});
+  core.rig.run(8);
+  CHECK_GE(core.rig.figures(1).fps, kFps - 0.01);
+}
+
 TEST_CASE(kernel_tells_computing_from_sleeping) {
   use_thread_usage(nullptr);
   const ThreadUsage before = thread_usage().value_or(ThreadUsage{});

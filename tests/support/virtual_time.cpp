@@ -13,6 +13,7 @@
 #include <thread>
 
 #include "gst/base/clock.hpp"
+#include "gst/runtime/exec/processors.hpp"
 
 namespace jit::test {
 namespace {
@@ -62,9 +63,12 @@ VirtualTime::VirtualTime()
   GST_OBJECT_FLAG_SET(clock_.get(), GST_OBJECT_FLAG_MAY_BE_LEAKED);
   gst_system_clock_set_default(GST_CLOCK(clock_.get()));
   use_clock(GST_CLOCK(clock_.get()));
+  // Real work takes no virtual time.
+  use_thread_usage([] { return ThreadUsage{std::this_thread::get_id()}; });
 }
 
 VirtualTime::~VirtualTime() {
+  use_thread_usage(nullptr);
   use_clock(nullptr);
   gst_system_clock_set_default(nullptr);
 }

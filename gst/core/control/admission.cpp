@@ -10,15 +10,9 @@ namespace {
 
 using Limit = Verdict::Limit;
 
-// tune=balanced lets the bottleneck idle for this share of the time to get fresher frames. A fixed
-// threshold would instead lose anything from nothing to a third of the rate, by how the cost
-// happens to divide by the camera's period.
-constexpr double kIdleShare = 0.01;
-// It never idles to avoid a wait shorter than this share of a camera period: the idling would then
-// be the longer of the two.
-constexpr double kLeastWaitShare = 0.5;
-// Nor does it while jitter or joins already cost more than this share of the rate. The loss counts
-// once it adds up to more camera periods than the grid explains.
+// The cameras of a join can fall into waiting for one another. So there, tune=balanced passes no
+// frame over while this share of the rate is lost. The loss counts once it adds up to more camera
+// periods than the grid explains.
 constexpr double kLostShare = 0.03;
 constexpr double kLostPeriods = 1.5;
 // tune=latency takes a wait up to this share of the bottleneck's time for no wait.
@@ -27,32 +21,25 @@ constexpr double kNegligibleShare = 0.03;
 // bottleneck's time. Beyond that, much rate buys little latency.
 constexpr double kLateSlips = 3;
 constexpr double kHarmlessShare = 0.05;
-// Stages that are late by much of that time starve one another, so tune=balanced sends them frames
-// early, likewise.
-constexpr double kEarlySlips = 1.5;
-constexpr double kStarvingShare = 0.3;
 constexpr int kSlipMemory = 16;
 // tune=throughput sends frames early by this share of the bottleneck's time, to cover its jitter.
 constexpr double kReserveShare = 0.5;
 // Timers are no more accurate. Below it, a short queue is cheaper than a wake-up for each item.
 constexpr Duration kTimerAccuracy = 1ms;
-// A frame that was passed over goes in after all if its successor is this many periods behind it.
-constexpr double kOverduePeriods = 1.5;
 // Whatever it has been told, a gate tries a frame after this long. A stage that is really slower
 // answers, and the gate then waits twice as long; a false word goes stale.
 constexpr Duration kLeastPatience = 5s;
+
+// One stage does all but 1% of the work.
+bool is_one_stage(const Prospect& prospect) {
+  return abs(prospect.delay - prospect.period) <= prospect.period / 100;
+}
 
 Verdict until(Time now, Time when, Limit limit) {
   return when <= now ? Verdict{} : Verdict{limit, when};
 }
 
 }  // namespace
-
-void Admission::frame_arrived(Time now, Duration period) {
-  if (period == 0ns && last_arrival_) period = now - *last_arrival_;
-  if (period > 0ns || last_arrival_) source_period_.add(std::min(period, kLongestDuration));
-  last_arrival_ = now;
-}
 
 void Admission::receive(Time now, const Outbox& messages) {
   if (messages.instant) instants_.hear(now - messages.instant->age, source_period());
@@ -73,7 +60,7 @@ void Admission::receive(Time now, const Outbox& messages) {
 }
 
 void Admission::flush() {
-  last_arrival_.reset();
+  arrivals_.flush();
   postponement_ = 0ns;
 }
 
@@ -106,14 +93,25 @@ Verdict Admission::predict(Time now, const Candidate& frame, const Prospect& pro
       return {};
     return until(now, prospect.wanted + source_period(), Limit::kBottleneck);
   }
-  // When the first stage is the bottleneck there is nothing to predict: it gets the newest frame as
-  // it frees. Only tune=latency would rather have it idle until a fresh one comes.
+  if (const std::optional<Duration> rest = arrivals_.rest_of_burst();
+      frame.replaceable && rest && *rest < prospect.period) {
+    // This frame would keep the newest of its burst waiting.
+    const Time over = frame.arrived + std::min(source_period() / 2, prospect.period);
+    if (now < over) return {Limit::kBottleneck, over};
+  }
+  // When the first stage is the bottleneck there is nothing to predict: the gate sees it free.
   const bool first_decides = !prospect.due || *prospect.due < prospect.wanted;
-  if (first_decides && (settings_.tune != Tune::kLatency || !frame.replaceable)) return {};
+  if (first_decides && (settings_.tune == Tune::kThroughput || !frame.replaceable)) return {};
 
   const Duration tolerated = tolerated_wait(prospect);
-  if (!frame.replaceable) return until(now, prospect.wanted - tolerated, Limit::kBottleneck);
-  if (prospect.wanted + margin(prospect) <= frame.arrived + tolerated)
+  if (!frame.replaceable) {
+    const Duration lead = settings_.tune == Tune::kBalanced ? source_period() : tolerated;
+    return until(now, prospect.wanted - lead, Limit::kBottleneck);
+  }
+  // If the stages have freed sooner than foreseen, a frame may be on time and yet have grown old.
+  const bool aged = settings_.tune == Tune::kBalanced && frame.passed_over &&
+                    now - frame.arrived > std::max(tolerated, source_period() / 2);
+  if (!aged && prospect.wanted + margin(prospect) <= frame.arrived + tolerated)
     return needs_head_start(prospect) ? Verdict{} : until(now, prospect.wanted, Limit::kBottleneck);
   return until(now, std::max(prospect.wanted, successor_overdue(frame)), Limit::kBottleneck);
 }
@@ -169,13 +167,14 @@ Time Admission::admitted(Time now, Time captured, const Prospect& prospect) {
   if (last_admission_) {
     const Duration interval = std::min(now - *last_admission_, kLongestDuration);
     slip_ += (std::clamp(prospect.wanted - foreseen_, 0ns, prospect.period) - slip_) / kSlipMemory;
+    if (settings_.tune == Tune::kBalanced && period > 0ns && prospect.period > period) {
+      const bool sees = prospect.cost >= prospect.period || is_one_stage(prospect);
+      balance_.observe({period, prospect.period, prospect.delay, sees, joined_},
+                       prospect.wanted - foreseen_);
+    }
+    time_lost_ = std::clamp(time_lost_ + scale(interval, 1 - kLostShare) - prospect.period, 0ns,
+                            scale(period, 2 * kLostPeriods));
     answered_interval_ = prospect.heard >= *last_admission_ ? interval : 0ns;
-    idle_credit_ += scale(interval, kIdleShare);
-    idle_credit_ -= std::min(non_negative(now - prospect.wanted), period);
-    idle_credit_ = std::clamp(idle_credit_, 0ns, scale(period, 1 - kLeastWaitShare));
-    time_lost_ += scale(interval, 1 - kLostShare) - prospect.period;
-    time_lost_ = std::clamp(time_lost_, 0ns, scale(period, 2 * kLostPeriods));
-    if (time_lost_ > scale(period, kLostPeriods)) idle_credit_ = 0ns;
   }
   last_admission_ = now;
   foreseen_ = std::max(now, prospect.wanted) + prospect.period;
@@ -199,31 +198,27 @@ Duration Admission::tolerated_wait(const Prospect& prospect) const {
       break;
   }
   // Stages that keep up with the camera work a wait off by themselves.
-  return prospect.period > period ? period - idle_credit_ : period;
+  if (joined_ && time_lost_ > scale(period, kLostPeriods)) return period;
+  return prospect.period > period ? balance_.max_wait().value_or(period) : period;
 }
 
 // How much later than they ask for it the stages are sent a frame, because of their jitter.
 Duration Admission::margin(const Prospect& prospect) const {
-  const auto excess = [&](double slips, double share) {
-    return non_negative(scale(slip_, slips) - scale(prospect.period, share));
-  };
-  if (!prospect.due || settings_.tune == Tune::kThroughput) return 0ns;
-  // Beyond the other stages' work, it could neither prevent a wait nor fill a gap.
-  const Duration others = non_negative(prospect.delay - prospect.period);
-  return settings_.tune == Tune::kLatency
-             ? std::min(excess(kLateSlips, kHarmlessShare), others + slip_)
-             : -std::min(excess(kEarlySlips, kStarvingShare), others);
+  if (!prospect.due || settings_.tune != Tune::kLatency) return 0ns;
+  const Duration excess = scale(slip_, kLateSlips) - scale(prospect.period, kHarmlessShare);
+  // Beyond the other stages' work, it could not prevent a wait.
+  return std::clamp(excess, 0ns, non_negative(prospect.delay - prospect.period) + slip_);
 }
 
 // Where one uncertain stage does nearly all the work, its frame is better off in the slot until
 // then: the stage may be late, and a fresher frame may come.
 bool Admission::needs_head_start(const Prospect& prospect) const {
   return settings_.tune != Tune::kBalanced || slip_ < scale(prospect.period, kHarmlessShare) ||
-         abs(prospect.delay - prospect.period) > scale(prospect.period, kIdleShare);
+         !is_one_stage(prospect);
 }
 
 Time Admission::successor_overdue(const Candidate& frame) const {
-  return frame.arrived + scale(source_period(), kOverduePeriods);
+  return frame.arrived + arrivals_.longest_gap();
 }
 
 Duration Admission::rate_interval() const {

@@ -5,7 +5,8 @@
 #include <cstdint>
 #include <optional>
 
-#include "gst/core/control/estimator.hpp"
+#include "gst/core/control/arrivals.hpp"
+#include "gst/core/control/balance.hpp"
 #include "gst/core/control/instants.hpp"
 #include "gst/core/control/messages.hpp"
 #include "gst/core/control/unit.hpp"
@@ -32,6 +33,7 @@ struct Candidate {
   Time captured = {};
   bool just_arrived = false;
   Origin origin = Origin::kCamera;
+  bool passed_over = false;  ///< It was too early when it was last judged.
 };
 
 struct Verdict {
@@ -52,11 +54,15 @@ class Admission {
   void configure(const Settings& settings) { settings_ = settings; }
   [[nodiscard]] const Settings& settings() const { return settings_; }
 
-  /// A live source has delivered a frame. `period` is its camera's, if the arrivals do not show
-  /// that.
-  void frame_arrived(Time now, Duration period = 0ns);
+  /// A live source has delivered a frame. See Arrivals.
+  void frame_arrived(Time now, Time captured, Duration period) {
+    arrivals_.add(now, captured, period);
+  }
   /// Takes what the gate's own stage passes upstream.
   void receive(Time now, const Outbox& messages);
+
+  /// Whether there is a join among the stages.
+  void set_joined(bool joined) { joined_ = joined; }
 
   void flush();
 
@@ -72,7 +78,7 @@ class Admission {
   Time admitted(Time now, Time captured, const Prospect& prospect);
 
   /// Zero until two frames have arrived.
-  [[nodiscard]] Duration source_period() const { return source_period_.mean(); }
+  [[nodiscard]] Duration source_period() const { return arrivals_.period(); }
   /// The least time between admitted frames, whatever the stages do.
   [[nodiscard]] Duration least_period() const { return std::max(source_period(), rate_interval()); }
   /// The time between admitted frames that the bottleneck and `max_rate` allow.
@@ -92,13 +98,13 @@ class Admission {
   [[nodiscard]] Time timer() const;
 
   Settings settings_;
-  Estimator source_period_;
+  Arrivals arrivals_;
   Instants instants_;
-  std::optional<Time> last_arrival_;
   std::optional<Time> last_admission_;
   Duration answered_interval_{};
   std::optional<Time> rate_slot_;  ///< The last admission, on the grid of `max_rate`.
-  Duration idle_credit_{};
+  Balance balance_;
+  bool joined_ = false;
   Duration time_lost_{};  ///< What admissions have fallen behind the bottleneck's own pace.
   Time foreseen_;         ///< When the next frame would be wanted if no stage were late.
   Duration slip_{};       ///< By how much that is missed, on average.

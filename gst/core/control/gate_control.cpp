@@ -31,6 +31,13 @@ constexpr Duration kMinStall = 250ms;
 constexpr int kStallPaces = 3;
 constexpr unsigned kSettlingFrames = 8;
 
+Prospect within(Time now, const Window& window, Prospect prospect) {
+  prospect.wanted = std::max(prospect.wanted, window.open_since.value_or(now + kLongestDuration));
+  // The gate sees the window open, as it sees its own stage free.
+  if (window.period > prospect.period) prospect.cost = prospect.period = window.period;
+  return prospect;
+}
+
 }  // namespace
 
 void GateControl::configure(const GateSettings& settings) {
@@ -42,6 +49,7 @@ void GateControl::configure(const GateSettings& settings) {
 
 std::optional<Pacing> GateControl::follow(const GateArrival& frame, const Prospect& prospect) {
   live_ = frame.live;
+  admission_.set_joined(frame.destinations.join);
   const bool controls = settings_.policy != Policy::kOff;
   const bool drains = live_ && controls;
   skip_ = drains ? choose_skip(frame) : Skip::kNever;
@@ -119,7 +127,7 @@ GateControl::Warning GateControl::store(PayloadPtr payload, const GateArrival& f
     // Codec set-up in a buffer of its own is not a frame.
     slot_.add_passenger({std::move(payload)});
   } else {
-    admission_.frame_arrived(traits.arrived, frame.supply.period);
+    admission_.frame_arrived(traits.arrived, frame.captured, frame.supply.period);
     std::optional<std::size_t> room;
     if (mode_ == Mode::kQueue)
       room = std::min(RecorderPace::room(traits.bytes, source_period()), frame.memory);
@@ -200,25 +208,30 @@ GateControl::Step GateControl::step(Time now, const FirstStage& stage, Occasion 
   if (head == nullptr) return {};
   if (!head->frame) return stage.items < kMaxItemsInStage ? release(now) : Step{};
 
-  const Candidate frame{head->frame->arrived, replaces() && !head->frame->second_field,
-                        head->item.captured, occasion == Occasion::kArrival, head->item.origin};
+  const Candidate frame{
+      head->frame->arrived, replaces() && !head->frame->second_field,
+      head->item.captured,  occasion == Occasion::kArrival,
+      head->item.origin,    limit_ == Limit::kBottleneck && occasion != Occasion::kArrival};
+  const bool can_wait = can_wait_for_processor(frame, stage);
+  const Prospect prospect =
+      stage.window && can_wait ? within(now, *stage.window, stage.prospect) : stage.prospect;
   const Verdict verdict =
-      mode_ == Mode::kRelay ? Verdict{} : admission_.judge(now, frame, stage.prospect);
+      mode_ == Mode::kRelay ? Verdict{} : admission_.judge(now, frame, prospect);
   limit_ = verdict.limit == Limit::kNone && !stage.has_room ? Limit::kFirstStage : verdict.limit;
   if (limit_ != Limit::kNone) return {.recheck = verdict.recheck};
-  const bool can_wait = can_wait_for_processor(frame, stage);
   if (can_wait && occasion != Occasion::kProcessor) {
     limit_ = Limit::kProcessor;
     return {.offer = frame.captured};
   }
 
-  const Time instant = admission_.admitted(now, frame.captured, stage.prospect);
+  const Time instant = admission_.admitted(now, frame.captured, prospect);
   recorder_.admitted(now, now - frame.arrived, patience_);
   note_spare_time(now - frame.arrived, stage.prospect.in_turn().period);
   Step step = release(now);
   if (step.ticket) {
     step.ticket->instant = instant;
     step.ticket->delay = stage.prospect.delay;
+    step.ticket->bottleneck = stage.prospect.period;
     step.ticket->leads = verdict.leads;
     step.ticket->can_wait = can_wait;
   }

@@ -57,6 +57,7 @@ struct FirstStage {
   bool has_room = true;
   std::size_t items = 0;  ///< Events too.
   bool pooled = false;
+  std::optional<Window> window = {};
 };
 
 /// A buffer or an event, which the core never looks into.
@@ -73,6 +74,7 @@ struct Ticket {
   Time instant;             ///< Its capture, unless it follows another gate's frame.
   Duration period{};        ///< The least time between this gate's frames.
   Duration delay{};         ///< The work ahead of it, on its longest path.
+  Duration bottleneck{};    ///< The slowest stage's time for it.
   Duration min_duration{};  ///< It stands in for the frames that are skipped after it.
   bool leads = false;       ///< The gates that are aligned with this one must be told.
   bool can_wait = false;    ///< It was one that waits in the slot while no processor is free.

@@ -33,6 +33,12 @@ struct Turn {
   bool operator==(const Turn&) const = default;
 };
 
+/// A limit on how many of a gate's stages work at once. See Overlap.
+struct Window {
+  Duration period{};               ///< The time between frames that it leads to.
+  std::optional<Time> open_since;  ///< Nothing while that many are busy.
+};
+
 /// What a gate or a join needs to know of the stages behind it to time a frame.
 struct Prospect {
   std::optional<Time> first_free;  ///< When the first stage is free. Nothing: when it finishes.

@@ -19,6 +19,11 @@ constexpr double kMaxSleepShare = 0.1;
 // A stream begins to take turns when it wants this many times its share, and stops below its share.
 constexpr double kMinExcess = 1.1;
 
+// A stream's stages may compete once they want more than this many processors together.
+constexpr double kMinRunnable = 1.02;
+// The slowest of them is taken for the bottleneck if their times are within this factor.
+constexpr double kPaceRatio = 1.5;
+
 // Turns are judged on this much work, once the frames from before them are done.
 constexpr Duration kSettling = 1s;
 constexpr Duration kTrialWork = 3s;
@@ -57,6 +62,7 @@ void Overload::report(Time now, UnitId gate, StageId id, const Usage& usage) {
   };
   average(stage.working, usage.working);
   average(stage.computing, std::min(usage.computing, usage.working));
+  average(stage.queuing, std::min(usage.queuing, usage.working - usage.computing));
   // Now and then a thread sleeps on a lock whose holder waits for a processor. So sleep that is no
   // longer than such waits counts only as far as it recurs.
   const Duration slept = usage.working - usage.computing - usage.queuing;
@@ -74,8 +80,10 @@ void Overload::report(Time now, UnitId gate, StageId id, const Usage& usage) {
 }
 
 void Overload::forget(UnitId gate, StageId stage) {
-  if (const auto found = streams_.find(gate); found != streams_.end())
+  if (const auto found = streams_.find(gate); found != streams_.end()) {
     found->second.stages.erase(stage);
+    found->second.overlap.forget(stage);
+  }
 }
 
 void Overload::leave(UnitId gate) {
@@ -87,6 +95,34 @@ void Overload::leave(UnitId gate) {
 std::optional<Overload::Share> Overload::share(UnitId gate) const {
   const auto found = shares_.find(gate);
   return found != shares_.end() ? std::optional(found->second) : std::nullopt;
+}
+
+Overlap* Overload::overlap(UnitId gate) {
+  const auto found = streams_.find(gate);
+  return found != streams_.end() && found->second.overlap.measuring() ? &found->second.overlap
+                                                                      : nullptr;
+}
+
+void Overload::review_overlap(Time now, Stream& stream) const {
+  Duration working{};
+  Duration runnable{};
+  Duration slowest{};
+  for (const auto& [id, stage] : stream.stages) {
+    working += stage.working;
+    runnable += stage.computing + stage.queuing;
+    slowest = std::max(slowest, stage.working);
+  }
+  // Stages that keep up with their camera are given every frame. A limit must also not tie the gate
+  // to a slow stage behind a leaky one, nor act where the bottleneck is in another process.
+  const Duration pace = stream.supply.bottleneck;
+  const bool paces = pace > stream.supply.period && slowest < scale(pace, kPaceRatio) &&
+                     pace < scale(slowest, kPaceRatio);
+  if (paces && runnable > scale(slowest, kMinRunnable)) {
+    stream.overlap.suspect(now, to_seconds(working) / to_seconds(slowest), processors_);
+  } else {
+    stream.overlap.relax();
+  }
+  stream.overlap.set_work(working);
 }
 
 void Overload::judge(Time now, const Stage& stage, const Usage& usage) {
@@ -169,6 +205,15 @@ void Overload::review(Time now) {
       trial_ = {std::max(trial_.begins, now + std::max(kSettling, its.period))};
   }
   shares_ = std::move(shares);
+  overlapping_ = false;
+  for (auto& [gate, stream] : streams_) {
+    if (stream.supply.can_wait && !shares_.contains(gate)) {
+      review_overlap(now, stream);
+    } else {
+      stream.overlap = {};
+    }
+    overlapping_ |= stream.overlap.measuring();
+  }
 }
 
 }  // namespace jit

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "gst/core/control/messages.hpp"
+#include "gst/core/sched/overlap.hpp"
 
 namespace jit {
 
@@ -22,13 +23,14 @@ class Overload {
   /// Gates and stages report this often at most.
   static constexpr Duration kReportInterval = 250ms;
 
-  using StageId = const void*;
+  using StageId = Overlap::StageId;
 
   struct Supply {
     Duration period{};  ///< The min time between the gate's frames.
     double weight = 1;
     bool can_wait = false;  ///< A fresher frame replaces one that is kept waiting.
     std::uint64_t admitted = 0;
+    Duration bottleneck{};  ///< The time of the slowest stage that paces the gate.
   };
 
   /// What a stage's thread has done since some time.
@@ -59,6 +61,10 @@ class Overload {
   /// Nothing if the stream runs free.
   [[nodiscard]] std::optional<Share> share(UnitId gate) const;
   [[nodiscard]] bool crowded() const { return !shares_.empty(); }
+  /// Null unless the stream runs free, and its own stages compete.
+  [[nodiscard]] Overlap* overlap(UnitId gate);
+  /// Whether any stream takes turns, or has such an overlap.
+  [[nodiscard]] bool active() const { return crowded() || overlapping_; }
   /// All streams run free until then, since turns have cost rate.
   [[nodiscard]] Time rests_until() const { return rests_until_; }
 
@@ -67,6 +73,7 @@ class Overload {
   struct Stage {
     Duration working{};
     Duration computing{};
+    Duration queuing{};
     Duration sleeping{};
     Duration sleep_past_queuing{};
     Duration last_sleep{};
@@ -77,6 +84,7 @@ class Overload {
     Supply supply;
     Time heard;
     std::map<StageId, Stage> stages;
+    Overlap overlap;
   };
   struct Need {
     UnitId gate = 0;
@@ -97,11 +105,13 @@ class Overload {
   std::optional<Need> need_of(Time now, UnitId gate, Stream& stream) const;
   [[nodiscard]] std::map<UnitId, Share> find_shares(Time now);
   void review(Time now);
+  void review_overlap(Time now, Stream& stream) const;
   void judge(Time now, const Stage& stage, const Usage& usage);
 
   std::size_t processors_ = 1;
   std::map<UnitId, Stream> streams_;
   std::map<UnitId, Share> shares_;
+  bool overlapping_ = false;
   Time next_review_;
   Trial trial_;
   Duration rest_{};

@@ -3,6 +3,7 @@
 #include "gst/runtime/exec/turns.hpp"
 
 #include <atomic>
+#include <map>
 #include <mutex>
 
 #include "gst/base/log.hpp"
@@ -28,13 +29,21 @@ struct Processors {
       GST_CAT_INFO(sched_log(), "cameras %s%s", is ? "take turns" : "run free",
                    overload.rests_until() > now ? ", since turns have cost rate" : "");
     }
+    active = overload.active();
     auto* next = static_cast<Turns*>(scheduler.next(now));
     if (next != nullptr && next != caller) next->alarm_.set(now);
   }
 
-  /// Frames of a machine that keeps up read only this, and so share no lock with other pipelines.
+  /// Needs the lock. The gate's window has moved.
+  void wake(Time now, UnitId gate) {
+    if (const auto found = gates.find(gate); found != gates.end()) found->second->alarm_.set(now);
+  }
+
+  /// Frames of a machine that keeps up read only these, and so share no lock with other pipelines.
   std::atomic<bool> crowded = false;
+  std::atomic<bool> active = false;
   std::mutex mutex;
+  std::map<UnitId, Turns*> gates;
   Overload overload;
   Scheduler scheduler;
 };
@@ -62,6 +71,16 @@ bool Turns::may_admit(Time now, Time captured) {
   return may;
 }
 
+std::optional<Window> Turns::window() const {
+  Processors& shared = Processors::get();
+  std::optional<Window> window;
+  if (gate_ && shared.active) {
+    const std::scoped_lock lock(shared.mutex);
+    if (const Overlap* overlap = shared.overload.overlap(*gate_)) window = overlap->window();
+  }
+  return window;
+}
+
 void Turns::withdraw(Time now) {
   if (!std::exchange(asked_, false)) return;
   Processors& shared = Processors::get();
@@ -73,7 +92,7 @@ void Turns::withdraw(Time now) {
 
 Duration Turns::admitted(Time now, UnitId gate, const Overload::Supply& supply) {
   Processors& shared = Processors::get();
-  if (gate_ && !shared.crowded && now - described_ < Overload::kReportInterval) return 0ns;
+  if (gate_ && !shared.active && now - described_ < Overload::kReportInterval) return 0ns;
   const std::size_t processors = gate_ ? 0 : usable_processors();
   gate_ = gate;
   described_ = now;
@@ -81,11 +100,14 @@ Duration Turns::admitted(Time now, UnitId gate, const Overload::Supply& supply) 
   if (processors > 0) {
     GST_CAT_INFO_OBJECT(sched_log(), subject_, "is gate %" G_GINT64_MODIFIER "x, on %zu processors",
                         gate, processors);
+    shared.gates[gate] = this;
     shared.overload.set_processors(processors);
     shared.scheduler.set_places(processors);
   }
   shared.overload.describe(now, gate, supply);
   shared.scheduler.set_weight(*this, supply.weight);
+  if (const Overlap* overlap = shared.overload.overlap(gate))
+    return overlap->window().value_or(Window{}).period;
   return shared.overload.share(gate).value_or(Overload::Share{}).period;
 }
 
@@ -96,29 +118,53 @@ void Turns::leave() {
   Processors& shared = Processors::get();
   const std::scoped_lock lock(shared.mutex);
   shared.overload.leave(*gate);
+  shared.gates.erase(*gate);
   alarm_.cancel();
   shared.wake_next(now());
 }
 
 void Place::occupy(Time now, const Estimator& cost) {
   Processors& shared = Processors::get();
-  if (!gate_ || !shared.crowded) return;
+  if (!gate_ || !shared.active) return;
   const std::scoped_lock lock(shared.mutex);
-  if (!shared.overload.share(*gate_)) return;
-  occupied_ = true;
-  shared.scheduler.occupy(task_, cost, now);
+  if (Overlap* overlap = shared.overload.overlap(*gate_)) {
+    occupied_ = true;
+    overlap->occupy(this);
+  } else if (shared.overload.share(*gate_)) {
+    occupied_ = true;
+    shared.scheduler.occupy(task_, cost, now);
+  }
 }
 
 void Place::vacate() {
   if (!std::exchange(occupied_, false)) return;
   Processors& shared = Processors::get();
   const std::scoped_lock lock(shared.mutex);
+  const Time time = now();
+  const UnitId gate = gate_.value_or(0);
   shared.scheduler.vacate(task_);
-  shared.wake_next(now());
+  if (Overlap* overlap = shared.overload.overlap(gate);
+      overlap != nullptr && overlap->vacate(time, this))
+    shared.wake(time, gate);
+  shared.wake_next(time);
+}
+
+void Place::score(Time now, const Done& done) const {
+  Processors& shared = Processors::get();
+  if (!shared.active) return;
+  const std::scoped_lock lock(shared.mutex);
+  Overlap* overlap = shared.overload.overlap(done.gate);
+  if (overlap == nullptr) return;
+  const std::optional<std::size_t> before = overlap->limit();
+  overlap->result(now, this, done.captured);
+  if (overlap->limit() == before) return;
+  GST_CAT_INFO(sched_log(), "gate %" G_GINT64_MODIFIER "x lets %zu stages work at once (0 = all)",
+               done.gate, overlap->limit().value_or(0));
+  shared.wake(now, done.gate);
 }
 
 void Place::count(Time now, const Done& done) {
-  const auto [gate, frame, working, typical, alone] = done;
+  const auto [gate, frame, captured, working, typical, alone] = done;
   if (gate != gate_) {
     leave();
     gate_ = gate;
@@ -127,6 +173,7 @@ void Place::count(Time now, const Done& done) {
     return;
   }
   if (!typical) return;
+  score(now, done);
   working_ += working;
   if (now - since_ < Overload::kReportInterval || working_ < kMinReportedWork ||
       frame <= first_frame_)

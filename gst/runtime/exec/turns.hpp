@@ -31,6 +31,8 @@ class Turns : Scheduler::Task {
   /// withdraws.
   bool may_admit(Time now, Time captured);
   void withdraw(Time now);
+  /// The limit on how many of the stages work at once, if they slow one another. See Overlap.
+  std::optional<Window> window() const;
   /// For each live frame. Returns the time between the gate's turns, or zero if it runs free.
   Duration admitted(Time now, UnitId gate, const Overload::Supply& supply);
   void leave();
@@ -45,13 +47,14 @@ class Turns : Scheduler::Task {
   Alarm alarm_;
 };
 
-/// Holds a place while a stage of a camera that takes turns has an item, and reports what the
-/// stage's thread has done.
+/// Holds a place, among the processors or in its gate's window, while a stage has an item. Reports
+/// what the stage's thread has done.
 class Place {
  public:
   struct Done {
     UnitId gate;
     std::uint64_t frame;  ///< The gate's number for it.
+    Time captured;
     Duration working;
     bool typical;
     bool alone;  ///< Unless one thread did all of this work and no other, it counts as sleep.
@@ -69,6 +72,7 @@ class Place {
   void leave();
 
  private:
+  void score(Time now, const Done& done) const;
   void begin_span(Time now, std::uint64_t frame, bool alone);
 
   std::optional<UnitId> gate_;

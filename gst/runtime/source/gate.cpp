@@ -290,7 +290,7 @@ std::optional<Instant> Gate::pump(Time now, Occasion occasion) {
   GateControl::Step step;
   while (!control_.empty()) {
     const FirstStage first{stage_.control().prospect(now), stage_.has_room(), stage_.items(),
-                           stage_.pooled()};
+                           stage_.pooled(), turns_.window()};
     step = control_.step(now, first, occasion);
     if (step.offer && !first.pooled && turns_.may_admit(now, *step.offer))
       step = control_.step(now, first, Occasion::kProcessor);
@@ -324,8 +324,9 @@ void Gate::admit(BufferPtr buffer, const Ticket& ticket, Time now) {
   }
   stage_.admit(stamp(std::move(buffer), ticket, now));
   if (control_.mode() == Mode::kRelay || stage_.pooled()) return;
-  const Duration period = turns_.admitted(
-      now, origin_, {ticket.period, control_.pacing().weight, ticket.can_wait, ticket.sequence});
+  const Duration period = turns_.admitted(now, origin_,
+                                          {ticket.period, control_.pacing().weight, ticket.can_wait,
+                                           ticket.sequence, ticket.bottleneck});
   stage_.control().set_turn({{}, period});
 }
 

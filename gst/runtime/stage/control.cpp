@@ -243,8 +243,8 @@ bool Control::record(Time now, std::optional<Duration> age, const Passage& passa
   state_.recent.add({now, non_negative(since_capture), timing.waiting, timing.working});
   ++state_.frames;
   if (state_.input.sequence > 0 && state_.unit.pacing().value_or(Pacing{}).skips) {
-    place_.count(now, {state_.input.origin, state_.input.sequence, timing.working, timing.typical,
-                       state_.alone});
+    place_.count(now, {state_.input.origin, state_.input.sequence, state_.input.arrived,
+                       timing.working, timing.typical, state_.alone});
   }
   // With no gate upstream, the program begins at this stage.
   const auto or_own = [&](const Measures::Input& input) {
