@@ -51,6 +51,7 @@ check_dep = declare_dependency(
     'support/check.cpp',
     'support/virtual_time.cpp',
     dependencies: [gstjit_dep, gst_check_dep],
+    override_options: 'unity=off',  # A fuzzer takes all but its main().
   ),
   dependencies: [pipeline_dep, gst_check_dep, gst_app_dep, gst_video_dep, threads_dep],
 )

@@ -69,13 +69,13 @@ TEST(Consensus, LapsesWhenTheOwnerIsGone) {
 }
 
 TEST(Schedule, CountsNoWaitAsWorkAndOnlyBackpressureAsDelay) {
-  for (const bool sync wait : {false, true}) {
+  for (const bool synced : {false, true}) {
     Schedule schedule;
     schedule.start(at(0ms));
-    schedule.begin_wait(at(10ms), sync wait ? std::optional(at(200ms)) : std::nullopt);
+    schedule.begin_wait(at(10ms), synced ? std::optional(at(200ms)) : std::nullopt);
     schedule.finish(at(200ms));
     EXPECT_EQ(schedule.cost().mean(), 10ms);
-    EXPECT_EQ(schedule.plan(at(200ms)).last_done, at(sync wait ? 10ms : 200ms));
+    EXPECT_EQ(schedule.plan(at(200ms)).last_done, at(synced ? 10ms : 200ms));
   }
 }
 

@@ -255,7 +255,7 @@ bool Control::record(Time now, std::optional<Duration> age, const Passage& passa
   if (state_.delivered || !state_.has_sink)
     state_.measures.complete(now, or_own(state_.delivered.value_or(state_.input)));
 
-  GST_CAT_LOG_OBJECT(gate_log(), output_ ? output_->pad() : nullptr,
+  GST_CAT_LOG_OBJECT(gate_log(), output_ ? log_subject(output_->pad()) : nullptr,
                      "done at age %.4f s: waiting %.4f, working %.4f, early by %.4f",
                      to_seconds(since_capture), to_seconds(timing.waiting),
                      to_seconds(timing.working), to_seconds(timing.slack));

@@ -53,7 +53,7 @@ void Stage::describe(GstStructure* fields) const {
 
 bool Stage::activate() {
   const std::string pool = pool_.name();
-  GST_CAT_INFO_OBJECT(stage_log(), src_pad_, "starting on %s%s",
+  GST_CAT_INFO_OBJECT(stage_log(), log_subject(src_pad_), "starting on %s%s",
                       pool.empty() ? "its own thread" : "pool ", pool.c_str());
   const std::shared_ptr<Lanes> copies = lanes();
   stats_.reset();
@@ -127,7 +127,8 @@ void Stage::detach_if_behind_fork(Time now) {
 
 GstFlowReturn Stage::chain(Item data) {
   if (const GstFlowReturn result = flow(); result != GST_FLOW_OK) {
-    GST_CAT_DEBUG_OBJECT(stage_log(), src_pad_, "refusing data: %s", gst_flow_get_name(result));
+    GST_CAT_DEBUG_OBJECT(stage_log(), log_subject(src_pad_), "refusing data: %s",
+                         gst_flow_get_name(result));
     return result;
   }
   Fifo::Entry entry = Fifo::measure(std::move(data), now(), sink_pad_);
@@ -137,11 +138,12 @@ GstFlowReturn Stage::chain(Item data) {
   Lock lock(mutex_);
   const auto settled = [this] { return inbox_.input_flow() != GST_FLOW_OK || inbox_.has_room(); };
   if (!settled()) {
-    GST_CAT_DEBUG_OBJECT(stage_log(), src_pad_, "full with %zu items of %zu bytes, upstream waits",
+    GST_CAT_DEBUG_OBJECT(stage_log(), log_subject(src_pad_),
+                         "full with %zu items of %zu bytes, upstream waits",
                          inbox_.fifo.data_items(), inbox_.fifo.bytes());
     const Blocked blocked;
     changed_.wait(lock, settled);
-    GST_CAT_DEBUG_OBJECT(stage_log(), src_pad_, "upstream's wait is over: %s",
+    GST_CAT_DEBUG_OBJECT(stage_log(), log_subject(src_pad_), "upstream's wait is over: %s",
                          gst_flow_get_name(inbox_.input_flow()));
   }
   if (inbox_.input_flow() != GST_FLOW_OK) {
@@ -149,7 +151,7 @@ GstFlowReturn Stage::chain(Item data) {
     return inbox_.input_flow();
   }
   if (const std::size_t lost = inbox_.add_data(std::move(entry)); lost > 0) {
-    GST_CAT_DEBUG_OBJECT(stage_log(), src_pad_, "full, leaking %zu items", lost);
+    GST_CAT_DEBUG_OBJECT(stage_log(), log_subject(src_pad_), "full, leaking %zu items", lost);
     control_->discard(lost, inbox_.settings.leaky == Leaky::kUpstream);
   }
   executor_->note_arrival(true);
@@ -228,7 +230,7 @@ GstFlowReturn Stage::enqueue_event(EventPtr event) {
 }
 
 bool Stage::flush_start(EventPtr event) {
-  GST_CAT_DEBUG_OBJECT(stage_log(), src_pad_, "flush starts");
+  GST_CAT_DEBUG_OBJECT(stage_log(), log_subject(src_pad_), "flush starts");
   const bool forwarded = gst_pad_push_event(src_pad_, event.release());
   refuse_input();
   if (const std::shared_ptr<Executor> running = executor()) running->pause();
@@ -236,7 +238,7 @@ bool Stage::flush_start(EventPtr event) {
 }
 
 bool Stage::flush_stop(EventPtr event) {
-  GST_CAT_DEBUG_OBJECT(stage_log(), src_pad_, "flush stops");
+  GST_CAT_DEBUG_OBJECT(stage_log(), log_subject(src_pad_), "flush stops");
   const bool forwarded = gst_pad_push_event(src_pad_, event.release());
   control_->flush();
   std::unique_lock lock(mutex_);
@@ -257,7 +259,7 @@ bool Stage::sink_query(GstQuery* query) {
   const Blocked blocked;
   std::unique_lock lock(mutex_);
   if (inbox_.flow != GST_FLOW_OK) return false;
-  GST_CAT_DEBUG_OBJECT(stage_log(), src_pad_, "a %s query waits behind %zu items",
+  GST_CAT_DEBUG_OBJECT(stage_log(), log_subject(src_pad_), "a %s query waits behind %zu items",
                        GST_QUERY_TYPE_NAME(query), inbox_.fifo.items());
   state_.query_result.reset();
   inbox_.fifo.push(Fifo::measure(query, {}, sink_pad_));
@@ -373,7 +375,8 @@ bool Stage::step() {
 }
 
 GstFlowReturn Stage::push_data(Fifo::Entry entry) {
-  GST_CAT_LOG_OBJECT(stage_log(), src_pad_, "pushing %" GST_PTR_FORMAT, first_buffer(entry.item));
+  GST_CAT_LOG_OBJECT(stage_log(), log_subject(src_pad_), "pushing %" GST_PTR_FORMAT,
+                     first_buffer(entry.item));
   const bool deals = lanes() != nullptr;
   if (deals) control_->deal();
   const Time started = deals ? now() : control_->start(first_buffer(entry.item));
@@ -398,7 +401,7 @@ void Stage::push_event(EventPtr event) {
     if (const auto copies = lanes()) copies->drain();
     stats_.post();
   }
-  GST_CAT_DEBUG_OBJECT(stage_log(), src_pad_, "pushing %" GST_PTR_FORMAT, event.get());
+  GST_CAT_DEBUG_OBJECT(stage_log(), log_subject(src_pad_), "pushing %" GST_PTR_FORMAT, event.get());
   release_frames_if_asked(src_pad_, event.get());
   // Sinks preroll on EOS and gaps, and wait for their time. `concat` holds a stream's start.
   std::optional<Blocked> blocked;
@@ -411,7 +414,7 @@ void Stage::run_query(GstQuery* query) {
   std::optional<Blocked> blocked(std::in_place);  // It waits behind the frames in any stock queue.
   const bool answered = gst_pad_peer_query(src_pad_, query);
   blocked.reset();
-  GST_CAT_DEBUG_OBJECT(stage_log(), src_pad_, "%s %" GST_PTR_FORMAT,
+  GST_CAT_DEBUG_OBJECT(stage_log(), log_subject(src_pad_), "%s %" GST_PTR_FORMAT,
                        answered ? "answered" : "no answer to", query);
   if (answered && GST_QUERY_TYPE(query) == GST_QUERY_ALLOCATION) reserve_buffers(query);
   const std::scoped_lock lock(mutex_);
@@ -422,7 +425,8 @@ void Stage::run_query(GstQuery* query) {
 
 void Stage::take_result(GstFlowReturn result) {
   if (result >= GST_FLOW_OK) return;
-  GST_CAT_INFO_OBJECT(stage_log(), src_pad_, "downstream returned %s", gst_flow_get_name(result));
+  GST_CAT_INFO_OBJECT(stage_log(), log_subject(src_pad_), "downstream returned %s",
+                      gst_flow_get_name(result));
   std::unique_lock lock(mutex_);
   if (inbox_.flow != GST_FLOW_OK) return;
   changed_.notify_all();

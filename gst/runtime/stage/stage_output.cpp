@@ -21,6 +21,12 @@ GstPadProbeReturn drop_messages(GstPad* /*pad*/, GstPadProbeInfo* info) {
 
 }  // namespace
 
+GstObject* log_subject(GstPad* src_pad) {
+  GstObject* element = GST_OBJECT_PARENT(src_pad);
+  const bool hidden = element != nullptr && g_strcmp0(GST_OBJECT_NAME(element), "jit-stage") == 0;
+  return hidden ? GST_OBJECT_PARENT(element) : GST_OBJECT(src_pad);
+}
+
 StageParts StageOutput::watch(const std::optional<Pacing>& pacing, bool pooled) {
   StageParts parts = survey(pad(), pacing && pacing->policy != Policy::kOff);
 

@@ -19,6 +19,9 @@ namespace jit {
 
 class QueueWatch;
 
+/// What a stage logs as: its pad, or the bin if that pad is hidden in one.
+GstObject* log_subject(GstPad* src_pad);
+
 /// A stage's src pad, and the watch that its Control keeps on the elements behind that pad.
 class StageOutput {
  public:
