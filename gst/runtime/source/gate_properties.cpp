@@ -17,7 +17,7 @@ constexpr std::array kPolicies{
     row(Policy::kOff, "off", "Admit every frame, and block the source"), GEnumValue{}};
 
 constexpr std::array kTunes{
-    row(Tune::kBalanced, "balanced", "Nearly the full rate, waiting under one camera period"),
+    row(Tune::kBalanced, "balanced", "The highest rate at which results are nearly the freshest"),
     row(Tune::kLatency, "latency", "No waiting, at a lower rate"),
     row(Tune::kThroughput, "throughput", "Keep a jittery bottleneck busy, with more waiting"),
     GEnumValue{}};
