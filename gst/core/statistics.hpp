@@ -148,12 +148,12 @@ class Staleness {
   [[nodiscard]] double p99() const {
     const double allowed = seconds_ / 100;
     Ends above;
-    for (auto bin = ends_.rbegin(); bin != ends_.rend(); ++bin) {
-      const double top = top_of_bin(bin->first);
+    for (const auto& [bin, ends] : ends_) {
+      const double top = top_of_bin(bin);
       if (above.sum - above.count * top >= allowed) return (above.sum - allowed) / above.count;
-      above.count += bin->second.count;
-      above.sum += bin->second.sum;
-      const double bottom = top_of_bin(bin->first - 1);
+      above.count += ends.count;
+      above.sum += ends.sum;
+      const double bottom = top_of_bin(bin - 1);
       if (above.sum - above.count * bottom < allowed) continue;
       // With no more peaks than troughs in and above the bin, there is no slope to solve for.
       return above.count > 0 ? std::min((above.sum - allowed) / above.count, top) : top;
@@ -164,8 +164,8 @@ class Staleness {
   std::optional<Time> captured_;  ///< Of the newest result.
   std::optional<Time> counted_;   ///< The sums reach up to here.
   double seconds_ = 0;
-  double area_ = 0;  ///< The integral of the age.
-  std::map<int, Ends> ends_;
+  double area_ = 0;                           ///< The integral of the age.
+  std::map<int, Ends, std::greater<>> ends_;  ///< By falling bin.
 };
 
 }  // namespace jit

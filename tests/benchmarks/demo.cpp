@@ -95,7 +95,7 @@ std::optional<Clip> clip_for(const Options& options, const char* size, bool jpeg
 }
 
 std::string ending(const Options& options, std::size_t number) {
-  std::string text = numbered(" ! identity name=result", number);
+  const std::string text = numbered(" ! identity name=result", number);
   if (!options.show || number > 0) return text + " ! fakesink async=false ";
   return text + (options.detects() ? " ! jpegdec" : "") +
          " ! videoconvert ! autovideosink sync=false ";
@@ -122,7 +122,8 @@ std::string work(const Options& options, const char* joint, std::size_t number) 
 
 Scene chains(const Options& options, std::size_t cameras, const char* size) {
   const bool jpeg = options.detects() && !options.is_real();
-  const std::string decoder = jpeg ? "jpegdec ! " : options.is_device() ? "decodebin ! " : "";
+  std::string decoder = jpeg ? "jpegdec ! " : "";
+  if (options.is_device()) decoder = "decodebin ! ";
   const std::string convert =
       decoder + "videoconvertscale ! " + raw(format_for_work(options), size);
   Scene scene{clip_for(options, size, jpeg), cameras};
@@ -249,9 +250,8 @@ bool compare(const Options& options, const Scene& scene) {
                                 [](const Outcome& each) { return each.figures.staleness_ms; });
   const double change = ours.figures.staleness_ms / rival.figures.staleness_ms - 1;
   const std::string percent = std::to_string(std::lround(100 * std::abs(change))) + "% ";
-  const std::string verdict = std::abs(change) < kTie ? "about as fresh as"
-                              : change < 0            ? percent + "fresher than"
-                                                      : percent + "staler than";
+  std::string verdict = percent + (change < 0 ? "fresher than" : "staler than");
+  if (std::abs(change) < kTie) verdict = "about as fresh as";
   g_print("  gst-jit is %s \"%s\", at %.2f times the rate and %.2f times the CPU.\n",
           verdict.c_str(), rival.name.c_str(), ours.figures.fps / rival.figures.fps,
           ours.cpu / rival.cpu);
