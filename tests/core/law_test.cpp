@@ -46,7 +46,9 @@ void for_random_chains(double cv, const std::function<void(RandomChain&)>& check
 void expect_rate_or_freshness(const RandomChain& random, const Outcome::Figures& seen) {
   const double at_full_rate = random.work() + (random.period() + 1000 / random.peak_fps()) / 2;
   EXPECT_LE(seen.staleness_ms, 1.01 * at_full_rate);
-  if (seen.staleness_ms > at_full_rate / 1.02) EXPECT_GE(seen.fps, 0.96 * random.peak_fps());
+  if (seen.staleness_ms > at_full_rate / 1.02) {
+    EXPECT_GE(seen.fps, 0.96 * random.peak_fps());
+  }
 }
 
 // With steady costs no frame waits a whole camera period.

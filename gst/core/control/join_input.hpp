@@ -44,7 +44,7 @@ struct Arrival {
   bool forecasts = false;  ///< Its gate, live or not, follows forecasts.
   /// The instant that it stands for if it is live, else its running time.
   std::optional<Time> instant;
-  std::optional<Entry> entry;
+  std::optional<Entry> entry = {};
   bool continuous = false;  ///< Like sound, it must not be thinned just for freshness.
   bool joined = false;      ///< It is a set already.
   Duration duration{};
