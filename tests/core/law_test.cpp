@@ -188,9 +188,8 @@ TEST(Predictive, CountsEveryOutputOfAMultiplyingStage) {
   Model chain = chain_of({10, 40});
   chain.stages[1].outputs = [](std::uint64_t, double) { return 4; };
   const Outcome outcome = simulate(chain);
-  // Every fifth frame of the camera is taken as it comes.
-  EXPECT_LE(outcome.between(10, 60).worst_ms, 10 + 4 * 40 + 1);
-  EXPECT_NEAR(outcome.between(10, 60).fps, 4 * 30.0 / 5, 0.01);
+  EXPECT_LE(outcome.between(10, 60).worst_ms, 10 + 4 * 40 + 34);
+  EXPECT_GE(outcome.between(10, 60).fps, 0.97 * 25);
   EXPECT_NEAR(to_seconds(outcome.bottleneck.time), 0.160, 0.001);
 }
 

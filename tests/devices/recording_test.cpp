@@ -75,9 +75,13 @@ void record(Rig& rig, double seconds, double cost_ms = kCostMs) {
   rig.complete([&] { CHECK(gst_element_send_event(rig.get(), gst_event_new_eos())); });
   CHECK(rig.run_to_end(5));
   CHECK(rig.messages(GST_MESSAGE_ERROR).empty());
-  // Only a branch says that it skips, since a jitsrc is there to.
-  const bool too_slow = cost_ms > 0 && warnings(rig).find("(work") != std::string::npos;
+  // A join picks its own frames, so the gates before it do not call their skips a loss.
+  const auto has = [&](const char* name) {
+    return ObjectPtr<GstElement>(gst_bin_get_by_name(GST_BIN(rig.get()), name)) != nullptr;
+  };
+  const bool too_slow = has("mux") && !has("join");
   CHECK_EQ(rig.messages(GST_MESSAGE_WARNING).size(), too_slow ? 1U : 0U);
+  if (too_slow) CHECK_CONTAINS(warnings(rig), "cannot keep up");
 }
 
 Track play_back(const std::string& description) {
@@ -104,7 +108,7 @@ TEST_CASE(mp4_has_each_result_at_its_time_and_lasts_as_long_as_the_recording) {
       const std::string file = " location=" + folder.path + "/all.mp4";
       Track recorded;
       {
-        Rig rig(video + " ! " + encoder + " ! mp4mux ! filesink async=false" + file);
+        Rig rig(video + " ! " + encoder + " ! mp4mux name=mux ! filesink async=false" + file);
         recorded.listen(rig, "work");
         record(rig, 6);
       }

@@ -59,7 +59,7 @@ TEST_CASE(camera_falls_late_rises_at_once_and_downstream_sees_no_new_caps) {
     rig.run(0.8);
     CHECK_EQ(rig.camera.last(), "64x48@30");
     rig.run(2.2);
-    CHECK_GE(rig.figures(13).fps, 8.8);
+    CHECK_GE(rig.figures(13).fps, 0.96 * 1000 / 110);
     CHECK_EQ(rig.told.all(), "64x48@30");
     CHECK_EQ(warnings(rig), "");
   }

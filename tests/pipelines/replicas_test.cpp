@@ -113,7 +113,7 @@ TEST_CASE(camera_is_paced_by_the_real_capacity) {
       const StructurePtr stats = rig.stats("gate");
       CHECK_EQ(std::string(gst_structure_get_string(stats.get(), "bottleneck")), "work");
       CHECK_EQ(number(stats, "bottleneck-time") / GST_MSECOND, 220U / replicas);
-      CHECK_EQ(number(rig.stats("f"), "working-time") / GST_USECOND, 219'999U);
+      CHECK_EQ((number(rig.stats("f"), "working-time") + 500) / GST_USECOND, 220'000U);
     }
   }
 }

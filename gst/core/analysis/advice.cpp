@@ -195,9 +195,9 @@ class Planner {
   }
 
   // The least age at the gate is the one without a backlog. A camera cannot be triggered, so when
-  // frames are skipped, the one that goes in has waited for half a period.
+  // frames are skipped, the one that goes in has waited for about a third of a period.
   [[nodiscard]] Duration expected_latency(Duration period, Duration slowest) const {
-    Duration latency = reading(feeder_).total.least_age + (slowest > period ? period / 2 : 0ns);
+    Duration latency = reading(feeder_).total.least_age + (slowest > period ? period / 3 : 0ns);
     for (std::size_t at = first_; at < path_.size(); ++at) {
       latency += cost(at);
       if (node(at).role == Role::kFilter && node(at).factory != "tee")

@@ -15,6 +15,9 @@ using Limit = Verdict::Limit;
 // periods than the grid explains.
 constexpr double kLostShare = 0.03;
 constexpr double kLostPeriods = 1.5;
+// A stream whose period exceeds all of its work by this factor takes turns with others, as on a
+// pool or an application's thread. To pass a frame over would cost it its turn, and upset the rota.
+constexpr double kSharedPeriod = 1.25;
 // tune=latency takes a wait up to this share of the bottleneck's time for no wait.
 constexpr double kNegligibleShare = 0.03;
 // It also sends frames late by this many times the stages' mean lateness, less this share of the
@@ -197,8 +200,9 @@ Duration Admission::tolerated_wait(const Prospect& prospect) const {
     case Tune::kBalanced:
       break;
   }
+  if (recorded_ || (joined_ && time_lost_ > scale(period, kLostPeriods))) return period;
+  if (prospect.in_turn().period > scale(prospect.delay, kSharedPeriod)) return period;
   // Stages that keep up with the camera work a wait off by themselves.
-  if (joined_ && time_lost_ > scale(period, kLostPeriods)) return period;
   return prospect.period > period ? balance_.max_wait().value_or(period) : period;
 }
 

@@ -61,8 +61,12 @@ class Admission {
   /// Takes what the gate's own stage passes upstream.
   void receive(Time now, const Outbox& messages);
 
-  /// Whether there is a join among the stages.
-  void set_joined(bool joined) { joined_ = joined; }
+  /// Whether there is a join among the stages, and whether they end in a recording. That gains
+  /// nothing from fresher frames, so its bottleneck never idles for one.
+  void set_destinations(bool joined, bool recorded) {
+    joined_ = joined;
+    recorded_ = recorded;
+  }
 
   void flush();
 
@@ -105,6 +109,7 @@ class Admission {
   std::optional<Time> rate_slot_;  ///< The last admission, on the grid of `max_rate`.
   Balance balance_;
   bool joined_ = false;
+  bool recorded_ = false;
   Duration time_lost_{};  ///< What admissions have fallen behind the bottleneck's own pace.
   Time foreseen_;         ///< When the next frame would be wanted if no stage were late.
   Duration slip_{};       ///< By how much that is missed, on average.

@@ -10,8 +10,11 @@
 namespace jit {
 namespace {
 
-// The promise is 3% over the least staleness. The last 1% is left for the errors of the model.
-constexpr double kStalenessSlack = 1.02;
+// The promise is 3% over the least staleness. The last 1% is left for the errors of the model,
+// unless it buys much rate: the slack grows to 3% as the gain in rate goes from 10 to 20%.
+constexpr double kMinSlack = 1.02;
+constexpr double kMaxSlack = 1.03;
+constexpr double kLargeGain = 0.1;
 // The slack also spends at most this share of the gain over leaky queues.
 constexpr double kMaxGainSpent = 0.75;
 // A leaky queue at each stage keeps frames waiting at the other stages too, by about this share of
@@ -31,19 +34,27 @@ constexpr int kThresholds = 24;
 // It chooses anew after this many frames, or when a period has moved by this share of the camera's.
 constexpr std::size_t kFramesPerChoice = 8;
 constexpr double kMovedShare = 0.1;
+// A bottleneck whose time has changed by this factor does other work.
+constexpr double kOtherWork = 1.5;
 // Waking a thread adds up to about this much to any cost.
 constexpr double kWakeSeconds = 0.0006;
 
 }  // namespace
 
 void Balance::observe(const Path& path, Duration error) {
-  if (errors_.size() == kErrorsKept) errors_.pop_front();
-  errors_.push_back(to_seconds(std::clamp(error, -path.period, path.period)));
+  // Neither a stall nor the errors of other work say anything about this work's jitter.
+  if (std::max(path.period, path_.period) > scale(std::min(path.period, path_.period), kOtherWork))
+    errors_ = {0};
+  else if (abs(error) < path.period)
+    errors_.push_back(to_seconds(error));
+  if (errors_.size() > kErrorsKept) errors_.pop_front();
   const Duration moved =
       std::max(abs(path.camera_period - path_.camera_period), abs(path.period - path_.period));
   if (++unplayed_ < kFramesPerChoice && moved <= scale(path.camera_period, kMovedShare)) return;
   unplayed_ = 0;
   path_ = path;
+  // The paths into a join fall into step first.
+  if (path.joined && errors_.size() < kErrorsKept / 2) return max_wait_.reset();
   // A forecast that is always too early, as when its messages get lost, keeps no frame waiting.
   bias_ = std::reduce(errors_.begin(), errors_.end()) / static_cast<double>(errors_.size());
   max_wait_ = scale(1s, choose());
@@ -87,12 +98,16 @@ double Balance::choose() const {
         play(std::lerp(lowest, camera, 1.0 * step / kThresholds), path_.sees_bottleneck));
   }
 
-  const double least = std::ranges::min(tried, {}, &Played::staleness).staleness;
+  const Played freshest = std::ranges::min(tried, {}, &Played::staleness);
+  const double least = freshest.staleness;
   const double leaky = play(camera, true).staleness +
                        kLeakyWaitShare * std::max(others - to_seconds(path_.period), 0.0);
-  const double limit =
-      std::clamp(std::lerp(least, leaky, kMaxGainSpent), least, kStalenessSlack * least);
+  const double most = std::max(std::lerp(least, leaky, kMaxGainSpent), least);
   const auto merit = [&](const Played& each) {
+    const double gain = each.rate / freshest.rate - 1;
+    const double slack =
+        std::lerp(kMinSlack, kMaxSlack, std::clamp(gain / kLargeGain - 1, 0.0, 1.0));
+    const double limit = std::min(most, slack * least);
     const double distance = std::abs(each.threshold - kFreshestWait * camera) / (camera + range);
     return each.staleness <= limit ? each.rate * (1 - kTieShare * distance) : 0;
   };

@@ -49,11 +49,12 @@ void GateControl::configure(const GateSettings& settings) {
 
 std::optional<Pacing> GateControl::follow(const GateArrival& frame, const Prospect& prospect) {
   live_ = frame.live;
-  admission_.set_joined(frame.destinations.join);
   const bool controls = settings_.policy != Policy::kOff;
   const bool drains = live_ && controls;
   skip_ = drains ? choose_skip(frame) : Skip::kNever;
   patience_ = drains ? choose_patience(frame) : Patience::kNone;
+  admission_.set_destinations(frame.destinations.join,
+                              patience_ != Patience::kNone && !frame.destinations.display);
   if (patience_ == Patience::kNone || patience_ == Patience::kEndless) recorder_ = {};
   recorder_.arrived(frame.traits.arrived, prospect.in_turn().period,
                     std::max(admission_.least_period(), frame.supply.interval));
@@ -198,7 +199,8 @@ void GateControl::add_passenger(PayloadPtr payload,
 GateControl::Step GateControl::step(Time now, const FirstStage& stage, Occasion occasion) {
   if (occasion == Occasion::kBarrier) {
     // A frame that the law has passed over is skipped now, as its successor would have seen to.
-    if (replaces() && limit_ != Limit::kFirstStage && limit_ != Limit::kProcessor)
+    if (replaces() && limit_ != Limit::kFirstStage && limit_ != Limit::kProcessor &&
+        stage.prospect.first_free.value_or(Time::max()) <= now)
       count_superseded(slot_.skip_all());
     return empty() ? Step{} : release(now);
   }
