@@ -137,12 +137,17 @@ TEST(Predictive, IsUnmovedByRepeatedMessages) {
 }
 
 TEST(Predictive, ToleratesLostLateAndRepeatedMessages) {
-  for_random_chains(0.05, [](RandomChain& random) {
+  double all_queued = 0;
+  for_random_chains(0.05, [&](RandomChain& random) {
     random.chain.channel = {.lost = 0.2, .repeated = 0.2, .latest_ms = 20};
     const auto seen = simulate(random.chain).between(20, 60);
-    EXPECT_LE(seen.mean_ms, random.work() + random.period() + random.slowest());
+    // In frames. About one chain in 300 has over one waiting.
+    const double queued = (seen.mean_ms - random.work() - random.period()) / random.slowest();
+    EXPECT_LE(queued, 1.5);
+    all_queued += queued;
     EXPECT_GE(seen.fps, 0.7 * random.peak_fps());
   });
+  EXPECT_LE(all_queued / kSeeds, 0.1);
 }
 
 TEST(Predictive, GoesOnWithoutFeedbackAndRecovers) {

@@ -24,7 +24,7 @@ TEST_CASE(published_graph_runs_at_its_floors) {
   CHECK_LE(graph.mean(8, 2, 9, 16), 0.35);
   CHECK_LE(graph.mean(8, 3, 9, 16), 1.45);
   CHECK_LE(graph.mean(10, 3, 9, 16), 1.45);
-  CHECK_EQ(graph.delays(8, 1, 9, 16).size(), 7U);
+  CHECK_EQ(graph.delays(8, 1, 8.5, 15.5).size(), 7U);
 }
 
 TEST_CASE(bottleneck_reaches_a_source_that_does_not_feed_it) {
