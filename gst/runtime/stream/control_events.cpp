@@ -2,7 +2,9 @@
 
 #include "gst/runtime/stream/control_events.hpp"
 
+#include <cstring>
 #include <random>
+#include <utility>
 
 #include "gst/base/clock.hpp"
 #include "gst/jit/gstjitevent.h"
@@ -18,8 +20,62 @@ static_assert(static_cast<int>(Policy::kPredictive) == GST_JIT_POLICY_PREDICTIVE
 // Only brokers read this field of a gate's event, so the public API has no call for it.
 constexpr const char* kSelects = "selects";
 
-// The parsers have checked the range.
-Duration checked(GstClockTime time) { return Duration(static_cast<Duration::rep>(time)); }
+// Reads the fields of a message, and remembers whether all of them were there and in range.
+class FieldReader {
+ public:
+  FieldReader(GstEvent* event, EventKind kind)
+      : fields_(gst_event_get_structure(event)),
+        valid_(GST_EVENT_TYPE(event) == kind.type && fields_ != nullptr &&
+               gst_structure_has_name(fields_, kind.name)) {
+    require(count("version") == kEventVersion);
+  }
+
+  guint count(const char* field) { return read(gst_structure_get_uint, field); }
+  guint64 number(const char* field) { return read(gst_structure_get_uint64, field); }
+  gdouble real(const char* field) { return read(gst_structure_get_double, field); }
+  bool flag(const char* field) { return read(gst_structure_get_boolean, field) != FALSE; }
+
+  Duration duration(const char* field) {
+    const GstClockTime value = number(field);
+    require(value <= GST_JIT_MAX_DURATION);
+    return Duration(value);
+  }
+
+  Duration offset(const char* field) {
+    const GstClockTimeDiff value = read(gst_structure_get_int64, field);
+    require(value >= -GST_JIT_MAX_DURATION && value <= GST_JIT_MAX_DURATION);
+    return Duration(value);
+  }
+
+  const char* name(const char* field) {
+    const char* value = valid_ ? gst_structure_get_string(fields_, field) : nullptr;
+    require(value != nullptr && std::strlen(value) <= GST_JIT_MAX_NAME_LENGTH &&
+            g_utf8_validate(value, -1, nullptr));
+    return valid_ ? value : "";
+  }
+
+  bool has(const char* field) const { return valid_ && gst_structure_has_field(fields_, field); }
+  bool has(const char* field, GType type) const {
+    return valid_ && gst_structure_has_field_typed(fields_, field, type);
+  }
+  void require(bool condition) { valid_ = valid_ && condition; }
+
+  template <class Message>
+  [[nodiscard]] std::optional<Message> if_valid(Message message) const {
+    return valid_ ? std::optional(std::move(message)) : std::nullopt;
+  }
+
+ private:
+  template <class Value>
+  Value read(gboolean (*get)(const GstStructure*, const gchar*, Value*), const char* field) {
+    Value value{};
+    valid_ = valid_ && get(fields_, field, &value);
+    return value;
+  }
+
+  const GstStructure* fields_;
+  bool valid_;
+};
 
 }  // namespace
 
@@ -54,52 +110,42 @@ EventPtr to_event(const Instant& instant) {
 }
 
 std::optional<Pacing> parse_pacing(GstEvent* event) {
-  GstJitPolicy policy{};
-  gboolean skips = FALSE;
-  gdouble weight = 1;
-  if (!gst_jit_event_parse_gate(event, &policy, &skips, &weight)) return std::nullopt;
-  gboolean selects = TRUE;
-  gst_structure_get_boolean(gst_event_get_structure(event), kSelects, &selects);
-  return Pacing{static_cast<Policy>(policy), skips != FALSE, weight, selects != FALSE};
+  FieldReader fields(event, kGateEvent);
+  const guint policy = fields.count("policy");
+  Pacing pacing{static_cast<Policy>(policy), fields.flag("skips"), fields.real("weight")};
+  fields.require(policy <= GST_JIT_POLICY_OFF);
+  fields.require(pacing.weight >= kLeastWeight && pacing.weight <= kMostWeight);
+  if (fields.has(kSelects, G_TYPE_BOOLEAN)) pacing.selects = fields.flag(kSelects);
+  return fields.if_valid(pacing);
 }
 
 std::optional<Bottleneck> parse_bottleneck(GstEvent* event) {
-  guint64 owner = 0;
-  guint64 sequence = 0;
-  GstClockTime time = 0;
-  GstClockTime lifetime = 0;
-  const gchar* name = nullptr;
-  if (!gst_jit_event_parse_bottleneck(event, &owner, &sequence, &time, &lifetime, &name)) {
-    return std::nullopt;
-  }
-  return Bottleneck{owner, sequence, checked(time), checked(lifetime), name};
+  FieldReader fields(event, kBottleneckEvent);
+  return fields.if_valid(Bottleneck{fields.number("owner"), fields.number("sequence"),
+                                    fields.duration("time"), fields.duration("lifetime"),
+                                    fields.name("name")});
 }
 
 std::optional<Sync> parse_sync(GstEvent* event) {
-  guint64 origin = 0;
-  guint64 sequence = 0;
-  GstClockTime time = 0;
-  GstClockTime delay = 0;
-  guint frames = 0;
-  if (!gst_jit_event_parse_sync(event, &origin, &sequence, &time, &delay, &frames)) {
-    return std::nullopt;
-  }
-  Sync sync{origin, sequence, checked(time), checked(delay), frames, std::nullopt};
-  GstClockTimeDiff wanted_in = 0;
-  guint64 received = 0;
-  gboolean aligned = FALSE;
-  if (gst_jit_event_parse_sync_forecast(event, &wanted_in, &received, &aligned)) {
-    sync.forecast = Forecast{Duration(wanted_in), received, aligned != FALSE};
-  }
-  return sync;
+  FieldReader fields(event, kSyncEvent);
+  const Sync sync{
+      fields.number("origin"),  fields.number("sequence"), fields.duration("bottleneck-time"),
+      fields.duration("delay"), fields.count("frames"),    parse_forecast(event)};
+  // A broken forecast must not pass for a congestion report.
+  fields.require(sync.forecast || !fields.has("wanted-in"));
+  return fields.if_valid(sync);
+}
+
+std::optional<Forecast> parse_forecast(GstEvent* event) {
+  FieldReader fields(event, kSyncEvent);
+  return fields.if_valid(
+      Forecast{fields.offset("wanted-in"), fields.number("received"), fields.flag("aligned")});
 }
 
 std::optional<Instant> parse_instant(GstEvent* event) {
-  guint64 origin = 0;
-  guint64 sequence = 0;
-  GstClockTime age = 0;
-  if (!gst_jit_event_parse_instant(event, &origin, &sequence, &age)) return std::nullopt;
-  return Instant{origin, sequence, checked(age)};
+  FieldReader fields(event, kInstantEvent);
+  return fields.if_valid(
+      Instant{fields.number("origin"), fields.number("sequence"), fields.duration("age")});
 }
 
 UnitId new_unit_id() {
