@@ -41,6 +41,11 @@ GstJitTypeMap* boxed(GError** error, const Make& make) {
   return nullptr;
 }
 
+// An exception must not reach a caller in C.
+GstCaps* caps_from(const auto& make) {
+  return jit::guarded<GstCaps*>(nullptr, nullptr, [&] { return make().release(); });
+}
+
 }  // namespace
 
 GType gst_jit_type_map_get_type() {

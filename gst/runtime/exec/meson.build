@@ -1,5 +1,4 @@
 jit_sources += files(
-  'own_thread.cpp',
   'pool.cpp',
   'pool_choice.cpp',
   'pooled_executor.cpp',

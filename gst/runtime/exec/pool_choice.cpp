@@ -2,9 +2,12 @@
 
 #include "gst/runtime/exec/pool_choice.hpp"
 
+#include <condition_variable>
 #include <utility>
 
-#include "gst/runtime/exec/own_thread.hpp"
+#include "gst/base/guard.hpp"
+#include "gst/base/object_lock.hpp"
+#include "gst/base/thread.hpp"
 #include "gst/runtime/exec/pooled_executor.hpp"
 #include "gst/runtime/graph/description.hpp"
 
@@ -13,6 +16,86 @@ namespace {
 
 constexpr unsigned kMaxWorkers = 1024;
 constexpr std::size_t kMaxPoolName = 255;
+
+// A task that got no thread stays queued until one is free, and its pad would wait for that at its
+// end. So the task keeps the pad, whose lock it will take, and not the pad the task.
+void disown_task(GstPad* pad) {
+  ObjectPtr<GstTask> task;
+  {
+    const ObjectLock lock(pad);
+    task.reset(std::exchange(GST_PAD_TASK(pad), nullptr));
+  }
+  if (!task) return;
+  gst_task_stop(task.get());
+  g_object_set_data_full(G_OBJECT(task.get()), "jit-pad", gst_object_ref(pad), gst_object_unref);
+}
+
+// The thread is the src pad's task, so applications get the usual stream-status messages.
+class OwnThread : public Executor {
+ public:
+  OwnThread(GstPad* pad, Work work) : pad_(pad), work_(std::move(work)) {}
+
+  bool start() override {
+    {
+      const std::scoped_lock lock(mutex_);
+      interrupted_ = false;
+      has_work_ = true;
+    }
+    const auto loop = [](gpointer given) {
+      auto* self = static_cast<OwnThread*>(given);
+      guarded(self->pad_, [self] { self->run(); });
+    };
+    if (gst_pad_start_task(pad_, loop, this, nullptr)) return true;
+    disown_task(pad_);
+    no_thread();
+  }
+
+  void wake() override {
+    {
+      const std::scoped_lock lock(mutex_);
+      has_work_ = true;
+    }
+    woken_.notify_one();
+  }
+
+  void pause() override {
+    interrupt();
+    gst_pad_pause_task(pad_);
+  }
+
+  bool stop() override {
+    interrupt();
+    return gst_pad_stop_task(pad_) != FALSE;
+  }
+
+ private:
+  // The pad's task calls this again and again.
+  void run() {
+    std::unique_lock lock(mutex_);
+    woken_.wait(lock, [this] { return has_work_ || interrupted_; });
+    has_work_ = false;
+    for (bool found = true; found && !interrupted_; lock.lock()) {
+      lock.unlock();
+      found = work_.step();
+    }
+    const bool pauses = interrupted_;
+    lock.unlock();
+    if (pauses) gst_pad_pause_task(pad_);
+  }
+
+  void interrupt() {
+    const std::scoped_lock lock(mutex_);
+    interrupted_ = true;
+    woken_.notify_one();
+  }
+
+  GstPad* pad_;
+  Work work_;
+  std::mutex mutex_;
+  std::condition_variable woken_;
+  bool has_work_ = false;
+  bool interrupted_ = false;
+};
 
 }  // namespace
 
