@@ -3,6 +3,5 @@ jit_sources += files(
   'pool_choice.cpp',
   'pooled_executor.cpp',
   'processors.cpp',
-  'running_stage.cpp',
   'turns.cpp',
 )

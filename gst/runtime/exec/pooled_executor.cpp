@@ -10,6 +10,21 @@
 
 namespace jit {
 
+RunningStage& running_stage() {
+  thread_local RunningStage stage;
+  return stage;
+}
+
+Blocked::Blocked() : timer_(running_stage().timer.lock()), worker_(running_stage().worker) {
+  if (timer_) timer_->begin_backpressure();
+  if (worker_ != nullptr) worker_->begin_wait();
+}
+
+Blocked::~Blocked() {
+  if (worker_ != nullptr) worker_->end_wait();
+  if (timer_) timer_->end_wait();
+}
+
 PooledExecutor::PooledExecutor(const std::string& pool, GstPad* pad, Work work)
     : membership_(std::in_place, pool, 0),
       pool_(membership_->pool()),
@@ -28,12 +43,12 @@ bool PooledExecutor::start() {
 }
 
 bool PooledExecutor::stop() {
-  halt();
+  pause();
   membership_.reset();
   return true;
 }
 
-void PooledExecutor::halt() {
+void PooledExecutor::pause() {
   Pool::Lock lock(pool_->mutex_);
   state_.halted = true;
   if (current() != this && running()) {

@@ -22,7 +22,7 @@ class PooledExecutor : public Executor,
  public:
   /// Steps run under the stream lock of `pad`, as a pad's task does.
   PooledExecutor(const std::string& pool, GstPad* pad, Work work);
-  ~PooledExecutor() override { halt(); }
+  ~PooledExecutor() override { pause(); }
   PooledExecutor(const PooledExecutor&) = delete;
   PooledExecutor& operator=(const PooledExecutor&) = delete;
 
@@ -30,7 +30,7 @@ class PooledExecutor : public Executor,
   static PooledExecutor* current();
 
   bool start() override;
-  void pause() override { halt(); }
+  void pause() final;
   bool stop() override;
   void publish(const Backlog& backlog) override;
   void wake() override;
@@ -71,7 +71,6 @@ class PooledExecutor : public Executor,
     bool halted = true;
   };
 
-  void halt();
   // These need the pool's lock.
   void update_load();
   /// Runs one quantum, for which it releases the lock.
