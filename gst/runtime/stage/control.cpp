@@ -9,7 +9,6 @@
 #include "gst/base/log.hpp"
 #include "gst/jit/gstjitmeta.h"
 #include "gst/runtime/graph/message_sender.hpp"
-#include "gst/runtime/stage/queue_watch.hpp"
 #include "gst/runtime/stage/sink_waits.hpp"
 #include "gst/runtime/stage/stage_output.hpp"
 #include "gst/runtime/stream/control_events.hpp"
@@ -119,7 +118,7 @@ void Control::interrupt() {
   std::unique_lock lock(mutex_);
   state_.unit.interrupt(now());
   lock.unlock();
-  for (const auto& queue : output_->queues()) queue->control().interrupt();
+  output_->interrupt_queues();
 }
 
 void Control::keep_waiting(std::size_t count) {

@@ -5,7 +5,6 @@ jit_sources += files(
   'inbox.cpp',
   'latency.cpp',
   'queue_properties.cpp',
-  'queue_watch.cpp',
   'release.cpp',
   'sink_waits.cpp',
   'stage.cpp',

@@ -33,8 +33,8 @@ class StageOutput {
   StageParts watch(const std::optional<Pacing>& pacing, bool pooled);
   /// Takes the probes off. Only while no data flows.
   void unwatch();
-  /// The stock queues that it feeds, and that are stages of their own.
-  [[nodiscard]] std::vector<std::shared_ptr<QueueWatch>> queues() const;
+  /// Passes Control::interrupt() on to the stock queues that it feeds, which are stages too.
+  void interrupt_queues() const;
 
   /// How far the pipeline's clock is past that running time.
   [[nodiscard]] std::optional<Duration> age_of(std::optional<Duration> running_time) const;
