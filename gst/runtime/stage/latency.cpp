@@ -5,22 +5,8 @@
 #include <algorithm>
 
 #include "gst/base/clock.hpp"
-#include "gst/base/element.hpp"
-#include "gst/base/object_lock.hpp"
-#include "gst/runtime/graph/topology.hpp"
 
 namespace jit {
-
-void announce_latency(GstElement* element) {
-  gst_element_post_message(element, gst_message_new_latency(GST_OBJECT(element)));
-  const ObjectPtr<GstElement> top = top_level(element);
-  if (!GST_IS_PIPELINE(top.get())) return;
-  call_later(top.get(), [pipeline = top.get()] {
-    // Of two recalculations at once, the one with the older answer might finish last.
-    const StateLock lock(pipeline);
-    if (GST_STATE(pipeline) == GST_STATE_PLAYING) gst_bin_recalculate_latency(GST_BIN(pipeline));
-  });
-}
 
 void Latency::amend(GstQuery* query) {
   gboolean live = FALSE;

@@ -21,10 +21,6 @@ struct Passage {
   Time started;
 };
 
-/// Posts a LATENCY message, and has the pipeline recalculate. Few applications answer the message,
-/// and a video sink would then drop every result as late.
-void announce_latency(GstElement* element);
-
 /// A stage's part in the pipeline's latency. The caller serialises access.
 ///
 /// Behind a gate, the stage that reaches a sink declares the age of its results, which covers the

@@ -6,7 +6,9 @@
 #include <iterator>
 
 #include "gst/base/clock.hpp"
+#include "gst/base/element.hpp"
 #include "gst/base/guard.hpp"
+#include "gst/base/object_lock.hpp"
 #include "gst/runtime/graph/message_sender.hpp"
 #include "gst/runtime/graph/stock_elements.hpp"
 #include "gst/runtime/stage/control.hpp"
@@ -211,8 +213,16 @@ std::optional<Duration> StageOutput::age_of(std::optional<Duration> running_time
 }
 
 void StageOutput::announce_latency() const {
-  if (const ObjectPtr<GstElement> element{gst_pad_get_parent_element(pad())})
-    jit::announce_latency(element.get());
+  const ObjectPtr<GstElement> element(gst_pad_get_parent_element(pad()));
+  if (!element) return;
+  gst_element_post_message(element.get(), gst_message_new_latency(GST_OBJECT(element.get())));
+  const ObjectPtr<GstElement> top = top_level(element.get());
+  if (!GST_IS_PIPELINE(top.get())) return;
+  call_later(top.get(), [pipeline = top.get()] {
+    // Of two recalculations at once, the one with the older answer might finish last.
+    const StateLock lock(pipeline);
+    if (GST_STATE(pipeline) == GST_STATE_PLAYING) gst_bin_recalculate_latency(GST_BIN(pipeline));
+  });
 }
 
 }  // namespace jit

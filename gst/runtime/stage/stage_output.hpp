@@ -12,8 +12,8 @@
 #include <vector>
 
 #include "gst/base/probe.hpp"
+#include "gst/core/control/messages.hpp"
 #include "gst/runtime/graph/topology.hpp"
-#include "gst/runtime/stage/latency.hpp"
 
 namespace jit {
 
@@ -38,6 +38,8 @@ class StageOutput {
 
   /// How far the pipeline's clock is past that running time.
   [[nodiscard]] std::optional<Duration> age_of(std::optional<Duration> running_time) const;
+  /// Posts a LATENCY message, and has the pipeline recalculate. Few applications answer the
+  /// message, and a video sink would then drop every result as late.
   void announce_latency() const;
 
  private:
