@@ -1,7 +1,6 @@
 jit_sources += files(
   'control.cpp',
   'fifo.cpp',
-  'head.cpp',
   'inbox.cpp',
   'latency.cpp',
   'queue_properties.cpp',

@@ -2,10 +2,27 @@
 
 #include "gst/runtime/stage/stage_element.hpp"
 
+#include <utility>
+
 #include "gst/base/element.hpp"
+#include "gst/runtime/graph/message_sender.hpp"
 #include "gst/runtime/graph/topology.hpp"
 
 namespace jit {
+
+void PadHead::reconsider(const Outbox& messages) {
+  MessageSender(stage_.sink_pad()).send(messages);
+}
+
+void PadHead::describe(GstStructure* fields) const {
+  set_field(fields, "dropped", stage_.dropped());
+}
+
+GstFlowReturn PadHead::chain(Item data) { return stage_.chain(std::move(data)); }
+
+bool PadHead::sink_event(EventPtr event) { return stage_.sink_event(std::move(event)); }
+
+bool PadHead::sink_query(GstQuery* query) { return stage_.sink_query(query); }
 
 void StageElement::describe(GstElementClass* klass) {
   gst_element_class_set_static_metadata(klass, "Stage", "Generic",
