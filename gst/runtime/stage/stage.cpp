@@ -40,11 +40,6 @@ void Stage::set_lanes(std::shared_ptr<Lanes> lanes) {
   lanes_.swap(lanes);
 }
 
-std::shared_ptr<Lanes> Stage::lanes() const {
-  const std::scoped_lock lock(mutex_);
-  return lanes_;
-}
-
 void Stage::describe(GstStructure* fields) const {
   head_->describe(fields);
   jit::describe(*control_, fields);
@@ -92,11 +87,6 @@ void Stage::refuse_input() {
   inbox_.flow = GST_FLOW_FLUSHING;
   publish();
   changed_.notify_all();
-}
-
-QueueSettings Stage::settings() const {
-  const std::scoped_lock lock(mutex_);
-  return inbox_.settings;
 }
 
 void Stage::configure(const std::function<void(QueueSettings&)>& change) {
@@ -192,11 +182,6 @@ void Stage::publish_and_wake(Lock& lock) {
   const std::shared_ptr<Executor> executor = executor_;
   lock.unlock();
   if (executor) executor->wake();
-}
-
-std::shared_ptr<Executor> Stage::executor() const {
-  const std::scoped_lock lock(mutex_);
-  return executor_;
 }
 
 bool Stage::sink_event(EventPtr event) {
@@ -299,41 +284,6 @@ bool Stage::src_query(GstQuery* query) {
     inbox_.correct_position(query);
   }
   return true;
-}
-
-GstFlowReturn Stage::flow() const {
-  const std::scoped_lock lock(mutex_);
-  return inbox_.input_flow();
-}
-
-bool Stage::has_room() const {
-  const std::scoped_lock lock(mutex_);
-  return inbox_.has_room();
-}
-
-bool Stage::pooled() const {
-  const std::scoped_lock lock(mutex_);
-  return state_.pooled;
-}
-
-std::size_t Stage::items() const {
-  const std::scoped_lock lock(mutex_);
-  return inbox_.fifo.items();
-}
-
-std::size_t Stage::data_items() const {
-  const std::scoped_lock lock(mutex_);
-  return inbox_.fifo.data_items();
-}
-
-Fifo::Level Stage::level() const {
-  const std::scoped_lock lock(mutex_);
-  return inbox_.fifo.level();
-}
-
-std::uint64_t Stage::dropped() const {
-  const std::scoped_lock lock(mutex_);
-  return inbox_.dropped;
 }
 
 bool Stage::guarded_step() {

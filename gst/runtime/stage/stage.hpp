@@ -8,6 +8,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <type_traits>
 
 #include "gst/runtime/exec/pool_choice.hpp"
 #include "gst/runtime/exec/pooled_executor.hpp"
@@ -57,7 +58,7 @@ class Stage {
   /// Wakes whoever waits at the input, and refuses more.
   void refuse_input();
 
-  [[nodiscard]] QueueSettings settings() const;
+  [[nodiscard]] QueueSettings settings() const { return read(inbox_, &Inbox::settings); }
   void configure(const std::function<void(QueueSettings&)>& change);
   /// It has room for this many items, whatever its limits.
   void set_allowance(std::size_t items);
@@ -73,13 +74,13 @@ class Stage {
   bool src_query(GstQuery* query);
 
   /// What a buffer would be answered with now.
-  [[nodiscard]] GstFlowReturn flow() const;
-  [[nodiscard]] bool has_room() const;
-  [[nodiscard]] bool pooled() const;
-  [[nodiscard]] std::size_t items() const;
-  [[nodiscard]] std::size_t data_items() const;
-  [[nodiscard]] Fifo::Level level() const;
-  [[nodiscard]] std::uint64_t dropped() const;
+  [[nodiscard]] GstFlowReturn flow() const { return read(inbox_, &Inbox::input_flow); }
+  [[nodiscard]] bool has_room() const { return read(inbox_, &Inbox::has_room); }
+  [[nodiscard]] bool pooled() const { return read(state_, &State::pooled); }
+  [[nodiscard]] std::size_t items() const { return read(inbox_.fifo, &Fifo::items); }
+  [[nodiscard]] std::size_t data_items() const { return read(inbox_.fifo, &Fifo::data_items); }
+  [[nodiscard]] Fifo::Level level() const { return read(inbox_.fifo, &Fifo::level); }
+  [[nodiscard]] std::uint64_t dropped() const { return read(inbox_, &Inbox::dropped); }
   [[nodiscard]] Control& control() const { return *control_; }
   [[nodiscard]] Stats& stats() { return stats_; }
   [[nodiscard]] const Head& head() const { return *head_; }
@@ -101,9 +102,17 @@ class Stage {
   void publish();
   void publish_and_wake(Lock& lock);
 
-  [[nodiscard]] std::shared_ptr<Executor> executor() const;
-
-  [[nodiscard]] std::shared_ptr<Lanes> lanes() const;
+  /// A copy of a field or of a getter's result, taken under the lock.
+  template <class Part, class Member>
+  std::decay_t<std::invoke_result_t<Member, const Part&>> read(const Part& part,
+                                                               Member member) const {
+    const std::scoped_lock lock(mutex_);
+    return std::invoke(member, part);
+  }
+  [[nodiscard]] std::shared_ptr<Executor> executor() const {
+    return read(*this, &Stage::executor_);
+  }
+  [[nodiscard]] std::shared_ptr<Lanes> lanes() const { return read(*this, &Stage::lanes_); }
   void describe(GstStructure* fields) const;
   void detach_if_behind_fork(Time now);
   bool guarded_step();
