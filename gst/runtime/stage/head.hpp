@@ -6,7 +6,7 @@
 
 #include "gst/base/handles.hpp"
 #include "gst/core/control/unit.hpp"
-#include "gst/runtime/stage/fifo.hpp"
+#include "gst/runtime/stage/inbox.hpp"
 
 namespace jit {
 

@@ -1,6 +1,5 @@
 jit_sources += files(
   'control.cpp',
-  'fifo.cpp',
   'inbox.cpp',
   'latency.cpp',
   'queue_properties.cpp',

@@ -227,9 +227,13 @@ bool Stage::flush_stop(EventPtr event) {
   const bool forwarded = gst_pad_push_event(src_pad_, event.release());
   control_->flush();
   std::unique_lock lock(mutex_);
-  Inbox flushed{.fifo = std::exchange(inbox_.fifo, {})};
+  Fifo flushed = std::exchange(inbox_.fifo, {});
   lock.unlock();
-  for (const EventPtr& kept : flushed.flush()) gst_pad_store_sticky_event(src_pad_, kept.get());
+  // Upstream will not repeat these sticky events.
+  while (flushed.items() > 0) {
+    const Item item = flushed.pop().item;
+    if (survives_flush(as_event(item))) gst_pad_store_sticky_event(src_pad_, as_event(item));
+  }
   lock.lock();
   if (!state_.active) return forwarded;
   inbox_.resume();
