@@ -1,5 +1,4 @@
 jit_sources += files(
-  'frame_rates.cpp',
   'gate.cpp',
   'gate_properties.cpp',
   'memory_share.cpp',

@@ -3,6 +3,7 @@
 #include "gst/runtime/source/rate_steering.hpp"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "gst/runtime/source/source_control.hpp"
@@ -11,6 +12,79 @@
 
 namespace jit {
 namespace {
+
+constexpr const char* kRateField = "framerate";
+// Only frames show that the stages have become faster, so a slower camera would be slow to rise.
+constexpr FrameRate kMinFrameRate{1, 1};
+// From a range. Few steps mean few changes.
+constexpr std::array kRateDivisors{2, 3, 6, 15, 30};
+
+FrameRate to_frame_rate(const GValue* fraction) {
+  return {gst_value_get_fraction_numerator(fraction), gst_value_get_fraction_denominator(fraction)};
+}
+
+void add_rate_steps(const GValue* offer, FrameRate full, std::vector<FrameRate>& rates) {
+  if (GST_VALUE_HOLDS_FRACTION(offer)) rates.push_back(to_frame_rate(offer));
+  if (!GST_VALUE_HOLDS_FRACTION_RANGE(offer)) return;
+  const FrameRate min = to_frame_rate(gst_value_get_fraction_range_min(offer));
+  const FrameRate max = to_frame_rate(gst_value_get_fraction_range_max(offer));
+  for (const int divisor : kRateDivisors) {
+    FrameRate rate;
+    if (gst_util_fraction_multiply(full.frames, full.seconds, 1, divisor, &rate.frames,
+                                   &rate.seconds) &&
+        rate.value() >= min.value() && rate.value() <= max.value()) {
+      rates.push_back(rate);
+    }
+  }
+}
+
+// The one rate that these caps allow, if it is not the 0/1 of a variable rate. They may be null.
+std::optional<FrameRate> rate_of(const GstCaps* caps) {
+  std::optional<FrameRate> common;
+  for (guint i = 0; caps != nullptr && i < gst_caps_get_size(caps); ++i) {
+    FrameRate rate;
+    const GstStructure* fields = gst_caps_get_structure(caps, i);
+    if (!gst_structure_get_fraction(fields, kRateField, &rate.frames, &rate.seconds) ||
+        rate.frames <= 0 || common.value_or(rate) != rate) {
+      return std::nullopt;
+    }
+    common = rate;
+  }
+  return common;
+}
+
+CapsPtr at_rate(const GstCaps* caps, FrameRate rate) {
+  CapsPtr changed(gst_caps_copy(caps));
+  gst_caps_set_simple(changed.get(), kRateField, GST_TYPE_FRACTION, rate.frames, rate.seconds,
+                      nullptr);
+  return changed;
+}
+
+// The rates at which the source can make frames of that type, ascending up to the type's own. Empty
+// if it has none.
+std::vector<FrameRate> rates_up_to(const SourceControl& source, const GstCaps* type) {
+  const std::optional<FrameRate> full = rate_of(type);
+  if (!full) return {};
+  if (full->value() <= kMinFrameRate.value()) return {*full};
+
+  const CapsPtr slower(gst_caps_copy(type));
+  gst_caps_set_simple(slower.get(), kRateField, GST_TYPE_FRACTION_RANGE, kMinFrameRate.frames,
+                      kMinFrameRate.seconds, full->frames, full->seconds, nullptr);
+  // Each value of a list gets a structure of its own.
+  const CapsPtr offers(gst_caps_normalize(source.offers(slower.get()).release()));
+  std::vector<FrameRate> rates{*full};
+  for (guint i = 0; i < gst_caps_get_size(offers.get()); ++i) {
+    const GValue* offer =
+        gst_structure_get_value(gst_caps_get_structure(offers.get(), i), kRateField);
+    if (offer != nullptr) add_rate_steps(offer, *full, rates);
+  }
+  std::erase_if(rates, [&](FrameRate rate) {
+    return rate.value() < kMinFrameRate.value() || rate.value() > full->value();
+  });
+  std::ranges::sort(rates, {}, &FrameRate::value);
+  rates.erase(std::ranges::unique(rates).begin(), rates.end());
+  return rates;
+}
 
 bool has_rate(const std::vector<FrameRate>& rates, const std::optional<FrameRate>& rate) {
   return std::ranges::any_of(rates, [&](FrameRate each) { return each == rate; });
@@ -95,7 +169,7 @@ CapsPtr RateSteering::disguise(GstCaps* caps) const {
   const CapsPtr current(gst_pad_get_current_caps(pad_));
   const std::optional<FrameRate> full = rate_of(current.get());
   if (!full || full == rate) return nullptr;
-  CapsPtr told = with_rate(caps, *full);
+  CapsPtr told = at_rate(caps, *full);
   if (known.asked && are_equal(current.get(), told.get())) return told;
   // Slow frames are still on their way after the camera has been let go.
   return downstream_accepts(pad_, caps) ? nullptr : std::move(told);
@@ -123,7 +197,7 @@ std::optional<bool> RateSteering::answer_caps(GstQuery* query) {
 
   // One mode and no other: given the choice, v4l2src would trade the rate for a larger picture.
   if (known.asked) {
-    const CapsPtr mode = with_rate(current.get(), *known.asked);
+    const CapsPtr mode = at_rate(current.get(), *known.asked);
     if ((filter == nullptr || gst_caps_can_intersect(mode.get(), filter)) &&
         !gst_caps_is_empty(source_.offers(mode.get()).get())) {
       gst_query_set_caps_result(query, mode.get());
@@ -132,12 +206,12 @@ std::optional<bool> RateSteering::answer_caps(GstQuery* query) {
   }
   // An element in between asks on behalf of the frames that it still has.
   if (!known.hidden || rate_of(filter) != known.hidden) return std::nullopt;
-  const QueryPtr disguised(gst_query_new_caps(with_rate(filter, *full).get()));
+  const QueryPtr disguised(gst_query_new_caps(at_rate(filter, *full).get()));
   GstCaps* taken = nullptr;
   if (query_past_probes(pad_, disguised.get()))
     gst_query_parse_caps_result(disguised.get(), &taken);
   if (taken == nullptr || gst_caps_is_empty(taken)) return std::nullopt;
-  gst_query_set_caps_result(query, with_rate(taken, *known.hidden).get());
+  gst_query_set_caps_result(query, at_rate(taken, *known.hidden).get());
   return true;
 }
 

@@ -7,12 +7,22 @@
 #include <optional>
 #include <vector>
 
+#include "gst/base/handles.hpp"
 #include "gst/core/control/capture_rate.hpp"
-#include "gst/runtime/source/frame_rates.hpp"
 
 namespace jit {
 
 class SourceControl;
+
+struct FrameRate {
+  int frames = 0;
+  int seconds = 1;
+
+  [[nodiscard]] double value() const { return static_cast<double>(frames) / seconds; }
+  bool operator==(const FrameRate& other) const {
+    return gst_util_fraction_compare(frames, seconds, other.frames, other.seconds) == 0;
+  }
+};
 
 /// Holds a camera to the frame rate that CaptureRate chooses, for a SourceControl.
 ///
