@@ -2,7 +2,6 @@ jit_sources += files(
   'gate.cpp',
   'gate_properties.cpp',
   'memory_share.cpp',
-  'mode_steering.cpp',
   'owned_source.cpp',
   'rate_steering.cpp',
   'source_control.cpp',
