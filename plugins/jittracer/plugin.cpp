@@ -132,31 +132,28 @@ class Reporter {
 };
 
 // One for the process, as the trace is. It is never destroyed, since hooks cannot be removed.
-Reporter*& reporter() {
-  static Reporter* instance = nullptr;
-  return instance;
-}
+Reporter* reporter = nullptr;
 
 void finish_reporting() {
-  if (reporter() != nullptr) guarded(nullptr, [] { reporter()->finish(); });
+  if (reporter != nullptr) guarded(nullptr, [] { reporter->finish(); });
 }
 
 void on_stopped(GstTracer*, GstClockTime, GstElement* element, GstStateChange transition,
                 GstStateChangeReturn) {
   if (transition == GST_STATE_CHANGE_PAUSED_TO_READY && GST_IS_PIPELINE(element))
-    guarded(nullptr, [] { reporter()->report(); });
+    guarded(nullptr, [] { reporter->report(); });
 }
 
 GObjectClass* tracer_class() { return G_OBJECT_CLASS(g_type_class_peek(GST_TYPE_TRACER)); }
 
 void start_reporting(GObject* self) {
-  if (reporter() != nullptr) {
+  if (reporter != nullptr) {
     complain("It is named more than once, and only the first counts.");
     return;
   }
   const StringPtr parameters(property_or<gchar*>(self, "params", G_TYPE_STRING, nullptr));
   trace::start();
-  reporter() = new Reporter(parse_settings(parameters.get()));
+  reporter = new Reporter(parse_settings(parameters.get()));
   g_object_set_data(self, kReports, self);
   gst_tracing_register_hook(GST_TRACER(self), "element-change-state-post", G_CALLBACK(on_stopped));
   // Many programs end without stopping their pipeline, or calling gst_deinit().

@@ -15,10 +15,7 @@
 namespace jit {
 namespace {
 
-std::atomic<std::size_t>& held_by_all() {
-  static std::atomic<std::size_t> bytes = 0;
-  return bytes;
-}
+std::atomic<std::size_t> held_by_all = 0;
 
 // No limit reads "max" in version 2, and a number beyond any machine in version 1.
 std::optional<double> memory_limit_of(const std::filesystem::path& group) {
@@ -38,12 +35,12 @@ std::size_t usable_memory(const std::filesystem::path& root) {
 }
 
 void MemoryShare::hold(std::size_t bytes) {
-  if (bytes != bytes_) held_by_all() += bytes - std::exchange(bytes_, bytes);
+  if (bytes != bytes_) held_by_all += bytes - std::exchange(bytes_, bytes);
 }
 
 std::size_t MemoryShare::limit() const {
   static const std::size_t budget = usable_memory("/") / 4;
-  return (budget - std::min(budget, held_by_all() - bytes_)) / 4 * 3;
+  return (budget - std::min(budget, held_by_all - bytes_)) / 4 * 3;
 }
 
 }  // namespace jit

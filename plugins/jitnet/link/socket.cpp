@@ -19,15 +19,8 @@ namespace {
 // For what other threads open between a claim and its use.
 constexpr int kSpare = 16;
 
-struct Claims {
-  std::mutex mutex;
-  int count = 0;
-};
-
-Claims& claims() {
-  static auto* const all = new Claims;
-  return *all;
-}
+std::mutex claims_mutex;
+int claimed = 0;
 
 int descriptor_limit() {
   rlimit limit{};
@@ -70,9 +63,9 @@ OutOfDescriptors::OutOfDescriptors()
 
 std::optional<DescriptorClaim> DescriptorClaim::try_for(int count) {
   std::optional<DescriptorClaim> claim(std::in_place);
-  const std::scoped_lock lock(claims().mutex);
-  if (!are_free(kSpare + claims().count + count)) return std::nullopt;
-  claims().count += count;
+  const std::scoped_lock lock(claims_mutex);
+  if (!are_free(kSpare + claimed + count)) return std::nullopt;
+  claimed += count;
   claim->count_ = count;
   return claim;
 }
@@ -85,8 +78,8 @@ DescriptorClaim DescriptorClaim::require(int count) {
 
 DescriptorClaim::~DescriptorClaim() {
   if (count_ == 0) return;
-  const std::scoped_lock lock(claims().mutex);
-  claims().count -= count_;
+  const std::scoped_lock lock(claims_mutex);
+  claimed -= count_;
 }
 
 Socket::Socket(Context context, zmq::socket_type type, Threads threads)
