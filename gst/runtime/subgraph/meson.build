@@ -1,6 +1,5 @@
 jit_sources += files(
   'convert/converter.cpp',
-  'convert/element_converter.cpp',
   'convert/packer.cpp',
   'convert/video_caps.cpp',
   'convert/video_conversion.cpp',

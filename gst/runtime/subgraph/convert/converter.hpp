@@ -44,11 +44,6 @@ std::unique_ptr<Converter> make_converter(const types::Transform& transform, Cap
 /// Borders make up for a display aspect that `target` does not let it keep.
 std::unique_ptr<Converter> make_video_converter(CapsPtr target);
 
-/// Runs the transform's `element` outside the pipeline, so that its errors concern only the
-/// consumers behind it.
-std::unique_ptr<Converter> make_element_converter(const types::Transform& transform, CapsPtr target,
-                                                  GstElement* owner);
-
 /// `target`, with each field that it does not rule out as `input` has it.
 CapsPtr nearest_caps(const GstCaps* input, const GstCaps* target);
 
