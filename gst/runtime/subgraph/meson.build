@@ -4,7 +4,6 @@ jit_sources += files(
   'convert/video_caps.cpp',
   'convert/video_conversion.cpp',
   'convert/video_frame.cpp',
-  'convert/video_passes.cpp',
   'mixer.cpp',
   'replicas.cpp',
   'stage_bin.cpp',

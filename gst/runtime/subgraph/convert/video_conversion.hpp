@@ -3,8 +3,11 @@
 
 #include <gst/video/video.h>
 
+#include <cstdint>
+#include <vector>
+
+#include "gst/runtime/subgraph/convert/fast_video.hpp"
 #include "gst/runtime/subgraph/convert/video_frame.hpp"
-#include "gst/runtime/subgraph/convert/video_passes.hpp"
 
 namespace jit {
 
@@ -13,6 +16,9 @@ void copy_plain_metadata(GstBuffer* to, GstBuffer* from);
 
 /// Makes new buffers, pixels and metas, from raw frames of one format and cropping. They have
 /// default strides and no crop. Borders make up for another display aspect.
+///
+/// That is one pass of libyuv or of GStreamer's converter, or several where a single one would give
+/// wrong levels.
 class VideoConversion {
  public:
   /// Throws CannotConvert.
@@ -25,11 +31,18 @@ class VideoConversion {
   BufferPtr run(GstBuffer* input);
 
  private:
+  struct Pass {
+    picture::Rect source;  ///< The part of the frame before that it reads.
+    GstVideoInfo result;
+    FastConversion convert;
+    std::vector<std::uint8_t> pixels;  ///< Of the result, unless it is the last.
+  };
+
   Cropping cropping_;
   GstVideoInfo from_;
   GstVideoInfo to_;
   picture::Placement placement_;
-  VideoPasses passes_;
+  std::vector<Pass> passes_;
   FramePool pool_;
 };
 
