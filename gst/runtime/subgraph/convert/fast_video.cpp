@@ -5,9 +5,11 @@
 #include <libyuv/row.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <span>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 namespace jit {
@@ -128,35 +130,27 @@ enum class Kind : std::uint8_t {
 };
 
 Kind kind_of(const GstVideoInfo& info) {
-  switch (info.finfo->format) {
-    case GST_VIDEO_FORMAT_I420:
-    case GST_VIDEO_FORMAT_YV12:
-      return Kind::k420;
-    case GST_VIDEO_FORMAT_Y42B:
-      return Kind::k422;
-    case GST_VIDEO_FORMAT_Y444:
-      return Kind::k444;
-    case GST_VIDEO_FORMAT_NV12:
-      return Kind::kNv12;
-    case GST_VIDEO_FORMAT_NV21:
-      return Kind::kNv21;
-    case GST_VIDEO_FORMAT_YUY2:
-      return Kind::kYuy2;
-    case GST_VIDEO_FORMAT_UYVY:
-      return Kind::kUyvy;
-    case GST_VIDEO_FORMAT_GRAY8:
-      return Kind::kGray;
-    case GST_VIDEO_FORMAT_BGR:
-    case GST_VIDEO_FORMAT_RGB:
-      return Kind::kThreeBytes;
-    case GST_VIDEO_FORMAT_BGRx:
-    case GST_VIDEO_FORMAT_BGRA:
-    case GST_VIDEO_FORMAT_RGBx:
-    case GST_VIDEO_FORMAT_RGBA:
-      return Kind::kFourBytes;
-    default:
-      return Kind::kOther;
+  using enum Kind;
+  constexpr auto kKinds =
+      std::to_array<std::pair<GstVideoFormat, Kind>>({{GST_VIDEO_FORMAT_I420, k420},
+                                                      {GST_VIDEO_FORMAT_YV12, k420},
+                                                      {GST_VIDEO_FORMAT_Y42B, k422},
+                                                      {GST_VIDEO_FORMAT_Y444, k444},
+                                                      {GST_VIDEO_FORMAT_NV12, kNv12},
+                                                      {GST_VIDEO_FORMAT_NV21, kNv21},
+                                                      {GST_VIDEO_FORMAT_YUY2, kYuy2},
+                                                      {GST_VIDEO_FORMAT_UYVY, kUyvy},
+                                                      {GST_VIDEO_FORMAT_GRAY8, kGray},
+                                                      {GST_VIDEO_FORMAT_BGR, kThreeBytes},
+                                                      {GST_VIDEO_FORMAT_RGB, kThreeBytes},
+                                                      {GST_VIDEO_FORMAT_BGRx, kFourBytes},
+                                                      {GST_VIDEO_FORMAT_BGRA, kFourBytes},
+                                                      {GST_VIDEO_FORMAT_RGBx, kFourBytes},
+                                                      {GST_VIDEO_FORMAT_RGBA, kFourBytes}});
+  for (const auto& [format, kind] : kKinds) {
+    if (format == info.finfo->format) return kind;
   }
+  return kOther;
 }
 
 // libyuv names formats by a little-endian word, so its "ARGB" and "RGB24" begin with blue.
@@ -228,40 +222,21 @@ FastConversion resize(const GstVideoInfo& input, const GstVideoInfo& output) {
 }
 
 FastConversion yuv_to_yuv(Kind from, Kind to) {
-  if (to == Kind::k420) {
-    switch (from) {
-      case Kind::k420:
-        return call(libyuv::I420Copy, yuv, yuv);
-      case Kind::k422:
-        return call(libyuv::I422ToI420, yuv, yuv);
-      case Kind::k444:
-        return call(libyuv::I444ToI420, yuv, yuv);
-      case Kind::kNv12:
-        return call(libyuv::NV12ToI420, semi, yuv);
-      case Kind::kNv21:
-        return call(libyuv::NV21ToI420, semi, yuv);
-      case Kind::kYuy2:
-        return call(libyuv::YUY2ToI420, packed, yuv);
-      case Kind::kUyvy:
-        return call(libyuv::UYVYToI420, packed, yuv);
-      default:
-        return {};
-    }
-  }
-  if (to == Kind::k422 && from == Kind::kYuy2) return call(libyuv::YUY2ToI422, packed, yuv);
-  if (to == Kind::k422 && from == Kind::kUyvy) return call(libyuv::UYVYToI422, packed, yuv);
-  switch (from == Kind::k420 ? to : Kind::kOther) {
-    case Kind::kNv12:
-      return call(libyuv::I420ToNV12, yuv, semi);
-    case Kind::kNv21:
-      return call(libyuv::I420ToNV21, yuv, semi);
-    case Kind::kYuy2:
-      return call(libyuv::I420ToYUY2, yuv, packed);
-    case Kind::kUyvy:
-      return call(libyuv::I420ToUYVY, yuv, packed);
-    default:
-      return {};
-  }
+  using enum Kind;
+  if (from == k420 && to == k420) return call(libyuv::I420Copy, yuv, yuv);
+  if (from == k422 && to == k420) return call(libyuv::I422ToI420, yuv, yuv);
+  if (from == k444 && to == k420) return call(libyuv::I444ToI420, yuv, yuv);
+  if (from == kNv12 && to == k420) return call(libyuv::NV12ToI420, semi, yuv);
+  if (from == kNv21 && to == k420) return call(libyuv::NV21ToI420, semi, yuv);
+  if (from == kYuy2 && to == k420) return call(libyuv::YUY2ToI420, packed, yuv);
+  if (from == kUyvy && to == k420) return call(libyuv::UYVYToI420, packed, yuv);
+  if (from == kYuy2 && to == k422) return call(libyuv::YUY2ToI422, packed, yuv);
+  if (from == kUyvy && to == k422) return call(libyuv::UYVYToI422, packed, yuv);
+  if (from == k420 && to == kNv12) return call(libyuv::I420ToNV12, yuv, semi);
+  if (from == k420 && to == kNv21) return call(libyuv::I420ToNV21, yuv, semi);
+  if (from == k420 && to == kYuy2) return call(libyuv::I420ToYUY2, yuv, packed);
+  if (from == k420 && to == kUyvy) return call(libyuv::I420ToUYVY, yuv, packed);
+  return {};
 }
 
 FastConversion yuv_to_rgb(const GstVideoInfo& from, const GstVideoInfo& to) {
