@@ -78,22 +78,14 @@ std::string explain_error(GstMessage* message) {
 
 constexpr int kDeathBySignal = 128;
 
-std::atomic<bool> interrupted = false;
 std::atomic<int> exit_code = 0;
 
-extern "C" void note_interruption(int signal) {
-  exit_code = kDeathBySignal + signal;
-  interrupted = true;
-}
+extern "C" void note_interruption(int signal) { exit_code = kDeathBySignal + signal; }
 
 }  // namespace
 
-Launch::Launch(const std::string& description, const std::atomic<bool>& interrupt,
-               std::vector<std::string> names, Manner manner)
-    : interrupt_(&interrupt),
-      pipeline_(parse_pipeline(description)),
-      names_(std::move(names)),
-      manner_(manner) {
+Launch::Launch(const std::string& description, std::vector<std::string> names, Manner manner)
+    : pipeline_(parse_pipeline(description)), names_(std::move(names)), manner_(manner) {
   flatten(pipeline_.get(), elements_);
   while (names_.size() < elements_.size())
     names_.emplace_back(GST_OBJECT_NAME(elements_[names_.size()].get()));
@@ -147,7 +139,7 @@ Time Launch::base_time() const {
 
 void Launch::wait_until(const std::function<bool()>& done) {
   for (;; tick()) {
-    if (*interrupt_) throw Interrupted();
+    if (exit_code != 0) throw Interrupted();
     if (!stopping_) serve_bus();
     if (done()) return;
   }
@@ -223,14 +215,13 @@ ObjectPtr<GstPad> input_behind(GstPad* output) {
   return input_behind(other_side.get());
 }
 
-const std::atomic<bool>& catch_interruptions() {
+void catch_interruptions() {
   // NOLINTBEGIN(cert-err33-c): these fail only for a signal that does not exist.
   std::signal(SIGINT, note_interruption);
   std::signal(SIGTERM, note_interruption);
   // What nohup has turned off stays off.
   if (std::signal(SIGHUP, note_interruption) == SIG_IGN) std::signal(SIGHUP, SIG_IGN);
   // NOLINTEND(cert-err33-c)
-  return interrupted;
 }
 
 int interruption_code() { return exit_code; }

@@ -33,8 +33,8 @@ class Launch {
 
   /// The parser numbers unnamed elements on from launch to launch. `names` are those that the
   /// elements had in the first, and that the user knows.
-  Launch(const std::string& description, const std::atomic<bool>& interrupt,
-         std::vector<std::string> names = {}, Manner manner = Manner::kDriven);
+  Launch(const std::string& description, std::vector<std::string> names = {},
+         Manner manner = Manner::kDriven);
   /// Abandons a pipeline that does not stop, so its probes must own all that they use.
   ~Launch();
   Launch(const Launch&) = delete;
@@ -62,7 +62,6 @@ class Launch {
   bool finish_change(Duration patience);
   void serve_bus();
 
-  const std::atomic<bool>* interrupt_;
   ObjectPtr<GstElement> pipeline_;
   std::vector<ObjectPtr<GstElement>> elements_;
   std::vector<std::string> names_;
@@ -78,9 +77,9 @@ bool is_a(GstElement* element, std::string_view factory);
 /// The input pad that `output` feeds, seen through plain bins. Null if there is none.
 ObjectPtr<GstPad> input_behind(GstPad* output);
 
-/// From now on, Ctrl-C, SIGTERM and a closed terminal only set the flag that this returns, so that
-/// what was measured can be kept.
-const std::atomic<bool>& catch_interruptions();
+/// From now on, Ctrl-C, SIGTERM and a closed terminal only end Launch::wait_until(), so that what
+/// was measured can be kept.
+void catch_interruptions();
 /// 0 if there has been none, and else the code by which a shell reports a death by that signal.
 int interruption_code();
 

@@ -149,8 +149,8 @@ class Recorder : public std::enable_shared_from_this<Recorder> {
 
 }  // namespace
 
-Sample take_sample(const std::string& description, const std::atomic<bool>& interrupt) {
-  Launch launch(description, interrupt);
+Sample take_sample(const std::string& description) {
+  Launch launch(description);
   const auto is_source = [](const ObjectPtr<GstElement>& element) {
     return GST_OBJECT_FLAG_IS_SET(element.get(), GST_ELEMENT_FLAG_SOURCE) &&
            (element->numsinkpads == 0 || is_a(element.get(), "jitsrc"));

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #pragma once
 
-#include <atomic>
 #include <memory>
 #include <string>
 #include <vector>
@@ -26,6 +25,6 @@ struct Sample {
 };
 
 /// Runs the pipeline's sources for a moment, and records what they deliver. Throws as Launch does.
-Sample take_sample(const std::string& description, const std::atomic<bool>& interrupt);
+Sample take_sample(const std::string& description);
 
 }  // namespace jit::tool

@@ -45,7 +45,8 @@ SweepSettings parse_options(const Words& words) {
 // Keeps the report up to date, so that it is of use if this throws.
 void sweep_into(Report& report, const SweepSettings& options) {
   g_printerr("Sampling the input\n");
-  SweepRunner runner(options.pipeline, catch_interruptions());
+  catch_interruptions();
+  SweepRunner runner(options.pipeline);
   for (const Sample::Input& input : runner.sample().inputs) {
     const GstCaps* caps = input.clip->caps();
     report.inputs.push_back({input.name,

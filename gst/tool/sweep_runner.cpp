@@ -140,13 +140,11 @@ void observe(Launch& launch, const FrameTimes& times, const std::vector<std::str
 
 }  // namespace
 
-SweepRunner::SweepRunner(std::string description, const std::atomic<bool>& interrupt)
-    : description_(std::move(description)),
-      interrupt_(&interrupt),
-      sample_(take_sample(description_, interrupt)) {}
+SweepRunner::SweepRunner(std::string description)
+    : description_(std::move(description)), sample_(take_sample(description_)) {}
 
 sweep::Trial SweepRunner::measure(double rate, Duration length) {
-  Launch launch(description_, *interrupt_, sample_.names);
+  Launch launch(description_, sample_.names);
   const auto times = std::make_shared<FrameTimes>(rate);
   sinks_ = wire_up(launch, sample_, times);
   launch.play();

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #pragma once
 
-#include <atomic>
 #include <string>
 #include <vector>
 
@@ -15,7 +14,7 @@ namespace jit::tool {
 class SweepRunner {
  public:
   /// Takes the sample.
-  SweepRunner(std::string description, const std::atomic<bool>& interrupt);
+  explicit SweepRunner(std::string description);
 
   /// Measures for `length`, or longer if that sees too few frames.
   sweep::Trial measure(double rate, Duration length);
@@ -26,7 +25,6 @@ class SweepRunner {
 
  private:
   std::string description_;
-  const std::atomic<bool>* interrupt_;
   Sample sample_;
   std::vector<std::string> sinks_;
   /// False once one frame alone has failed to come out, as happens with an encoder's lookahead.

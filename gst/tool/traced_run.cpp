@@ -76,7 +76,8 @@ TracedRun run_traced(const std::string& description, const RunSettings& settings
   static bool first = true;
   if (settings.trace_file) trace::try_saving("The trace", *settings.trace_file);
   trace::start();
-  Launch launch(description, catch_interruptions(), {}, Launch::Manner::kAsWritten);
+  catch_interruptions();
+  Launch launch(description, {}, Launch::Manner::kAsWritten);
   const Names names = std::exchange(first, false) ? Names() : fresh_names(launch, description);
 
   TracedRun run;

@@ -51,7 +51,7 @@ class Lab : public VirtualTime {
   explicit Lab(const std::string& description) {
     static std::once_flag once;
     std::call_once(once, hook_costs);
-    run([&] { bench_ = std::make_unique<tool::SweepRunner>(description, interrupt_); });
+    run([&] { bench_ = std::make_unique<tool::SweepRunner>(description); });
   }
 
   [[nodiscard]] const tool::SweepRunner& runner() const { return *bench_; }
@@ -70,7 +70,6 @@ class Lab : public VirtualTime {
     done.get();
   }
 
-  std::atomic<bool> interrupt_ = false;
   std::unique_ptr<tool::SweepRunner> bench_;
 };
 
