@@ -215,6 +215,17 @@ ObjectPtr<GstPad> input_behind(GstPad* output) {
   return input_behind(other_side.get());
 }
 
+ObjectPtr<GstPad> only_output(GstElement* element) {
+  auto outputs = collect<GstPad>(gst_element_iterate_src_pads(element));
+  if (outputs.size() != 1 || element->numsinkpads != 1) return nullptr;
+  // Another input may be linked later.
+  if (gst_element_get_pad_template(element, "sink_%u") != nullptr &&
+      gst_element_get_pad_template(element, "src_%u") == nullptr) {
+    return nullptr;
+  }
+  return is_a(element, "typebroker") ? nullptr : std::move(outputs.front());
+}
+
 void catch_interruptions() {
   // NOLINTBEGIN(cert-err33-c): these fail only for a signal that does not exist.
   std::signal(SIGINT, note_interruption);

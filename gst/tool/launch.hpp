@@ -76,6 +76,8 @@ class Launch {
 bool is_a(GstElement* element, std::string_view factory);
 /// The input pad that `output` feeds, seen through plain bins. Null if there is none.
 ObjectPtr<GstPad> input_behind(GstPad* output);
+/// Null for a sink, a fork or a join.
+ObjectPtr<GstPad> only_output(GstElement* element);
 
 /// From now on, Ctrl-C, SIGTERM and a closed terminal only end Launch::wait_until(), so that what
 /// was measured can be kept.

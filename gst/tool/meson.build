@@ -4,7 +4,6 @@ sweep_dep = declare_dependency(
     'replay.cpp',
     'launch.cpp',
     'frame_times.cpp',
-    'measured_part.cpp',
     'sampler.cpp',
     dependencies: [gstjit_dep, gst_base_dep, threads_dep],
   ),

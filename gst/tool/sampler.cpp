@@ -10,16 +10,62 @@
 #include <stdexcept>
 
 #include "gst/base/clock.hpp"
+#include "gst/base/element_class.hpp"
 #include "gst/base/guard.hpp"
 #include "gst/base/probe.hpp"
+#include "gst/runtime/graph/topology.hpp"
 #include "gst/tool/launch.hpp"
-#include "gst/tool/measured_part.hpp"
 
 namespace jit::tool {
 namespace {
 
 // A live source is recorded for no longer than this, from its first frame.
 constexpr Duration kLongestRecording = 2s;
+
+struct Supply {
+  /// The elements that belong to the source.
+  std::vector<ObjectPtr<GstElement>> elements;
+  /// The pad that they feed. Null if the last of them has yet to add its outputs.
+  ObjectPtr<GstPad> input_point;
+};
+
+bool unpacks(GstElement* element) {
+  return has_class(element, {"Demux", "Depayloader", "Parser", "Decoder"}) ||
+         is_a(element, "imagefreeze");
+}
+
+// Follows a source's output, as far as the stream neither forks nor joins. The supply ends at a
+// jitsrc if there is one, and else after the source and its caps. With `packed`, whatever
+// unpacks and decodes the stream is part of it too. Throws if the output is not linked.
+Supply trace_supply(GstPad* output, bool packed) {
+  std::vector<ObjectPtr<GstElement>> passed;
+  std::size_t supplying = 0;
+  ObjectPtr<GstPad> input_point = input_behind(output);
+  if (!input_point) {
+    throw std::runtime_error(std::string(GST_OBJECT_NAME(GST_OBJECT_PARENT(output))) +
+                             " is linked to nothing.");
+  }
+  for (ObjectPtr<GstPad> input = retain(input_point.get()); input;) {
+    GstElement* element = GST_PAD_PARENT(input.get());
+    if (is_a(element, "jitsrc")) return {std::move(passed), std::move(input)};
+    // What is unpacked after this, the pipeline has packed itself.
+    packed = packed && !has_class(element, {"Encoder", "Muxer", "Payloader"});
+    const bool follows_supply = supplying == passed.size();
+    passed.push_back(retain(element));
+    if (packed && element->numsrcpads == 0 && has_late_pads(element))
+      return {std::move(passed), nullptr};
+
+    const ObjectPtr<GstPad> next = only_output(element);
+    input = next ? input_behind(next.get()) : nullptr;
+    if (input &&
+        ((packed && unpacks(element)) || (follows_supply && is_a(element, "capsfilter")))) {
+      supplying = passed.size();
+      input_point = retain(input.get());
+    }
+  }
+  passed.resize(supplying);
+  return {std::move(passed), std::move(input_point)};
+}
 
 // The streaming threads share it, as they find input points and fill clips.
 class Recorder : public std::enable_shared_from_this<Recorder> {
@@ -34,8 +80,9 @@ class Recorder : public std::enable_shared_from_this<Recorder> {
     }
     supply_.insert(source);
     if (source->numsrcpads == 0) await_outputs(source);
+    // The buffers of cameras and generators are frames already.
     for (const auto& output : collect<GstPad>(gst_element_iterate_src_pads(source)))
-      follow(output.get(), gives_packed_stream(source));
+      follow(output.get(), !has_class(source, {"Video", "Audio"}));
   }
 
   /// Whether every clip is complete. Throws if one never will be.

@@ -8,12 +8,11 @@
 #include <utility>
 
 #include "gst/base/clock.hpp"
+#include "gst/base/element_class.hpp"
 #include "gst/base/probe.hpp"
 #include "gst/runtime/graph/topology.hpp"
 #include "gst/tool/frame_times.hpp"
 #include "gst/tool/launch.hpp"
-#include "gst/tool/measured_part.hpp"
-#include "gst/tool/replay.hpp"
 
 namespace jit::tool {
 namespace {
@@ -30,6 +29,33 @@ constexpr std::size_t kLeastFrames = 4;
 // An encoder may want this many frames before it gives one, which takes long at a low rate.
 constexpr double kLookahead = 100;
 constexpr Duration kLongestSilence = 60s;
+
+bool only_holds(GstElement* element) {
+  if (is_a(element, "jitfilter"))
+    return !StringPtr(property_or<gchar*>(element, "element", G_TYPE_STRING, nullptr));
+  return std::ranges::any_of(std::initializer_list{"jitsrc", "queue", "queue2", "capsfilter"},
+                             [element](const char* name) { return is_a(element, name); });
+}
+
+// The output pad past the queues and gates that directly follow `output`. Until a frame gets
+// there, it has only waited.
+ObjectPtr<GstPad> end_of_waiting(GstPad* output) {
+  const ObjectPtr<GstPad> input = input_behind(output);
+  GstElement* element = input ? GST_PAD_PARENT(input.get()) : nullptr;
+  const ObjectPtr<GstPad> next =
+      element != nullptr && only_holds(element) ? only_output(element) : nullptr;
+  return next ? end_of_waiting(next.get()) : retain(output);
+}
+
+// The pads at which frames count as complete: the sink's inputs, or those of a muxer that feeds
+// it. A muxer's buffers are pages and clusters, which say little about frames.
+std::vector<ObjectPtr<GstPad>> end_points(GstElement* sink) {
+  auto inputs = collect<GstPad>(gst_element_iterate_sink_pads(sink));
+  const ObjectPtr<GstPad> peer(inputs.size() == 1 ? gst_pad_get_peer(inputs[0].get()) : nullptr);
+  const ObjectPtr<GstElement> feeder(peer ? gst_pad_get_parent_element(peer.get()) : nullptr);
+  if (!feeder || feeder->numsinkpads == 0 || !has_class(feeder.get(), {"Muxer"})) return inputs;
+  return collect<GstPad>(gst_element_iterate_sink_pads(feeder.get()));
+}
 
 void remove_element(GstElement* element) {
   gst_bin_remove(GST_BIN(GST_OBJECT_PARENT(element)), element);
