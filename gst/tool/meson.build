@@ -3,7 +3,6 @@ sweep_dep = declare_dependency(
     'sweep_runner.cpp',
     'replay.cpp',
     'launch.cpp',
-    'frame_times.cpp',
     'sampler.cpp',
     dependencies: [gstjit_dep, gst_base_dep, threads_dep],
   ),

@@ -11,7 +11,6 @@
 #include "gst/base/element_class.hpp"
 #include "gst/base/probe.hpp"
 #include "gst/runtime/graph/topology.hpp"
-#include "gst/tool/frame_times.hpp"
 #include "gst/tool/launch.hpp"
 
 namespace jit::tool {
