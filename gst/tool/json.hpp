@@ -8,6 +8,7 @@
 #include <string>
 
 #include "gst/core/analysis/figures.hpp"
+#include "gst/runtime/stream/caps_types.hpp"
 
 namespace jit::tool {
 
@@ -18,6 +19,9 @@ constexpr int kJsonVersion = 1;
 inline Json json_or_null(std::optional<double> value) { return value ? Json(*value) : Json(); }
 inline Json json_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 inline Json json_ms(std::optional<Duration> time) { return time ? Json(in_ms(*time)) : Json(); }
+inline Json caps_json(const GstCaps* caps) {
+  return caps != nullptr ? Json(to_text(caps)) : Json();
+}
 
 /// With a newline, and all in ASCII, so that no name can steer a terminal.
 inline std::string json_text(const Json& value, bool one_line = false) {

@@ -47,12 +47,7 @@ void sweep_into(Report& report, const SweepSettings& options) {
   g_printerr("Sampling the input\n");
   catch_interruptions();
   SweepRunner runner(options.pipeline);
-  for (const Sample::Input& input : runner.sample().inputs) {
-    const GstCaps* caps = input.clip->caps();
-    report.inputs.push_back({input.name,
-                             caps != nullptr ? StringPtr(gst_caps_to_string(caps)).get() : "",
-                             input.clip->size()});
-  }
+  report.inputs = runner.sample().inputs;
   std::vector<sweep::Trial> trials;
   while (const std::optional<double> rate = sweep::next_rate(trials, options.limits)) {
     g_printerr("Step %2zu: %6s fps in", trials.size() + 1, figure(*rate).c_str());

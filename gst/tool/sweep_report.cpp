@@ -17,6 +17,27 @@ namespace {
 
 using sweep::Interval;
 
+const char* name_of(sweep::Range range) {
+  constexpr std::array kNames{"idling", "working", "overload"};
+  return kNames.at(static_cast<std::size_t>(range));
+}
+
+// These two give the figure with its unit, or say why it is not known.
+std::string describe_peak(const Report& report) {
+  const sweep::Findings& findings = report.findings;
+  if (findings.steps.empty()) return "unknown";
+  const sweep::Step& last = findings.steps.back();
+  if (!findings.peak_throughput)
+    return "unknown: overload was not reached at " + figure(last.rate) + " fps";
+  return figure(*findings.peak_throughput) + " fps" +
+         (report.sinks.size() > 1 ? ", limited at " + report.sinks[last.slowest_sink] : "");
+}
+
+std::string describe_trough(const Report& report) {
+  if (const auto trough = report.findings.trough_latency) return figure(in_ms(*trough)) + " ms";
+  return report.findings.steps.empty() ? "unknown" : "unknown: every step was overloaded";
+}
+
 std::string describe_range(const std::optional<Interval>& range) {
   if (!range) return "not seen";
   if (!range->to)
@@ -200,26 +221,6 @@ void draw_ranges_key(Svg& svg, double y) {
 
 }  // namespace
 
-const char* name_of(sweep::Range range) {
-  constexpr std::array kNames{"idling", "working", "overload"};
-  return kNames.at(static_cast<std::size_t>(range));
-}
-
-std::string describe_peak(const Report& report) {
-  const sweep::Findings& findings = report.findings;
-  if (findings.steps.empty()) return "unknown";
-  const sweep::Step& last = findings.steps.back();
-  if (!findings.peak_throughput)
-    return "unknown: overload was not reached at " + figure(last.rate) + " fps";
-  return figure(*findings.peak_throughput) + " fps" +
-         (report.sinks.size() > 1 ? ", limited at " + report.sinks[last.slowest_sink] : "");
-}
-
-std::string describe_trough(const Report& report) {
-  if (const auto trough = report.findings.trough_latency) return figure(in_ms(*trough)) + " ms";
-  return report.findings.steps.empty() ? "unknown" : "unknown: every step was overloaded";
-}
-
 std::string to_table(const Report& report) {
   const sweep::Findings& findings = report.findings;
   std::string text = table_row({"input rate", "throughput", "queuing", "processing", "latency",
@@ -237,7 +238,7 @@ std::string to_table(const Report& report) {
   text += "\n";
   if (!report.complete) text += "The sweep was cut short, so these figures are provisional.\n";
   std::string inputs;
-  for (const Report::Input& input : report.inputs)
+  for (const Sample::Input& input : report.inputs)
     inputs += (inputs.empty() ? "" : ", ") + input.name;
   if (!inputs.empty()) text += "Measured from    " + inputs + "\n";
   return text + "Peak throughput  " + describe_peak(report) +  //
@@ -261,9 +262,10 @@ std::string to_json(const Report& report) {
             {"inputs", Json::array()},
             {"sinks", report.sinks},
             {"steps", Json::array()}};
-  for (const Report::Input& input : report.inputs) {
-    json["inputs"].push_back(
-        {{"element", input.name}, {"frames", input.frames}, {"caps", json_or_null(input.caps)}});
+  for (const Sample::Input& input : report.inputs) {
+    json["inputs"].push_back({{"element", input.name},
+                              {"frames", input.clip->size()},
+                              {"caps", caps_json(input.clip->caps())}});
   }
   for (const sweep::Step& step : findings.steps) json["steps"].push_back(step_json(step));
   return json_text(json);

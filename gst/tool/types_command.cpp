@@ -103,15 +103,13 @@ CapsPtr parse_caps(const std::string& text) {
   return caps;
 }
 
-Json caps_json(const CapsPtr& caps) { return caps ? Json(to_text(caps.get())) : Json(); }
-
 // A consumer's last step only makes sure of its caps, and is no part of the tree.
 Json route_json(const Route& route) {
   Json steps = Json::array();
   for (auto step = route.end ? route.end->parent : nullptr; step; step = step->parent) {
     steps.insert(steps.begin(),
                  Json{{"transform", step->transform->element + step->transform->function},
-                      {"caps", caps_json(step->target)}});
+                      {"caps", caps_json(step->target.get())}});
   }
   return {{"pad", route.wish->pad},
           {"refusal", json_or_null(route.refusal)},
@@ -134,7 +132,7 @@ bool explain(const Words& words) {
   const CapsPtr bound = maps.least_upper_bound(wishes);
   std::string text = "least upper bound: " + (bound ? to_text(bound.get()) : "none") + "\n";
   Json plan{{"version", kJsonVersion},
-            {"least_upper_bound", caps_json(bound)},
+            {"least_upper_bound", caps_json(bound.get())},
             {"source", nullptr},
             {"wishes", Json::array()}};
   CapsPtr source = maps.choose(offers, wishes);
@@ -148,7 +146,7 @@ bool explain(const Words& words) {
     Routing routing(maps.catalog.map_of(to_type(source.get())), share(source), nullptr,
                     maps.catalog.faults());
     text += routing.describe(wishes);
-    plan["source"] = caps_json(source);
+    plan["source"] = caps_json(source.get());
     for (const WishPtr& wish : *wishes) {
       const RoutePtr route = routing.route(wish, wishes);
       met = met && route->refusal.empty();
