@@ -19,7 +19,6 @@ report_dep = declare_dependency(
   dependencies: [json_dep, tracer_dep],
 )
 jit_tool = executable('gst-jit-' + api_version,
-  'keygen_command.cpp',
   'ls_command.cpp',
   'main.cpp',
   'options.cpp',

@@ -50,6 +50,5 @@ extern const Command kReport;
 extern const Command kSweep;
 extern const Command kTypes;
 extern const Command kLs;
-extern const Command kKeygen;
 
 }  // namespace jit::tool
