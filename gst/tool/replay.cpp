@@ -11,7 +11,7 @@
 #include "gst/base/clock.hpp"
 #include "gst/base/guard.hpp"
 #include "gst/tool/launch.hpp"
-#include "gst/tracer/buffer_facts.hpp"
+#include "gst/tracer/traced_element.hpp"
 
 namespace jit::tool {
 namespace {

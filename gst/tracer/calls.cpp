@@ -9,7 +9,7 @@
 
 #include "gst/base/clock.hpp"
 #include "gst/runtime/exec/processors.hpp"
-#include "gst/tracer/buffer_facts.hpp"
+#include "gst/tracer/traced_element.hpp"
 
 namespace jit::trace {
 namespace {
