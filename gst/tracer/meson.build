@@ -1,6 +1,5 @@
 tracer_dep = declare_dependency(
   link_with: static_library('gstjittracing',
-    'calls.cpp',
     'output.cpp',
     'traced_element.cpp',
     'tracing.cpp',

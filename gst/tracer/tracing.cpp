@@ -1,36 +1,315 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 
+// Follows the pushes and pulls of each thread. They nest: an element's work is the time in its own
+// call, less that in the calls that it makes.
+
 #include "gst/tracer/tracing.hpp"
 
 #include <gst/base/gstbasesink.h>
 
+#include <algorithm>
+#include <ctime>
+#include <utility>
+#include <vector>
+
 #include "gst/base/clock.hpp"
 #include "gst/base/guard.hpp"
 #include "gst/runtime/exec/processors.hpp"
-#include "gst/tracer/calls.hpp"
 #include "gst/tracer/traced_element.hpp"
 
 namespace jit::trace {
 namespace {
 
-// A hook's own timestamp is not on our clock, which the frame meta and the tests go by.
+using Timing = TracedElement::Timing;
 
-void on_push(GstTracer*, GstClockTime, GstPad* pad, GstBuffer* buffer) { begin_push(pad, buffer); }
+// A thread's waits for a processor are read from a file, which would cost too much for each buffer.
+constexpr Duration kUsageInterval = 250ms;
 
-void on_push_list(GstTracer*, GstClockTime, GstPad* pad, GstBufferList* list) {
-  begin_push(pad, gst_buffer_list_length(list) > 0 ? gst_buffer_list_get(list, 0) : nullptr);
+// A push or a pull in progress.
+struct Call {
+  GstPad* pad;
+  Time began;
+  Frame frame{};
+  /// The last real pad that the buffer has passed, which ghost pads hand on.
+  TracedPad* sender = nullptr;
+  /// Null while the buffer passes a ghost pad. The element may be removed during the call.
+  std::shared_ptr<TracedElement> callee{};
+  Lineage::Pad input = nullptr;
+
+  std::optional<Duration> sync_time{};  ///< The running time, if the callee is a sink.
+  Time since{};  ///< The start of the present stretch of work. It may lie ahead.
+  Duration processor_since{};
+  Duration work{};
+  Duration work_reported{};  ///< The part that has gone into the spans of outputs.
+  bool has_output = false;
+  bool late = false;
+};
+
+struct Thread {
+  std::vector<Call> calls;
+  /// When its last outermost push ended, and its processor time then.
+  std::optional<Time> idle_since;
+  Duration processor_since{};
+  Duration pulling{};  ///< Time since then that belongs to the elements that it pulled from.
+  std::vector<Lineage::Arrival> dropped;
+  /// When its waits for a processor were last read, and their sum then.
+  std::optional<Time> usage_read;
+  Duration queuing{};
+};
+
+Thread& this_thread() {
+  thread_local Thread thread;
+  return thread;
 }
 
-void on_pushed(GstTracer*, GstClockTime, GstPad* pad, GstFlowReturn flow) { end_push(pad, flow); }
+void start_work(Call& call, Time now) {
+  if (!call.callee) return;
+  call.since = std::max(call.since, now);
+  const bool waits = call.callee->timing == Timing::kProcessor;
+  if (waits) call.processor_since = processor_time();
+  if (!waits && call.callee->role != Role::kThread)
+    call.callee->recording->set_busy(call.callee->node, call.since);
+}
 
-void on_pull(GstTracer*, GstClockTime, GstPad* pad, guint64, guint) { begin_pull(pad); }
+void stop_work(Call& call, Time now) {
+  if (!call.callee) return;
+  Duration stretch = non_negative(now - std::max(call.since, call.callee->resumed));
+  if (call.callee->timing == Timing::kProcessor)
+    stretch = std::min(stretch, processor_time() - call.processor_since);
+  call.work += stretch;
+  call.callee->recording->set_busy(call.callee->node, std::nullopt);
+}
 
-void on_pulled(GstTracer*, GstClockTime, GstPad* pad, GstBuffer* buffer, GstFlowReturn flow) {
-  end_pull(pad, flow == GST_FLOW_OK ? buffer : nullptr);
+// What the element at the head of a thread has done since its last push. Its waits for input cannot
+// be seen, so only processor time counts. A source that is not live has none to wait for.
+Duration work_between_pushes(const Thread& thread, const TracedElement& traced, Time now) {
+  if (!thread.idle_since || !thread.calls.empty()) return 0ns;
+  Duration work = now - std::max(*thread.idle_since, traced.resumed);
+  if (traced.role != Role::kSource || traced.live)
+    work = std::min(work, processor_time() - thread.processor_since);
+  return non_negative(work - thread.pulling);
+}
+
+void record_drops(Thread& thread, const TracedElement& traced, Time now) {
+  for (const Lineage::Arrival& each : thread.dropped)
+    traced.recording->drop(traced.node, each.frame, each.time, now);
+  thread.dropped.clear();
+}
+
+void learn_role(TracedElement& traced, bool in_step) {
+  if (traced.role != Role::kFilter) return;
+  traced.in_step += in_step ? 1 : -1;
+  if (traced.in_step >= 0) return;
+  traced.role = Role::kThread;
+  traced.recording->set_role(traced.node, traced.role);
+}
+
+// Records that a buffer leaves the pad's element, and returns which frame it is.
+Frame depart(Thread& thread, const TracedPad& output, const BufferFacts& facts, Time now) {
+  TracedElement& traced = *output.element;
+  Recording& recording = *traced.recording;
+  Call* own = !thread.calls.empty() && thread.calls.back().callee == output.element
+                  ? &thread.calls.back()
+                  : nullptr;
+  std::optional<Lineage::Origin> origin = traced.lineage.depart(
+      &output, facts.looks, own != nullptr ? own->input : nullptr, thread.dropped);
+  if (!origin) {
+    const Time capture = facts.by_meta.value_or(facts.capture);
+    origin = {recording.new_frame(capture, traced.live), capture};
+  }
+  // A gate knows of restarted timestamps and of other hosts, and a join of its oldest member.
+  Frame& frame = origin->frame;
+  if (facts.by_meta && (frame.live || *facts.by_meta < frame.capture))
+    frame.capture = *facts.by_meta;
+  if (output.loose) {
+    thread.dropped.clear();  // The other frames go to other copies.
+    return frame;
+  }
+
+  learn_role(traced, own != nullptr || traced.feeding_thread == &thread);
+  Duration work{};
+  if (own != nullptr) {
+    own->has_output = true;
+    work = own->work - std::exchange(own->work_reported, own->work);
+  } else {
+    work = work_between_pushes(thread, traced, now);
+    if (traced.role != Role::kFilter) recording.work(traced.node, work, now);
+  }
+  if (facts.lost > 0) recording.lose(traced.node, facts.lost, now);
+  record_drops(thread, traced, now);
+  if (origin->repeat) {
+    recording.repeat(traced.node, now);
+  } else if (traced.role == Role::kSource) {
+    recording.leave(traced.node, frame, std::min(origin->arrived, now - work), work, now);
+  } else {
+    recording.leave(traced.node, frame, std::max(origin->arrived, traced.resumed), work, now);
+  }
+  return frame;
+}
+
+void arrive(Thread& thread, TracedPad* sender, const TracedPad& input,
+            const Lineage::Arrival& arrival) {
+  TracedElement& traced = *input.element;
+  if (sender != nullptr && sender->element->recording == traced.recording &&
+      std::exchange(sender->linked_to, traced.node) != traced.node) {
+    traced.recording->link(sender->element->node, traced.node, sender->caps_text);
+  }
+  traced.feeding_thread = &thread;
+  traced.recording->enter(traced.node, arrival.time);
+  if (traced.role != Role::kSink) traced.lineage.arrive(&input, arrival);
+}
+
+void finish(Thread& thread, const Call& call, Time now) {
+  TracedElement& traced = *call.callee;
+  Recording& recording = *traced.recording;
+  // In a queue's chain function, time passes only while the queue is full.
+  if (traced.role == Role::kThread) return;
+  if (call.late) {
+    recording.drop(traced.node, call.frame, call.began, now);
+    return;
+  }
+  recording.work(traced.node, call.work, now);
+  if (traced.role == Role::kSink) {
+    recording.leave(traced.node, call.frame, std::max(call.began, traced.resumed), call.work, now);
+  } else if (!call.has_output && (traced.in_step > 0 || traced.valve)) {
+    traced.lineage.swallow(call.input, traced.valve, thread.dropped);
+    record_drops(thread, traced, now);
+  }
+}
+
+void record_usage(Thread& thread, Recording& recording, Time now) {
+  if (thread.usage_read && std::chrono::abs(now - *thread.usage_read) < kUsageInterval) return;
+  timespec process{};
+  if (clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &process) != 0) return;
+  const Duration queuing = thread_usage().value_or(ThreadUsage{}).queuing;
+  const Duration queued = thread.usage_read ? non_negative(queuing - thread.queuing) : 0ns;
+  thread.usage_read = now;
+  thread.queuing = queuing;
+  const std::scoped_lock lock(Session::get().mutex);
+  recording.use_processors(std::chrono::seconds(process.tv_sec) + Duration(process.tv_nsec), queued,
+                           now);
+}
+
+// Nothing if the tracer has not seen that call begin, or has let it pass.
+std::optional<Call> take_call(Thread& thread, GstPad* pad) {
+  if (thread.calls.empty() || thread.calls.back().pad != pad) return std::nullopt;
+  std::optional<Call> call(std::move(thread.calls.back()));
+  thread.calls.pop_back();
+  return call;
+}
+
+void on_push(GstPad* pad, GstBuffer* buffer) {
+  const ObjectPtr<GstPad> peer(gst_pad_get_peer(pad));
+  if (!peer || buffer == nullptr) return;
+  Thread& thread = this_thread();
+  TracedPad& output = traced_pad_of(pad);
+  const TracedPad& input = traced_pad_of(peer.get());
+  const bool relayed = output.relay && !thread.calls.empty() && !thread.calls.back().callee;
+  // Elements that another uses as its private tools count as that one's work.
+  if (!output.element && !relayed && !input.element) return;
+
+  const Time time = now();
+  Call call{pad, time};
+  call.callee = input.element;
+  call.input = &input;
+  if (relayed) {
+    call.frame = thread.calls.back().frame;
+    call.sender = thread.calls.back().sender;
+  } else if (output.element) {
+    call.sender = &output;
+  }
+  BufferFacts facts{{}, time};
+  if (output.element) {
+    facts = inspect(output, pad, buffer, time);
+  } else if (input.element) {
+    facts.looks = {buffer, stamp_of(pad, GST_BUFFER_PTS(buffer)),
+                   call.sender != nullptr && call.sender->pictures};
+  }
+  if (input.element && input.element->timing == Timing::kSink) {
+    call.sync_time = running_time(pad, GST_BUFFER_DTS_OR_PTS(buffer));
+    call.since = due_time(pad, call.sync_time, time).value_or(time);
+  }
+
+  const std::scoped_lock lock(Session::get().mutex);
+  if (!thread.calls.empty()) stop_work(thread.calls.back(), time);
+  if (output.element) {
+    call.frame = depart(thread, output, facts, time);
+  } else if (!relayed) {
+    call.frame = input.element->recording->new_frame(time, false);
+  }
+  if (input.element) arrive(thread, call.sender, input, {facts.looks, call.frame, time});
+  start_work(thread.calls.emplace_back(std::move(call)), time);
+}
+
+void on_pushed(GstPad* pad, GstFlowReturn flow) {
+  Thread& thread = this_thread();
+  std::optional<Call> call = take_call(thread, pad);
+  if (!call) return;
+  const Time time = now();
+  if (thread.calls.empty()) {
+    thread.idle_since = time;
+    thread.processor_since = processor_time();
+    thread.pulling = 0ns;
+  }
+  if (call->callee) record_usage(thread, *call->callee->recording, time);
+  // The clock and the latency are only settled while the first frame waits.
+  if (const auto due = due_time(pad, call->sync_time, time))
+    call->since = std::max(call->since, *due);
+  const std::scoped_lock lock(Session::get().mutex);
+  stop_work(*call, time);
+  if (call->callee && flow != GST_FLOW_FLUSHING) finish(thread, *call, time);
+  if (!thread.calls.empty()) start_work(thread.calls.back(), time);
+}
+
+void on_pull(GstPad* pad, guint64 /*offset*/, guint /*size*/) {
+  const ObjectPtr<GstPad> peer(gst_pad_get_peer(pad));
+  if (!peer) return;
+  TracedPad& output = traced_pad_of(peer.get());
+  const Time time = now();
+  Call call{pad, time};
+  call.callee = output.element;
+  if (output.element) call.sender = &output;
+
+  Thread& thread = this_thread();
+  const std::scoped_lock lock(Session::get().mutex);
+  if (!thread.calls.empty()) stop_work(thread.calls.back(), time);
+  start_work(thread.calls.emplace_back(std::move(call)), time);
+}
+
+void on_pulled(GstPad* pad, GstBuffer* buffer, GstFlowReturn flow) {
+  if (flow != GST_FLOW_OK) buffer = nullptr;
+  Thread& thread = this_thread();
+  std::optional<Call> call = take_call(thread, pad);
+  if (!call) return;
+  const TracedPad& input = traced_pad_of(pad);
+  const Time time = now();
+  if (thread.calls.empty()) thread.pulling += time - call->began;
+
+  const std::scoped_lock lock(Session::get().mutex);
+  stop_work(*call, time);
+  if (const TracedElement* traced = call->callee.get(); traced != nullptr && buffer != nullptr) {
+    call->frame = traced->recording->new_frame(time, false);
+    traced->recording->work(traced->node, call->work, time);
+    traced->recording->leave(traced->node, call->frame, time - call->work, call->work, time);
+  }
+  if (input.element && buffer != nullptr && call->sender != nullptr) {
+    arrive(thread, call->sender, input, {{buffer, std::nullopt}, call->frame, time});
+    input.element->feeding_thread = nullptr;  // Whoever pulls drives a thread of its own.
+  }
+  if (thread.calls.empty()) return;
+  if (Call& outer = thread.calls.back(); !outer.callee && input.relay) {
+    outer.frame = call->frame;
+    outer.sender = call->sender;
+  }
+  start_work(thread.calls.back(), time);
+}
+
+void on_push_list(GstPad* pad, GstBufferList* list) {
+  on_push(pad, gst_buffer_list_length(list) > 0 ? gst_buffer_list_get(list, 0) : nullptr);
 }
 
 // What a flush discards is not a drop, and the time after an EOS is not a stall.
-void on_event(GstTracer*, GstClockTime, GstPad* pad, GstEvent* event) {
+void on_event(GstPad* pad, GstEvent* event) {
   const bool ends = GST_EVENT_TYPE(event) == GST_EVENT_EOS;
   if (!ends && GST_EVENT_TYPE(event) != GST_EVENT_FLUSH_STOP) return;
   const ObjectPtr<GstPad> peer(gst_pad_get_peer(pad));
@@ -45,11 +324,15 @@ void on_event(GstTracer*, GstClockTime, GstPad* pad, GstEvent* event) {
   }
 }
 
-void on_message(GstTracer*, GstClockTime, GstElement* element, GstMessage* message) {
-  if (GST_MESSAGE_TYPE(message) == GST_MESSAGE_QOS && GST_IS_BASE_SINK(element)) note_late(element);
+// A sink says so if it will not show the frame that it is handling.
+void on_message(GstElement* element, GstMessage* message) {
+  if (GST_MESSAGE_TYPE(message) != GST_MESSAGE_QOS || !GST_IS_BASE_SINK(element)) return;
+  std::vector<Call>& calls = this_thread().calls;
+  if (!calls.empty() && calls.back().callee && calls.back().callee.get() == known_element(element))
+    calls.back().late = true;
 }
 
-void on_state_change(GstTracer*, GstClockTime, GstElement* element, GstStateChange transition) {
+void on_state_change(GstElement* element, GstStateChange transition) {
   TracedElement* traced = known_element(element);
   if (traced == nullptr) return;
   const Time time = now();
@@ -65,16 +348,18 @@ void on_state_change(GstTracer*, GstClockTime, GstElement* element, GstStateChan
 }
 
 // This tells a live source without a query, which an element need not expect from its own thread.
-void on_state_changed(GstTracer*, GstClockTime, GstElement* element, GstStateChange transition,
-                      GstStateChangeReturn result) {
+void on_state_changed(GstElement* element, GstStateChange transition, GstStateChangeReturn result) {
   if (transition == GST_STATE_CHANGE_READY_TO_PAUSED)
     mark_live(element, result == GST_STATE_CHANGE_NO_PREROLL);
 }
 
+// A hook's own timestamp is not on our clock, which the frame meta and the tests go by.
 // A fault of the tracer's must not fail the pipeline, so it has no owner.
 template <auto kHook, class... Arguments>
 auto guarded_hook(void (* /*signature*/)(Arguments...)) {
-  return +[](Arguments... arguments) { guarded(nullptr, [&] { kHook(arguments...); }); };
+  return +[](GstTracer*, GstClockTime, Arguments... arguments) {
+    guarded(nullptr, [&] { kHook(arguments...); });
+  };
 }
 
 template <auto kHook>
