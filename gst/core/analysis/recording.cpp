@@ -164,19 +164,11 @@ Trace Recording::take_recent(Time now) {
   trace.duration = trace.period = non_negative(now - recent_start_.value_or(now));
   if (recent_start_) recent_start_ = now;
   for (Entry& entry : entries_) {
-    const Node& node = entry.node;
-    trace.nodes.push_back({node.name,
-                           node.factory,
-                           node.role,
-                           node.live,
-                           trace.duration,
-                           stuck_for(entry, now),
-                           std::nullopt,
-                           {std::exchange(entry.recent, {})},
-                           node.within,
-                           node.pool,
-                           node.workers,
-                           entry.recent_staleness.until(entry.playing ? now : entry.last_event)});
+    Node& node = trace.nodes.emplace_back(entry.node);
+    node.active = trace.duration;
+    node.stuck = stuck_for(entry, now);
+    node.periods = {std::exchange(entry.recent, {})};
+    node.staleness = entry.recent_staleness.until(entry.playing ? now : entry.last_event);
     entry.recent_staleness.restart(now);
   }
   return trace;
