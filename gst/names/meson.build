@@ -6,7 +6,6 @@ if nats_dep.found()
   nats_sources = [
     'directory/nats/bucket.cpp',
     'directory/nats/client.cpp',
-    'directory/nats/connection.cpp',
     'directory/nats/nats_directory.cpp',
     'directory/nats/url.cpp',
   ]

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "gst/base/text.hpp"
 #include "gst/core/time.hpp"
 #include "gst/names/directory/entry_format.hpp"
 
@@ -30,6 +31,17 @@ std::string text_of(const void* data, int size) {
 }
 
 }  // namespace
+
+std::string cause_of(natsStatus status) {
+  natsStatus last = NATS_OK;
+  const char* detail = nats_GetLastError(&last);
+  std::string text = detail != nullptr && last == status ? detail : natsStatus_GetText(status);
+  // It starts with the place in libnats' source.
+  if (const std::size_t end = text.find("): "); text.starts_with('(') && end != std::string::npos)
+    text.erase(0, end + 3);
+  if (text.empty()) text = natsStatus_GetText(status);
+  return valid_utf8(text);
+}
 
 Bucket::Bucket(ConnectionPtr connection, std::string shown)
     : connection_(std::move(connection)), shown_(std::move(shown)) {

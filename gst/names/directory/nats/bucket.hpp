@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #pragma once
 
+#include <nats/nats.h>
+
 #include <atomic>
 #include <chrono>
 #include <cstdint>
@@ -8,9 +10,24 @@
 #include <optional>
 #include <string>
 
-#include "gst/names/directory/nats/connection.hpp"
+#include "gst/base/handles.hpp"
+#include "gst/names/address.hpp"
 
 namespace jit::net::nats {
+
+/// A request on a connection has failed in a way that may pass. Any other NetError needs a setting
+/// to be changed.
+class Outage : public NetError {
+  using NetError::NetError;
+};
+
+/// How long a server has for one answer.
+constexpr std::chrono::milliseconds kAnswerTime{2000};
+
+using ConnectionPtr = std::unique_ptr<natsConnection, Releaser<natsConnection_Destroy>>;
+
+/// Why this thread's last call of libnats failed, as valid UTF-8.
+std::string cause_of(natsStatus status);
 
 /// How long an entry lasts unless it is renewed, in a bucket that we make on one server.
 constexpr std::chrono::seconds kDefaultLifetime{10};

@@ -8,6 +8,7 @@
 #include <string>
 
 #include "gst/names/directory/nats/bucket.hpp"
+#include "gst/names/directory/nats/url.hpp"
 
 namespace jit::net::nats {
 
