@@ -12,7 +12,6 @@ net_sources = files(
   'link/server.cpp',
   'link/session.cpp',
   'link/socket.cpp',
-  'link/socket_ends.cpp',
   'link/subscription.cpp',
   'link_settings.cpp',
   'wire/caps_codec.cpp',
