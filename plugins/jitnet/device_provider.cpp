@@ -1,9 +1,6 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 
-#include "plugins/jitnet/elements.hpp"
-
 #include <algorithm>
-#include <array>
 #include <chrono>
 #include <condition_variable>
 #include <map>
@@ -11,10 +8,10 @@
 
 #include "gst/base/element.hpp"
 #include "gst/base/guard.hpp"
-#include "gst/base/handles.hpp"
 #include "gst/base/text.hpp"
 #include "gst/names/directory/directory.hpp"
 #include "gst/runtime/stream/untrusted_caps.hpp"
+#include "plugins/jitnet/elements.hpp"
 
 GST_DEBUG_CATEGORY_STATIC(provider_debug);
 #define GST_CAT_DEFAULT provider_debug
@@ -184,39 +181,30 @@ gboolean start(GstDeviceProvider* provider) try {
   return FALSE;
 }
 
-struct Setting {
-  const char* name;
-  const char* nick;
-  const char* blurb;
-  std::string Place::* field;
-};
-constexpr std::array kSettings{
-    Setting{"directory", "Directory",
-            "A folder or a nats:// URL, from the next start on. If unset, GST_JIT_DIRECTORY or "
-            "the default folder",
-            &Place::directory},
-    Setting{"group", "Group", "The Unix group whose streams are shown, from the next start on",
-            &Place::group}};
+Property<Place> setting(const char* name, const char* nick, const char* blurb,
+                        std::string Place::* field) {
+  return {g_param_spec_string(name, nick, blurb, nullptr, param_flags(G_PARAM_READWRITE)),
+          [field](Place& place, GValue* value) {
+            g_value_set_string(value, (place.*field).empty() ? nullptr : (place.*field).c_str());
+          },
+          [field](Place& place, const GValue* value) {
+            place.*field = g_value_get_string(value) != nullptr ? g_value_get_string(value) : "";
+          }};
+}
 
-void install_settings(GObjectClass* klass) {
-  klass->get_property = [](GObject* object, guint id, GValue* value, GParamSpec* /*spec*/) {
-    const std::scoped_lock lock(state_of(object).mutex);
-    const std::string& text = state_of(object).place.*kSettings.at(id - 1).field;
-    g_value_set_string(value, text.empty() ? nullptr : text.c_str());
-  };
-  klass->set_property = [](GObject* object, guint id, const GValue* value, GParamSpec* /*spec*/) {
-    const char* text = g_value_get_string(value);
-    const std::scoped_lock lock(state_of(object).mutex);
-    guarded(nullptr, [&] {
-      state_of(object).place.*kSettings.at(id - 1).field = text != nullptr ? text : "";
-    });
-  };
-  guint id = 0;
-  for (const auto& [name, nick, blurb, field] : kSettings) {
-    g_object_class_install_property(
-        klass, ++id,
-        g_param_spec_string(name, nick, blurb, nullptr, param_flags(G_PARAM_READWRITE)));
-  }
+std::vector<Property<Place>> place_properties() {
+  return {
+      setting("directory", "Directory",
+              "A folder or a nats:// URL, from the next start on. If unset, GST_JIT_DIRECTORY or "
+              "the default folder",
+              &Place::directory),
+      setting("group", "Group", "The Unix group whose streams are shown, from the next start on",
+              &Place::group)};
+}
+
+void with_place(GObject* provider, const std::function<void(Place&)>& action) {
+  const std::scoped_lock lock(state_of(provider).mutex);
+  guarded(nullptr, [&] { action(state_of(provider).place); });
 }
 
 void init_provider_class(gpointer klass, gpointer /*data*/) {
@@ -231,7 +219,7 @@ void init_provider_class(gpointer klass, gpointer /*data*/) {
     delete &state_of(object);
     G_OBJECT_CLASS(g_type_class_peek(GST_TYPE_DEVICE_PROVIDER))->finalize(object);
   };
-  install_settings(G_OBJECT_CLASS(klass));
+  install_properties<place_properties, with_place>(G_OBJECT_CLASS(klass));
 }
 
 void init_provider(GTypeInstance* instance, gpointer /*klass*/) {
