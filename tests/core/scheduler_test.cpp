@@ -94,7 +94,7 @@ TEST_F(Scheduling, OutrankedTaskIsNotStarved) {
   entry();
   const Time began = time;
   while (run_one(10ms, {Next::kData}) != &outranked) ASSERT_LT(time - began, 1s);
-  EXPECT_EQ(time - began, ReadyQueue::kMaxOutranked + 10ms);
+  EXPECT_EQ(time - began, Scheduler::kMaxOutranked + 10ms);
 }
 
 TEST_F(Scheduling, FresherFrameGoesFirstButNoCameraIsPassedOverForLong) {

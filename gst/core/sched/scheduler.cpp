@@ -4,10 +4,15 @@
 
 #include <algorithm>
 #include <limits>
+#include <tuple>
 #include <utility>
 
 namespace jit {
 namespace {
+
+// A fresher frame goes before that of the most deserving stream, unless its own stream is ahead by
+// over this share of a frame. Since that is less than 1, no camera misses a round.
+constexpr double kFreshShare = 0.5;
 
 // An entry takes in no more at once than the pool can do in this time, since other streams wait
 // until all of that is done.
@@ -26,13 +31,73 @@ Duration patience_for(const Estimator& cost) {
 
 }  // namespace
 
+void Scheduler::set_weight(Task& task, double weight) const {
+  Account& account = *task.own;
+  if (account.served > served_)
+    account.served = served_ + (account.served - served_) * account.weight / weight;
+  account.weight = weight;
+}
+
+void Scheduler::enqueue(Task& task, Time now) {
+  // A stream saves nothing up while it is idle, beyond the gap between two of its frames.
+  Account& account = *task.own;
+  account.served = std::max(account.served, served_ - std::max(step_, account.frame_charge()));
+  if (task.queued()) return;
+  task.ready_since_ = now;
+  ready_.push_back(&task);
+}
+
+void Scheduler::dequeue(Task& task) {
+  if (task.queued()) std::erase(ready_, &task);
+  task.ready_since_.reset();
+}
+
+Scheduler::Task* Scheduler::next(Time now) const {
+  if (ready_.empty() || free_places() == 0) return nullptr;
+  if (order_ == Order::kFifo) return ready_.front();
+  const auto offers = [](const Task* each) {
+    return each->enters() && each->load.next == Next::kOffer;
+  };
+  Task* best = &most_deserving(now);
+  if (!offers(best)) return best;
+  const double min_rank = rank(*best, now);
+  const double max_served = best->own->served + kFreshShare * best->own->frame_charge();
+  for (Task* rival : ready_) {
+    if (offers(rival) && rival->load.captured > best->load.captured &&
+        rival->own->served <= max_served && rank(*rival, now) >= min_rank)
+      best = rival;
+  }
+  return best;
+}
+
+void Scheduler::dequeue_to_start(Task& task, Time now) {
+  if (const Task& least = most_deserving(now); least.enters() && least.own->served > served_) {
+    served_ = least.own->served;
+    step_ = least.own->frame_charge();
+  }
+  dequeue(task);
+}
+
+double Scheduler::rank(const Task& task, Time now) {
+  const Load& load = task.load;
+  if (load.next == Next::kEvent || now - task.ready_since_.value_or(now) >= kMaxOutranked) return 1;
+  return priority(task.enters() ? 0 : load.input, load.output);
+}
+
+Scheduler::Task& Scheduler::most_deserving(Time now) const {
+  return *std::ranges::min(ready_, {}, [now](const Task* each) {
+    const bool enters = each->enters();
+    return std::tuple(-rank(*each, now), enters, enters ? each->own->served : 0, -each->depth);
+  });
+}
+
 void Scheduler::update(Task& task, const Load& load, Time now) {
   const bool contended = task.queued() && task.enters();
   task.load = load;
   if (load.ready() && !task.running()) {
-    ready_.put(task, now);
+    enqueue(task, now);
   } else {
-    ready_.remove(task);
+    dequeue(task);
   }
   const bool contends = task.queued() && task.enters();
   if (contends && !contended) contention_.join(task.stream_, task.own->weight, now);
@@ -41,7 +106,7 @@ void Scheduler::update(Task& task, const Load& load, Time now) {
 
 void Scheduler::forget(Task& task, Time now) {
   vacate(task);
-  ready_.remove(task);
+  dequeue(task);
   contention_.leave(task.stream_, now);
 }
 
@@ -57,16 +122,12 @@ std::vector<Scheduler::Task*> Scheduler::review(Time now) {
   return hung;
 }
 
-Scheduler::Task* Scheduler::next(Time now) const {
-  return free_places() > 0 ? static_cast<Task*>(ready_.first(now)) : nullptr;
-}
-
 Scheduler::Task* Scheduler::take(Time now) {
   Task* chosen = next(now);
   if (chosen == nullptr) return nullptr;
 
   Task& task = *chosen;
-  ready_.take(task, now);
+  dequeue_to_start(task, now);
   task.worked_ = 0ns;
   task.entered_ = task.enters();
   task.max_items_ = std::numeric_limits<std::size_t>::max();
@@ -121,9 +182,9 @@ void Scheduler::finish(Task& task, std::size_t items, Time now) {
 bool Scheduler::may_admit(Task& gate, Time captured, Duration work, Time now) {
   vacate(gate);
   gate.load = {.next = Next::kOffer, .captured = captured};
-  ready_.put(gate, now);
+  enqueue(gate, now);
   if (next(now) != &gate) return false;
-  ready_.take(gate, now);
+  dequeue_to_start(gate, now);
   occupy(gate, {}, now);
   gate.own->charge(work);
   ++gate.own->frames;

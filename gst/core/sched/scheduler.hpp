@@ -8,9 +8,14 @@
 #include <vector>
 
 #include "gst/core/sched/contention.hpp"
-#include "gst/core/sched/ready_queue.hpp"
+#include "gst/core/sched/task.hpp"
 
 namespace jit {
+
+enum class Order : std::uint8_t {
+  kPriority,
+  kFifo,  ///< By the time of becoming ready. The benchmarks compare the two.
+};
 
 /// Shares a number of places among streams, by weight. A task holds a place while it works, and no
 /// ready task starts while all places are held. A task that waits or hangs gives up its place.
@@ -21,14 +26,29 @@ namespace jit {
 /// Among cameras on threads of their own, a place is a processor. Only the gates queue, so a frame
 /// waits in its slot, where fresher ones replace it. A gate asks may_admit(), and each stage
 /// behind it calls occupy() and vacate().
+///
+/// Of the ready tasks, the highest priority goes first. Among equals it is the task furthest from
+/// its entry, and among entries the stream that has had the least for its weight: start-time fair
+/// queuing.
 class Scheduler {
  public:
   /// A worker goes on with a task for this long before priorities are looked at again. It spreads
   /// the cost of a switch over many packets, and is nothing beside a frame's work.
   static constexpr Duration kQuantum = 200us;
+  /// A task gets the highest priority once it has waited this long. Cameras that keep a pool busy
+  /// would otherwise starve a task whose output nobody is taking.
+  static constexpr Duration kMaxOutranked = 200ms;
 
-  class Task : public ReadyQueue::Member {
+  class Task {
    public:
+    Load load;
+    std::shared_ptr<Account> own = std::make_shared<Account>();
+    /// The account of the task's feeder, if the same scheduler runs both.
+    std::shared_ptr<Account> payer = own;
+    int depth = 0;  ///< The tasks upstream as far as the entry, counting the entry.
+
+    [[nodiscard]] bool enters() const { return payer == own && load.next != Next::kEvent; }
+    [[nodiscard]] bool queued() const { return ready_since_.has_value(); }
     [[nodiscard]] bool running() const { return state_ != State::kIdle; }
     /// As of the task's last start. Empty unless the task is an entry.
     [[nodiscard]] const Turn& turn() const { return turn_; }
@@ -40,6 +60,7 @@ class Scheduler {
     enum class State : std::uint8_t { kIdle, kWorking, kAside, kHung };
 
     State state_ = State::kIdle;
+    std::optional<Time> ready_since_;
     Estimator cost_;
     Contention::Stream stream_;
     Turn turn_;
@@ -54,8 +75,9 @@ class Scheduler {
   };
 
   void set_places(std::size_t places) { places_ = places; }
-  void set_order(Order order) { ready_.set_order(order); }
-  void set_weight(Task& task, double weight) { ready_.set_weight(*task.own, weight); }
+  void set_order(Order order) { order_ = order; }
+  /// Scales what the stream has had in advance to the new weight.
+  void set_weight(Task& task, double weight) const;
 
   /// A running task is queued only by the first update after its finish().
   void update(Task& task, const Load& load, Time now);
@@ -90,8 +112,18 @@ class Scheduler {
   [[nodiscard]] Time next_review() const;
 
  private:
+  void enqueue(Task& task, Time now);
+  void dequeue(Task& task);
+  void dequeue_to_start(Task& task, Time now);
+  static double rank(const Task& task, Time now);
+  [[nodiscard]] Task& most_deserving(Time now) const;
+
   std::size_t places_ = 1;
-  ReadyQueue ready_;
+  Order order_ = Order::kPriority;
+  std::vector<Task*> ready_;  ///< In the order in which they became ready.
+  /// How far the entries have been served, and the step by which that has last moved.
+  double served_ = 0;
+  double step_ = 0;
   Contention contention_;
   std::vector<Task*> running_;
 };
