@@ -9,7 +9,6 @@
 #include <string>
 #include <vector>
 
-#include "gst/core/types/scale.hpp"
 #include "gst/core/types/type.hpp"
 
 namespace jit::types {
