@@ -30,37 +30,22 @@ struct Place {
   std::string group;
 };
 
-struct Device {
-  GstDevice parent;
-  Place* place;
-  std::string* uri;
-};
-
-GstElement* create_element(GstDevice* instance, const gchar* name) {
-  const Device& device = *reinterpret_cast<Device*>(instance);
+// A device keeps the settings of its element as data under their names. Some may be empty.
+GstElement* create_element(GstDevice* device, const gchar* name) {
   GstElement* element = gst_element_factory_make("brokersrc", name);
   if (element == nullptr) return nullptr;
-  g_object_set(element, "uri", device.uri->c_str(), nullptr);
-  if (!device.place->directory.empty())
-    g_object_set(element, "directory", device.place->directory.c_str(), nullptr);
-  if (!device.place->group.empty())
-    g_object_set(element, "group", device.place->group.c_str(), nullptr);
+  for (const char* property : {"uri", "directory", "group"}) {
+    const auto* value = static_cast<const char*>(g_object_get_data(G_OBJECT(device), property));
+    if (*value != '\0') g_object_set(element, property, value, nullptr);
+  }
   return element;
 }
 
-void init_device_class(gpointer klass, gpointer /*data*/) {
-  GST_DEVICE_CLASS(klass)->create_element = create_element;
-  G_OBJECT_CLASS(klass)->finalize = [](GObject* object) {
-    delete reinterpret_cast<Device*>(object)->place;
-    delete reinterpret_cast<Device*>(object)->uri;
-    G_OBJECT_CLASS(g_type_class_peek(GST_TYPE_DEVICE))->finalize(object);
-  };
-}
-
 GType device_type() {
-  static const GType type =
-      g_type_register_static_simple(GST_TYPE_DEVICE, "GstJitDevice", sizeof(GstDeviceClass),
-                                    init_device_class, sizeof(Device), nullptr, GTypeFlags{});
+  static const GType type = g_type_register_static_simple(
+      GST_TYPE_DEVICE, "GstJitDevice", sizeof(GstDeviceClass),
+      [](gpointer klass, gpointer) { GST_DEVICE_CLASS(klass)->create_element = create_element; },
+      sizeof(GstDevice), nullptr, GTypeFlags{});
   return type;
 }
 
@@ -77,13 +62,17 @@ GstDevice* make_device(const Entry& entry, const Place& place) {
                         percent_escaped(entry.address.uri()).c_str(), nullptr));
   if (!entry.key.empty())
     gst_structure_set(properties.get(), "jit.key", G_TYPE_STRING, entry.key.c_str(), nullptr);
-  auto* device = static_cast<Device*>(g_object_new(
+  auto* device = static_cast<GstDevice*>(g_object_new(
       device_type(), "display-name", percent_escaped(entry.address.name).c_str(), "device-class",
       kClass, "caps", caps_of(entry).get(), "properties", properties.get(), nullptr));
-  device->place = new Place(place);
+  const auto keep = [device](const char* property, const std::string& value) {
+    g_object_set_data_full(G_OBJECT(device), property, g_strdup(value.c_str()), g_free);
+  };
   // By name, so that the element finds a publisher that has moved.
-  device->uri = new std::string(percent_escaped(Address{"", 0, entry.address.name}.uri()));
-  return &device->parent;
+  keep("uri", percent_escaped(Address{"", 0, entry.address.name}.uri()));
+  keep("directory", place.directory);
+  keep("group", place.group);
+  return device;
 }
 
 // Keeps a started provider's devices up to date.
