@@ -67,34 +67,6 @@ std::optional<guint> flags_of_second_field(const GstCaps* caps) {
 
 }  // namespace
 
-void ModeSteering::plan(const BestMode& best, const CapsPtr& present, Wishes wishes, Time now) {
-  if (wishes != Wishes::kSame) asked_.reset();
-  if (!present_) granted_ = share(best.caps);
-  if (std::exchange(present_, share(present)) != present) old_frames_ = 0;
-
-  ModeChange change =
-      are_equal(best.caps.get(), asked_.get()) ? ModeChange::kNone : mode_change_for(best, present);
-  if (wishes != Wishes::kNone) {
-    // A consumer that leaves the rate open must not keep the 1 fps that another had fixed.
-    const bool freed = frees_field(granted_, best.caps);
-    if (freed && wishes == Wishes::kOneMore) change = ModeChange::kUp;
-    if (change == ModeChange::kNone && (freed || lowers_min(granted_, best.caps)))
-      change = ModeChange::kDown;
-  }
-  change_at_.reset();
-  if (change == ModeChange::kNone) return;
-  change_at_ = change == ModeChange::kUp ? now : now + kStepDownDelay;
-  asked_ = share(best.caps);
-  if (change == ModeChange::kUp) old_frames_ = kOldFrames;
-}
-
-bool ModeSteering::take_change(Time now) {
-  if (!change_at_ || now < *change_at_) return false;
-  change_at_.reset();
-  granted_ = share(asked_);
-  return true;
-}
-
 SourceControl::SourceControl(GstElement* owner, GstPad* sink_pad)
     : owner_(owner),
       pad_(sink_pad),
@@ -137,15 +109,37 @@ GateArrival SourceControl::describe(GstBuffer* buffer, Time now, bool drained) {
 void SourceControl::plan_mode(const BestMode& best, const CapsPtr& present,
                               ModeSteering::Wishes wishes, Time now) {
   GST_CAT_DEBUG_OBJECT(source_log(), owner_, "the best mode is %" GST_PTR_FORMAT, best.caps.get());
-  stream_.mode.plan(best, present, wishes, now);
+  using enum ModeSteering::Wishes;
+  ModeSteering& mode = stream_.mode;
+  if (wishes != kSame) mode.asked.reset();
+  if (!mode.present) mode.granted = share(best.caps);
+  if (std::exchange(mode.present, share(present)) != present) mode.old_frames = 0;
+
+  ModeChange change = are_equal(best.caps.get(), mode.asked.get()) ? ModeChange::kNone
+                                                                   : mode_change_for(best, present);
+  if (wishes != kNone) {
+    // A consumer that leaves the rate open must not keep the 1 fps that another had fixed.
+    const bool freed = frees_field(mode.granted, best.caps);
+    if (freed && wishes == kOneMore) change = ModeChange::kUp;
+    if (change == ModeChange::kNone && (freed || lowers_min(mode.granted, best.caps)))
+      change = ModeChange::kDown;
+  }
+  mode.change_at.reset();
+  if (change == ModeChange::kNone) return;
+  mode.change_at = change == ModeChange::kUp ? now : now + kStepDownDelay;
+  mode.asked = share(best.caps);
+  if (change == ModeChange::kUp) mode.old_frames = kOldFrames;
 }
 
 bool SourceControl::steer_mode(Time now) {
-  if (stream_.mode.take_change(now)) {
-    GST_CAT_INFO_OBJECT(source_log(), owner_, "asking for %" GST_PTR_FORMAT, stream_.mode.asked());
+  ModeSteering& mode = stream_.mode;
+  if (mode.change_at && now >= *mode.change_at) {
+    mode.change_at.reset();
+    mode.granted = share(mode.asked);
+    GST_CAT_INFO_OBJECT(source_log(), owner_, "asking for %" GST_PTR_FORMAT, mode.asked.get());
     renegotiate();
   }
-  return stream_.mode.count_frame();
+  return std::exchange(mode.old_frames, std::max(mode.old_frames - 1, 0)) > 0;
 }
 
 void SourceControl::steer_rate(Time now, const std::optional<CaptureRate::Need>& need) {

@@ -32,31 +32,19 @@ struct BestMode {
   }
 };
 
-/// Decides when a source is asked to change its mode: at once for a better one, but for a smaller
+/// When a source is asked to change its mode: at once for a better one, but for a smaller
 /// one only after 2 s, since a change stops a camera.
-class ModeSteering {
- public:
+struct ModeSteering {
   /// What has become of the consumers' wishes since the last plan.
   enum class Wishes : std::uint8_t { kSame, kChanged, kOneMore, kNone };
 
-  void plan(const BestMode& best, const CapsPtr& present, Wishes wishes, Time now);
-  /// True once for each change, when its time has come.
-  bool take_change(Time now);
-  /// Null if the source is asked to choose for itself.
-  [[nodiscard]] GstCaps* asked() const { return asked_.get(); }
-  /// Call with each frame. True for the few that were on their way when a step up was asked for.
-  bool count_frame() {
-    if (old_frames_ == 0) return false;
-    --old_frames_;
-    return true;
-  }
-
- private:
-  CapsPtr present_;
-  CapsPtr asked_;    ///< A source that will not give it is not asked again for these wishes.
-  CapsPtr granted_;  ///< The choice by which the source has last negotiated.
-  std::optional<Time> change_at_;
-  int old_frames_ = 0;
+  CapsPtr present;
+  /// Null if the source is to choose. One that will not give it is not asked again for these
+  /// wishes.
+  CapsPtr asked;
+  CapsPtr granted;  ///< The choice by which the source has last negotiated.
+  std::optional<Time> change_at;
+  int old_frames = 0;  ///< Those that were on their way when a step up was asked for.
 };
 
 /// The one thing that talks to the source before a sink pad. It asks what the source is and has,
