@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "gst/jit/gstjittypemap.h"
 
-#include <deque>
-
 #include "gst/base/guard.hpp"
 #include "gst/core/types/bounds.hpp"
 #include "gst/core/types/tree.hpp"

@@ -4,9 +4,9 @@
 
 #include <iostream>
 #include <stdexcept>
+
 #include "gst/base/text.hpp"
 #include "gst/core/analysis/advice.hpp"
-#include "gst/core/analysis/figures.hpp"
 #include "gst/tool/json.hpp"
 #include "gst/tracer/output.hpp"
 

@@ -4,12 +4,13 @@
 
 #include <glib.h>
 #include <unistd.h>
+
 #include <algorithm>
 #include <cerrno>
 #include <filesystem>
 #include <fstream>
 #include <stdexcept>
-#include "gst/base/handles.hpp"
+
 #include "gst/base/text.hpp"
 #include "gst/core/analysis/findings.hpp"
 

@@ -3,11 +3,9 @@
 #include "gst/core/analysis/chrome_format.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "gst/core/analysis/figures.hpp"
-#include "gst/core/analysis/summary.hpp"
 
 namespace jit::trace {
 namespace {

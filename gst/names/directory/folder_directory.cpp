@@ -5,14 +5,15 @@
 #include <sys/eventfd.h>
 #include <sys/inotify.h>
 #include <sys/un.h>
+
 #include <algorithm>
 #include <array>
 #include <atomic>
-#include <cerrno>
 #include <chrono>
 #include <climits>
 #include <mutex>
 #include <set>
+
 #include "gst/base/guard.hpp"
 #include "gst/core/time.hpp"
 #include "gst/names/directory/backend.hpp"

@@ -9,7 +9,6 @@
 #include <mutex>
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "gst/base/thread.hpp"
 #include "gst/core/control/recent.hpp"

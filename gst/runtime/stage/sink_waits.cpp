@@ -2,12 +2,9 @@
 
 #include "gst/runtime/stage/sink_waits.hpp"
 
-#include <gst/base/gstaggregator.h>
 #include <gst/base/gstbasesink.h>
 
-#include <cstring>
 #include <functional>
-#include <string>
 
 #include "gst/base/clock.hpp"
 #include "gst/base/object_lock.hpp"

@@ -2,11 +2,9 @@
 
 #include "gst/runtime/stage/stage.hpp"
 
-#include <algorithm>
 #include <utility>
 
 #include "gst/base/clock.hpp"
-#include "gst/base/element.hpp"
 #include "gst/base/log.hpp"
 #include "gst/runtime/exec/running_stage.hpp"
 #include "gst/runtime/graph/topology.hpp"
