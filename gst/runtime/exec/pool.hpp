@@ -48,7 +48,6 @@ class Pool : public std::enable_shared_from_this<Pool> {
 
   explicit Pool(std::string name);
 
-  [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] std::size_t workers() const;
   /// Only before any of its stages has started.
   void set_order(Order order);
