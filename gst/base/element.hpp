@@ -196,6 +196,12 @@ class ElementType {
   static void fill_class(gpointer klass) {
     Impl::describe(GST_ELEMENT_CLASS(klass));
     GST_ELEMENT_CLASS(klass)->change_state = change_state;
+    // Scripts often drop a pipeline that still plays. Its threads must not outlive their element.
+    G_OBJECT_CLASS(klass)->dispose = [](GObject* object) {
+      if (GST_STATE(object) > GST_STATE_READY)
+        gst_element_set_state(GST_ELEMENT(object), GST_STATE_NULL);
+      G_OBJECT_CLASS(parent_class())->dispose(object);
+    };
     G_OBJECT_CLASS(klass)->finalize = [](GObject* object) {
       auto* instance = reinterpret_cast<Instance*>(object);
       delete instance->impl;

@@ -52,7 +52,6 @@ struct Verdict {
 class Admission {
  public:
   void configure(const Settings& settings) { settings_ = settings; }
-  [[nodiscard]] const Settings& settings() const { return settings_; }
 
   /// A live source has delivered a frame. See Arrivals.
   void frame_arrived(Time now, Time captured, Duration period) {
