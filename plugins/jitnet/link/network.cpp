@@ -13,6 +13,7 @@
 #include <sys/stat.h>
 #include <algorithm>
 #include <array>
+#include <map>
 #include <climits>
 #include <span>
 #include <thread>
@@ -175,13 +176,17 @@ bool Connection::check() {
 std::shared_ptr<Network> Network::get() {
   struct Shared {
     std::mutex mutex;
-    std::weak_ptr<Network> network;
+    std::map<ino_t, std::weak_ptr<Network>> networks;
   };
   // Never destroyed, since a program may exit with its pipeline running.
   static auto* const shared = new Shared;
+  // ZeroMQ's threads make the connections, and stay in the namespace in which they have started.
+  struct stat network_namespace{};
+  stat("/proc/thread-self/ns/net", &network_namespace);
   const std::scoped_lock lock(shared->mutex);
-  std::shared_ptr<Network> network = shared->network.lock();
-  if (!network) shared->network = network = std::make_shared<Network>();
+  std::weak_ptr<Network>& known = shared->networks[network_namespace.st_ino];
+  std::shared_ptr<Network> network = known.lock();
+  if (!network) known = network = std::make_shared<Network>();
   return network;
 }
 

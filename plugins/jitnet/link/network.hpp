@@ -81,7 +81,7 @@ class Connection {
   std::atomic<std::uint64_t> handed_over_ = 0;
 };
 
-/// What all links of a process share, for as long as there is one.
+/// What all links of a process in one network namespace share, for as long as there is one.
 class Network {
  public:
   /// Throws NetError.

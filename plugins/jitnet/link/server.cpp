@@ -26,7 +26,7 @@ constexpr int kServerDescriptors = 8;
 
 struct Registry {
   std::mutex mutex;
-  std::weak_ptr<AccessControl> access_control;
+  std::map<const Network*, std::weak_ptr<AccessControl>> access_controls;
   std::map<std::string, std::unique_ptr<Server>> servers;
 };
 
@@ -39,9 +39,10 @@ Registry& registry() {
 // It needs the registry's lock.
 std::unique_ptr<Server> make_server(const std::string& endpoint, const Access& access) {
   const DescriptorClaim claim = DescriptorClaim::require(kServerDescriptors);
-  std::shared_ptr<AccessControl> access_control = registry().access_control.lock();
-  if (!access_control)
-    registry().access_control = access_control = std::make_shared<AccessControl>();
+  const std::shared_ptr<Network> network = Network::get();
+  std::weak_ptr<AccessControl>& known = registry().access_controls[network.get()];
+  std::shared_ptr<AccessControl> access_control = known.lock();
+  if (!access_control) known = access_control = std::make_shared<AccessControl>();
   return std::make_unique<Server>(std::move(access_control), endpoint, access);
 }
 
