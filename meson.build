@@ -23,6 +23,8 @@ endif
 api_version = '1.0'
 gst_requirement = {'version': '>= 1.22', 'include_type': 'system'}
 gst_dep = dependency('gstreamer-1.0', kwargs: gst_requirement)
+gst_analytics_dep = dependency('gstreamer-analytics-1.0', version: '>= 1.24', required: false,
+  include_type: 'system')
 gst_app_dep = dependency('gstreamer-app-1.0', kwargs: gst_requirement)
 gst_audio_dep = dependency('gstreamer-audio-1.0', kwargs: gst_requirement)
 gst_base_dep = dependency('gstreamer-base-1.0', kwargs: gst_requirement)

@@ -12,6 +12,7 @@ subdir('runtime/subgraph')
 subdir('runtime/source')
 subdir('runtime/broker')
 subdir('runtime/fuse')
+subdir('runtime/attach')
 subdir('jit')
 
 # The runtime shares the public API's library, so that all plugins see one set of GTypes.
@@ -26,7 +27,7 @@ jit_lib = shared_library('gstjit-' + api_version,
   dependencies: [
     dependency('dl'), gst_dep, gst_audio_dep, gst_base_dep, gst_pbutils_dep, gst_video_dep,
     threads_dep, toml_dep, unwind_dep, yuv_dep,
-    gst_app_dep,
+    gst_analytics_dep, gst_app_dep,
   ],
   link_whole: core_lib,
   link_args: '-Wl,--version-script=' + jit_symbols,
@@ -46,6 +47,7 @@ jit_headers = files(
   'jit/gstjitevent.h',
   'jit/gstjitfeeder.h',
   'jit/gstjitmeta.h',
+  'jit/gstjitregion.h',
   'jit/gstjittransform.h',
   'jit/gstjittypemap.h',
   'jit/gstjitworker.h',

@@ -43,6 +43,8 @@ tests    program  openssl                 openssl
 tests    python   Gst                     python3-gi
 tests    python   Gst                     gir1.2-gstreamer-1.0
 tests    python   GstRtspServer           gir1.2-gst-rtsp-server-1.0
+tests    folder   /usr/lib/python3/dist-packages/PIL python3-pil
+tests    element  textrender              gstreamer1.0-x
 tests    program  Xvfb                    xvfb
 tests    element  ximagesink              gstreamer1.0-x
 clang    program  clang++-19              clang-19

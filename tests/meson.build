@@ -77,6 +77,7 @@ foreach name : [
   'check/levels',
   'check/subgraph',
   'check/typemap',
+  'pipelines/attach',
   'pipelines/broker',
   'pipelines/broker_isolation',
   'pipelines/camera',
@@ -141,7 +142,7 @@ if zmq_dep.found()
   endforeach
 endif
 if jit_gir.length() > 0
-  foreach name : ['bindings', 'smart_camera', 'unwind']
+  foreach name : ['bindings', 'regions', 'smart_camera', 'unwind']
     test(name, python,
       args: [tap, files(name + '_test.py')],
       protocol: 'tap',
@@ -154,7 +155,7 @@ endif
 
 if zmq_dep.found()
   foreach name : ['check/planes', 'check/wire', 'pipelines/crossing', 'pipelines/link',
-                  'pipelines/losses', 'pipelines/peers']
+                  'pipelines/losses', 'pipelines/peers', 'pipelines/results']
     program = executable(name.underscorify(), name + '_test.cpp', dependencies: [check_dep, net_dep],
       override_options: driver_options)
     test(name, program, env: check_env, depends: [jit_plugin, net_plugin], protocol: 'tap',

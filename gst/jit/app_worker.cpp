@@ -122,6 +122,7 @@ SamplePtr AppWorker::pull(GstClockTime timeout) {
   state_.expected = expected;
   state_.working = sample != nullptr;
   if (sample) plan_return(expected);
+  end_output_if_done();
   lock.unlock();
   if (sample && away > 0ns) control_->begin_sync_wait(0ns);
   return sample;
@@ -133,6 +134,7 @@ void AppWorker::finish() {
     if (!std::exchange(state_.working, false)) return;
     state_.absence.begin(now());
     plan_return(now());
+    end_output_if_done();
   }
   control_->finish();
 }
@@ -146,6 +148,26 @@ void AppWorker::plan_return(Time done) {
 void AppWorker::set_drop_stale(bool drop) {
   const std::scoped_lock lock(mutex_);
   state_.drop_stale = drop;
+}
+
+void AppWorker::set_output(GstElement* source) {
+  if (output()) throw Unsuitable(element(), "already has an output");
+  auto made = std::make_shared<AppOutput>(source, input_.get());
+  const std::scoped_lock lock(mutex_);
+  output_ = std::move(made);
+}
+
+std::shared_ptr<AppOutput> AppWorker::output() const {
+  const std::scoped_lock lock(mutex_);
+  return output_;
+}
+
+// During a pull, nothing is expected of the application, and it may be about to get a frame.
+void AppWorker::end_output_if_done() {
+  if (!output_ || !state_.ended || state_.working || !state_.expected || !state_.waiting.empty())
+    return;
+  state_.ended = false;
+  output_->end();
 }
 
 StructurePtr AppWorker::stats() const {
@@ -194,6 +216,11 @@ void AppWorker::arrive(GstBuffer* buffer) {
 GstPadProbeReturn AppWorker::see_event(GstPadProbeInfo* info) {
   GstEvent* event = GST_PAD_PROBE_INFO_EVENT(info);
   if (GST_EVENT_TYPE(event) == GST_EVENT_FLUSH_STOP) flush();
+  if (GST_EVENT_TYPE(event) == GST_EVENT_EOS) {
+    const std::scoped_lock lock(mutex_);
+    state_.ended = true;
+    end_output_if_done();
+  }
   // A restart shows only in that the pad has forgotten the last stream.
   if (GST_EVENT_TYPE(event) == GST_EVENT_STREAM_START &&
       !EventPtr(gst_pad_get_sticky_event(input_.get(), GST_EVENT_STREAM_START, 0))) {
@@ -219,6 +246,7 @@ void AppWorker::flush() {
   for (; !state_.waiting.empty(); state_.waiting.pop_front())
     SamplePtr(gst_app_sink_try_pull_sample(sink(), 0)).reset();
   ++state_.flushes;
+  state_.ended = false;
   state_.absence = {};
   control_->flush();
 }

@@ -12,6 +12,7 @@
 
 #include "gst/base/probe.hpp"
 #include "gst/core/control/absence.hpp"
+#include "gst/jit/app_output.hpp"
 #include "gst/jit/claim.hpp"
 #include "gst/runtime/stage/control.hpp"
 
@@ -31,6 +32,9 @@ class AppWorker {
   SamplePtr pull(GstClockTime timeout);
   void finish();
   void set_drop_stale(bool drop);
+  /// Throws Unsuitable.
+  void set_output(GstElement* source);
+  [[nodiscard]] std::shared_ptr<AppOutput> output() const;
   [[nodiscard]] StructurePtr stats() const;
   [[nodiscard]] GstElement* element() const { return claim_.get(); }
 
@@ -48,6 +52,7 @@ class AppWorker {
     std::optional<Time> expected;
     Absence absence;
     bool working = false;
+    bool ended = false;  ///< EOS has come, and the output has not had it.
     bool drop_stale = false;
     bool live = false;
     std::uint64_t discarded = 0;
@@ -63,6 +68,7 @@ class AppWorker {
   void flush();
 
   // These need the lock.
+  void end_output_if_done();
   /// Tells the control when the application will next come, if it is `done` then.
   void plan_return(Time done);
   /// Takes stale frames out of the element, down to `kept` frames, and returns the last of them.
@@ -75,6 +81,7 @@ class AppWorker {
 
   mutable std::mutex mutex_;
   State state_;
+  std::shared_ptr<AppOutput> output_;
   std::vector<Probe> probes_;
 };
 

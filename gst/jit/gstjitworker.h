@@ -50,6 +50,32 @@ GstSample* gst_jit_worker_pull(GstJitWorker* worker, GstClockTime timeout);
 void gst_jit_worker_finish(GstJitWorker* worker);
 
 /**
+ * gst_jit_worker_set_output:
+ * @worker: a worker that has no output
+ * @appsrc: an `appsrc` that is no other's output and has no feeder
+ * @error: where to put the cause of a failure, or %NULL
+ *
+ * Makes the element the one that gst_jit_worker_push_results() pushes to. Call this before the
+ * pipeline starts, and push in no other way. The element's stream ends when the worker's has.
+ *
+ * Returns: whether the element will do
+ */
+gboolean gst_jit_worker_set_output(GstJitWorker* worker, GstElement* appsrc, GError** error);
+
+/**
+ * gst_jit_worker_push_results:
+ * @worker: a worker that has an output
+ * @frame: what gst_jit_worker_pull() has returned
+ * @regions: (element-type GstJitRegion) (nullable): all that has been found, in the frame's pixels
+ *
+ * Pushes an empty buffer of `application/x-jit-results` that has the regions, and the frame's
+ * times and size. Call it for every frame, in their order, also when nothing has been found.
+ *
+ * Returns: what the `appsrc` has returned
+ */
+GstFlowReturn gst_jit_worker_push_results(GstJitWorker* worker, GstSample* frame, GList* regions);
+
+/**
  * gst_jit_worker_set_drop_stale:
  * @worker: a worker
  * @drop: whether to discard frames for which the application comes late. By default none is

@@ -88,6 +88,26 @@ void gst_jit_worker_finish(GstJitWorker* worker) {
   call_impl(worker, false, [](auto& impl) { return impl.finish(), true; });
 }
 
+gboolean gst_jit_worker_set_output(GstJitWorker* worker, GstElement* appsrc, GError** error) {
+  g_return_val_if_fail(is_attached(worker) && GST_IS_ELEMENT(appsrc), FALSE);
+  try {
+    worker->impl->set_output(appsrc);
+    return TRUE;
+  } catch (const std::exception& failure) {
+    g_set_error_literal(error, GST_RESOURCE_ERROR, GST_RESOURCE_ERROR_SETTINGS, failure.what());
+    return FALSE;
+  }
+}
+
+GstFlowReturn gst_jit_worker_push_results(GstJitWorker* worker, GstSample* frame, GList* regions) {
+  g_return_val_if_fail(is_attached(worker) && GST_IS_SAMPLE(frame), GST_FLOW_ERROR);
+  g_return_val_if_fail(gst_sample_get_buffer(frame) != nullptr, GST_FLOW_ERROR);
+  return call_impl(worker, GST_FLOW_ERROR, [&](auto& impl) {
+    const auto output = impl.output();
+    return output ? output->push(frame, regions) : GST_FLOW_NOT_LINKED;
+  });
+}
+
 void gst_jit_worker_set_drop_stale(GstJitWorker* worker, gboolean drop) {
   g_return_if_fail(is_attached(worker));
   worker->impl->set_drop_stale(drop != FALSE);

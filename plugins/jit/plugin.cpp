@@ -8,7 +8,8 @@ namespace {
 
 gboolean register_elements(GstPlugin* plugin) {
   return jit::register_jitsrc(plugin) && jit::register_jitfilter(plugin) &&
-         jit::register_jitfuse(plugin) && jit::register_typebroker(plugin);
+         jit::register_jitfuse(plugin) && jit::register_typebroker(plugin) &&
+         jit::register_jitattach(plugin);
 }
 
 }  // namespace

@@ -16,6 +16,7 @@ net_sources = files(
   'link_settings.cpp',
   'wire/caps_codec.cpp',
   'wire/labels.cpp',
+  'wire/metas.cpp',
   'wire/planes.cpp',
   'wire/protocol.cpp',
 )

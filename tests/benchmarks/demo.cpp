@@ -96,9 +96,9 @@ std::optional<Clip> clip_for(const Options& options, const char* size, bool jpeg
 
 std::string ending(const Options& options, std::size_t number) {
   const std::string text = numbered(" ! identity name=result", number);
-  if (!options.show || number > 0) return text + " ! fakesink async=false ";
-  return text + (options.detects() ? " ! jpegdec" : "") +
-         " ! videoconvert ! autovideosink sync=false ";
+  // With a detector, the scene of boxes is the one to look at.
+  if (!options.show || options.detects() || number > 0) return text + " ! fakesink async=false ";
+  return text + " ! videoconvert ! autovideosink sync=false ";
 }
 
 const char* format_for_work(const Options& options) { return options.detects() ? "RGB" : "I420"; }
@@ -258,6 +258,28 @@ bool compare(const Options& options, const Scene& scene) {
   return true;
 }
 
+// It has no rival, since GStreamer has no element for this.
+bool show_boxes(const Options& options) {
+  const Scene scene{clip_for(options, k720p, false)};
+  Pipeline pipeline(
+      source(options, 0) + (options.is_device() ? " ! decodebin" : "") +
+      " ! jitattach name=boxes draw=true element=\"facedetect name=detector0 scale-factor=1.1 "
+      "updates=none display=false ! identity name=found\" ! identity name=result0 ! " +
+      (options.show ? "videoconvert ! autovideosink" : "fakesink"));
+  connect(pipeline, options, scene);
+  pipeline.meter("result0");
+  pipeline.meter("found");
+  play(pipeline, "jitattach", options.seconds);
+  const Figures video = pipeline.figures(options.warm_up(), pipeline.second(), "result0");
+  const Figures found = pipeline.figures(options.warm_up(), pipeline.second(), "found");
+  if (found.count < 2) return false;
+  g_print(
+      "  The video runs at %.1f fps, %.0f ms late. Its boxes are predicted from %.1f results a "
+      "second,\n  whose staleness is %.0f ms.\n",
+      video.fps, video.mean_ms, found.fps, found.staleness_ms);
+  return true;
+}
+
 // An address is shown without its password.
 std::string name_of_input(const Options& options) {
   if (!options.is_rtsp()) return options.input.empty() ? "noise" : options.input;
@@ -280,6 +302,10 @@ void play_scenes(const Options& options) {
         "Staleness is the age of the newest result, averaged over time. Ages count from %s.\n"
         "CPU is in percent of one core. Rates of several cameras or consumers are added up.\n",
         processors, options.seconds, options.warm_up(), options.is_rtsp() ? "arrival" : "capture");
+    if (options.detects()) {
+      g_print("\nBoxes on every frame, with jitattach\n");
+      measured &= show_boxes(options);
+    }
     g_print("\nOne camera at 720p: %s, %s\n", prepare, name_of_work(options));
     measured &= compare(options, one);
   }

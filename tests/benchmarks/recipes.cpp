@@ -70,14 +70,15 @@ std::vector<Figures> race(const char* title, const std::vector<double>& costs_ms
   for (Contender& contender : contenders) contender.pipeline.play_until(0);
   for (Contender& contender : contenders) contender.pipeline.play_until(kSeconds);
 
-  g_print("  %-24s %8s %8s %6s %15s %14s %11s\n", "", "mean ms", "p99 ms", "fps", "started/result",
-          "latency ratio", "rate ratio");
+  g_print("  %-24s %9s %8s %8s %6s %15s %14s %11s\n", "", "staleness", "mean ms", "p99 ms", "fps",
+          "started/result", "latency ratio", "rate ratio");
   std::vector<Figures> all;
   for (const Contender& contender : contenders) {
     const Figures& seen = all.emplace_back(contender.pipeline.figures(kWarmUp));
-    g_print("  %-24s %8.0f %8.0f %6.2f %15.2f %14.2f %11.2f\n", contender.name, seen.mean_ms,
-            seen.p99_ms, seen.fps, contender.started / static_cast<double>(seen.count),
-            seen.mean_ms / all[0].mean_ms, seen.fps / all[0].fps);
+    g_print("  %-24s %9.0f %8.0f %8.0f %6.2f %15.2f %14.2f %11.2f\n", contender.name,
+            seen.staleness_ms, seen.mean_ms, seen.p99_ms, seen.fps,
+            contender.started / static_cast<double>(seen.count), seen.mean_ms / all[0].mean_ms,
+            seen.fps / all[0].fps);
   }
   return all;
 }

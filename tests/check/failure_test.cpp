@@ -163,7 +163,7 @@ TEST_CASE(a_thread_that_cannot_start_is_a_clear_error) {
 }
 
 TEST_CASE(an_element_that_is_dropped_while_it_plays_ends_its_threads) {
-  for (const char* name : {"jitfilter", "jitsrc", "jitfuse", "typebroker"}) {
+  for (const char* name : {"jitfilter", "jitsrc", "jitfuse", "jitattach", "typebroker"}) {
     ObjectPtr<GstElement> element = adopt(gst_element_factory_make(name, nullptr));
     const ObjectPtr<GstPad> output(gst_element_request_pad_simple(element.get(), "src_%u"));
     gst_element_set_state(element.get(), GST_STATE_PLAYING);

@@ -7,7 +7,11 @@
 
 namespace jit::fuzz {
 
-std::vector<std::string> seeds() { return test::wire_samples(); }
+std::vector<std::string> seeds() {
+  std::vector<std::string> all = test::wire_samples();
+  for (std::string& each : test::meta_samples()) all.push_back(std::move(each));
+  return all;
+}
 
 bool feed(std::string_view bytes) { return test::digest(bytes); }
 

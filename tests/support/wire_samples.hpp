@@ -51,6 +51,32 @@ inline std::vector<std::string> wire_samples() {
           encode(End{})};
 }
 
+/// Those with metas and tags, which a reader of release 0.1.0 passes over.
+inline std::vector<std::string> meta_samples() {
+  using namespace net;
+  using Kind = Finding::Kind;
+  const GQuark label = g_quark_from_static_string("person");
+  Frame frame{Time(5s), {}};
+  Metas& metas = frame.label.metas;
+  metas.results = {{Kind::kRegion, label, {1, 2, 3, 4}, 5, 6},
+                   {.kind = Kind::kObject, .label = label, .relations = {{2, 4}, {3, 8}}},
+                   {.kind = Kind::kClasses, .classes = {{label, 0.5}}},
+                   {.kind = Kind::kTrack, .track = {1, 2, 3, true}}};
+  metas.results[0].params.emplace_back(StructurePtr(
+      gst_structure_new_from_string(R"(detection, level=(float)0.5, inner=(structure)" a\; ")")));
+  metas.timestamps.push_back({CapsPtr(gst_caps_from_string("timestamp/x-ntp")), 1, 2});
+  metas.timecodes.push_back({30, 1, 0, 1, 2, 3, 4, 0, "2024-02-29T01:02:03Z"});
+  Member& member = frame.label.members.emplace_back();
+  member.pad = "sink_0";
+  member.present = true;
+  gst_segment_init(&member.span.segment, GST_FORMAT_TIME);
+  member.label.metas.captions.push_back({GST_VIDEO_CAPTION_TYPE_CEA608_RAW, "ab"});
+  StructurePtr tags(gst_structure_new_from_string(
+      "tags, title=<Door>, bitrate=<(uint)7>, datetime=(string)<2024-02-29T01:02Z>, "
+      "date=(string)<2024-02-29>"));
+  return {encode(Message(std::move(frame))), encode(Tags{true, std::move(tags)})};
+}
+
 /// Does with a peer's bytes what either end does. False if they are refused. Whatever is accepted
 /// must keep its meaning when it is written again.
 inline bool digest(std::string_view bytes) {
@@ -68,6 +94,7 @@ inline bool digest(std::string_view bytes) {
       gst_caps_is_strictly_equal(other.get(), wish.get());
       to_patterns(wish.get());
     }
+    if (const auto* tags = std::get_if<Tags>(&message)) to_tag_event(tags->fields.get(), true);
     if (const auto* span = std::get_if<Span>(&message))
       EventPtr(gst_event_new_segment(&span->segment));
   } catch (const NetError&) {

@@ -52,6 +52,8 @@ bool is(Trait trait, GstElement* element) {
       return GST_IS_AGGREGATOR(element) || made_by(element, {"queue", "queue2", "multiqueue"});
     case Trait::kGathering:
       return !bin && count_pads(element, GST_PAD_SINK) > 1 && !is_of_muxer_class(element);
+    case Trait::kCropping:
+      return made_by(element, {"videocrop", "videobox"});
     case Trait::kMuxer:
       return !bin && is_of_muxer_class(element);
     case Trait::kMixer:

@@ -20,6 +20,7 @@ enum class Trait : std::uint8_t {
   kDecoupling,
   /// It may hold one sink pad's thread until another's comes, as `adder` and `concat` do.
   kGathering,
+  kCropping,  ///< Its `left`, `right`, `top` and `bottom` are what it takes off a picture.
   kMuxer,
   kMixer,
   kSink,

@@ -348,6 +348,8 @@ void Control::pass_down(const Instant& instant) {
   if (wanted && output_) MessageSender(output_->pad()).send(to_event(instant));
 }
 
+void Control::announce_latency() const { output_->announce_latency(); }
+
 void Control::amend_latency(GstQuery* query) {
   const std::scoped_lock lock(mutex_);
   state_.latency.amend(query);

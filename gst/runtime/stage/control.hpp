@@ -98,6 +98,8 @@ class Control final : public WorkTimer, public std::enable_shared_from_this<Cont
   /// Sends it on if it is news and a join behind this stage needs it. Hold no lock.
   void pass_down(const Instant& instant);
   void amend_latency(GstQuery* query);
+  /// For a head that adds a latency of its own, when that has changed. Hold no lock.
+  void announce_latency() const;
 
   [[nodiscard]] Prospect prospect(Time now) const;
   [[nodiscard]] std::optional<Pacing> pacing() const;

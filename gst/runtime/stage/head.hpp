@@ -35,7 +35,7 @@ class Head {
     gst_pad_push_event(src_pad, event.release());
   }
 
-  /// Adds its own fields to the stage's statistics.
+  /// Amends the stage's statistics.
   virtual void describe(GstStructure* fields) const = 0;
   /// Zero unless it has timed the frames of a live source.
   [[nodiscard]] virtual Duration source_period() const { return {}; }

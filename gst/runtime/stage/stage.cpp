@@ -39,8 +39,8 @@ void Stage::set_lanes(std::shared_ptr<Lanes> lanes) {
 }
 
 void Stage::describe(GstStructure* fields) const {
-  head_->describe(fields);
   jit::describe(*control_, fields);
+  head_->describe(fields);
   if (const auto copies = lanes()) copies->describe(fields);
 }
 

@@ -11,6 +11,7 @@
 #include "gst/base/clock.hpp"
 #include "gst/jit/gstjitmeta.h"
 #include "gst/runtime/stream/nal.hpp"
+#include "gst/runtime/stream/results.hpp"
 
 namespace jit {
 namespace {
@@ -18,9 +19,10 @@ namespace {
 using namespace std::string_view_literals;
 
 // Beginnings of media types, where pbutils does not know them or says too little.
-constexpr std::array kPictureTypes{"image/"sv,          "video/x-raw"sv,   "video/x-bayer"sv,
-                                   "video/x-jpeg"sv,    "video/x-dnxhd"sv, "video/x-prores"sv,
-                                   "video/x-huffyuv"sv, "video/x-dv"sv};
+constexpr std::array kPictureTypes{
+    "image/"sv,          "video/x-raw"sv,   "video/x-bayer"sv,
+    "video/x-jpeg"sv,    "video/x-dnxhd"sv, "video/x-prores"sv,
+    "video/x-huffyuv"sv, "video/x-dv"sv,    std::string_view(kResultsType)};
 constexpr std::array kContinuousTypes{"audio/"sv,
                                       "text/"sv,
                                       "closedcaption/"sv,

@@ -10,4 +10,5 @@ jit_sources += files(
   'nal.cpp',
   'results.cpp',
   'untrusted_caps.cpp',
+  gst_analytics_dep.found() ? 'analytics.cpp' : 'no_analytics.cpp',
 )

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "gst/runtime/stream/results.hpp"
 
-#include <optional>
+#include <utility>
+
+#include "gst/runtime/stream/analytics.hpp"
 
 namespace jit {
 namespace {
@@ -9,15 +11,55 @@ namespace {
 using picture::Placement;
 using picture::Rect;
 
-void add_box(GstBuffer* to, const GstVideoRegionOfInterestMeta& box, const Rect& at) {
-  GstVideoRegionOfInterestMeta* copy = gst_buffer_add_video_region_of_interest_meta_id(
-      to, box.roi_type, at.x, at.y, at.width, at.height);
-  copy->id = box.id;
-  copy->parent_id = box.parent_id;
-  for (const GList* each = box.params; each != nullptr; each = each->next) {
-    gst_video_region_of_interest_meta_add_param(
-        copy, gst_structure_copy(static_cast<GstStructure*>(each->data)));
+bool is_region(const GstMeta* meta) {
+  return meta->info->api == GST_VIDEO_REGION_OF_INTEREST_META_API_TYPE;
+}
+
+Results read_regions(GstBuffer* buffer) {
+  Results results;
+  gpointer position = nullptr;
+  while (GstMeta* meta = gst_buffer_iterate_meta(buffer, &position)) {
+    if (!is_region(meta)) continue;
+    const auto& region = *reinterpret_cast<GstVideoRegionOfInterestMeta*>(meta);
+    // Detectors store a corner that is left of the frame, or above it, as a wrapped number.
+    const Rect box{static_cast<int>(region.x), static_cast<int>(region.y),
+                   static_cast<int>(region.w), static_cast<int>(region.h)};
+    Finding finding{Finding::Kind::kRegion, region.roi_type, box, region.id, region.parent_id};
+    for (const GList* each = region.params; each != nullptr; each = each->next) {
+      finding.params.emplace_back(
+          StructurePtr(gst_structure_copy(static_cast<GstStructure*>(each->data))));
+    }
+    results.push_back(std::move(finding));
   }
+  return results;
+}
+
+template <auto kPicks>
+void remove_metas(GstBuffer* buffer) {
+  gst_buffer_foreach_meta(
+      buffer,
+      [](GstBuffer*, GstMeta** meta, gpointer) -> gboolean {
+        if (kPicks(*meta) && !GST_META_FLAG_IS_SET(*meta, GST_META_FLAG_LOCKED)) *meta = nullptr;
+        return TRUE;
+      },
+      nullptr);
+}
+
+// A class or a track describes the boxes that it is related to, or else the whole frame.
+void drop_orphans(const Results& results, std::vector<bool>& kept) {
+  std::vector<std::optional<bool>> has_box(results.size());
+  const auto relate = [&](std::size_t note, std::size_t box) {
+    if (!results[note].has_box() && results[box].has_box())
+      has_box[note] = has_box[note].value_or(false) || kept[box];
+  };
+  for (std::size_t place = 0; place < results.size(); ++place) {
+    for (const Finding::Relation& each : results[place].relations) {
+      relate(place, each.to);
+      relate(each.to, place);
+    }
+  }
+  for (std::size_t place = 0; place < results.size(); ++place)
+    kept[place] = kept[place] && has_box[place].value_or(true);
 }
 
 bool is_other_result(GType api) {
@@ -31,28 +73,72 @@ bool is_other_result(GType api) {
 
 }  // namespace
 
-// GStreamer's own transforms lose a box's parameters, even in 1.28.
-void copy_boxes(GstBuffer* to, GstBuffer* from, const Placement& placement) {
-  gpointer position = nullptr;
-  while (GstMeta* meta = gst_buffer_iterate_meta_filtered(
-             from, &position, GST_VIDEO_REGION_OF_INTEREST_META_API_TYPE)) {
-    const auto& box = *reinterpret_cast<GstVideoRegionOfInterestMeta*>(meta);
-    // Detectors store a corner that is left of the frame, or above it, as a wrapped number.
-    const std::optional<Rect> moved =
-        placement.move({static_cast<int>(box.x), static_cast<int>(box.y), static_cast<int>(box.w),
-                        static_cast<int>(box.h)});
-    if (moved) add_box(to, box, *moved);
+std::optional<double> Finding::confidence() const {
+  if (kind == Kind::kObject) return location_confidence;
+  for (const auto& each : params) {
+    const GValue* value = gst_structure_get_value(each.get(), "confidence");
+    if (value != nullptr && G_VALUE_HOLDS_DOUBLE(value)) return g_value_get_double(value);
+    if (value != nullptr && G_VALUE_HOLDS_FLOAT(value)) return g_value_get_float(value);
   }
+  return std::nullopt;
 }
 
-void remove_boxes(GstBuffer* buffer) {
-  gst_buffer_foreach_meta(
-      buffer,
-      [](GstBuffer*, GstMeta** meta, gpointer) -> gboolean {
-        if ((*meta)->info->api == GST_VIDEO_REGION_OF_INTEREST_META_API_TYPE) *meta = nullptr;
-        return TRUE;
-      },
-      nullptr);
+Results read_results(GstBuffer* buffer) {
+  Results results = read_regions(buffer);
+  read_analytics(buffer, results);
+  return results;
+}
+
+void add_results(GstBuffer* buffer, const Results& results) {
+  for (const Finding& each : results) {
+    if (each.kind != Finding::Kind::kRegion) continue;
+    GstVideoRegionOfInterestMeta* region = gst_buffer_add_video_region_of_interest_meta_id(
+        buffer, each.label, each.box.x, each.box.y, each.box.width, each.box.height);
+    region->id = each.id;
+    region->parent_id = each.parent_id;
+    for (const auto& param : each.params)
+      gst_video_region_of_interest_meta_add_param(region, gst_structure_copy(param.get()));
+  }
+  add_analytics(buffer, results);
+}
+
+void remove_results(GstBuffer* buffer) {
+  remove_boxes(buffer);
+  remove_metas<is_analytics>(buffer);
+}
+
+void remove_boxes(GstBuffer* buffer) { remove_metas<is_region>(buffer); }
+
+Results filtered(Results results, const std::function<bool(std::size_t, Finding&)>& keeps) {
+  std::vector<bool> kept(results.size());
+  for (std::size_t place = 0; place < results.size(); ++place)
+    kept[place] = keeps(place, results[place]);
+  drop_orphans(results, kept);
+
+  Results rest;
+  std::vector<std::uint32_t> new_places;
+  for (std::size_t place = 0; place < results.size(); ++place) {
+    new_places.push_back(static_cast<std::uint32_t>(rest.size()));
+    if (kept[place]) rest.push_back(std::move(results[place]));
+  }
+  for (Finding& each : rest) {
+    std::erase_if(each.relations, [&](const auto& relation) { return !kept[relation.to]; });
+    for (Finding::Relation& relation : each.relations) relation.to = new_places[relation.to];
+  }
+  return rest;
+}
+
+Results moved(Results results, const Placement& placement) {
+  return filtered(std::move(results), [&](std::size_t, Finding& each) {
+    const std::optional<Rect> box = each.has_box() ? placement.move(each.box) : each.box;
+    each.box = box.value_or(Rect{});
+    return box.has_value();
+  });
+}
+
+// GStreamer's own transforms lose a box's parameters, even in 1.28.
+void copy_boxes(GstBuffer* to, GstBuffer* from, const Placement& placement) {
+  add_results(to, moved(read_regions(from), placement));
 }
 
 void copy_results(GstBuffer* to, const GstVideoInfo& to_info, GstBuffer* from,
@@ -82,6 +168,16 @@ void copy_results(GstBuffer* to, const GstVideoInfo& to_info, GstBuffer* from,
     if (only_scales)
       transform(to, meta, from, gst_video_meta_transform_scale_get_quark(), &scaling);
   }
+}
+
+CapsPtr results_caps(const GstCaps* stream) {
+  CapsPtr caps(gst_caps_new_empty_simple(kResultsType));
+  if (stream == nullptr) return caps;
+  for (const char* name : {"width", "height", "pixel-aspect-ratio", "framerate"}) {
+    if (const GValue* value = gst_structure_get_value(gst_caps_get_structure(stream, 0), name))
+      gst_caps_set_value(caps.get(), name, value);
+  }
+  return caps;
 }
 
 }  // namespace jit

@@ -4,12 +4,15 @@
 #include <gst/audio/audio.h>
 
 #include <algorithm>
+#include <cmath>
 #include <optional>
 #include <span>
 #include <utility>
 
 #include "gst/base/log.hpp"
 #include "gst/runtime/graph/description.hpp"
+#include "gst/runtime/stream/results.hpp"
+#include "gst/runtime/subgraph/convert/video_conversion.hpp"
 
 namespace jit {
 namespace {
@@ -75,6 +78,37 @@ void copy_settings(GstPad* from, GstPad* to) {
     g_object_get_property(G_OBJECT(from), spec->name, &value);
     g_object_set_property(G_OBJECT(to), spec->name, &value);
     g_value_unset(&value);
+  }
+}
+
+// Where compositor and glvideomixer put the picture of a pad. They make up for pixels of another
+// shape by stretching one side.
+picture::Rect area_of_pad(GstPad* pad, const GstVideoInfo& input, const GstVideoInfo& output) {
+  const auto number = [pad](const char* name, int fallback) {
+    const int value = property_or(pad, name, G_TYPE_INT, 0);
+    return value > 0 || fallback == 0 ? value : fallback;
+  };
+  GstVideoInfo frame = output;
+  frame.width = number("width", input.width);
+  frame.height = number("height", input.height);
+  picture::Rect area = picture::Rect::of(size_of(frame));
+  const double stretch = 1.0 * input.par_n * output.par_d / input.par_d / output.par_n;
+  if (property_or(pad, "sizing-policy", G_TYPE_ENUM, 0) != 0) {
+    area = area_in(frame, input, size_of(input));
+  } else {
+    area.width = static_cast<int>(std::lround(area.width * stretch));
+  }
+  return {area.x + number("xpos", 0), area.y + number("ypos", 0), area.width, area.height};
+}
+
+// Timecodes, captions and the like, unless the mixer has passed one of that kind on.
+void add_missing_metas(GstBuffer* to, GstBuffer* from) {
+  for (const GType api : {GST_VIDEO_TIME_CODE_META_API_TYPE, GST_VIDEO_CAPTION_META_API_TYPE,
+                          GST_REFERENCE_TIMESTAMP_META_API_TYPE}) {
+    if (gst_buffer_get_meta(to, api) != nullptr) continue;
+    GstMetaTransformCopy whole{FALSE, 0, static_cast<gsize>(-1)};
+    for (gpointer at = nullptr; GstMeta* meta = gst_buffer_iterate_meta_filtered(from, &at, api);)
+      meta->info->transform_func(to, meta, from, _gst_meta_transform_copy, &whole);
   }
 }
 
@@ -155,10 +189,32 @@ GstFlowReturn Mixer::mix(const Inputs& inputs, Sample& mixed) {
     const GstCaps* first = caps_or_leads(inputs.front(), lead);
     const GValue* rate = gst_structure_get_value(gst_caps_get_structure(first, 0), "framerate");
     mixed = {std::move(outputs.back().buffer), with_rate(outputs.back().caps.get(), rate)};
+    carry_metas(inputs, mixed);
     return GST_FLOW_OK;
   }
   return fail(
       "it has made nothing of a set. Its inputs' formats may not suit it or the next element");
+}
+
+// Elements behind the mixer are taken to scale its picture, and add borders if its shape changes.
+void Mixer::carry_metas(const Inputs& inputs, Sample& mixed) const {
+  const auto canvas = picture_info(CapsPtr(gst_pad_get_current_caps(mixer_src_pad_.get())).get());
+  const auto output = picture_info(mixed.caps.get());
+  mixed.buffer.reset(gst_buffer_make_writable(mixed.buffer.release()));
+  remove_results(mixed.buffer.get());
+  for (const Input& input : inputs) {
+    if (!input.buffer) continue;
+    add_missing_metas(mixed.buffer.get(), input.buffer.get());
+    const auto own = picture_info(input.caps.get());
+    GstPad* pad = sink_pads_.at(input.pad).get();
+    if (!own || !canvas || !output || property_or(pad, "alpha", G_TYPE_DOUBLE, 1.0) <= 0) continue;
+    const picture::Placement on_canvas{picture::Rect::of(size_of(*own)),
+                                       area_of_pad(pad, *own, *canvas)};
+    if (on_canvas.to.empty()) continue;
+    add_results(mixed.buffer.get(), moved(moved(read_results(input.buffer.get()), on_canvas),
+                                          {picture::Rect::of(size_of(*canvas)),
+                                           area_in(*output, *canvas, size_of(*canvas))}));
+  }
 }
 
 GstFlowReturn Mixer::fail(const std::string& cause) {

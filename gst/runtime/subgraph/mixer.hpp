@@ -53,6 +53,7 @@ class Mixer {
   Feeds video_feeds(const Inputs& inputs, const Input& lead, GstClockTime pts);
   Feeds audio_feeds(const Inputs& inputs, const Input& lead, GstClockTime pts);
   [[nodiscard]] Subgraph::Input feed(const Input& input, Sample sample, GstClockTime pts) const;
+  void carry_metas(const Inputs& inputs, Sample& mixed) const;
   GstFlowReturn fail(const std::string& cause);
 
   GstElement* owner_;

@@ -104,9 +104,16 @@ GstFlowReturn Playout::push(Message message, zmq::message_t data, Duration ahead
                    segment_is_news_ = true;
                  },
                  [this](Pacing& pacing) { pacing_ = pacing; },
+                 [this](Tags& tags) {
+                   (tags.global ? global_tags_ : stream_tags_) =
+                       to_tag_event(tags.fields.get(), tags.global);
+                 },
                  [this](Still& still) { push(gst_video_event_new_still_frame(still.begins)); },
-                 [this](End&) { push(gst_event_new_eos()); }, [](Unknown&) {},
-                 [](auto&) { throw Nonsense("a message that is out of place"); }},
+                 [this](End&) {
+                   if (!segment_is_news_) push_tags();
+                   push(gst_event_new_eos());
+                 },
+                 [](Unknown&) {}, [](auto&) { throw Nonsense("a message that is out of place"); }},
       message);
   return flow;
 }
@@ -149,6 +156,13 @@ void Playout::announce(std::optional<Time> epoch, GstClockTime timestamp, Durati
     push(gst_event_new_segment(&own));
   }
   if (const auto pacing = std::exchange(pacing_, std::nullopt)) push(to_event(*pacing).release());
+  push_tags();
+}
+
+void Playout::push_tags() {
+  for (EventPtr* tags : {&global_tags_, &stream_tags_}) {
+    if (*tags) push(tags->release());
+  }
 }
 
 }  // namespace jit::net

@@ -37,6 +37,7 @@ class Playout {
   void start();
   void announce(std::optional<Time> epoch, GstClockTime timestamp, Duration ahead,
                 bool follows_pause = false);
+  void push_tags();
   void push(GstEvent* event) const { gst_pad_push_event(pad_, event); }
 
   GstElement* owner_;
@@ -47,7 +48,10 @@ class Playout {
   std::optional<GstAudioInfo> planar_;
   std::optional<GstSegment> segment_;
   bool segment_is_news_ = false;
-  std::optional<Pacing> pacing_;   ///< It waits for the segment.
+  // These three wait for the segment.
+  std::optional<Pacing> pacing_;
+  EventPtr global_tags_;
+  EventPtr stream_tags_;
   std::optional<Duration> shift_;  ///< From the publisher's running time to ours.
   std::optional<Duration> last_running_time_;
 };

@@ -221,17 +221,38 @@ std::optional<Time> Sender::epoch(GstClockTime timestamp) {
 
 GstFlowReturn Sender::chain(GstBuffer* buffer) try {
   const BufferPtr packed = packer_.pack(BufferPtr(buffer), caps_);
-  Parcel parcel = parcel_of(packed.get());
+  if (wants_only_results() != sends_only_results_) send_format();
+  Parcel parcel = parcel_of(packed.get(), !sends_only_results_);
   if (gst_buffer_get_size(parcel.data.get()) > kLargestFrame)
     throw NetError("A frame is larger than " + std::to_string(kLargestFrame) + " bytes.");
   if (records_ && branch_->gate().recording() > Gate::Recording::kWhole &&
       !std::exchange(has_told_of_gaps_, true))
     channel_.tell(FramesMissing{});
   const std::optional<Time> since = epoch(parcel.label.pts);
-  return send(Frame{since, std::move(parcel.label)}, std::move(parcel.data));
+  Message frame = Frame{since, std::move(parcel.label)};
+  if (shed_excess(frame) && !std::exchange(has_warned_of_metas_, true)) {
+    GST_ELEMENT_WARNING(
+        owner_, STREAM, FAILED,
+        ("A frame has more metas than a link carries, so %s gets only some.", peer().c_str()),
+        (nullptr));
+  }
+  return send(std::move(frame), std::move(parcel.data));
 } catch (const std::exception& error) {
   fail({true, error.what()});
   return GST_FLOW_FLUSHING;
+}
+
+bool Sender::wants_only_results() const {
+  const std::scoped_lock lock(mutex_);
+  return wish_ && gst_caps_get_size(wish_.get()) > 0 &&
+         gst_structure_has_name(gst_caps_get_structure(wish_.get(), 0), kResultsType);
+}
+
+bool Sender::send_format() {
+  sends_only_results_ = wants_only_results();
+  CapsPtr caps = sends_only_results_ ? results_caps(caps_.get()) : share(caps_);
+  GST_CAT_INFO_OBJECT(link_log(), branch_->pad(), "sending %" GST_PTR_FORMAT, caps.get());
+  return !caps || send(Format{std::move(caps)}) == GST_FLOW_OK;
 }
 
 bool Sender::may_send(const Item& item) const {
@@ -313,8 +334,13 @@ gboolean Sender::event(GstEvent* sent) {
       // The branch packs only system memory, and any other becomes that on the wire.
       caps_.reset(gst_caps_copy(caps));
       gst_caps_set_features_simple(caps_.get(), nullptr);
-      GST_CAT_INFO_OBJECT(link_log(), branch_->pad(), "sending %" GST_PTR_FORMAT, caps_.get());
-      return send(Format{share(caps_)}) == GST_FLOW_OK;
+      return send_format();
+    }
+    case GST_EVENT_TAG: {
+      GstTagList* list = nullptr;
+      gst_event_parse_tag(sent, &list);
+      Message tags = Tags{gst_tag_list_get_scope(list) == GST_TAG_SCOPE_GLOBAL, to_fields(list)};
+      return send(std::move(tags)) == GST_FLOW_OK;
     }
     case GST_EVENT_SEGMENT: {
       Span span;
@@ -344,8 +370,9 @@ gboolean Sender::query(GstQuery* query) {
     return TRUE;
   }
   if (GST_QUERY_TYPE(query) != GST_QUERY_CAPS) return FALSE;
+  const bool takes_any = wants_only_results();
   const std::scoped_lock lock(mutex_);
-  answer_caps_query(query, share(wish_));
+  answer_caps_query(query, takes_any ? CapsPtr(gst_caps_new_any()) : share(wish_));
   return TRUE;
 }
 

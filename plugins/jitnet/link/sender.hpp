@@ -69,6 +69,8 @@ class Sender : public Server::Subscriber, public std::enable_shared_from_this<Se
 
   /// `buffer` is a frame's, and else null.
   GstFlowReturn send(Message message, BufferPtr buffer = {});
+  bool send_format();
+  [[nodiscard]] bool wants_only_results() const;
   std::optional<Time> epoch(GstClockTime timestamp);
   void follow_request();
   /// For the server's thread.
@@ -96,7 +98,9 @@ class Sender : public Server::Subscriber, public std::enable_shared_from_this<Se
   CapsPtr caps_;
   Packer packer_;
   std::optional<Time> clockless_epoch_;
+  bool sends_only_results_ = false;
   bool has_told_of_gaps_ = false;
+  bool has_warned_of_metas_ = false;
 
   mutable std::mutex mutex_;
   std::condition_variable changed_;

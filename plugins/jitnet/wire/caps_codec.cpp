@@ -3,6 +3,7 @@
 #include "plugins/jitnet/wire/caps_codec.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <vector>
 
 #include "gst/runtime/stream/untrusted_caps.hpp"
@@ -32,6 +33,17 @@ enum class Tag : std::uint8_t {
   kBuffer,
   kList,
   kArray,
+  // Caps have none of these.
+  kFloat,
+  kStructure,
+};
+
+/// Where a value stands.
+struct Place {
+  int depth = 0;
+  bool in_caps = true;
+
+  [[nodiscard]] Place inside() const { return {depth + 1, in_caps}; }
 };
 
 struct Value : GValue {
@@ -48,9 +60,10 @@ void put(Writer& out, Tag tag, const auto&... values) {
   (out.take(values), ...);
 }
 
-bool write_value(Writer& out, const GValue* value, int depth);
+bool write_value(Writer& out, const GValue* value, Place place);
+std::string write_structure(const GstStructure* structure, Place place);
 
-bool write_values(Writer& out, const GValue* values, int depth) {
+bool write_values(Writer& out, const GValue* values, Place place) {
   const bool list = GST_VALUE_HOLDS_LIST(values);
   const guint count = list ? gst_value_list_get_size(values) : gst_value_array_get_size(values);
   std::vector<const GValue*> kept;
@@ -60,23 +73,36 @@ bool write_values(Writer& out, const GValue* values, int depth) {
     // A list that mixes numbers and ranges is narrowed to the first kind.
     if (i == 0 || G_VALUE_TYPE(each) == G_VALUE_TYPE(kept[0])) kept.push_back(each);
   }
-  if (depth == untrusted::kMaxListDepth || kept.size() > kMostValues ||
+  if (place.depth == untrusted::kMaxListDepth || kept.size() > kMostValues ||
       (!list && kept.size() < count))
     return false;
   put(out, list ? Tag::kList : Tag::kArray, static_cast<std::uint16_t>(kept.size()));
-  return std::ranges::all_of(kept,
-                             [&](const GValue* each) { return write_value(out, each, depth + 1); });
+  return std::ranges::all_of(
+      kept, [&](const GValue* each) { return write_value(out, each, place.inside()); });
 }
 
-bool write_value(Writer& out, const GValue* value, int depth) {
+bool write_value_of_meta(Writer& out, const GValue* value, Place place) {
+  if (G_VALUE_HOLDS_FLOAT(value) && std::isfinite(g_value_get_float(value))) {
+    put(out, Tag::kFloat, double{g_value_get_float(value)});
+    return true;
+  }
+  const GstStructure* inner =
+      GST_VALUE_HOLDS_STRUCTURE(value) ? gst_value_get_structure(value) : nullptr;
+  if (inner == nullptr || place.depth == untrusted::kMaxListDepth || !can_encode(inner))
+    return false;
+  put(out, Tag::kStructure, std::string_view(write_structure(inner, place.inside())));
+  return true;
+}
+
+bool write_value(Writer& out, const GValue* value, Place place) {
   const GType type = G_VALUE_TYPE(value);
-  if (type == GST_TYPE_LIST || type == GST_TYPE_ARRAY) return write_values(out, value, depth);
+  if (type == GST_TYPE_LIST || type == GST_TYPE_ARRAY) return write_values(out, value, place);
   if (type == G_TYPE_INT) {
     put(out, Tag::kInt, g_value_get_int(value));
   } else if (type == GST_TYPE_INT_RANGE) {
     put(out, Tag::kIntRange, gst_value_get_int_range_min(value), gst_value_get_int_range_max(value),
         gst_value_get_int_range_step(value));
-  } else if (type == G_TYPE_DOUBLE) {
+  } else if (type == G_TYPE_DOUBLE && std::isfinite(g_value_get_double(value))) {
     put(out, Tag::kDouble, g_value_get_double(value));
   } else if (type == GST_TYPE_DOUBLE_RANGE) {
     put(out, Tag::kDoubleRange, gst_value_get_double_range_min(value),
@@ -109,19 +135,21 @@ bool write_value(Writer& out, const GValue* value, int depth) {
     gst_buffer_extract(gst_value_get_buffer(value), 0, bytes.data(), bytes.size());
     put(out, Tag::kBuffer, std::string_view(bytes));
   } else {
-    return false;
+    return !place.in_caps && write_value_of_meta(out, value, place);
   }
   return true;
 }
 
-std::string encode_structure(const GstStructure* structure) {
+std::string write_structure(const GstStructure* structure, Place place) {
   std::string fields;
   std::uint16_t count = 0;
   for (gint i = 0; i < gst_structure_n_fields(structure) && count < kMostFields; ++i) {
     const gchar* name = gst_structure_nth_field_name(structure, i);
     Writer field;
     field.take(std::string_view(name));
-    if (!write_value(field, gst_structure_get_value(structure, name), 0)) continue;
+    if (!is_valid_name(name) ||
+        !write_value(field, gst_structure_get_value(structure, name), place))
+      continue;
     fields += field.bytes();
     ++count;
   }
@@ -210,11 +238,30 @@ void read_scalar(Reader& in, Tag tag, GValue* value) {
   }
 }
 
+StructurePtr read_structure(Reader& in, Place place);
+
+void read_value_of_meta(Reader& in, Tag tag, GValue* value, Place place) {
+  if (tag == Tag::kFloat) {
+    const auto number = in.get<double>();
+    Reader::require(std::abs(number) <= G_MAXFLOAT, "a number that is too large");
+    g_value_set_float(g_value_init(value, G_TYPE_FLOAT), static_cast<float>(number));
+    return;
+  }
+  Reader::require(place.depth < untrusted::kMaxListDepth, "a structure that is too deep");
+  Reader inner(in.get<std::string_view>());
+  g_value_take_boxed(g_value_init(value, GST_TYPE_STRUCTURE),
+                     read_structure(inner, place.inside()).release());
+}
+
 // Returns its shape: its tag, and those of what it holds. GStreamer 1.22 cannot compare a list
 // whose values differ in that.
-std::string read_value(Reader& in, GValue* value, int depth) {
+std::string read_value(Reader& in, GValue* value, Place place) {
   const auto tag = static_cast<Tag>(in.get<std::uint8_t>());
   std::string shape(1, static_cast<char>(tag));
+  if (!place.in_caps && (tag == Tag::kFloat || tag == Tag::kStructure)) {
+    read_value_of_meta(in, tag, value, place);
+    return shape;
+  }
   if (tag != Tag::kList && tag != Tag::kArray) {
     const bool range =
         tag == Tag::kIntRange || tag == Tag::kDoubleRange || tag == Tag::kFractionRange;
@@ -222,14 +269,14 @@ std::string read_value(Reader& in, GValue* value, int depth) {
     return shape;
   }
   const auto count = in.get<std::uint16_t>();
-  Reader::require(depth < untrusted::kMaxListDepth && count <= kMostValues,
+  Reader::require(place.depth < untrusted::kMaxListDepth && count <= kMostValues,
                   "a list that is too long or too deep");
   Reader::require(count > 0 || tag == Tag::kArray, "an empty list");
   g_value_init(value, tag == Tag::kList ? GST_TYPE_LIST : GST_TYPE_ARRAY);
   std::string common;
   for (unsigned i = 0; i < count; ++i) {
     Value each;
-    const std::string own = read_value(in, &each, depth + 1);
+    const std::string own = read_value(in, &each, place.inside());
     Reader::require(i == 0 || common == own, "a list of mixed types");
     common = own;
     (tag == Tag::kList ? gst_value_list_append_value : gst_value_array_append_value)(value, &each);
@@ -237,7 +284,7 @@ std::string read_value(Reader& in, GValue* value, int depth) {
   return shape + common;
 }
 
-StructurePtr read_structure(Reader& in) {
+StructurePtr read_structure(Reader& in, Place place) {
   const auto name = in.get<std::string_view>();
   Reader::require(untrusted::is_media_type(name), "a bad media type");
   StructurePtr structure(gst_structure_new_empty(intern_name(name)));
@@ -246,7 +293,7 @@ StructurePtr read_structure(Reader& in) {
   for (unsigned i = 0; i < count; ++i) {
     const char* field = intern_name(in.get<std::string_view>());
     Value value;
-    read_value(in, &value, 0);
+    read_value(in, &value, place);
     gst_structure_set_value(structure.get(), field, &value);
   }
   return structure;
@@ -262,6 +309,20 @@ const char* intern_name(std::string_view name) {
   return interned;
 }
 
+bool can_encode(const GstStructure* structure) {
+  const std::string name = gst_structure_get_name(structure);
+  return untrusted::is_media_type(name) && is_valid_name(name);
+}
+
+std::string encode_structure(const GstStructure* structure) {
+  return write_structure(structure, {.in_caps = false});
+}
+
+StructurePtr decode_structure(std::string_view bytes) {
+  Reader in(bytes);
+  return read_structure(in, {.in_caps = false});
+}
+
 std::string encode_caps(const GstCaps* caps) {
   Writer head;
   head.take(gst_caps_is_any(caps) != FALSE);
@@ -269,7 +330,7 @@ std::string encode_caps(const GstCaps* caps) {
   std::string structures;
   std::uint16_t count = 0;
   for (; count < std::min<std::size_t>(gst_caps_get_size(caps), kMostStructures); ++count) {
-    const std::string next = encode_structure(gst_caps_get_structure(caps, count));
+    const std::string next = write_structure(gst_caps_get_structure(caps, count), {});
     if (structures.size() + next.size() <= room) {
       structures += next;
     } else if (count > 0) {
@@ -290,7 +351,7 @@ CapsPtr decode_caps(std::string_view bytes) {
   Reader::require(count <= kMostStructures, "caps with too many structures");
   CapsPtr caps(gst_caps_new_empty());
   for (unsigned i = 0; i < count; ++i)
-    gst_caps_append_structure(caps.get(), read_structure(in).release());
+    gst_caps_append_structure(caps.get(), read_structure(in, {}).release());
   return caps;
 }
 

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #pragma once
 
-// Caps on the wire. GStreamer's own text would let a peer name any type that can be deserialized.
+// Caps and structures on the wire. GStreamer's own text would let a peer name any type that can be
+// deserialized.
 
 #include <cstddef>
 #include <string>
@@ -18,6 +19,12 @@ constexpr std::size_t kLargestCaps = 64 << 10;
 std::string encode_caps(const GstCaps* caps);
 /// Throws Nonsense.
 CapsPtr decode_caps(std::string_view bytes);
+
+/// For a region's parameters and for tags, which may also hold floats and other structures.
+bool can_encode(const GstStructure* structure);
+std::string encode_structure(const GstStructure* structure);
+/// Throws Nonsense.
+StructurePtr decode_structure(std::string_view bytes);
 
 /// See untrusted::intern(). Throws Nonsense.
 const char* intern_name(std::string_view name);

@@ -6,6 +6,7 @@
 
 #include "gst/base/clock.hpp"
 #include "gst/runtime/fuse/set_meta.hpp"
+#include "plugins/jitnet/wire/caps_codec.hpp"
 #include "plugins/jitnet/wire/codec.hpp"
 #include "plugins/jitnet/wire/planes.hpp"
 
@@ -69,6 +70,7 @@ Parcel describe(GstBuffer* buffer, bool is_sent, int depth, std::size_t& room) {
               {},
               {}};
   if (const GstJitFrameMeta* meta = gst_jit_buffer_get_frame_meta(buffer)) label.meta = *meta;
+  label.metas = read_metas(buffer);
   SetMeta set = read_set_meta(buffer);
   if (depth == kDeepestSet || set.inputs.size() > room) set = {};
   room -= set.inputs.size();
@@ -124,6 +126,7 @@ void label_buffer(const Label& label, GstBuffer* buffer, Duration ahead, bool ha
   buffer->offset = label.offset;
   buffer->offset_end = label.offset_end;
   if (label.meta) add_meta(*label.meta, buffer, ahead);
+  add_metas(buffer, label.metas);
   if (label.members.empty()) return;
 
   SetMeta set{{}, label.skew};
@@ -148,11 +151,39 @@ void label_buffer(const Label& label, GstBuffer* buffer, Duration ahead, bool ha
   add_set_meta(buffer, set);
 }
 
+void for_each_label(Label& label, const std::function<void(Metas&)>& action) {
+  action(label.metas);
+  for (Member& member : label.members) for_each_label(member.label, action);
+}
+
 }  // namespace
 
-Parcel parcel_of(GstBuffer* buffer) {
+bool shed_excess(Message& frame) {
+  Label& label = std::get<Frame>(frame).label;
+  bool shed = false;
+  bool any = false;
+  for_each_label(label, [&](Metas& metas) {
+    shed |= metas.keep_to_limits();
+    any |= !metas.empty();
+  });
+  if (!any || fits(frame)) return shed;
+  // What is large is most likely a mask or a tensor.
+  for_each_label(label, [](Metas& metas) {
+    for (Finding& each : metas.results) {
+      std::erase_if(each.params, [](const auto& param) {
+        return encode_structure(param.get()).size() > kLargestHeader / kMaxFindings / 2;
+      });
+    }
+  });
+  if (!fits(frame)) for_each_label(label, [](Metas& metas) { metas = {}; });
+  return true;
+}
+
+Parcel parcel_of(GstBuffer* buffer, bool with_data) {
   std::size_t room = kMostMembers;
-  return describe(buffer, true, 0, room);
+  Parcel parcel = describe(buffer, with_data, 0, room);
+  if (!with_data) parcel.data.reset(gst_buffer_new());
+  return parcel;
 }
 
 void apply_label(const Label& label, GstBuffer* buffer, Duration ahead) {

@@ -13,7 +13,10 @@ struct Parcel {
   BufferPtr data;  ///< Only its bytes count.
 };
 /// A set's members keep only such data as is also in the set's own.
-Parcel parcel_of(GstBuffer* buffer);
+Parcel parcel_of(GstBuffer* buffer, bool with_data = true);
+
+/// Takes as many metas out of a Frame as it needs to fit the limits. False if that is none.
+bool shed_excess(Message& frame);
 
 /// Labels a writable buffer. The publisher's clock is `ahead` of ours. Throws Nonsense.
 void apply_label(const Label& label, GstBuffer* buffer, Duration ahead);

@@ -7,6 +7,7 @@
 
 #include "gst/base/text.hpp"
 #include "gst/jit/gstjitevent.h"
+#include "gst/runtime/stream/untrusted_caps.hpp"
 #include "plugins/jitnet/wire/caps_codec.hpp"
 #include "plugins/jitnet/wire/codec.hpp"
 
@@ -28,6 +29,10 @@ concept Is = std::same_as<std::remove_const_t<Value>, Plain>;
 // Text that is safe to show on a terminal, and within the limit.
 std::string as_line(const std::string& text) {
   return truncated(printable(text), GST_JIT_MAX_NAME_LENGTH);
+}
+
+bool has_metas(const Label& label) {
+  return !label.metas.empty() || std::ranges::any_of(label.members, has_metas, &Member::label);
 }
 
 /// Lists the fields of each type, for a Writer or a Reader.
@@ -235,10 +240,118 @@ class Fields {
     --depth_;
   }
 
+  void take(Is<StructurePtr> auto& structure) {
+    if constexpr (kReads) {
+      structure = decode_structure(io_.template get<std::string_view>());
+    } else {
+      io_.take(std::string_view(encode_structure(structure.get())));
+    }
+  }
+
+  void take(Is<std::shared_ptr<const GstStructure>> auto& param) {
+    if constexpr (kReads) {
+      param = decode_structure(io_.template get<std::string_view>());
+    } else {
+      io_.take(std::string_view(encode_structure(param.get())));
+    }
+  }
+
+  // A count is not trusted with memory until its items have come.
+  void take_list(auto& items, std::size_t max) {
+    const auto count = exchanged(static_cast<std::uint16_t>(items.size()));
+    Io::require(count <= max, "more metas than a frame may have");
+    for (std::size_t i = 0; i < count; ++i) {
+      if constexpr (kReads) items.emplace_back();
+      take(items[i]);
+    }
+  }
+
+  // A detector that reads number plates may use up the names. Its stream then goes on.
+  void take_label(auto& label) {
+    std::string text = label != 0 ? g_quark_to_string(label) : "";
+    take(text);
+    if constexpr (kReads) {
+      const char* known = untrusted::intern(text);
+      label = text.empty() ? 0 : g_quark_from_static_string(known != nullptr ? known : "unknown");
+    }
+  }
+
+  void take_confidence(auto& confidence) {
+    const double value = exchanged(std::isfinite(confidence) ? confidence : 0);
+    Io::require(std::abs(value) <= G_MAXFLOAT, "a number that is too large");
+    if constexpr (kReads) confidence = value;
+  }
+
+  void take(Is<Finding::Class> auto& each) {
+    take_label(each.label);
+    take_confidence(each.confidence);
+  }
+
+  void take(Is<Finding::Relation> auto& relation) { (*this)(relation.to, relation.types); }
+
+  void take(Is<Finding> auto& finding) {
+    take_choice(finding.kind, Finding::Kind::kTrack);
+    if (finding.has_box()) {
+      take_label(finding.label);
+      (*this)(finding.box.x, finding.box.y, finding.box.width, finding.box.height);
+    }
+    auto& track = finding.track;
+    switch (finding.kind) {
+      case Finding::Kind::kRegion:
+        (*this)(finding.id, finding.parent_id);
+        return take_list(finding.params, kMaxParams);
+      case Finding::Kind::kObject:
+        take_confidence(finding.location_confidence);
+        break;
+      case Finding::Kind::kClasses:
+        take_list(finding.classes, kMaxFindings);
+        break;
+      case Finding::Kind::kTrack:
+        (*this)(track.id, track.first_seen, track.last_seen, track.lost);
+        break;
+    }
+    take_list(finding.relations, kMaxFindings);
+  }
+
+  void take(Is<Metas::Timestamp> auto& each) { (*this)(each.reference, each.time, each.duration); }
+
+  void take(Is<Metas::Timecode> auto& code) {
+    (*this)(code.rate_numerator, code.rate_denominator, code.flags, code.hours, code.minutes,
+            code.seconds, code.frames, code.field, code.daily_jam);
+    Io::require(code.rate_denominator > 0, "a bad timecode");
+  }
+
+  void take(Is<Metas::Caption> auto& caption) {
+    take_choice(caption.type, GST_VIDEO_CAPTION_TYPE_CEA708_CDP);
+    io_.take(caption.data);
+    Io::require(caption.type != GST_VIDEO_CAPTION_TYPE_UNKNOWN && !caption.data.empty(),
+                "a bad caption");
+  }
+
+  // They follow all else in a frame, where a reader that knows none of them does not look.
+  void take_metas(Is<Label> auto& label) {
+    auto& metas = label.metas;
+    take_list(metas.results, kMaxFindings);
+    for (const Finding& finding : metas.results) {
+      const auto is_known = [&](const auto& each) { return each.to < metas.results.size(); };
+      Io::require(std::ranges::all_of(finding.relations, is_known), "a relation to nothing");
+    }
+    take_list(metas.timestamps, kMaxMetasOfKind);
+    take_list(metas.timecodes, kMaxMetasOfKind);
+    take_list(metas.captions, kMaxMetasOfKind);
+    for (auto& member : label.members) {
+      if (member.present) take_metas(member.label);
+    }
+  }
+
+  void take(Is<Tags> auto& tags) { (*this)(tags.global, tags.fields); }
+
   void take(Is<Frame> auto& frame) {
     take_optional(frame.epoch, kMaxRunningTime.count());
     take(frame.label);
-    if (goes_on(frame.follows_pause)) take(frame.follows_pause);
+    const bool with_metas = has_metas(frame.label);
+    if (goes_on(frame.follows_pause || with_metas)) take(frame.follows_pause);
+    if (goes_on(with_metas)) take_metas(frame.label);
   }
 
   void take(Is<Gap> auto& gap) {
@@ -252,6 +365,15 @@ class Fields {
   std::size_t members_ = 0;
 };
 
+std::string write_message(const Message& message) {
+  Writer out;
+  for (const char letter : kMagic) out.take(letter);
+  out.take(kVersion);
+  out.take(static_cast<std::uint8_t>(message.index()));
+  std::visit(Fields(out), message);
+  return out.bytes();
+}
+
 template <std::size_t... kKinds>
 Message of_kind(std::size_t kind, std::index_sequence<kKinds...> /*all*/) {
   Message message;
@@ -262,14 +384,12 @@ Message of_kind(std::size_t kind, std::index_sequence<kKinds...> /*all*/) {
 }  // namespace
 
 std::string encode(const Message& message) {
-  Writer out;
-  for (const char letter : kMagic) out.take(letter);
-  out.take(kVersion);
-  out.take(static_cast<std::uint8_t>(message.index()));
-  std::visit(Fields(out), message);
-  if (out.bytes().size() > kLargestHeader) throw NetError("A frame's meta is too large to send.");
-  return out.bytes();
+  std::string bytes = write_message(message);
+  if (bytes.size() > kLargestHeader) throw NetError("A frame's meta is too large to send.");
+  return bytes;
 }
+
+bool fits(const Message& message) { return write_message(message).size() <= kLargestHeader; }
 
 Message decode(std::string_view bytes) {
   Reader::require(bytes.starts_with(kMagic), "something that is not gst-jit's protocol");

@@ -16,6 +16,7 @@
 #include "gst/core/control/gate_terms.hpp"
 #include "gst/core/control/messages.hpp"
 #include "gst/jit/gstjitmeta.h"
+#include "plugins/jitnet/wire/metas.hpp"
 
 namespace jit::net {
 
@@ -92,6 +93,7 @@ struct Label {
   std::optional<GstJitFrameMeta> meta;
   Duration skew{};
   std::vector<Member> members;  ///< Empty unless it is a set.
+  Metas metas = {};
 };
 struct Member {
   std::string pad;
@@ -120,6 +122,10 @@ struct Still {
   bool begins = false;
 };
 struct End {};
+struct Tags {
+  bool global = false;
+  StructurePtr fields;  ///< Each is a tag, with an array of its values.
+};
 
 /// One that a later release may add, and that can be ignored.
 struct Unknown {};
@@ -127,10 +133,11 @@ struct Unknown {};
 /// A message's kind is its place here, so add only at the end.
 using Message = std::variant<Unknown, Bye, Subscribe, Request, Attach, Ping, Ack, KeyframeRequest,
                              Accept, Pong, Sync, Bottleneck, Instant, Pacing, Format, Span, Frame,
-                             Gap, Still, End, FramesMissing>;
+                             Gap, Still, End, FramesMissing, Tags>;
 
 /// Throws NetError if it is beyond a limit.
 std::string encode(const Message& message);
+bool fits(const Message& message);
 /// Throws NetError.
 Message decode(std::string_view bytes);
 

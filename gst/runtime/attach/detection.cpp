@@ -1,0 +1,139 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+
+#include "gst/runtime/attach/detection.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <ranges>
+
+#include "gst/base/object_lock.hpp"
+#include "gst/runtime/graph/stock_elements.hpp"
+#include "gst/runtime/subgraph/convert/video_frame.hpp"
+
+namespace jit {
+namespace {
+
+using picture::Box;
+using picture::Rect;
+
+std::optional<GstVideoInfo> picture_at(GstPad* pad) {
+  CapsPtr caps = results_caps(CapsPtr(gst_pad_get_current_caps(pad)).get());
+  // Under a coded type's name, GStreamer asks for no more than a size.
+  gst_structure_set_name(gst_caps_get_structure(caps.get(), 0), "image/jpeg");
+  return picture_info(caps.get());
+}
+
+// An element that gives its pictures another size, or cuts a part out.
+struct Reshaping {
+  ObjectPtr<GstElement> element;
+  GstVideoInfo from;
+  GstVideoInfo to;
+
+  // Where the whole input lies in the output.
+  [[nodiscard]] Rect area() const {
+    if (!is(Trait::kCropping, element.get())) {
+      const bool borders = property_or(element.get(), "add-borders", G_TYPE_BOOLEAN, TRUE) != FALSE;
+      return borders ? area_in(to, from, size_of(from)) : Rect::of(size_of(to));
+    }
+    // videocrop works out a side that is -1.
+    const auto cut = [this](const char* near_side, const char* far_side, int both) {
+      const int near = property_or(element.get(), near_side, G_TYPE_INT, 0);
+      const int far = property_or(element.get(), far_side, G_TYPE_INT, 0);
+      if (near != -1 || near + far == both) return near;
+      return far == -1 ? both / 2 : both - far;
+    };
+    return {-cut("left", "right", from.width - to.width),
+            -cut("top", "bottom", from.height - to.height), from.width, from.height};
+  }
+};
+
+// Those between the pad and the place where its stream has branched off, the nearest first.
+std::vector<Reshaping> reshapings_before(GstPad* sink_pad) {
+  std::vector<Reshaping> found;
+  for (ObjectPtr<GstPad> input = retain(sink_pad); input;) {
+    const ObjectPtr<GstPad> output(gst_pad_get_peer(input.get()));
+    if (!output) break;
+    ObjectPtr<GstElement> element(gst_pad_get_parent_element(output.get()));
+    auto inputs = collect<GstPad>(gst_pad_iterate_internal_links(output.get()));
+    if (inputs.size() != 1) break;
+    input = std::move(inputs.front());
+    if (!element || GST_IS_BIN(element.get())) continue;
+    if (is(Trait::kGate, element.get()) || count_pads(element.get(), GST_PAD_SRC) > 1) break;
+    const auto from = picture_at(input.get());
+    const auto to = picture_at(output.get());
+    if (from && to && (size_of(*from) != size_of(*to) || is(Trait::kCropping, element.get())))
+      found.push_back({std::move(element), *from, *to});
+  }
+  return found;
+}
+
+// Where the video's picture lies in the buffer's frame, in pixels. It may reach beyond that frame.
+Box picture_in(GstBuffer* buffer, GstPad* sink_pad, const std::optional<GstVideoInfo>& video) {
+  const std::optional<GstVideoInfo> own = picture_at(sink_pad);
+  if (!own) return video ? Box{0, 0, 1.0 * video->width, 1.0 * video->height} : Box{0, 0, 1, 1};
+  const std::vector<Reshaping> steps = reshapings_before(sink_pad);
+  const Rect visible = Cropping::of(buffer, *own).visible;
+  GstVideoInfo first = steps.empty() ? *own : steps.back().from;
+  if (steps.empty()) first.width = visible.width;
+  if (steps.empty()) first.height = visible.height;
+
+  const Rect area = video ? area_in(first, *video, size_of(*video)) : Rect::of(size_of(first));
+  Box box{1.0 * area.x, 1.0 * area.y, 1.0 * area.width, 1.0 * area.height};
+  for (const Reshaping& step : steps | std::views::reverse) {
+    const Rect to = step.area();
+    const double across = 1.0 * to.width / step.from.width;
+    const double down = 1.0 * to.height / step.from.height;
+    box = {to.x + box.x * across, to.y + box.y * down, box.width * across, box.height * down};
+  }
+  return {box.x + visible.x, box.y + visible.y, box.width, box.height};
+}
+
+}  // namespace
+
+Detection read_detection(GstBuffer* buffer, GstPad* sink_pad,
+                         const std::optional<GstVideoInfo>& video) {
+  Results all = read_results(buffer);
+  Detection detection{.results = {}, .sightings = {}, .cut_short = all.size() > kMaxFindings};
+  detection.results = std::make_shared<Results>(
+      filtered(std::move(all), [](std::size_t place, Finding&) { return place < kMaxFindings; }));
+  const Box whole = picture_in(buffer, sink_pad, video);
+  for (const Finding& each : *detection.results) {
+    if (!each.has_box()) continue;
+    const Box box{(each.box.x - whole.x) / whole.width, (each.box.y - whole.y) / whole.height,
+                  each.box.width / whole.width, each.box.height / whole.height};
+    const std::uint64_t kind = 2 * std::uint64_t{each.label} + static_cast<unsigned>(each.kind);
+    detection.sightings.push_back({kind, box, each.id});
+  }
+  return detection;
+}
+
+Results place_results(const picture::Tracks::View& view, const Rect& visible) {
+  const auto pixel = [](double share, int length) {
+    return static_cast<int>(std::lround(std::clamp(share, -1.0, 2.0) * length));
+  };
+  const picture::Placement placement{Rect::of(visible.size()), visible};
+  std::map<int, int> new_ids;
+  auto placed = view.boxes.begin();
+  Results results = filtered(
+      *std::static_pointer_cast<const Results>(view.details), [&](std::size_t, Finding& each) {
+        if (!each.has_box()) return true;
+        const auto& [box, id] = *placed++;
+        if (each.id != each.parent_id) new_ids.emplace(each.id, id);
+        each.id = id;
+        const int left = pixel(box.x, visible.width);
+        const int top = pixel(box.y, visible.height);
+        const std::optional<Rect> inside =
+            placement.move({left, top, std::max(pixel(box.x + box.width, visible.width) - left, 1),
+                            std::max(pixel(box.y + box.height, visible.height) - top, 1)});
+        each.box = inside.value_or(Rect{});
+        return inside.has_value();
+      });
+  for (Finding& each : results) {
+    const auto parent = new_ids.find(each.parent_id);
+    if (parent != new_ids.end()) each.parent_id = parent->second;
+  }
+  return results;
+}
+
+}  // namespace jit

@@ -1,0 +1,6 @@
+jit_sources += files(
+  'attach.cpp',
+  'detection.cpp',
+  'painter.cpp',
+  'port.cpp',
+)
