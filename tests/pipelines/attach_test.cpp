@@ -74,6 +74,10 @@ TEST_CASE(delayed_video_is_smooth_and_a_sink_that_drops_late_frames_shows_all) {
     CHECK_GE(rig.stat_ms("delay"), 2 * kDetectorMs);
     CHECK_LE(rig.stat_ms("delay"), 2 * kDetectorMs + 60);
     CHECK_LE(rig.figures(4).worst_ms, rig.stat_ms("delay") + 80);
+    rig.complete([&] { CHECK(gst_element_send_event(rig.get(), gst_event_new_eos())); });
+    CHECK(rig.run_to_end(1));
+    CHECK_GE(rig.judge.frames().back().second, 7.9);
+    CHECK_GE(rig.figures(7).fps, 29.9);
   }
 }
 

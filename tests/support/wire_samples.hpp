@@ -62,8 +62,9 @@ inline std::vector<std::string> meta_samples() {
                    {.kind = Kind::kObject, .label = label, .relations = {{2, 4}, {3, 8}}},
                    {.kind = Kind::kClasses, .classes = {{label, 0.5}}},
                    {.kind = Kind::kTrack, .track = {1, 2, 3, true}}};
-  metas.results[0].params.emplace_back(StructurePtr(
-      gst_structure_new_from_string(R"(detection, level=(float)0.5, inner=(structure)" a\; ")")));
+  const StructurePtr inner(gst_structure_new_empty("a"));
+  metas.results[0].params.emplace_back(StructurePtr(gst_structure_new(
+      "detection", "level", G_TYPE_FLOAT, 0.5, "inner", GST_TYPE_STRUCTURE, inner.get(), nullptr)));
   metas.timestamps.push_back({CapsPtr(gst_caps_from_string("timestamp/x-ntp")), 1, 2});
   metas.timecodes.push_back({30, 1, 0, 1, 2, 3, 4, 0, "2024-02-29T01:02:03Z"});
   Member& member = frame.label.members.emplace_back();

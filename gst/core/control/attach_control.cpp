@@ -72,6 +72,7 @@ void AttachControl::flush(bool restart) {
     input.heard.reset();
   }
   newest_.reset();
+  video_ended_ = false;
   if (!restart) return;
   ids_ = {};
   periods_ = {};
@@ -84,6 +85,7 @@ void AttachControl::frame_arrived(const Frame& frame, Time captured, bool live) 
   newest_ = frame;
   age_on_arrival_ = frame.arrived - captured;
   live_ = live;
+  video_ended_ = false;
 }
 
 void AttachControl::add_result(Time now, unsigned input, Duration stamp,
@@ -112,6 +114,7 @@ void AttachControl::add_result(Time now, unsigned input, Duration stamp,
 }
 
 void AttachControl::choose_delay() {
+  if (video_ended_) return;
   Duration need{};
   for (const Input& input : inputs_ | std::views::values) {
     if (input.ended || settings_.mode == AttachMode::kLatest) continue;

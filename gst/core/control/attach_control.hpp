@@ -57,6 +57,8 @@ class AttachControl {
   void flush(bool restart);
 
   void frame_arrived(const Frame& frame, Time captured, bool live);
+  /// The delay stays as it is from here on, so that a sink shows the last frames on time.
+  void video_ended() { video_ended_ = true; }
   void add_result(Time now, unsigned input, Duration stamp,
                   const std::vector<picture::Sighting>& sightings,
                   picture::Tracks::Details details);
@@ -110,6 +112,7 @@ class AttachControl {
   picture::Ids ids_;
   Duration delay_{};
   bool live_ = false;
+  bool video_ended_ = false;
   std::optional<Frame> newest_;
   Time started_;
   Duration age_on_arrival_{};

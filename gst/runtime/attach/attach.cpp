@@ -283,6 +283,7 @@ bool Attach::sink_event(EventPtr event) {
   const GstEventType type = GST_EVENT_TYPE(event.get());
   if (const std::optional<Pacing> pacing = parse_pacing(event.get())) stream_.pacing = pacing;
   if (type == GST_EVENT_STREAM_START) stream_.capture.forget();
+  if (type == GST_EVENT_EOS) update([this] { control_.video_ended(); });
   if (type == GST_EVENT_CAPS) {
     GstCaps* caps = nullptr;
     gst_event_parse_caps(event.get(), &caps);
