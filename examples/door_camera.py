@@ -17,13 +17,18 @@ pipeline = Gst.parse_launch("""v4l2src ! typebroker name=camera
     video. ! x264enc tune=zerolatency ! matroskamux ! filesink location=door.mkv""")
 crops = GstJit.Worker.new(pipeline.get_by_name("crops"))
 pipeline.set_state(Gst.State.PLAYING)
-while sample := crops.pull(10 * Gst.SECOND):
-    frame, caps = sample.get_buffer(), sample.get_caps().get_structure(0)
-    for box in GstJit.buffer_get_regions(frame):
+try:
+    while sample := crops.pull(10 * Gst.SECOND):
+        frame, caps = sample.get_buffer(), sample.get_caps().get_structure(0)
         size = caps.get_value("width"), caps.get_value("height")
-        picture = Image.frombytes("RGBX", size, frame.extract_dup(0, frame.get_size()))
-        picture.crop((box.x, box.y, box.x + box.width, box.y + box.height)).save(
-            f"door-{box.id}-{frame.pts // Gst.MSECOND}.jpg")
+        for box in GstJit.buffer_get_regions(frame):
+            picture = Image.frombytes("RGBX", size, frame.extract_dup(0, frame.get_size()))
+            picture.crop((box.x, box.y, box.x + box.width, box.y + box.height)).save(
+                f"door-{box.id}-{frame.pts // Gst.MSECOND}.jpg")
+except KeyboardInterrupt:
+    pipeline.send_event(Gst.Event.new_eos())
+    while crops.pull(10 * Gst.SECOND):
+        pass
 end = pipeline.get_bus().timed_pop_filtered(10 * Gst.SECOND,
                                             Gst.MessageType.EOS | Gst.MessageType.ERROR)
 pipeline.set_state(Gst.State.NULL)

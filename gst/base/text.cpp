@@ -23,6 +23,7 @@ std::string map_characters(std::string_view text, const Replace& replace) {
 }  // namespace
 
 std::string valid_utf8(std::string_view text) {
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the size goes with it.
   return text.empty() ? "" : StringPtr(g_utf8_make_valid(text.data(), std::ssize(text))).get();
 }
 

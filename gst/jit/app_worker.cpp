@@ -94,6 +94,7 @@ SamplePtr AppWorker::pull(GstClockTime timeout) {
   SamplePtr stale = discard_stale(now(), timeout == 0 ? 1 : 0);
   if (!state_.waiting.empty()) stale.reset();
   state_.expected.reset();
+  state_.pulling = true;
   const std::uint64_t flushes = state_.flushes;
   const bool nothing_waits = state_.waiting.empty();
   lock.unlock();
@@ -122,8 +123,13 @@ SamplePtr AppWorker::pull(GstClockTime timeout) {
   state_.expected = expected;
   state_.working = sample != nullptr;
   if (sample) plan_return(expected);
-  end_output_if_done();
+  const std::shared_ptr<AppOutput> output = output_;
   lock.unlock();
+  if (sample && output) sample = output->lend(sample.get());
+  lock.lock();
+  state_.pulling = false;
+  lock.unlock();
+  end_output_if_done();
   if (sample && away > 0ns) control_->begin_sync_wait(0ns);
   return sample;
 }
@@ -134,7 +140,6 @@ void AppWorker::finish() {
     if (!std::exchange(state_.working, false)) return;
     state_.absence.begin(now());
     plan_return(now());
-    end_output_if_done();
   }
   control_->finish();
 }
@@ -152,7 +157,7 @@ void AppWorker::set_drop_stale(bool drop) {
 
 void AppWorker::set_output(GstElement* source) {
   if (output()) throw Unsuitable(element(), "already has an output");
-  auto made = std::make_shared<AppOutput>(source, input_.get());
+  auto made = std::make_shared<AppOutput>(source, element());
   const std::scoped_lock lock(mutex_);
   output_ = std::move(made);
 }
@@ -162,12 +167,14 @@ std::shared_ptr<AppOutput> AppWorker::output() const {
   return output_;
 }
 
-// During a pull, nothing is expected of the application, and it may be about to get a frame.
+// A pull may have taken the last frame out of the element, and not lent it yet.
 void AppWorker::end_output_if_done() {
-  if (!output_ || !state_.ended || state_.working || !state_.expected || !state_.waiting.empty())
-    return;
+  std::unique_lock lock(mutex_);
+  if (!output_ || !state_.ended || state_.pulling || !state_.waiting.empty()) return;
   state_.ended = false;
-  output_->end();
+  const std::shared_ptr<AppOutput> output = output_;
+  lock.unlock();
+  output->end();
 }
 
 StructurePtr AppWorker::stats() const {
@@ -179,6 +186,7 @@ StructurePtr AppWorker::stats() const {
 }
 
 GstPadProbeReturn AppWorker::see_data(GstPadProbeInfo* info) {
+  if (const auto results = output()) results->expect_frame();
   std::unique_lock lock(mutex_);
   discard_stale(now(), 0);
   // Records beyond what the element holds are of frames that it has clipped.
@@ -215,16 +223,17 @@ void AppWorker::arrive(GstBuffer* buffer) {
 
 GstPadProbeReturn AppWorker::see_event(GstPadProbeInfo* info) {
   GstEvent* event = GST_PAD_PROBE_INFO_EVENT(info);
-  if (GST_EVENT_TYPE(event) == GST_EVENT_FLUSH_STOP) flush();
+  if (GST_EVENT_TYPE(event) == GST_EVENT_FLUSH_STOP) flush(true);
   if (GST_EVENT_TYPE(event) == GST_EVENT_EOS) {
-    const std::scoped_lock lock(mutex_);
+    std::unique_lock lock(mutex_);
     state_.ended = true;
+    lock.unlock();
     end_output_if_done();
   }
   // A restart shows only in that the pad has forgotten the last stream.
   if (GST_EVENT_TYPE(event) == GST_EVENT_STREAM_START &&
       !EventPtr(gst_pad_get_sticky_event(input_.get(), GST_EVENT_STREAM_START, 0))) {
-    flush();
+    flush(false);
     set_pacing(std::nullopt);
   }
   if (const auto pacing = parse_pacing(event)) set_pacing(pacing);
@@ -239,7 +248,8 @@ void AppWorker::set_pacing(const std::optional<Pacing>& pacing) {
   gst_app_sink_set_max_buffers(sink(), state_.capacity);
 }
 
-void AppWorker::flush() {
+void AppWorker::flush(bool goes_on) {
+  if (const auto results = output()) results->flush(goes_on);
   const std::scoped_lock lock(mutex_);
   GST_CAT_DEBUG_OBJECT(stage_log(), input_.get(), "flushing %zu frames", state_.waiting.size());
   // The element keeps its frames in READY.

@@ -52,6 +52,7 @@ class AppWorker {
     std::optional<Time> expected;
     Absence absence;
     bool working = false;
+    bool pulling = false;
     bool ended = false;  ///< EOS has come, and the output has not had it.
     bool drop_stale = false;
     bool live = false;
@@ -65,10 +66,10 @@ class AppWorker {
   GstPadProbeReturn see_event(GstPadProbeInfo* info);
   void arrive(GstBuffer* buffer);
   void set_pacing(const std::optional<Pacing>& pacing);
-  void flush();
+  void flush(bool goes_on);
+  void end_output_if_done();
 
   // These need the lock.
-  void end_output_if_done();
   /// Tells the control when the application will next come, if it is `done` then.
   void plan_return(Time done);
   /// Takes stale frames out of the element, down to `kept` frames, and returns the last of them.

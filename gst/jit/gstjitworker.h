@@ -69,9 +69,10 @@ gboolean gst_jit_worker_set_output(GstJitWorker* worker, GstElement* appsrc, GEr
  * @regions: (element-type GstJitRegion) (nullable): all that has been found, in the frame's pixels
  *
  * Pushes an empty buffer of `application/x-jit-results` that has the regions, and the frame's
- * times and size. Call it for every frame, in their order, also when nothing has been found.
+ * times and size. Call it for every frame, also when nothing has been found. Any thread may, and
+ * results go on in the order of their frames.
  *
- * Returns: what the `appsrc` has returned
+ * Returns: what the `appsrc` has returned, or %GST_FLOW_FLUSHING for a frame from before a seek
  */
 GstFlowReturn gst_jit_worker_push_results(GstJitWorker* worker, GstSample* frame, GList* regions);
 

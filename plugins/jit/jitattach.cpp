@@ -37,7 +37,7 @@ Property<Attach> flag(const char* name, const char* nick, const char* blurb,
 }
 
 std::vector<Property<Attach>> attach_properties() {
-  Property<Attach> mode =
+  const Property<Attach> mode =
       choice<Attach>("mode", "Mode", "Which frames leave, and when",
                      enum_type("GstJitAttachMode", kAttachModes), &AttachSettings::mode);
   mode.spec->flags = kMutableReady;
@@ -107,7 +107,7 @@ class JitAttach : public StageBin {
     GstPad* pad = gst_ghost_pad_new_no_target_from_template(chosen.c_str(), from);
     gst_object_ref_sink(pad);
     const ObjectPtr<GstPad> owned(pad);
-    gst_ghost_pad_set_target(GST_GHOST_PAD(pad), attach_.open_input(pad, false).get());
+    gst_ghost_pad_set_target(GST_GHOST_PAD(pad), attach_.open_input(pad).get());
     return gst_element_add_pad(self(), pad) ? pad : nullptr;
   }
 
@@ -166,9 +166,7 @@ class JitAttach : public StageBin {
     const ObjectPtr<GstElement> broker = adopt(gst_element_factory_make("typebroker", kBrokerName));
     gst_bin_add_many(GST_BIN(self()), broker.get(), detector.get(), nullptr);
     const ObjectPtr<GstPad> tap = attach_.open_tap();
-    // An application may stand between an appsink and an appsrc in the description.
-    results_ =
-        attach_.open_input(nullptr, !GST_OBJECT_FLAG_IS_SET(detector.get(), GST_ELEMENT_FLAG_SINK));
+    results_ = attach_.open_input(nullptr);
     detector_parts_.emplace_back(gst_pad_get_parent_element(tap.get()));
     detector_parts_.push_back(retain(broker.get()));
     detector_parts_.push_back(retain(detector.get()));

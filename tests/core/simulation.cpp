@@ -33,6 +33,7 @@ struct Edge {
 };
 
 struct Stage {
+  // NOLINTNEXTLINE(bugprone-random-generator-seed): the simulation seeds it.
   Stage(std::size_t index, bool first) : unit(index + 1, first) {}
 
   [[nodiscard]] bool busy() const { return running || !queue.empty(); }

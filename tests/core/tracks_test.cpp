@@ -79,7 +79,7 @@ TEST(Tracks, StartsAnewWhereTimeGoesBack) {
 Duration delay_after(AttachMode mode, const std::vector<int>& costs_ms) {
   AttachControl control;
   control.configure({.mode = mode});
-  control.add_input(0, true);
+  control.add_input(0);
   Duration stamp{};
   for (const int cost : costs_ms) {
     control.frame_arrived({stamp, Time(stamp)}, Time(stamp), true);

@@ -108,6 +108,32 @@ TEST_CASE(boxes_are_right_across_scaling_borders_and_crops) {
   }
 }
 
+TEST_CASE(only_crops_after_the_fork_move_the_boxes_of_another_branch) {
+  Scene rig(grey_video(20) + " ! videocrop top=6 ! typebroker name=b ! jitattach name=attach " +
+                "mode=matched" + kSink + "b. ! videocrop left=30 ! identity name=detector ! tee " +
+                "name=t ! attach.results_0 t. ! fakesink async=false",
+            0);
+  CHECK(rig.run_to_end(1));
+  CHECK_EQ(rig.judge.overlap(), 1);
+}
+
+TEST_CASE(a_file_waits_for_a_model_that_is_slow_to_load) {
+  Scene rig(grey_video(240) + attach("mode=matched") + kSink, 0);
+  rig.set_cost("detector",
+               [first = true]() mutable { return std::exchange(first, false) ? 20000 : 0; });
+  CHECK(rig.run_to_end(21));
+  CHECK_EQ(rig.judge.frames().size(), 240U);
+}
+
+TEST_CASE(a_file_goes_on_past_a_detector_that_gives_nothing) {
+  Scene rig(grey_video(600) +
+                attach("mode=delayed", "valve drop=true drop-mode=forward-sticky-events ! ") +
+                kSink,
+            0);
+  CHECK(rig.run_to_end(6));
+  CHECK_EQ(rig.judge.frames().size(), 600U);
+}
+
 TEST_CASE(boxes_lie_within_the_visible_part_of_a_cropped_frame) {
   Scene rig(grey_video(10) + " ! identity name=crop" + attach("mode=matched") + kSink, 0);
   edit(rig, "crop", [](GstBuffer* buffer, GstPad*) {

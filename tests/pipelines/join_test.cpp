@@ -218,7 +218,8 @@ TEST_CASE(discarded_frames_are_freed_outside_the_lock) {
   };
   Rig rig(pair_of("partial=drop timeout=200000000", camera() + " ! identity name=mark",
                   camera(10, "other") + " ! valve name=valve"));
-  Watch watch{rig.element("join").get()};
+  const ObjectPtr<GstElement> join = rig.element("join");
+  Watch watch{join.get()};
   rig.on_buffer("mark", [&watch](GstBuffer* frame) {
     // A pool would keep the memory, and frees one that is tagged.
     GST_BUFFER_FLAG_SET(frame, GST_BUFFER_FLAG_TAG_MEMORY);

@@ -77,6 +77,7 @@ Traced run_traced(const std::string& description, const std::map<std::string, do
 // The lag is inside the source, where a tracer that starts its watch at the source's pad sees none.
 TEST_CASE(names_cannot_steer_a_terminal) {
   trace::Trace trace;
+  // NOLINTNEXTLINE(misc-misleading-bidirectional): that is what it tests.
   trace.nodes.push_back({.name = "a\033[2J\n\u009b\u202eé", .factory = "", .stuck = 3s});
   const std::vector<std::string> lines = to_lines(trace, summarize(trace));
   CHECK_CONTAINS(lines.front(), "Bottleneck: a [2J   é,");

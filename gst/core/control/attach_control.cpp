@@ -50,8 +50,8 @@ void AttachControl::configure(const AttachSettings& settings) {
   choose_delay();
 }
 
-void AttachControl::add_input(unsigned input, bool fed) {
-  inputs_[input] = {fed};
+void AttachControl::add_input(unsigned input) {
+  inputs_[input] = {};
   choose_delay();
 }
 
@@ -67,7 +67,7 @@ void AttachControl::set_ended(unsigned input, bool ended) {
 
 void AttachControl::flush(bool restart) {
   for (Input& input : inputs_ | std::views::values) {
-    if (restart) input = {input.fed};
+    if (restart) input = {};
     input.tracks = {};
     input.heard.reset();
   }
@@ -141,35 +141,24 @@ bool AttachControl::awaits(const Input& input, Duration stamp) const {
   return !input.ended && input.tracks.newest().value_or(Duration::min()) < stamp - tolerance();
 }
 
-AttachControl::Verdict AttachControl::judge(Time now, const Frame& frame, bool pressed,
-                                            bool full) const {
+AttachControl::Verdict AttachControl::judge(Time now, const Frame& frame, bool full) const {
   using Fate = Verdict::Fate;
   if (settings_.mode == AttachMode::kLatest) return {};
+  std::optional<Time> heard;  // The last sign of life from an input that it waits for.
+  for (const Input& input : inputs_ | std::views::values) {
+    if (awaits(input, frame.stamp))
+      heard = std::max(heard.value_or(started_), input.heard.value_or(started_));
+  }
   const bool leaves = settings_.mode == AttachMode::kDelayed || is_seen(frame.stamp);
   const Verdict done{leaves ? Fate::kLeaves : Fate::kSkipped};
+  const auto until = [&](Time due) { return now >= due ? done : Verdict{Fate::kWaits, due}; };
   if (!live_) {
-    const Verdict verdict = judge_by_results(now, frame, pressed, full);
-    return verdict.fate == Fate::kWaits ? verdict : done;
+    if (!heard) return done;
+    return full ? until(*heard + kFilePatience) : Verdict{Fate::kWaits};
   }
   // Delayed frames all wait alike, so that the video stays smooth.
-  const bool awaited = settings_.mode == AttachMode::kDelayed ||
-                       std::ranges::any_of(inputs_ | std::views::values, [&](const Input& input) {
-                         return awaits(input, frame.stamp);
-                       });
-  const Time due = frame.arrived + (leaves || pressed ? delay_ : kMaxDelay);
-  return !awaited || full || now >= due ? done : Verdict{Fate::kWaits, due};
-}
-
-AttachControl::Verdict AttachControl::judge_by_results(Time now, const Frame& frame, bool pressed,
-                                                       bool full) const {
-  Verdict verdict;
-  for (const Input& input : inputs_ | std::views::values) {
-    if (!awaits(input, frame.stamp)) continue;
-    if (!pressed || (input.fed && !full)) return {Verdict::Fate::kWaits};
-    const Time patience = input.heard.value_or(started_) + kFilePatience;
-    if (now < patience) verdict = {Verdict::Fate::kWaits, patience};
-  }
-  return verdict;
+  if (full || (!heard && settings_.mode == AttachMode::kMatched)) return done;
+  return until(frame.arrived + (leaves || video_ended_ ? delay_ : kMaxDelay));
 }
 
 std::vector<picture::Tracks::View> AttachControl::results_for(Duration stamp) {
@@ -177,13 +166,9 @@ std::vector<picture::Tracks::View> AttachControl::results_for(Duration stamp) {
   for (Input& input : inputs_ | std::views::values) {
     picture::Tracks::Rule rule{settings_.predict || settings_.mode == AttachMode::kDelayed,
                                settings_.predict};
-    const std::optional<Duration> span = input.spans.median();
-    if (settings_.max_age > 0ns) {
-      rule.max_age = settings_.max_age;
-    } else if (live_ || settings_.mode == AttachMode::kLatest) {
-      rule.max_age =
-          std::clamp(2 * span.value_or(kMaxDelay / 2), picture::Tracks::kMinMaxAge, 2 * kMaxDelay);
-    }
+    if (settings_.max_age > 0ns) rule.max_age = settings_.max_age;
+    if (live_ || settings_.mode == AttachMode::kLatest)
+      rule.usual_age = input.spans.median().value_or(kMaxDelay / 2);
     const std::optional<Duration> own = input.tracks.near(stamp, tolerance());
     if (!own && settings_.mode == AttachMode::kMatched) continue;
     if (auto view = input.tracks.at(own.value_or(stamp), rule, ids_))

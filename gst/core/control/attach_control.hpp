@@ -48,8 +48,7 @@ class AttachControl {
   void configure(const AttachSettings& settings);
   [[nodiscard]] const AttachSettings& settings() const { return settings_; }
 
-  /// An input that is `fed` gets its frames from the video, and is sure to end with it.
-  void add_input(unsigned input, bool fed);
+  void add_input(unsigned input);
   void remove_input(unsigned input);
   /// No frame waits for an input that has ended.
   void set_ended(unsigned input, bool ended);
@@ -63,9 +62,8 @@ class AttachControl {
                   const std::vector<picture::Sighting>& sightings,
                   picture::Tracks::Details details);
 
-  /// For the oldest frame that waits. It is `pressed` if no more can come until it has gone: at the
-  /// end of the stream, or when the line is `full`.
-  [[nodiscard]] Verdict judge(Time now, const Frame& frame, bool pressed, bool full) const;
+  /// For the oldest frame that waits. If the line is `full`, no more come until it has gone.
+  [[nodiscard]] Verdict judge(Time now, const Frame& frame, bool full) const;
   /// For the frames that leave, in their order.
   std::vector<picture::Tracks::View> results_for(Duration stamp);
 
@@ -88,7 +86,6 @@ class AttachControl {
     std::deque<Duration> values_;
   };
   struct Input {
-    bool fed = false;
     bool ended = false;
     std::uint64_t count = 0;
     std::optional<Time> heard = {};
@@ -100,8 +97,6 @@ class AttachControl {
     Recent recent = {};
   };
 
-  [[nodiscard]] Verdict judge_by_results(Time now, const Frame& frame, bool pressed,
-                                         bool full) const;
   [[nodiscard]] bool is_seen(Duration stamp) const;
   [[nodiscard]] bool awaits(const Input& input, Duration stamp) const;
   [[nodiscard]] Duration tolerance() const;

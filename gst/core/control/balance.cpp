@@ -53,8 +53,9 @@ void Balance::observe(const Path& path, Duration error) {
   if (++unplayed_ < kFramesPerChoice && moved <= scale(path.camera_period, kMovedShare)) return;
   unplayed_ = 0;
   path_ = path;
+  max_wait_.reset();
   // The paths into a join fall into step first.
-  if (path.joined && errors_.size() < kErrorsKept / 2) return max_wait_.reset();
+  if (path.joined && errors_.size() < kErrorsKept / 2) return;
   // A forecast that is always too early, as when its messages get lost, keeps no frame waiting.
   bias_ = std::reduce(errors_.begin(), errors_.end()) / static_cast<double>(errors_.size());
   max_wait_ = scale(1s, choose());

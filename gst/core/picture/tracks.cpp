@@ -21,6 +21,9 @@ constexpr double kMaxGrowth = 2.5;
 constexpr Duration kVelocitySpan = 150ms;
 // For the first result, which has no gap before it.
 constexpr Duration kAssumedGap = 1s;
+constexpr Duration kMinMaxAge = 300ms;
+// A box in a crowd is one of this many that are the most like it.
+constexpr std::size_t kMaxCandidates = 8;
 // Of results that are ahead of the video.
 constexpr std::size_t kMaxResults = 1024;
 // A point counts as a box of this size.
@@ -57,7 +60,9 @@ std::optional<double> Tracks::Seen::distance(const Seen& later) const {
   const auto size = [](double side) { return std::max(side, kMinSize); };
   const auto sizes_from = [&](const Box& expected) {
     const Box moved = shift(expected, later.box);
-    return std::hypot(moved.x / size(box.width), moved.y / size(box.height));
+    const double across = moved.x / size(box.width);
+    const double down = moved.y / size(box.height);
+    return std::sqrt(across * across + down * down);
   };
   const double away = sizes_from(predicted(later.time));
   // An object may also have stopped or turned.
@@ -85,11 +90,16 @@ void Tracks::match(Result& last, Result& next) {
     return at < present ? last.seen[at] : missed[at - present];
   };
   std::vector<std::tuple<double, std::size_t, std::size_t>> pairs;
-  for (std::size_t from = 0; from < present + missed.size(); ++from) {
-    for (std::size_t to = 0; to < next.seen.size(); ++to) {
+  for (std::size_t to = 0; to < next.seen.size(); ++to) {
+    decltype(pairs) own;
+    for (std::size_t from = 0; from < present + missed.size(); ++from) {
       if (const std::optional<double> distance = earlier(from).distance(next.seen[to]))
-        pairs.emplace_back(*distance, from, to);
+        own.emplace_back(*distance, from, to);
     }
+    const auto end =
+        own.begin() + static_cast<std::ptrdiff_t>(std::min(own.size(), kMaxCandidates));
+    std::ranges::nth_element(own, end);
+    pairs.insert(pairs.end(), own.begin(), end);
   }
   std::ranges::sort(pairs);
 
@@ -132,8 +142,8 @@ std::optional<Tracks::View> Tracks::at(Duration time, const Rule& rule, Ids& ids
   const double share = to_seconds(time - last.time) / to_seconds(gap);
   const Result& nearest = interpolates && 2 * (time - last.time) > gap ? results_[1] : last;
 
-  const Duration usual = 2 * std::min(last.gap.value_or(kAssumedGap), kMaxGap);
-  const Duration automatic = interpolates ? kMaxGap : std::max(usual, kMinMaxAge);
+  const Duration usual = rule.usual_age.value_or(std::min(last.gap.value_or(kAssumedGap), kMaxGap));
+  const Duration automatic = interpolates ? kMaxGap : std::max(2 * usual, kMinMaxAge);
   if (abs(time - nearest.time) > rule.max_age.value_or(automatic)) return std::nullopt;
 
   View view{nearest.details, {}};

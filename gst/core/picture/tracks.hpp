@@ -47,8 +47,10 @@ class Tracks {
   struct Rule {
     bool interpolates = true;
     bool predicts = true;
-    /// With none, it is twice the gap before the result, which is the same in every run.
+    /// With none, a result that no other follows lasts for twice the usual age.
     std::optional<Duration> max_age = {};
+    /// At which a result is replaced. With none, it is the gap before, the same in every run.
+    std::optional<Duration> usual_age = {};
   };
   struct Placed {
     Box box;
@@ -62,7 +64,6 @@ class Tracks {
 
   /// Results that are further apart say nothing of the time between them.
   static constexpr Duration kMaxGap = 2500ms;
-  static constexpr Duration kMinMaxAge = 300ms;
 
   /// A result that is not later than the last takes the place of those from its time on.
   void add(Duration time, const std::vector<Sighting>& sightings, Details details);

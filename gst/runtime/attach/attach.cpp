@@ -19,6 +19,10 @@ namespace {
 
 // For a stream whose timestamps stand still. It is kMaxDelay at 400 fps.
 constexpr std::size_t kMaxItemsInLine = 2000;
+// While a pipeline prerolls, a broker lets a file run ahead of its detector by 200 frames or 256
+// MiB.
+constexpr std::size_t kMinFileFrames = 256;
+constexpr std::size_t kMinFileBytes = std::size_t{320} << 20U;
 // For a frame with no timestamp and no duration.
 constexpr Duration kAssumedPeriod = 33ms;
 // A link keeps a frame's PTS, and gets its running time right to within this.
@@ -95,7 +99,7 @@ ObjectPtr<GstPad> Attach::open_tap() {
   return retain(tap_.get());
 }
 
-ObjectPtr<GstPad> Attach::open_input(GstPad* outer, bool fed) {
+ObjectPtr<GstPad> Attach::open_input(GstPad* outer) {
   const auto answer = [](GstPad*, GstQuery* query) {
     const GstQueryType type = GST_QUERY_TYPE(query);
     if (type != GST_QUERY_CAPS && type != GST_QUERY_ACCEPT_CAPS) return false;
@@ -109,7 +113,7 @@ ObjectPtr<GstPad> Attach::open_input(GstPad* outer, bool fed) {
        std::bind_front(&Attach::take_result_event, this)});
   update([&] {
     inputs_[pad.get()] = {next_input_, retain(outer)};
-    control_.add_input(next_input_++, fed);
+    control_.add_input(next_input_++);
   });
   return pad;
 }
@@ -224,9 +228,13 @@ GstFlowReturn Attach::show_to_detector(BufferPtr frame, Duration stamp, bool has
 bool Attach::is_full() const {
   const auto is_frame = [](const Waiting& each) { return is_data(each.item); };
   const auto newest = std::ranges::find_if(state_.line | std::views::reverse, is_frame);
-  return newest != state_.line.rend() &&
-         (state_.line.size() > kMaxItemsInLine ||
-          newest->frame.stamp - state_.line.front().frame.stamp > AttachControl::kMaxDelay);
+  if (newest == state_.line.rend()) return false;
+  const std::size_t items = state_.line.size();
+  const bool is_long =
+      newest->frame.stamp - state_.line.front().frame.stamp > AttachControl::kMaxDelay;
+  const bool is_large = items > kMinFileFrames ||
+                        items * gst_buffer_get_size(first_buffer(newest->item)) > kMinFileBytes;
+  return items > kMaxItemsInLine || (is_long && (state_.live || is_large));
 }
 
 void Attach::release_due() {
@@ -234,12 +242,8 @@ void Attach::release_due() {
   Lock lock(mutex_);
   while (!state_.line.empty() && !state_.flushing) {
     AttachControl::Verdict verdict;
-    if (is_data(state_.line.front().item)) {
-      const GstEvent* last = as_event(state_.line.back().item);
-      const bool ends = last != nullptr && (GST_EVENT_TYPE(last) == GST_EVENT_EOS ||
-                                            GST_EVENT_TYPE(last) == GST_EVENT_SEGMENT_DONE);
-      verdict = control_.judge(now(), state_.line.front().frame, ends || is_full(), is_full());
-    }
+    if (is_data(state_.line.front().item))
+      verdict = control_.judge(now(), state_.line.front().frame, is_full());
     if (verdict.recheck) alarm_.set(*verdict.recheck);
     if (verdict.fate == Fate::kWaits) break;
     if (verdict.fate == Fate::kSkipped) ++state_.skipped;
@@ -296,7 +300,7 @@ bool Attach::sink_event(EventPtr event) {
     gst_pad_push_event(tap_.get(), share(event).release());
 
   if (flushes) flush(type == GST_EVENT_FLUSH_START);
-  if (Lock lock(mutex_); !flushes && GST_EVENT_IS_SERIALIZED(event.get()) && holds_any()) {
+  if (const Lock lock(mutex_); !flushes && GST_EVENT_IS_SERIALIZED(event.get()) && holds_any()) {
     state_.line.push_back({std::move(event)});
     releases_.request();
     return true;
@@ -374,8 +378,8 @@ bool Attach::answer_detector(GstPad* tap, GstQuery* query) const {
   switch (GST_QUERY_TYPE(query)) {
     case GST_QUERY_CAPS:
     case GST_QUERY_ACCEPT_CAPS: {
-      CapsPtr current(gst_pad_get_current_caps(tap));
-      answer_caps_query(query, current ? std::move(current) : CapsPtr(gst_caps_new_any()));
+      const CapsPtr current(gst_pad_get_current_caps(tap));
+      answer_caps_query(query, current ? share(current) : CapsPtr(gst_caps_new_any()));
       return true;
     }
     case GST_QUERY_LATENCY: {
@@ -411,7 +415,7 @@ void Attach::take_result(GstPad* pad, GstBuffer* buffer) {
   std::optional<GstVideoInfo> video = state_.picture;
   lock.unlock();
   if (!video) video = picture_info(CapsPtr(gst_pad_get_current_caps(stage_.sink_pad())).get());
-  Detection detection = read_detection(buffer, pad, video);
+  Detection detection = read_detection(buffer, pad, stage_.sink_pad(), video);
   const std::optional<Duration> own = running_time(pad, buffer->pts);
   const std::optional<Duration> in_video = running_time(stage_.sink_pad(), buffer->pts);
   bool warns = false;

@@ -39,8 +39,8 @@ class Attach final : public PadHead {
   ObjectPtr<GstPad> open_tap();
   void close_tap() { tap_.reset(); }
   /// Adds a Port for results, and returns its pad. `outer` is the owner's pad before it, and null
-  /// for the detector behind the tap. That is `fed` if its results are sure to end with the video.
-  ObjectPtr<GstPad> open_input(GstPad* outer, bool fed);
+  /// for the detector behind the tap.
+  ObjectPtr<GstPad> open_input(GstPad* outer);
   void close_input(GstPad* pad);
   /// The detector behind the tap has failed. True if the video is to go on without it.
   bool outlast_detector();

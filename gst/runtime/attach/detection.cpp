@@ -6,9 +6,10 @@
 #include <cmath>
 #include <map>
 #include <ranges>
+#include <set>
 
-#include "gst/base/object_lock.hpp"
 #include "gst/runtime/graph/stock_elements.hpp"
+#include "gst/runtime/graph/topology.hpp"
 #include "gst/runtime/subgraph/convert/video_frame.hpp"
 
 namespace jit {
@@ -18,7 +19,7 @@ using picture::Box;
 using picture::Rect;
 
 std::optional<GstVideoInfo> picture_at(GstPad* pad) {
-  CapsPtr caps = results_caps(CapsPtr(gst_pad_get_current_caps(pad)).get());
+  const CapsPtr caps = results_caps(CapsPtr(gst_pad_get_current_caps(pad)).get());
   // Under a coded type's name, GStreamer asks for no more than a size.
   gst_structure_set_name(gst_caps_get_structure(caps.get(), 0), "image/jpeg");
   return picture_info(caps.get());
@@ -48,18 +49,36 @@ struct Reshaping {
   }
 };
 
-// Those between the pad and the place where its stream has branched off, the nearest first.
-std::vector<Reshaping> reshapings_before(GstPad* sink_pad) {
+struct Passing {
+  ObjectPtr<GstElement> element;
+  ObjectPtr<GstPad> input;
+  ObjectPtr<GstPad> output;
+};
+
+// The elements before a pad, the nearest first, for as long as each has one input.
+std::vector<Passing> way_before(GstPad* sink_pad) {
+  std::vector<Passing> way;
+  std::set<GstPad*> seen;
+  for (ObjectPtr<GstPad> input = retain(sink_pad); input && seen.insert(input.get()).second;) {
+    ObjectPtr<GstPad> output(gst_pad_get_peer(input.get()));
+    input = output ? sole_input_of(output.get()) : nullptr;
+    ObjectPtr<GstElement> element(input ? gst_pad_get_parent_element(output.get()) : nullptr);
+    if (element && !GST_IS_BIN(element.get()))
+      way.push_back({std::move(element), retain(input.get()), std::move(output)});
+  }
+  return way;
+}
+
+// Those between the results' pad and the fork at which their frames have left the video.
+std::vector<Reshaping> reshapings_between(GstPad* video_pad, GstPad* results_pad) {
+  const std::vector<Passing> shared = way_before(video_pad);
+  std::vector<Passing> way = way_before(results_pad);
+  way.erase(std::ranges::find_first_of(way, shared, {}, &Passing::element, &Passing::element),
+            way.end());
+  // The broker behind a tap is given the video itself, with any crop meta.
+  if (!way.empty() && is(Trait::kGate, way.back().element.get())) way.pop_back();
   std::vector<Reshaping> found;
-  for (ObjectPtr<GstPad> input = retain(sink_pad); input;) {
-    const ObjectPtr<GstPad> output(gst_pad_get_peer(input.get()));
-    if (!output) break;
-    ObjectPtr<GstElement> element(gst_pad_get_parent_element(output.get()));
-    auto inputs = collect<GstPad>(gst_pad_iterate_internal_links(output.get()));
-    if (inputs.size() != 1) break;
-    input = std::move(inputs.front());
-    if (!element || GST_IS_BIN(element.get())) continue;
-    if (is(Trait::kGate, element.get()) || count_pads(element.get(), GST_PAD_SRC) > 1) break;
+  for (auto& [element, input, output] : way) {
     const auto from = picture_at(input.get());
     const auto to = picture_at(output.get());
     if (from && to && (size_of(*from) != size_of(*to) || is(Trait::kCropping, element.get())))
@@ -69,10 +88,11 @@ std::vector<Reshaping> reshapings_before(GstPad* sink_pad) {
 }
 
 // Where the video's picture lies in the buffer's frame, in pixels. It may reach beyond that frame.
-Box picture_in(GstBuffer* buffer, GstPad* sink_pad, const std::optional<GstVideoInfo>& video) {
+Box picture_in(GstBuffer* buffer, GstPad* sink_pad, GstPad* video_pad,
+               const std::optional<GstVideoInfo>& video) {
   const std::optional<GstVideoInfo> own = picture_at(sink_pad);
   if (!own) return video ? Box{0, 0, 1.0 * video->width, 1.0 * video->height} : Box{0, 0, 1, 1};
-  const std::vector<Reshaping> steps = reshapings_before(sink_pad);
+  const std::vector<Reshaping> steps = reshapings_between(video_pad, sink_pad);
   const Rect visible = Cropping::of(buffer, *own).visible;
   GstVideoInfo first = steps.empty() ? *own : steps.back().from;
   if (steps.empty()) first.width = visible.width;
@@ -91,13 +111,13 @@ Box picture_in(GstBuffer* buffer, GstPad* sink_pad, const std::optional<GstVideo
 
 }  // namespace
 
-Detection read_detection(GstBuffer* buffer, GstPad* sink_pad,
+Detection read_detection(GstBuffer* buffer, GstPad* sink_pad, GstPad* video_pad,
                          const std::optional<GstVideoInfo>& video) {
   Results all = read_results(buffer);
   Detection detection{.results = {}, .sightings = {}, .cut_short = all.size() > kMaxFindings};
   detection.results = std::make_shared<Results>(
       filtered(std::move(all), [](std::size_t place, Finding&) { return place < kMaxFindings; }));
-  const Box whole = picture_in(buffer, sink_pad, video);
+  const Box whole = picture_in(buffer, sink_pad, video_pad, video);
   for (const Finding& each : *detection.results) {
     if (!each.has_box()) continue;
     const Box box{(each.box.x - whole.x) / whole.width, (each.box.y - whole.y) / whole.height,
@@ -110,7 +130,7 @@ Detection read_detection(GstBuffer* buffer, GstPad* sink_pad,
 
 Results place_results(const picture::Tracks::View& view, const Rect& visible) {
   const auto pixel = [](double share, int length) {
-    return static_cast<int>(std::lround(std::clamp(share, -1.0, 2.0) * length));
+    return static_cast<int>(std::lround(std::clamp(share, 0.0, 1.0) * length));
   };
   const picture::Placement placement{Rect::of(visible.size()), visible};
   std::map<int, int> new_ids;
@@ -123,6 +143,7 @@ Results place_results(const picture::Tracks::View& view, const Rect& visible) {
         each.id = id;
         const int left = pixel(box.x, visible.width);
         const int top = pixel(box.y, visible.height);
+        if (box.x + box.width < 0 || box.y + box.height < 0) return false;
         const std::optional<Rect> inside =
             placement.move({left, top, std::max(pixel(box.x + box.width, visible.width) - left, 1),
                             std::max(pixel(box.y + box.height, visible.height) - top, 1)});

@@ -21,7 +21,7 @@ struct Detection {
 
 /// Reads a buffer that has come through `sink_pad`. `video` has the size of the visible picture.
 /// If that is not known yet, it is taken to have the shape of the detector's.
-Detection read_detection(GstBuffer* buffer, GstPad* sink_pad,
+Detection read_detection(GstBuffer* buffer, GstPad* sink_pad, GstPad* video_pad,
                          const std::optional<GstVideoInfo>& video);
 
 /// For a frame whose picture is that area. The view is of a Detection's results and sightings.

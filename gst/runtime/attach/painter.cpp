@@ -107,7 +107,7 @@ void Painter::paint(GstBuffer* frame, const GstCaps* caps) try {
   info->height = cropping.stored.height;
   const MappedFrame mapped(*info, frame, GST_MAP_READWRITE);
   for (const auto& [pixels, area] : patches) {
-    if (!blend(mapped, pixels.get(), area)) throw BadFrame("it has over 8 bits a sample");
+    if (!blend(mapped, pixels.get(), area)) throw BadFrame("GStreamer cannot blend its format");
   }
 } catch (const BadFrame& error) {
   warn(std::string("Boxes are not drawn on this video: ") + error.what() + ".");

@@ -32,7 +32,7 @@ class Turns : Scheduler::Task {
   bool may_admit(Time now, Time captured);
   void withdraw(Time now);
   /// The limit on how many of the stages work at once, if they slow one another. See Overlap.
-  std::optional<Window> window() const;
+  [[nodiscard]] std::optional<Window> window() const;
   /// For each live frame. Returns the time between the gate's turns, or zero if it runs free.
   Duration admitted(Time now, UnitId gate, const Overload::Supply& supply);
   void leave();

@@ -91,8 +91,8 @@ void Fuse::admit(const Join::Set& chosen, Time now, const Outlet& outlet, Deferr
       set.members.push_back(pop(*input, followers));
     } else {
       set.members.emplace_back().caps = share(input->caps);
-      if (join_.inputs.at(number).stalled)
-        GST_CAT_DEBUG_OBJECT(fuse_log(), input->pad, "has stalled: a set leaves without it");
+      GST_CAT_DEBUG_OBJECT(fuse_log(), input->pad, "is %s: a set leaves without it",
+                           join_.inputs.at(number).stalled ? "in a stall" : "absent");
       if (join_.inputs.at(number).ended && input->waiting.empty())
         report(*input, "ended", deferred);
     }

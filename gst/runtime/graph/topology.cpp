@@ -21,6 +21,7 @@ namespace {
 
 constexpr const char* kStageStart = "jit-stage-start";
 constexpr const char* kDomainStart = "jit-domain-start";
+constexpr const char* kRelay = "jit-relay";
 constexpr const char* kReplicated = "jit-replicated";
 constexpr const char* kRecordingBranch = "jit-recording-branch";
 constexpr const char* kRecordingSubscriber = "jit-recording-subscriber";
@@ -241,6 +242,17 @@ void mark_stage_start(GstElement* element) {
 
 void mark_domain_start(GstPad* src_pad) {
   g_object_set_data(G_OBJECT(src_pad), kDomainStart, src_pad);
+}
+
+void mark_relay(GstPad* sink_pad, GstPad* src_pad) {
+  g_object_set_data_full(G_OBJECT(src_pad), kRelay, gst_object_ref(sink_pad), gst_object_unref);
+}
+
+ObjectPtr<GstPad> sole_input_of(GstPad* src_pad) {
+  if (gpointer relayed = g_object_get_data(G_OBJECT(src_pad), kRelay))
+    return retain(GST_PAD(relayed));
+  auto inputs = collect<GstPad>(gst_pad_iterate_internal_links(src_pad));
+  return inputs.size() == 1 ? std::move(inputs.front()) : nullptr;
 }
 
 void mark_replicated(GstElement* element) {

@@ -57,6 +57,10 @@ bool has_late_pads(GstElement* element);
 void mark_stage_start(GstElement* element);
 /// Marks the pad through which a gate's frames leave.
 void mark_domain_start(GstPad* src_pad);
+/// Marks a source's pad as one that carries on what has gone into a sink's.
+void mark_relay(GstPad* sink_pad, GstPad* src_pad);
+/// That sink pad, or else the only one that the element links to `src_pad`. Null if there is none.
+ObjectPtr<GstPad> sole_input_of(GstPad* src_pad);
 /// Marks a bin that runs copies of one description beside its pads.
 void mark_replicated(GstElement* element);
 /// Marks an element of ours that users did not write, and so is left out of names.

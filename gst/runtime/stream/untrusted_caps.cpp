@@ -243,6 +243,12 @@ const char* intern(const std::string& name) {
   return g_intern_string(name.c_str());
 }
 
+GQuark intern_label(const std::string& label) {
+  static std::atomic<std::size_t> new_labels = 0;
+  const bool fits = g_quark_try_string(label.c_str()) != 0 || ++new_labels <= kMaxNewNames;
+  return g_quark_from_string(fits ? label.c_str() : "unknown");
+}
+
 CapsPtr parse_caps(const std::string& text, Author author) {
   const bool is_safe = text.find('\0') == std::string::npos && CapsChecker(text, author).caps();
   return CapsPtr(is_safe ? gst_caps_from_string(text.c_str()) : nullptr);

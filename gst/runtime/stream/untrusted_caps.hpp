@@ -29,6 +29,9 @@ bool is_int_range(int min, int max, int step);
 /// Interns a peer's name for a structure or a field. GLib keeps each for ever, so this returns null
 /// for a new one once the process has taken 20,000.
 const char* intern(const std::string& name);
+/// Likewise for a detector's label, of which a reader of number plates has ever more. They are
+/// counted apart, and those past the limit become "unknown".
+GQuark intern_label(const std::string& label);
 
 enum class Author : std::uint8_t { kUser, kPeer };
 /// Null unless the caps are well formed, and have only the usual types. A peer's names go through

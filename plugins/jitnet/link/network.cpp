@@ -13,8 +13,8 @@
 #include <sys/stat.h>
 #include <algorithm>
 #include <array>
-#include <map>
 #include <climits>
+#include <map>
 #include <span>
 #include <thread>
 #include <utility>

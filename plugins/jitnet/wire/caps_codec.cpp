@@ -44,6 +44,8 @@ struct Place {
   bool in_caps = true;
 
   [[nodiscard]] Place inside() const { return {depth + 1, in_caps}; }
+  /// A parameter may be an embedding.
+  [[nodiscard]] std::size_t max_values() const { return in_caps ? kMostValues : G_MAXUINT16; }
 };
 
 struct Value : GValue {
@@ -73,7 +75,7 @@ bool write_values(Writer& out, const GValue* values, Place place) {
     // A list that mixes numbers and ranges is narrowed to the first kind.
     if (i == 0 || G_VALUE_TYPE(each) == G_VALUE_TYPE(kept[0])) kept.push_back(each);
   }
-  if (place.depth == untrusted::kMaxListDepth || kept.size() > kMostValues ||
+  if (place.depth == untrusted::kMaxListDepth || kept.size() > place.max_values() ||
       (!list && kept.size() < count))
     return false;
   put(out, list ? Tag::kList : Tag::kArray, static_cast<std::uint16_t>(kept.size()));
@@ -269,7 +271,7 @@ std::string read_value(Reader& in, GValue* value, Place place) {
     return shape;
   }
   const auto count = in.get<std::uint16_t>();
-  Reader::require(place.depth < untrusted::kMaxListDepth && count <= kMostValues,
+  Reader::require(place.depth < untrusted::kMaxListDepth && count <= place.max_values(),
                   "a list that is too long or too deep");
   Reader::require(count > 0 || tag == Tag::kArray, "an empty list");
   g_value_init(value, tag == Tag::kList ? GST_TYPE_LIST : GST_TYPE_ARRAY);

@@ -266,14 +266,10 @@ class Fields {
     }
   }
 
-  // A detector that reads number plates may use up the names. Its stream then goes on.
   void take_label(auto& label) {
     std::string text = label != 0 ? g_quark_to_string(label) : "";
     take(text);
-    if constexpr (kReads) {
-      const char* known = untrusted::intern(text);
-      label = text.empty() ? 0 : g_quark_from_static_string(known != nullptr ? known : "unknown");
-    }
+    if constexpr (kReads) label = text.empty() ? 0 : untrusted::intern_label(text);
   }
 
   void take_confidence(auto& confidence) {

@@ -211,7 +211,7 @@ class PictureAdapter : public Converter {
 std::string valid_text(GstBuffer* buffer) {
   std::string bytes(gst_buffer_get_size(buffer), '\0');
   gst_buffer_extract(buffer, 0, bytes.data(), bytes.size());
-  return valid_utf8(bytes.c_str());
+  return valid_utf8(bytes.substr(0, bytes.find('\0')));
 }
 
 GstBuffer* text_buffer(const std::string& text) {

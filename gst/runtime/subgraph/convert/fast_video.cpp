@@ -223,19 +223,22 @@ FastConversion resize(const GstVideoInfo& input, const GstVideoInfo& output) {
 
 FastConversion yuv_to_yuv(Kind from, Kind to) {
   using enum Kind;
-  if (from == k420 && to == k420) return call(libyuv::I420Copy, yuv, yuv);
-  if (from == k422 && to == k420) return call(libyuv::I422ToI420, yuv, yuv);
-  if (from == k444 && to == k420) return call(libyuv::I444ToI420, yuv, yuv);
-  if (from == kNv12 && to == k420) return call(libyuv::NV12ToI420, semi, yuv);
-  if (from == kNv21 && to == k420) return call(libyuv::NV21ToI420, semi, yuv);
-  if (from == kYuy2 && to == k420) return call(libyuv::YUY2ToI420, packed, yuv);
-  if (from == kUyvy && to == k420) return call(libyuv::UYVYToI420, packed, yuv);
+  if (to == k420) {
+    if (from == k420) return call(libyuv::I420Copy, yuv, yuv);
+    if (from == k422) return call(libyuv::I422ToI420, yuv, yuv);
+    if (from == k444) return call(libyuv::I444ToI420, yuv, yuv);
+    if (from == kNv12) return call(libyuv::NV12ToI420, semi, yuv);
+    if (from == kNv21) return call(libyuv::NV21ToI420, semi, yuv);
+    if (from == kYuy2) return call(libyuv::YUY2ToI420, packed, yuv);
+    if (from == kUyvy) return call(libyuv::UYVYToI420, packed, yuv);
+  }
   if (from == kYuy2 && to == k422) return call(libyuv::YUY2ToI422, packed, yuv);
   if (from == kUyvy && to == k422) return call(libyuv::UYVYToI422, packed, yuv);
-  if (from == k420 && to == kNv12) return call(libyuv::I420ToNV12, yuv, semi);
-  if (from == k420 && to == kNv21) return call(libyuv::I420ToNV21, yuv, semi);
-  if (from == k420 && to == kYuy2) return call(libyuv::I420ToYUY2, yuv, packed);
-  if (from == k420 && to == kUyvy) return call(libyuv::I420ToUYVY, yuv, packed);
+  if (from != k420) return {};
+  if (to == kNv12) return call(libyuv::I420ToNV12, yuv, semi);
+  if (to == kNv21) return call(libyuv::I420ToNV21, yuv, semi);
+  if (to == kYuy2) return call(libyuv::I420ToYUY2, yuv, packed);
+  if (to == kUyvy) return call(libyuv::I420ToUYVY, yuv, packed);
   return {};
 }
 
