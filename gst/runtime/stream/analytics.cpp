@@ -83,8 +83,9 @@ void read_analytics(GstBuffer* buffer, Results& results) {
   }
   for (const auto& [from, place] : places) {
     for (const auto& [to, other] : places) {
-      if (const std::uint32_t types = gst_analytics_relation_meta_get_relation(meta, from, to))
-        results[place].relations.push_back({other, types});
+      const auto types =
+          static_cast<std::uint8_t>(gst_analytics_relation_meta_get_relation(meta, from, to));
+      if (types != 0) results[place].relations.push_back({other, types});
     }
   }
 }

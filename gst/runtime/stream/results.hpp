@@ -32,8 +32,8 @@ struct Finding {
     bool lost = false;
   };
   struct Relation {
-    std::uint32_t to = 0;     ///< A place in the results.
-    std::uint32_t types = 0;  ///< GstAnalyticsRelTypes.
+    std::uint32_t to = 0;    ///< A place in the results.
+    std::uint8_t types = 0;  ///< GstAnalyticsRelTypes.
   };
 
   Kind kind = Kind::kRegion;
