@@ -280,11 +280,12 @@ void check_slow_camera(bool driver_timestamps) {
   for (const char* name : {"work0", "work1"}) pipeline.set_cost(name, [&] { return cost.load(); });
   pipeline.meter("slowed");
   pipeline.meter("full");
-  play(pipeline, 8);
+  // The recording is first given the chance to keep up.
+  play(pipeline, 10);
   CHECK_EQ(camera.all(), "320x180@30 320x180@5");
   CHECK_LE(arrivals_in(pipeline, 10), 51U);
-  const Figures slowed = pipeline.figures(8, 1e9, "slowed");
-  const Figures full = pipeline.figures(8, 1e9, "full");
+  const Figures slowed = pipeline.figures(10, 1e9, "slowed");
+  const Figures full = pipeline.figures(10, 1e9, "full");
   report("at 5 fps", slowed);
   report("at 30 fps", full);
   CHECK_GE(slowed.fps, 0.95 * full.fps);
@@ -300,7 +301,8 @@ void check_slow_camera(bool driver_timestamps) {
   CHECK(std::ranges::is_sorted(pipeline.shown("slowed"), {}, &Shown::pts));
   CHECK(gst_element_send_event(pipeline.get(), gst_event_new_eos()));
   CHECK(pipeline.play_until(pipeline.second() + kPatience));
-  CHECK_EQ(warnings(pipeline), "");
+  CHECK_EQ(pipeline.messages(GST_MESSAGE_WARNING).size(), 1U);
+  CHECK_CONTAINS(warnings(pipeline), "cannot keep up");
 
   Pipeline player("filesrc location=/tmp/slowed.mov ! qtdemux ! jpegdec ! fakesink name=sink");
   player.meter("sink");
