@@ -1,5 +1,6 @@
 jit_sources += files(
   'attach.cpp',
+  'attach_ports.cpp',
   'detection.cpp',
   'painter.cpp',
   'port.cpp',
