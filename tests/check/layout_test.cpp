@@ -143,10 +143,10 @@ TEST_CASE(frame_that_is_smaller_than_its_meta_is_left_out_with_a_warning) {
         "name=liar ! " +
         way + " ! fakesink name=sink");
     rig.on_buffer("liar", [](GstBuffer* frame) {
-      if (frame->offset != 1) return;
       if (gst_buffer_get_video_meta(frame) == nullptr)
         add_video_meta(frame, info_of(video("GRAY8", 48, 32)));
-      gst_buffer_get_video_meta(frame)->stride[0] = 4096;
+      // A pool keeps the meta for the buffer's next frame.
+      gst_buffer_get_video_meta(frame)->stride[0] = frame->offset == 1 ? 4096 : 48;
     });
     rig.meter("sink");
     CHECK(rig.run_to_end(5));
