@@ -47,7 +47,7 @@ NatsServer::NatsServer(const std::string& settings, bool has_jetstream) {
 
 void NatsServer::start() {
   write_file(folder_ / "log", "");
-  // With a sanitizer's runtime preloaded, the server now and then hangs.
+  // The server is not ours to check with a sanitizer.
   process_ = std::make_unique<Child>(std::vector<std::string>{
       "env", "-u", "LD_PRELOAD", server_program(), "-c", folder_ / "conf"});
   if (!eventually([&] { return read_file(folder_ / "log").find("is ready") != std::string::npos; }))

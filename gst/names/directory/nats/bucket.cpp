@@ -114,11 +114,20 @@ std::chrono::nanoseconds Bucket::make() {
 }
 
 std::optional<Record> Bucket::get(const std::string& id) {
+  // nats-server 2.9 crashes if it is asked for a message of a stream that it is still making. Such
+  // a stream has had no write.
+  if (!is_written_) {
+    const std::optional<BucketState> found = state();
+    if (!found || found->last_revision == 0) return std::nullopt;
+    is_written_ = true;
+  }
   natsMsg* message = nullptr;
   jsErrCode code{};
   const natsStatus status =
       js_GetLastMsg(&message, jetstream_.get(), kStream, (kKeyPrefix + id).c_str(), nullptr, &code);
   const NatsMessagePtr owned(message);
+  // The bucket may have been removed, and be made again.
+  if (status != NATS_OK) is_written_ = false;
   if (code == JSNoMessageFoundErr || code == JSStreamNotFoundErr) return std::nullopt;
   if (status != NATS_OK) fail(status, code);
   const char* publisher = nullptr;

@@ -94,6 +94,7 @@ class Bucket {
   std::string shown_;
   /// Zero until prepare() has seen the bucket, and again after any surprise.
   std::atomic<std::chrono::nanoseconds> lifetime_{};
+  std::atomic<bool> is_written_ = false;
 };
 
 }  // namespace jit::net::nats
