@@ -100,6 +100,13 @@ TEST_CASE(limits_are_refused) {
   CHECK_CONTAINS(refusal_of([&] { decode(encode(Message(std::move(crowded)))); }), "too large");
 }
 
+TEST_CASE(a_name_that_gstreamer_would_warn_of_is_refused) {
+  std::string bytes = encode(Format{CapsPtr(gst_caps_new_empty_simple("video/x-rawXyuv"))});
+  CHECK(digest(bytes));
+  bytes.at(bytes.find("Xyuv")) = '-';
+  CHECK(!digest(bytes));
+}
+
 TEST_CASE(messages_that_are_cut_short_are_refused) {
   for (const std::string& sample : wire_samples()) {
     CHECK(digest(sample));

@@ -57,6 +57,12 @@ struct Value : GValue {
   Value& operator=(const Value&) = delete;
 };
 
+// GStreamer meets the names of its 0.10 series with a warning, which an application may make fatal.
+bool is_structure_name(std::string_view name) {
+  return untrusted::is_media_type(name) && !name.starts_with("video/x-raw-") &&
+         !name.starts_with("audio/x-raw-");
+}
+
 void put(Writer& out, Tag tag, const auto&... values) {
   out.take(static_cast<std::uint8_t>(tag));
   (out.take(values), ...);
@@ -288,7 +294,7 @@ std::string read_value(Reader& in, GValue* value, Place place) {
 
 StructurePtr read_structure(Reader& in, Place place) {
   const auto name = in.get<std::string_view>();
-  Reader::require(untrusted::is_media_type(name), "a bad media type");
+  Reader::require(is_structure_name(name), "a bad media type");
   StructurePtr structure(gst_structure_new_empty(intern_name(name)));
   const auto count = in.get<std::uint16_t>();
   Reader::require(count <= kMostFields, "caps with too many fields");
@@ -313,7 +319,7 @@ const char* intern_name(std::string_view name) {
 
 bool can_encode(const GstStructure* structure) {
   const std::string name = gst_structure_get_name(structure);
-  return untrusted::is_media_type(name) && is_valid_name(name);
+  return is_structure_name(name) && is_valid_name(name);
 }
 
 std::string encode_structure(const GstStructure* structure) {
