@@ -185,6 +185,7 @@ test('tracing', python,
 
 test('layers', python, args: [tap, files('layers_test.py')], protocol: 'tap')
 
+subdir('coded')
 subdir('devices')
 subdir('fuzz')
 subdir('soak')

@@ -1,0 +1,1 @@
+# Coded video in the broker: decoding, history and the recorder example.
