@@ -193,6 +193,23 @@ class Network(unittest.TestCase):
         viewer.await_line("jit-peer-connected")
         viewer.await_frames(3)
 
+    def test_service_and_shell_meet_and_again_after_their_folder_is_removed(self):
+        # So many that some share a socket.
+        names = [f"uri=jit:///{number}" for number in range(34)]
+        shell = self.launch(f"{CAMERA} ! brokersink uri=jit:///door " + " ".join(
+            f"videotestsrc is-live=true ! {TINY} ! brokersink {name}" for name in names))
+        del os.environ["XDG_RUNTIME_DIR"]
+        steady = self.subscribe("uri=jit:///door skip=never")
+        steady.await_frames(3)
+        shell.await_line("New clock")
+        [folder] = self.folder.glob("gst-jit-*")
+        folder.rename(self.folder / "gone")
+        late = self.launch(" ".join(f"brokersrc {name} ! fakesink"
+                                    for name in [*names, "uri=jit:///door"]))
+        for _ in range(len(names) + 1):
+            late.await_line("jit-peer-connected")
+        self.assert_undisturbed(steady)
+
     def test_partition_is_noticed_at_both_ends_and_heals(self):
         port = free_port()
         camera = self.publish(f"uri=jit://127.0.0.1:{port}/door")

@@ -65,7 +65,7 @@ std::vector<Property<LinkSettings>> LinkSettings::properties() {
                &LinkPlace::uri),
           text("directory", "Directory",
                "Where names are kept: a folder, or nats://HOST:PORT for a fleet (default: "
-               "$GST_JIT_DIRECTORY, or the user's runtime directory)",
+               "$GST_JIT_DIRECTORY, or the user's own folder)",
                &LinkPlace::directory),
           text("group", "Group", "Share local streams and loopback ports within this Unix group",
                &LinkPlace::group),

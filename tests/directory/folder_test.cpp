@@ -12,6 +12,7 @@
 
 #include "gst/names/directory/entry_files.hpp"
 #include "gst/names/directory/entry_format.hpp"
+#include "gst/names/directory/folder_choice.hpp"
 #include "tests/directory/contract.hpp"
 
 namespace jit::test {
@@ -46,18 +47,53 @@ std::set<std::string> files_in(const std::string& folder) {
   return names;
 }
 
+std::string users_folder(const Scratch& temporary) {
+  return temporary / ("gst-jit-user-" + std::to_string(geteuid()));
+}
+
 TEST_F(Folder, DefaultsArePrivate) {
-  EXPECT_EQ(folder_of(*Directory::open("")), runtime_ / "gst-jit");
-  EXPECT_EQ(mode_of(runtime_ / "gst-jit"), 0700);
+  EXPECT_EQ(folder_of(*Directory::open("")), users_folder(temporary_));
+  EXPECT_EQ(mode_of(users_folder(temporary_)), 0700);
 
   const std::string groups = temporary_ / ("gst-jit-group-" + own_group());
   EXPECT_EQ(folder_of(*Directory::open("", own_group())), groups);
   EXPECT_EQ(mode_of(groups), 02770);
 
+  g_unsetenv("TMPDIR");
+  EXPECT_EQ(folder_of(*Directory::open("")), runtime_ / "gst-jit");
+  EXPECT_EQ(mode_of(runtime_ / "gst-jit"), 0700);
+}
+
+// It only works out paths, and makes nothing there.
+TEST_F(Folder, ServicesAndSessionsChooseTheSameOne) {
+  const auto choice = [](const char* runtime, const char* temporary) {
+    g_setenv("XDG_RUNTIME_DIR", runtime, TRUE);
+    g_setenv("TMPDIR", temporary, TRUE);
+    return net::FolderChoice("", "").first().path();
+  };
+  const char* own = temporary_.path().c_str();
+  const std::string service = choice("", "");
+  EXPECT_EQ(service, fs::canonical("/dev/shm") / ("gst-jit-user-" + std::to_string(geteuid())));
+  for (const char* temporary : {"", "/tmp", "/tmp/", "/tmp/user/60001"})
+    EXPECT_EQ(choice("", temporary), service) << temporary;
+  for (const char* temporary : {"", "/tmp/user/60001", own})
+    EXPECT_EQ(choice("/run/user/60001", temporary), service) << temporary;
+  EXPECT_EQ(choice("", own), choice(runtime_.path().c_str(), own));
+}
+
+TEST_F(Folder, SessionIsNotBlockedByWhoeverTakesTheSharedName) {
+  made(users_folder(temporary_), 0777);
+  const auto directory = Directory::open("");
+  Heard troubles;
+  const auto door = directory->add(stream("door"), troubles.trouble());
+  EXPECT_TRUE(has(troubles.next(), "or name a group. The stream is listed in " + runtime_.path()));
+  EXPECT_EQ(Directory::open("")->look_up("door"), stream("door"));
+  EXPECT_TRUE(fs::is_empty(users_folder(temporary_)));
+
+  fs::remove(users_folder(temporary_));
   g_unsetenv("XDG_RUNTIME_DIR");
-  const std::string users = temporary_ / ("gst-jit-user-" + std::to_string(geteuid()));
-  EXPECT_EQ(folder_of(*Directory::open("")), users);
-  EXPECT_EQ(mode_of(users), 0700);
+  EXPECT_TRUE(comes_to_list(*Directory::open(""), stream("door")));
+  EXPECT_EQ(directory->look_up("door"), stream("door"));
 }
 
 TEST_F(Folder, VariableStandsInForAnEmptyPlace) {
@@ -93,6 +129,7 @@ TEST_F(Folder, RefusesOneThatOthersCanEnterOrReplace) {
   EXPECT_TRUE(has(error_of_opening(made(runtime_ / "open", 0777) + "/a"), "can write to"));
   EXPECT_TRUE(fs::is_empty(runtime_ / "open"));
 
+  g_unsetenv("TMPDIR");
   fs::create_symlink(made(runtime_ / "a", 0700), runtime_ / "gst-jit");
   EXPECT_TRUE(has(error_of_opening(""), "symbolic link"));
   // One further up is resolved once.
@@ -101,6 +138,7 @@ TEST_F(Folder, RefusesOneThatOthersCanEnterOrReplace) {
 
 TEST_F(Folder, RefusesOneOfAnotherUser) {
   if (geteuid() != 0) GTEST_SKIP() << "only root can act as other users";
+  g_unsetenv("TMPDIR");
   ASSERT_EQ(chown(made(runtime_ / "gst-jit", 0700).c_str(), 60001, 60001), 0);
   EXPECT_TRUE(has(error_of_opening(""), "it belongs to another user"));
   EXPECT_TRUE(has(error_of_opening(runtime_ / "gst-jit/a"), "gst-jit belongs to another user"));
@@ -136,20 +174,20 @@ TEST_F(Folder, NextPublisherRemovesTheFilesOfDeadOnes) {
   const auto living = spawn_publisher("", "", "yard");
   EXPECT_EQ(living->read_line(), "listed among 1");
   write_file(reader->socket_path("yard").value_or(""), "");
-  write_file(runtime_ / "gst-jit/notes.lock", "");
-  const std::set<std::string> before = files_in(runtime_ / "gst-jit");
+  write_file(users_folder(temporary_) + "/notes.lock", "");
+  const std::set<std::string> before = files_in(users_folder(temporary_));
 
   EXPECT_EQ(spawn_publisher("", "", "door")->read_line(), "listed among 2");
   write_file(reader->socket_path("door").value_or(""), "");
-  EXPECT_EQ(files_in(runtime_ / "gst-jit").size(), before.size() + 3);
+  EXPECT_EQ(files_in(users_folder(temporary_)).size(), before.size() + 3);
   Directory::open("")->add(stream("attic"), {}).reset();
-  EXPECT_EQ(files_in(runtime_ / "gst-jit"), before);
+  EXPECT_EQ(files_in(users_folder(temporary_)), before);
 }
 
 TEST_F(Folder, ReadersAndCleanersNeverStandInAPublishersWay) {
   const auto directory = Directory::open("");
   const auto steady = directory->add(stream("yard"), {});
-  const net::PrivateFolder place("", "");
+  const net::PrivateFolder place(users_folder(temporary_), "");
   const std::jthread reader([&](const std::stop_token& stop) {
     while (!stop.stop_requested()) {
       std::ignore = directory->look_up("door");
@@ -161,7 +199,7 @@ TEST_F(Folder, ReadersAndCleanersNeverStandInAPublishersWay) {
   });
   for (int i = 0; i < 500; ++i) {
     // As a dead publisher leaves it.
-    write_file(runtime_ / ("gst-jit/" + net::entry_id("door") + ".lock"), "");
+    write_file(place.path() + "/" + net::entry_id("door") + ".lock", "");
     const auto door = directory->add(stream("door"), {});
     steady->update(stream("yard", std::to_string(i)));
     ASSERT_EQ(directory->look_up("door"), stream("door"));
@@ -170,7 +208,7 @@ TEST_F(Folder, ReadersAndCleanersNeverStandInAPublishersWay) {
 
 TEST_F(Folder, SkipsEntriesThatAreNotValid) {
   const auto directory = Directory::open("");
-  const std::string path = runtime_ / ("gst-jit/" + net::entry_id("door") + ".entry");
+  const std::string path = users_folder(temporary_) + "/" + net::entry_id("door") + ".entry";
   const auto is_listed = [&](const std::string& text) {
     write_file(path, text);
     const net::Descriptor alive(open(path.c_str(), O_RDONLY | O_CLOEXEC));
@@ -198,22 +236,49 @@ TEST_F(Folder, SkipsEntriesThatAreNotValid) {
   EXPECT_EQ(directory->look_up("door"), std::nullopt);
 }
 
-TEST_F(Folder, RemovedFolderIsReportedAndWatchedAgain) {
+TEST_F(Folder, PublisherListsItselfAgainWhateverIsRemoved) {
   const auto directory = Directory::open("");
-  Heard heard;
+  Heard sockets;
   Heard troubles;
-  const auto watch = directory->watch(heard.listener());
-  auto old = directory->add(stream("door"), troubles.trouble());
-  EXPECT_EQ(heard.next(), "added door");
-  fs::remove_all(runtime_ / "gst-jit");
-  EXPECT_EQ(heard.next(), "removed door");
+  const auto door =
+      directory->add(stream("door"), troubles.trouble(), [&](const std::string& path) {
+        write_file(path, "");
+        write_file(net::door_beside(path), "");
+        sockets.trouble()(path);
+      });
+  const std::string socket = sockets.next();
+  EXPECT_EQ(socket, directory->socket_path("door"));
+  fs::remove(socket);
+  EXPECT_EQ(sockets.next(), socket);
+  EXPECT_TRUE(comes_to_list(*directory, stream("door")));
 
-  const auto heir = directory->add(stream("door", "b/b"), {});
-  EXPECT_EQ(heard.next(), "added door b/b");
+  Heard heard;
+  const auto watch = directory->watch(heard.listener());
+  EXPECT_EQ(heard.next(), "added door");
+  fs::rename(users_folder(temporary_), temporary_ / "gone");
+  door->update(stream("door", "a/a"));
+  EXPECT_TRUE(heard.comes("door a/a"));
+  EXPECT_EQ(sockets.next(), socket);
+  EXPECT_TRUE(troubles.rest().empty());
+}
+
+TEST_F(Folder, PublisherThatHasLostItsNameWaitsForIt) {
+  const auto directory = Directory::open(runtime_ / "own");
+  Heard troubles;
+  const auto old = directory->add(stream("door"), troubles.trouble());
+  auto heir = spawn_publisher(runtime_ / "next", "", "door");
+  EXPECT_EQ(heir->read_line(), "listed among 1");
+  heir->signal(SIGSTOP);  // Or it would go back to its own folder.
+  ASSERT_EQ(renameat2(AT_FDCWD, (runtime_ / "next").c_str(), AT_FDCWD, (runtime_ / "own").c_str(),
+                      RENAME_EXCHANGE),
+            0);
+  const std::string trouble = troubles.next();
+  EXPECT_TRUE(has(trouble, "is no longer listed"));
+  EXPECT_TRUE(has(trouble, "is taken"));
   old->update(stream("door", "a/a"));
-  EXPECT_TRUE(has(troubles.next(), "cannot be listed"));
-  old.reset();
-  EXPECT_EQ(directory->look_up("door"), stream("door", "b/b"));
+  EXPECT_NE(directory->look_up("door"), stream("door", "a/a"));
+  heir.reset();
+  EXPECT_TRUE(comes_to_list(*directory, stream("door", "a/a")));
 }
 
 }  // namespace

@@ -88,7 +88,8 @@ class ProcessTest(unittest.TestCase):
     def start(self, *command, **variables):
         env = {**os.environ, "XDG_RUNTIME_DIR": str(self.folder), "PYTHONDONTWRITEBYTECODE": "1",
                "G_DEBUG": "fatal-criticals", **variables}
-        env.pop("GST_JIT_DIRECTORY", None)
+        for name in ("GST_JIT_DIRECTORY", "TMPDIR"):
+            env.pop(name, None)
         process = Process(command, cwd=self.folder, env=env)
         self.addCleanup(process.kill)
         return process

@@ -42,16 +42,20 @@ class Directory {
   /// They must not end the registration or watch that calls them.
   using Listener = std::function<void(Change, const Entry&)>;
   using Trouble = std::function<void(const std::string&)>;
+  /// Makes a socket at that path, whenever a folder has given the name: first within add(), and
+  /// later on a thread of the directory's if the files have been removed. It may throw.
+  using Listen = std::function<void(const std::string&)>;
 
-  /// `where` is empty for the user's runtime directory, or with a `group` for that group's; or the
+  /// `where` is empty for the user's default folder, or with a `group` for that group's; or the
   /// absolute path of a folder; or a nats:// URL. It does not wait for a server. If it is set,
   /// GST_JIT_DIRECTORY stands in for an empty `where`. Registrations and watches may outlive it.
   static std::shared_ptr<Directory> open(const std::string& where, const std::string& group = "");
   virtual ~Directory() = default;
 
   /// Throws if the name is taken. If a server is out of reach it tells `trouble`, and registers
-  /// when it can.
-  [[nodiscard]] virtual std::unique_ptr<Registration> add(const Entry& entry, Trouble trouble) = 0;
+  /// when it can. `listen` is for an address with no host.
+  [[nodiscard]] virtual std::unique_ptr<Registration> add(const Entry& entry, Trouble trouble,
+                                                          Listen listen = {}) = 0;
   /// These two wait for a server for at most a few seconds. If none answers, they find nothing and
   /// put the cause in `outage`, or throw it if that is null. `stop` ends the wait for a connection,
   /// with no result and no outage.

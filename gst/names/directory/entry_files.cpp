@@ -170,6 +170,20 @@ void HeldName::write(const std::string& text) {
   entry_ = std::move(file);
 }
 
+bool HeldName::is_intact(bool with_socket) const {
+  struct stat found{};
+  const auto exists = [&](const char* suffix) {
+    return lstat((place_.path() + "/" + id_ + suffix).c_str(), &found) == 0;
+  };
+  const auto is_ours = [&](const char* suffix, const Descriptor& file) {
+    struct stat own{};
+    return exists(suffix) && fstat(file.get(), &own) == 0 && own.st_dev == found.st_dev &&
+           own.st_ino == found.st_ino;
+  };
+  return is_ours(kLockSuffix, lock_) && is_ours(kEntrySuffix, entry_) &&
+         (!with_socket || (exists(kSocketSuffix) && exists(kDoorSuffix)));
+}
+
 void HeldName::fail(int cause) const {
   throw NetError("The stream \"" + name_ + "\" cannot be listed in " + place_.path() + ": " +
                  g_strerror(cause) + ".");

@@ -45,6 +45,9 @@ class HeldName {
 
   /// Throws NetError, and then the old entry stays.
   void write(const std::string& text);
+  /// Whether readers still find its files by the folder's path. It needs no free descriptor.
+  [[nodiscard]] bool is_intact(bool with_socket) const;
+  [[nodiscard]] const std::string& folder() const { return place_.path(); }
 
  private:
   [[noreturn]] void fail(int cause) const;

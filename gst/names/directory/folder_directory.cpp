@@ -4,14 +4,12 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/inotify.h>
-#include <sys/un.h>
 
 #include <algorithm>
 #include <array>
 #include <atomic>
 #include <chrono>
 #include <climits>
-#include <mutex>
 #include <set>
 
 #include "gst/base/guard.hpp"
@@ -19,6 +17,7 @@
 #include "gst/names/directory/backend.hpp"
 #include "gst/names/directory/entry_files.hpp"
 #include "gst/names/directory/entry_format.hpp"
+#include "gst/names/directory/folder_registration.hpp"
 #include "gst/names/threads.hpp"
 
 namespace jit::net {
@@ -35,9 +34,10 @@ constexpr auto kSecondLook = 20ms;
 
 class FolderWatch : public Directory::Watch {
  public:
-  FolderWatch(PrivateFolder place, Directory::Listener listener, Directory::Trouble trouble)
-      : place_(std::move(place)), listing_(std::move(listener)), reporter_(std::move(trouble)) {
-    if (!stop_) throw NetError("Cannot watch " + place_.path() + ": too many files are open.");
+  FolderWatch(FolderChoice folders, Directory::Listener listener, Directory::Trouble trouble)
+      : folders_(std::move(folders)), listing_(std::move(listener)), reporter_(std::move(trouble)) {
+    if (!stop_)
+      throw NetError("Cannot watch " + folders_.first().path() + ": too many files are open.");
     thread_.start("directory:watch", [this](const std::stop_token&) { run(); });
   }
   ~FolderWatch() override { eventfd_write(stop_.get(), 1); }
@@ -80,9 +80,10 @@ class FolderWatch : public Directory::Watch {
   }
 
   void look(Ids ids, bool at_all) try {
-    const Descriptor folder = place_.enter();
+    const PrivateFolder& place = folders_.current();
+    const Descriptor folder = place.enter();
     if (at_all) {
-      inotify_add_watch(events_.get(), place_.path().c_str(),
+      inotify_add_watch(events_.get(), place.path().c_str(),
                         IN_MOVED_TO | IN_DELETE | IN_CLOSE_WRITE | IN_DONT_FOLLOW);
       for (const auto& more : {listing_.ids(), ids_in(folder, kEntrySuffix)})
         ids.insert(more.begin(), more.end());
@@ -94,7 +95,7 @@ class FolderWatch : public Directory::Watch {
     reporter_.report(error.what());
   }
 
-  PrivateFolder place_;
+  FolderChoice folders_;
   Listing listing_;
   Reporter reporter_;
   Descriptor stop_{eventfd(0, EFD_CLOEXEC)};
@@ -105,57 +106,28 @@ class FolderWatch : public Directory::Watch {
 // Cleaning visits every name, which would make a run of registrations quadratic.
 constexpr std::chrono::seconds kCleaningPeriod{10};
 
-class FolderRegistration : public Directory::Registration {
- public:
-  FolderRegistration(const PrivateFolder& place, std::string name, const std::string& text,
-                     Directory::Trouble trouble)
-      : name_(std::move(name)), reporter_(std::move(trouble)), held_(place, name_) {
-    held_.write(text);
-    GST_CAT_INFO(directory_log(), "listed %s in %s", name_.c_str(), place.path().c_str());
-  }
-
-  void update(const Entry& entry) override {
-    Revision revision = revise_entry(name_, entry, false);
-    const std::scoped_lock lock(mutex_);
-    try {
-      if (revision.text) held_.write(*revision.text);
-    } catch (const std::exception& error) {
-      revision.trouble = error.what();
-    }
-    reporter_.report(revision.trouble);
-  }
-
- private:
-  std::string name_;
-  std::mutex mutex_;
-  Reporter reporter_;
-  HeldName held_;
-};
-
 class FolderDirectory : public Directory {
  public:
-  FolderDirectory(const std::string& path, const std::string& group) : place_(path, group) {
-    std::ignore = place_.enter();
+  FolderDirectory(const std::string& path, const std::string& group) : folders_(path, group) {
+    std::ignore = folders_.current().enter();
   }
 
-  std::unique_ptr<Registration> add(const Entry& entry, Trouble trouble) override {
-    const std::string text = encode_entry(entry);
+  std::unique_ptr<Registration> add(const Entry& entry, Trouble trouble, Listen listen) override {
     if (Clock::now() >= next_cleaning_.load()) {
       next_cleaning_ = Clock::now() + kCleaningPeriod;
-      remove_stale_files(place_);
+      remove_stale_files(folders_.current());
     }
-    return std::make_unique<FolderRegistration>(place_, entry.address.name, text,
-                                                std::move(trouble));
+    return list_in_folder(folders_, entry, std::move(trouble), std::move(listen));
   }
 
   std::string find(const std::string& name, const std::stop_token& /*stop*/,
                    std::optional<Entry>& found) override {
-    found = read_live_entry(place_.enter(), entry_id(name));
+    found = read_live_entry(folders_.current().enter(), entry_id(name));
     return "";
   }
 
   std::string find_all(std::vector<Entry>& found) override {
-    const Descriptor folder = place_.enter();
+    const Descriptor folder = folders_.current().enter();
     // A file that is replaced while the folder is read may be seen twice.
     const std::vector<std::string> ids = ids_in(folder, kEntrySuffix);
     for (const std::string& id : Ids(ids.begin(), ids.end())) {
@@ -166,24 +138,17 @@ class FolderDirectory : public Directory {
   }
 
   std::unique_ptr<Watch> watch(Listener listener, Trouble trouble) override {
-    return std::make_unique<FolderWatch>(place_, std::move(listener), std::move(trouble));
+    return std::make_unique<FolderWatch>(folders_, std::move(listener), std::move(trouble));
   }
 
   [[nodiscard]] bool spans_hosts() const override { return false; }
 
   [[nodiscard]] std::optional<std::string> socket_path(const std::string& name) const override {
-    constexpr std::size_t kLongestPath = sizeof(sockaddr_un::sun_path) - 1;
-    const std::string file = "/" + entry_id(name) + kSocketSuffix;
-    if (place_.path().size() + file.size() > kLongestPath) {
-      throw NetError("The path of the folder " + place_.path() +
-                     " is too long for a socket in it. It can have at most " +
-                     std::to_string(kLongestPath - file.size()) + " bytes.");
-    }
-    return place_.path() + file;
+    return socket_in(folders_.current(), name);
   }
 
  private:
-  PrivateFolder place_;
+  FolderChoice folders_;
   std::atomic<Clock::time_point> next_cleaning_{Clock::time_point::min()};
 };
 

@@ -20,13 +20,6 @@ namespace fs = std::filesystem;
 
 constexpr auto kSameOwner = static_cast<uid_t>(-1);
 
-// A relative path would mean another place to each process.
-std::optional<fs::path> path_in(const char* variable) {
-  const char* value = g_getenv(variable);
-  if (value == nullptr || !g_path_is_absolute(value)) return std::nullopt;
-  return value;
-}
-
 std::optional<gid_t> group_named(const char* name) {
   constexpr std::size_t kFirstGuess = 4096;
   std::vector<char> members(kFirstGuess);
@@ -49,32 +42,14 @@ gid_t find_group(const std::string& group) {
   return static_cast<gid_t>(number);
 }
 
-PrivateFolder::PrivateFolder(const std::string& path, const std::string& group)
-    : group_name_(group) {
+PrivateFolder::PrivateFolder(const fs::path& path, const std::string& group)
+    : group_name_(group), path_(path.lexically_normal()) {
   if (!group.empty()) group_ = find_group(group);
-  path_ = path.empty() ? default_path() : fs::path(path).lexically_normal();
   if (!path_.has_filename()) path_ = path_.parent_path();
   std::error_code error;
   const fs::path parent = fs::canonical(path_.parent_path(), error);
   if (error) refuse(path_.parent_path().native() + ": " + error.message());
   path_ = parent / path_.filename();
-}
-
-fs::path PrivateFolder::default_path() const {
-  const fs::path temporary = path_in("TMPDIR").value_or("/tmp");
-  if (!group_) {
-    const std::optional<fs::path> runtime = path_in("XDG_RUNTIME_DIR");
-    return runtime ? *runtime / "gst-jit"
-                   : temporary / ("gst-jit-user-" + std::to_string(geteuid()));
-  }
-  // With a TMPDIR for each user, the members would silently miss each other.
-  struct stat status{};
-  if (stat(temporary.c_str(), &status) == 0 &&
-      (status.st_mode & (status.st_gid == *group_ ? S_IXGRP : S_IXOTH)) == 0) {
-    throw NetError("The group " + group_name_ + " cannot enter the temporary directory " +
-                   temporary.native() + ". Unset TMPDIR, or give the path of a folder.");
-  }
-  return temporary / ("gst-jit-group-" + std::to_string(*group_));
 }
 
 Descriptor PrivateFolder::enter() const {

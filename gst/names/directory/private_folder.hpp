@@ -17,8 +17,8 @@ gid_t find_group(const std::string& group);
 /// A folder that only this user, or only one group, can have made and can enter.
 class PrivateFolder {
  public:
-  /// An empty `path` is the default folder of the user or the group. Throws NetError.
-  PrivateFolder(const std::string& path, const std::string& group);
+  /// Throws NetError.
+  PrivateFolder(const std::filesystem::path& path, const std::string& group);
 
   /// Makes the folder if it is missing, and checks it. It may have been removed or replaced since
   /// the last call, so only the holder of a name keeps the result. Throws NetError.
@@ -29,7 +29,6 @@ class PrivateFolder {
   [[nodiscard]] const std::string& path() const { return path_.native(); }
 
  private:
-  [[nodiscard]] std::filesystem::path default_path() const;
   void make() const;
   void check(const Descriptor& folder) const;
   void check_parents(uid_t owner) const;

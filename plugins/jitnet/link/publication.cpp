@@ -64,21 +64,27 @@ Publication::Publication(const LinkPlace& place, bool insecure, Server::Stream& 
   const bool direct = !entry_.address.host.empty();
   if (!direct || !place.directory.empty() || g_getenv("GST_JIT_DIRECTORY") != nullptr)
     directory_ = Directory::open(place.directory, place.group);
-  if (!direct) socket_path_ = directory_->socket_path(entry_.address.name);
-  if (socket_path_) {
-    listen_locally(place.group, stream);
+  is_local_ = !direct && directory_->socket_path(entry_.address.name);
+  if (is_local_) {
+    enlist(stream, [this, group = place.group, &stream](const std::string& socket) {
+      listen_locally(socket, group, stream);
+    });
   } else {
     listen_on_port(place.group, insecure, stream);
   }
 }
 
-// The name comes first, since only its holder may replace what is at the path. The sockets'
-// files go with the name.
-void Publication::listen_locally(const std::string& group, Server::Stream& stream) {
-  enlist(stream);
-  const std::string socket = socket_path_.value_or("");
-  listing_.emplace(std::string(kLocalScheme) + socket, entry_.address.name, access_, trusted_,
-                   stream);
+Publication::~Publication() {
+  if (is_local_) registration_.reset();  // Until then it may call listen_locally().
+}
+
+// Only the holder of the name may make files at the path, and they go with the name.
+void Publication::listen_locally(const std::string& socket, const std::string& group,
+                                 Server::Stream& stream) {
+  if (!listings_.empty()) listings_.back().retire();
+  listings_.remove_if([](const Server::Listing& each) { return !each.has_subscribers(); });
+  listings_.emplace_back(std::string(kLocalScheme) + socket, entry_.address.name, access_, trusted_,
+                         stream);
   for (const std::string& path : {door_beside(socket), socket}) {
     struct stat folder{};
     const bool shared =
@@ -105,17 +111,18 @@ void Publication::listen_on_port(const std::string& group, bool insecure, Server
         "insecure=true to let anyone in.");
   }
   const std::string host = bracketed(number);
-  listing_.emplace("tcp://" + host + ":" + (address.port > 0 ? std::to_string(address.port) : "*"),
-                   address.name, access_, trusted_, stream);
-  const std::string& endpoint = listing_->endpoint();
+  listings_.emplace_back(
+      "tcp://" + host + ":" + (address.port > 0 ? std::to_string(address.port) : "*"), address.name,
+      access_, trusted_, stream);
+  const std::string& endpoint = listings_.back().endpoint();
   address.port = static_cast<std::uint16_t>(std::stoi(endpoint.substr(endpoint.rfind(':') + 1)));
   if (is_unnamed) address.host = g_get_host_name();
   if (directory_) enlist(stream);
 }
 
-void Publication::enlist(Server::Stream& stream) {
-  registration_ =
-      directory_->add(entry_, [&stream](const std::string& text) { stream.warn(text); });
+void Publication::enlist(Server::Stream& stream, Directory::Listen listen) {
+  registration_ = directory_->add(
+      entry_, [&stream](const std::string& text) { stream.warn(text); }, std::move(listen));
 }
 
 void Publication::offer(const GstCaps* caps) {

@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #pragma once
 
+#include <list>
 #include <memory>
-#include <mutex>
-#include <optional>
 
 #include "gst/names/directory/directory.hpp"
 #include "plugins/jitnet/link/server.hpp"
@@ -16,7 +15,7 @@ class Publication {
  public:
   /// Throws NetError.
   Publication(const LinkPlace& place, bool insecure, Server::Stream& stream);
-  ~Publication() = default;
+  ~Publication();
   Publication(const Publication&) = delete;
   Publication& operator=(const Publication&) = delete;
 
@@ -24,17 +23,19 @@ class Publication {
   void offer(const GstCaps* caps);
 
  private:
-  void listen_locally(const std::string& group, Server::Stream& stream);
+  void listen_locally(const std::string& socket, const std::string& group, Server::Stream& stream);
   void listen_on_port(const std::string& group, bool insecure, Server::Stream& stream);
-  void enlist(Server::Stream& stream);
+  void enlist(Server::Stream& stream, Directory::Listen listen = {});
 
   Entry entry_;
   Access access_;
   std::set<std::string> trusted_;
   std::shared_ptr<Directory> directory_;
   std::unique_ptr<Directory::Registration> registration_;
-  std::optional<std::string> socket_path_;
-  std::optional<Server::Listing> listing_;
+  bool is_local_ = false;
+  /// The last one takes new subscribers. Any others have lost their files but not their
+  /// subscribers. Once a local stream is registered, only the directory's thread uses them.
+  std::list<Server::Listing> listings_;
 };
 
 }  // namespace jit::net

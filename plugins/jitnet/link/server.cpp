@@ -92,8 +92,10 @@ Server* Server::Listing::at_path(const std::string& path, const Access& access) 
   const std::string folder = std::string(kLocalScheme) + path.substr(0, path.rfind('/') + 1);
   std::vector<Server*> alike;
   for (const auto& [endpoint, server] : registry().servers) {
+    // A retired stream's path leads to another server by now.
     if (endpoint.substr(0, endpoint.rfind('/') + 1) == folder &&
-        server->listener_.access() == access)
+        server->listener_.access() == access &&
+        std::ranges::none_of(server->streams_ | std::views::values, &Entry::retired))
       alike.push_back(server.get());
   }
   if (alike.size() >= kMostLocal) {
@@ -109,6 +111,22 @@ Server* Server::Listing::at_path(const std::string& path, const Access& access) 
 Server* Server::Listing::enrol(std::unique_ptr<Server> server) {
   const std::string endpoint = server->listener_.endpoint();
   return registry().servers.emplace(endpoint, std::move(server)).first->second.get();
+}
+
+// So only one server's thread at a time asks the stream to serve.
+void Server::Listing::retire() {
+  const std::scoped_lock all(registry().mutex);
+  const std::scoped_lock lock(server_->mutex_);
+  server_->streams_.at(name_).retired = true;
+  for (auto each = server_->sessions_.begin(); each != server_->sessions_.end();) {
+    const bool unattached = each->second.name == name_ && !each->second.subscriber;
+    each = unattached ? server_->drop(each, {}) : std::next(each);
+  }
+}
+
+bool Server::Listing::has_subscribers() const {
+  const std::scoped_lock lock(server_->mutex_);
+  return std::ranges::count(server_->sessions_ | std::views::values, name_, &Session::name) > 0;
 }
 
 // NOLINTNEXTLINE(bugprone-exception-escape): a farewell throws only for want of memory.
@@ -236,7 +254,7 @@ void Server::subscribe(const Caller& caller, Subscribe asked) {
   const SubscriberChannel& channel = caller.channel;
   const auto stream = streams_.find(asked.name);
   // Streams may start in any order, so this is nobody's fault.
-  if (stream == streams_.end()) {
+  if (stream == streams_.end() || stream->second.retired) {
     GST_CAT_DEBUG(link_log(), "%s asks for %s, which is not here", channel.peer.c_str(),
                   asked.name.c_str());
     channel.tell(Bye{false, "It has no stream of that name."});

@@ -75,6 +75,9 @@ class Server {
 
     /// With the port that the system has chosen, if it was left open.
     [[nodiscard]] const std::string& endpoint() const { return server_->listener_.endpoint(); }
+    /// Its socket's files are gone. It keeps the subscribers that it has, and takes no more.
+    void retire();
+    [[nodiscard]] bool has_subscribers() const;
 
    private:
     // These need the registry's lock.
@@ -97,6 +100,7 @@ class Server {
     Stream* stream;
     std::set<std::string> trusted;
     std::string path;  ///< Its name for a Unix socket.
+    bool retired = false;
   };
   struct Session {
     SubscriberChannel channel;

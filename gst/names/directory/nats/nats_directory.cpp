@@ -296,7 +296,8 @@ class NatsDirectory : public Directory {
  public:
   explicit NatsDirectory(Url url) : client_(std::make_shared<Client>(std::move(url))) {}
 
-  std::unique_ptr<Registration> add(const Entry& entry, Trouble trouble) override {
+  std::unique_ptr<Registration> add(const Entry& entry, Trouble trouble,
+                                    Listen /*listen*/) override {
     if (entry.address.host.empty()) throw needs_a_host(entry.address.name);
     return std::make_unique<Renewer>(client_, entry, std::move(trouble));
   }
