@@ -126,13 +126,14 @@ GstFlowReturn Gate::chain(Item data) {
   return flow;
 }
 
-GstFlowReturn Gate::take(BufferPtr buffer, GstBuffer* content, const Supply& supply) {
+GstFlowReturn Gate::take(BufferPtr buffer, GstBuffer* content, const Supply& supply,
+                         const GateArrival* known) {
   if (const GstFlowReturn flow = stage_.flow(); flow != GST_FLOW_OK) return flow;
   const GateSettings settings = this->settings();
   const bool live = settings.live != LiveSetting::kAuto ? settings.live == LiveSetting::kTrue
                                                         : supply.live.value_or(source_->live());
   const bool drains = live && settings.policy != Policy::kOff;
-  GateArrival frame = source_->describe(content, now(), drains);
+  GateArrival frame = known != nullptr ? *known : source_->describe(content, now(), drains);
   frame.duration = bounded(to_duration(GST_BUFFER_DURATION(buffer.get())).value_or(0ns), 1);
   frame.live = live;
   frame.supply = supply;

@@ -47,7 +47,9 @@ class Gate final : public PadHead, public Configurable {
   GstFlowReturn chain(Item data) override;
 
   /// `buffer` is the source's `content`, or stands for that. Call hold() afterwards.
-  GstFlowReturn take(BufferPtr buffer, GstBuffer* content, const Supply& supply);
+  /// A caller whose frame is not the source's latest says what is `known` of it.
+  GstFlowReturn take(BufferPtr buffer, GstBuffer* content, const Supply& supply,
+                     const GateArrival* known = nullptr);
   /// Keeps a source that is not live waiting.
   GstFlowReturn hold();
   /// When to prompt the source for its next frame. Nothing if no frame is taken.
