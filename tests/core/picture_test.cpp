@@ -25,6 +25,31 @@ TEST(Placement, MovesABoxThereAndBack) {
   EXPECT_EQ((Placement{boxed, whole}.move({10, 0, 50, 70})), std::nullopt);
 }
 
+void expect_near(const Box& got, const Box& wanted) {
+  for (const auto side : {&Box::x, &Box::y, &Box::width, &Box::height})
+    EXPECT_NEAR(got.*side, wanted.*side, 1e-12);
+}
+
+TEST(Mapping, TurnsCropsAndGoesBack) {
+  const Box box{0.5, 0.1, 0.25, 0.2};
+  const Mapping clockwise = Mapping::flip(true, true, false);
+  const Mapping right_half = Mapping::onto({-80, 0, 160, 90}, {80, 90});
+  expect_near(clockwise.move(box), {0.7, 0.5, 0.2, 0.25});
+  expect_near(right_half.move(box), {0, 0.1, 0.5, 0.2});
+  expect_near(right_half.then(clockwise).move(box), {0.7, 0, 0.2, 0.5});
+  expect_near(clockwise.then(right_half).move(box), {0.4, 0.5, 0.4, 0.25});
+  expect_near(right_half.then(clockwise).inverse().move({0.7, 0, 0.2, 0.5}), box);
+  EXPECT_EQ(clockwise.then(clockwise), Mapping::flip(false, true, true));
+}
+
+TEST(Framing, TakesAnotherShapeForBorders) {
+  expect_near(Framing{1}.to(Framing{2}).move({0, 0.25, 1, 0.5}), {0, 0, 1, 1});
+  // By its caps a picture of 2:1 has been fitted into a square, but only a square was visible.
+  const Framing fitted{2, 1, Mapping::onto({0, 25, 100, 50}, {100, 100})};
+  expect_near(fitted.to(Framing{2}).move({0, 0.25, 1, 0.5}), {0, 0, 1, 1});
+  expect_near(fitted.to(Framing{1}).move({0, 0.25, 1, 0.5}), {0, 0.25, 1, 0.5});
+}
+
 TEST(Placement, CutsBoxesAndKeepsSmallOnes) {
   const Placement placement{{100, 100, 1000, 1000}, {0, 0, 10, 10}};
   EXPECT_EQ(placement.move({-50, 600, 350, INT_MAX}), (Rect{0, 5, 2, 5}));

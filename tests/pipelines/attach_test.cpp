@@ -13,33 +13,6 @@
 namespace jit::test {
 namespace {
 
-constexpr double kDetectorMs = 180;
-constexpr const char* kSink = " ! fakesink name=sink ";
-
-std::string attach(const std::string& settings, const std::string& before = "") {
-  return " ! jitattach name=attach " + settings + " element=\"" + before +
-         "identity name=detector\"";
-}
-
-struct Scene : Rig {
-  explicit Scene(const std::string& description, double cost_ms = kDetectorMs)
-      : Rig(description), judge(*this) {
-    paint_square(*this);
-    find_square(*this);
-    if (cost_ms > 0) set_cost("detector", cost_ms);
-  }
-  // The judge goes before the pipeline does.
-  ~Scene() { change_state(GST_STATE_NULL); }
-  Scene(const Scene&) = delete;
-  Scene& operator=(const Scene&) = delete;
-
-  [[nodiscard]] double stat_ms(const char* field) const {
-    return static_cast<double>(number(stats("attach"), field)) / GST_MSECOND;
-  }
-
-  Judge judge;
-};
-
 TEST_CASE(a_box_that_is_only_held_lags_behind) {
   Scene held(grey_video() + attach("predict=false") + kSink);
   held.run(6);
@@ -90,33 +63,6 @@ TEST_CASE(matched_frames_have_their_own_boxes_as_soon_as_those_are_found) {
   CHECK_LE(rig.figures(1).worst_ms, kDetectorMs + 34);
 }
 
-TEST_CASE(boxes_are_right_across_scaling_borders_and_crops) {
-  for (const char* before :
-       {"capsfilter caps=video/x-raw,width=320 ! ",
-        "capsfilter caps=video/x-raw,width=320,height=320,pixel-aspect-ratio=1/1 ! ",
-        "capsfilter caps=video/x-raw,width=320,height=320 ! ",
-        "videocrop left=30 top=10 ! jitfilter ! ",
-        "videocrop left=-1 right=4 ! capsfilter caps=video/x-raw,width=130 ! ",
-        "videocrop left=20 ! videoscale ! video/x-raw,width=280,height=280,pixel-aspect-ratio=1/1 "
-        "! ",
-        "videocrop top=9 ! videoscale add-borders=false ! "
-        "video/x-raw,width=320,height=324,pixel-aspect-ratio=1/1 ! "}) {
-    Scene rig(grey_video(20) + attach("mode=matched", before) + kSink, 0);
-    CHECK(rig.run_to_end(1));
-    CHECK_EQ(before + std::to_string(rig.judge.frames().size()), before + std::string("20"));
-    CHECK_EQ(before + std::to_string(rig.judge.overlap() > 0.95), before + std::string("1"));
-  }
-}
-
-TEST_CASE(only_crops_after_the_fork_move_the_boxes_of_another_branch) {
-  Scene rig(grey_video(20) + " ! videocrop top=6 ! typebroker name=b ! jitattach name=attach " +
-                "mode=matched" + kSink + "b. ! videocrop left=30 ! identity name=detector ! tee " +
-                "name=t ! attach.results_0 t. ! fakesink async=false",
-            0);
-  CHECK(rig.run_to_end(1));
-  CHECK_EQ(rig.judge.overlap(), 1);
-}
-
 TEST_CASE(a_file_waits_for_a_model_that_is_slow_to_load) {
   Scene rig(grey_video(240) + attach("mode=matched") + kSink, 0);
   rig.set_cost("detector",
@@ -132,16 +78,6 @@ TEST_CASE(a_file_goes_on_past_a_detector_that_gives_nothing) {
             0);
   CHECK(rig.run_to_end(6));
   CHECK_EQ(rig.judge.frames().size(), 600U);
-}
-
-TEST_CASE(boxes_lie_within_the_visible_part_of_a_cropped_frame) {
-  Scene rig(grey_video(10) + " ! identity name=crop" + attach("mode=matched") + kSink, 0);
-  edit(rig, "crop", [](GstBuffer* buffer, GstPad*) {
-    GstVideoCropMeta* crop = gst_buffer_add_video_crop_meta(buffer);
-    *crop = {crop->meta, 32, 18, 128, 72};
-  });
-  CHECK(rig.run_to_end(1));
-  CHECK_GE(rig.judge.overlap(), 0.9);
 }
 
 TEST_CASE(a_file_gives_the_same_boxes_however_fast_its_detector_is) {

@@ -15,6 +15,7 @@
 #include "gst/runtime/subgraph/convert/video_frame.hpp"
 #include "tests/support/check.hpp"
 #include "tests/support/pipeline.hpp"
+#include "tests/support/virtual_time.hpp"
 
 namespace jit::test {
 
@@ -132,6 +133,33 @@ class Judge {
   ObjectPtr<GstPad> pad_;
   mutable std::mutex mutex_;
   std::vector<Frame> frames_;
+};
+
+constexpr double kDetectorMs = 180;
+constexpr const char* kSink = " ! fakesink name=sink ";
+
+inline std::string attach(const std::string& settings, const std::string& before = "") {
+  return " ! jitattach name=attach " + settings + " element=\"" + before +
+         "identity name=detector\"";
+}
+
+struct Scene : Rig {
+  explicit Scene(const std::string& description, double cost_ms = kDetectorMs)
+      : Rig(description), judge(*this) {
+    paint_square(*this);
+    find_square(*this);
+    if (cost_ms > 0) set_cost("detector", cost_ms);
+  }
+  // The judge goes before the pipeline does.
+  ~Scene() { change_state(GST_STATE_NULL); }
+  Scene(const Scene&) = delete;
+  Scene& operator=(const Scene&) = delete;
+
+  [[nodiscard]] double stat_ms(const char* field) const {
+    return static_cast<double>(number(stats("attach"), field)) / GST_MSECOND;
+  }
+
+  Judge judge;
 };
 
 }  // namespace jit::test

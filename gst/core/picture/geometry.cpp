@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <utility>
 
 namespace jit::picture {
 namespace {
@@ -40,6 +41,13 @@ std::optional<Span> move_span(Span box, Span from, Span to) {
   return Span{start, box.length > 0 ? std::max<std::int64_t>(place(seen.end()) - start, 1) : 0};
 }
 
+// A picture in the middle of a frame that it fills one way.
+Mapping fitting(double shape, double frame_shape) {
+  const auto centred = [](double share) { return Mapping::Axis{share, (1 - share) / 2}; };
+  return {false, centred(std::min(shape / frame_shape, 1.0)),
+          centred(std::min(frame_shape / shape, 1.0))};
+}
+
 }  // namespace
 
 Rect intersection(const Rect& a, const Rect& b) {
@@ -60,6 +68,43 @@ std::optional<Rect> Placement::move(const Rect& box) const {
   const std::optional<Span> x = move_span(across(box), across(from), across(to));
   const std::optional<Span> y = move_span(down(box), down(from), down(to));
   return x && y ? std::optional(rect_of(*x, *y)) : std::nullopt;
+}
+
+Mapping Mapping::onto(const Rect& area, Size frame) {
+  return {false,
+          {1.0 * area.width / frame.width, 1.0 * area.x / frame.width},
+          {1.0 * area.height / frame.height, 1.0 * area.y / frame.height}};
+}
+
+Mapping Mapping::then(const Mapping& next) const {
+  const auto both = [](Axis first, Axis second) {
+    return Axis{second.scale * first.scale, second.offset + second.scale * first.offset};
+  };
+  return {transposes != next.transposes, both(next.transposes ? y : x, next.x),
+          both(next.transposes ? x : y, next.y)};
+}
+
+Mapping Mapping::inverse() const {
+  const auto back = [](Axis axis) { return Axis{1 / axis.scale, -axis.offset / axis.scale}; };
+  return {transposes, back(transposes ? y : x), back(transposes ? x : y)};
+}
+
+Box Mapping::move(const Box& box) const {
+  const auto side = [](Axis axis, double start, double length) {
+    const double moved = axis.scale * length;
+    return std::pair(axis.offset + axis.scale * start + std::min(moved, 0.0), std::abs(moved));
+  };
+  const Box turned = transposes ? Box{box.y, box.x, box.height, box.width} : box;
+  const auto [left, width] = side(x, turned.x, turned.width);
+  const auto [top, height] = side(y, turned.y, turned.height);
+  return {left, top, width, height};
+}
+
+Mapping Framing::to(const Framing& other) const {
+  return mapping.inverse()
+      .then(fitting(shape, fitted_shape))
+      .then(fitting(other.shape, fitted_shape).inverse())
+      .then(other.mapping);
 }
 
 std::vector<Size> reduction_steps(Size from, Size to) {

@@ -10,17 +10,10 @@
 #include <optional>
 #include <vector>
 
+#include "gst/core/picture/geometry.hpp"
 #include "gst/core/time.hpp"
 
 namespace jit::picture {
-
-/// In shares of the picture's width and height, so that it holds at any size.
-struct Box {
-  double x = 0;
-  double y = 0;
-  double width = 0;
-  double height = 0;
-};
 
 struct Sighting {
   std::uint64_t kind = 0;  ///< Only boxes of one kind can match.

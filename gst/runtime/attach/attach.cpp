@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "gst/base/log.hpp"
+#include "gst/base/object_lock.hpp"
 #include "gst/runtime/attach/detection.hpp"
 #include "gst/runtime/stream/carrier.hpp"
 #include "gst/runtime/stream/control_events.hpp"
@@ -25,6 +26,12 @@ constexpr std::size_t kMinFileBytes = std::size_t{320} << 20U;
 constexpr Duration kAssumedPeriod = 33ms;
 // A device's buffers cannot be copied. These last for half a second at 30 fps.
 constexpr guint kBuffersInLine = 16;
+
+// What a frame carries through the line and the stage.
+struct FrameNote {
+  Duration stamp;
+  PicturePath path;
+};
 
 void make_writable(BufferPtr& buffer) {
   if (!make_editable(buffer)) buffer.reset(gst_buffer_make_writable(buffer.release()));
@@ -131,10 +138,14 @@ GstFlowReturn Attach::take_frame(BufferPtr frame) {
     picture->height = visible.height;
   }
 
+  // Only results from elsewhere can have left the video before it was cropped or flipped.
+  const bool has_results_pads = count_pads(owner_, GST_PAD_SINK) > 1;
+  FrameNote note{stamp, has_results_pads ? PicturePath(pad) : PicturePath()};
+
   frame = stream_.pool_guard.lend(std::move(frame), pad);
   BufferPtr shown = tap_ ? share(frame) : nullptr;
   make_writable(frame);
-  load(frame.get(), stamp);
+  load(frame.get(), std::move(note));
   // The frame is in line before its result can come.
   bool waits = false;
   update([&] {
@@ -219,15 +230,17 @@ void Attach::release_due() {
 
 GstFlowReturn Attach::push(GstPad* src_pad, BufferPtr frame) {
   const CapsPtr caps(gst_pad_get_current_caps(src_pad));
+  const FrameNote& note = cargo_of<FrameNote>(frame.get());
   Lock lock(mutex_);
-  const auto views = control_.results_for(cargo_of<Duration>(frame.get()));
+  const auto views = control_.results_for(note.stamp);
   const AttachSettings settings = control_.settings();
   const Duration gap = state_.live ? control_.result_gap() : 0ns;
   lock.unlock();
 
   if (const std::optional<GstVideoInfo> info = picture_info(caps.get())) {
     const picture::Rect visible = Cropping::of(frame.get(), *info).visible;
-    for (const auto& view : views) add_results(frame.get(), place_results(view, visible));
+    for (const auto& view : views)
+      add_results(frame.get(), place_results(view, note.path, *info, visible));
   }
   // A sink drops a frame that comes after its end.
   if (settings.mode == AttachMode::kMatched && gap > to_duration(frame->duration))
@@ -249,7 +262,7 @@ bool Attach::sink_event(EventPtr event) {
   // The detector has a pace of its own, so it hears nothing of the gates upstream.
   const bool flushes = type == GST_EVENT_FLUSH_START || type == GST_EVENT_FLUSH_STOP;
   if (tap_ && (flushes || type == GST_EVENT_STREAM_START || type == GST_EVENT_CAPS ||
-               type == GST_EVENT_SEGMENT || type == GST_EVENT_EOS))
+               type == GST_EVENT_SEGMENT || type == GST_EVENT_TAG || type == GST_EVENT_EOS))
     gst_pad_push_event(tap_.get(), share(event).release());
 
   if (flushes) flush(type == GST_EVENT_FLUSH_START);

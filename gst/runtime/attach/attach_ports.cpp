@@ -102,22 +102,23 @@ std::optional<Duration> Attach::stamp_of(GstClockTime pts, std::optional<Duratio
 void Attach::take_result(GstPad* pad, GstBuffer* buffer) {
   Lock lock(mutex_);
   std::optional<GstVideoInfo> video = state_.picture;
+  const bool is_own = inputs_.contains(pad) && !inputs_.at(pad).outer;
   lock.unlock();
   if (!video) video = picture_info(CapsPtr(gst_pad_get_current_caps(stage_.sink_pad())).get());
-  Detection detection = read_detection(buffer, pad, stage_.sink_pad(), video);
+  Detection detection =
+      read_detection(buffer, pad, is_own ? PicturePath() : PicturePath(stage_.sink_pad()), video);
   const std::optional<Duration> own = running_time(pad, buffer->pts);
   const std::optional<Duration> in_video = running_time(stage_.sink_pad(), buffer->pts);
   bool warns = false;
   update([&] {
     const auto input = inputs_.find(pad);
     if (input == inputs_.end() || !GST_BUFFER_PTS_IS_VALID(buffer)) return;
-    const bool is_own = !input->second.outer;
     const std::optional<Duration> stamp = is_own ? own : stamp_of(buffer->pts, own, in_video);
     if (!stamp) return;
     GST_CAT_LOG_OBJECT(attach_log(), pad, "%zu boxes for the frame at %" GST_TIME_FORMAT,
                        detection.sightings.size(), GST_TIME_ARGS(to_clock_time(*stamp)));
     control_.add_result(now(), input->second.number, *stamp, detection.sightings,
-                        std::move(detection.results));
+                        std::move(detection.details));
     state_.detector_has_worked |= is_own;
     warns = detection.cut_short && !std::exchange(state_.cut_short, true);
   });

@@ -9,22 +9,26 @@
 #include <vector>
 
 #include "gst/core/picture/tracks.hpp"
+#include "gst/runtime/attach/picture_path.hpp"
 #include "gst/runtime/stream/results.hpp"
 
 namespace jit {
 
 struct Detection {
-  std::shared_ptr<const Results> results;
-  std::vector<picture::Sighting> sightings;  ///< One for each finding that has a box.
-  bool cut_short = false;                    ///< There were more than kMaxFindings.
+  picture::Tracks::Details details;
+  /// One for each finding that has a box. They lie in the picture from which the detector's was
+  /// made, so a crop that moves does not move them.
+  std::vector<picture::Sighting> sightings;
+  bool cut_short = false;  ///< There were more than kMaxFindings.
 };
 
-/// Reads a buffer that has come through `sink_pad`. `video` has the size of the visible picture.
-/// If that is not known yet, it is taken to have the shape of the detector's.
-Detection read_detection(GstBuffer* buffer, GstPad* sink_pad, GstPad* video_pad,
+/// Reads a buffer that has come through `sink_pad`. If the caps there have no size, its boxes are
+/// in pixels of `video`, the visible picture at the end of `video_path`.
+Detection read_detection(GstBuffer* buffer, GstPad* sink_pad, const PicturePath& video_path,
                          const std::optional<GstVideoInfo>& video);
 
-/// For a frame whose picture is that area. The view is of a Detection's results and sightings.
-Results place_results(const picture::Tracks::View& view, const picture::Rect& visible);
+/// For a frame that has come by that path. The view is of a Detection's details and sightings.
+Results place_results(const picture::Tracks::View& view, const PicturePath& path,
+                      const GstVideoInfo& video, const picture::Rect& visible);
 
 }  // namespace jit

@@ -3,5 +3,6 @@ jit_sources += files(
   'attach_ports.cpp',
   'detection.cpp',
   'painter.cpp',
+  'picture_path.cpp',
   'port.cpp',
 )
