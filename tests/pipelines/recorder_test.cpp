@@ -108,25 +108,141 @@ TEST_CASE(quick_recording_beside_a_display_outlasts_a_stall) {
   }
 }
 
-TEST_CASE(gate_behind_a_join_keeps_its_sets_through_a_stall) {
-  Rig rig(camera(30, "left") + " ! jitsrc ! jitfuse name=join ! jitsrc" + kRecorder + " " +
-          camera(30, "right") + " ! jitsrc ! join.");
-  stall_once(rig, 1, 3000);
-  rig.meter("encoder");
-  rig.run(6.01);
-  CHECK_EQ(rig.shown().size(), 181U);
+// Two cameras, each with `before` on its way into the join.
+std::string joined(const std::string& before, const std::string& after, int right_fps = 30) {
+  return camera(30, "left") + before + " ! jitfuse name=join " + after + " " +
+         camera(right_fps, "right") + before + " ! join.";
+}
+
+TEST_CASE(recording_of_a_join_outlasts_a_stall_with_whole_sets) {
+  for (const auto& [before, after] : std::vector<std::pair<std::string, std::string>>{
+           {" ! jitsrc", ""},
+           {" ! jitsrc", "align=timestamp"},
+           {" ! jitsrc", "element=compositor ! videoconvert"},
+           {" ! jitsrc", "! jitfilter"},
+           {" ! jitsrc", "! jitsrc"},
+           {" ! jitsrc", "! typebroker"},
+           {" ! jitsrc", "! jitfuse"},
+           {" ! typebroker ! jitfilter", ""},
+           {"", ""}}) {
+    Rig rig(joined(before, after + kRecorder));
+    stall_once(rig, 1, 5000);
+    rig.meter("encoder");
+    rig.run(7.01);
+    const std::string way = before + " " + after + " ";
+    CHECK_EQ(way + std::to_string(rig.shown().size()), way + "211");
+    CHECK_LE(rig.figures(6.5).worst_ms, 1);
+    const StructurePtr stats = rig.stats("join");
+    CHECK_EQ(number(stats, "complete-sets"), 211U);
+    CHECK_EQ(number(stats, "skew-p99"), 0U);
+    CHECK_EQ(warnings(rig), "");
+  }
+}
+
+TEST_CASE(stall_behind_a_join_changes_neither_its_sets_nor_their_durations) {
+  for (const auto& [right_fps, detector_ms] : {std::pair(5, 0.0), {30, 110.0}}) {
+    std::vector<std::vector<std::pair<GstClockTime, GstClockTime>>> runs;
+    for (const double stall_ms : {0, 5000}) {
+      std::vector<std::pair<GstClockTime, GstClockTime>> times;
+      Rig rig(camera(30, "left") + " ! jitsrc ! identity name=detector ! jitfuse name=join" +
+              kRecorder + " " + camera(right_fps, "right") + " ! jitsrc ! join.");
+      rig.set_cost("detector", detector_ms);
+      stall_once(rig, 2, stall_ms);
+      rig.on_buffer("encoder",
+                    [&](GstBuffer* set) { times.emplace_back(set->pts, set->duration); });
+      rig.run(8.01);
+      CHECK_EQ(warnings(rig), "");
+      runs.push_back(times);
+    }
+    CHECK_GE(runs[0].size(), 40U);
+    CHECK_EQ(runs[1].size(), runs[0].size());
+    const auto longest = [](const auto& times) {
+      GstClockTime most = 0;
+      for (std::size_t i = 1; i < times.size(); ++i)
+        most = std::max({most, times[i].second, times[i].first - times[i - 1].first});
+      return most / GST_MSECOND;
+    };
+    CHECK_EQ(longest(runs[1]), longest(runs[0]));
+  }
+}
+
+TEST_CASE(join_of_coded_video_outlasts_a_stall_and_ends_with_its_backlog) {
+  Rig rig(joined(" ! x264enc tune=zerolatency threads=1 key-int-max=45 ! jitsrc",
+                 "! identity name=muxed ! matroskamux ! identity name=disk ! fakesink"));
+  stall_once(rig, 1, 5000);
+  rig.meter("muxed");
+  rig.run(4.01);
+  CHECK_GE(number(rig.stats("join"), "waiting"), 2U * 85);
+  rig.complete([&] { CHECK(gst_element_send_event(rig.get(), gst_event_new_eos())); });
+  CHECK(rig.run_to_end(3));
+  CHECK_GE(rig.shown().size(), 121U);
+  CHECK_LE(longest_gap_ms(rig.shown()), 34);
   CHECK_EQ(warnings(rig), "");
 }
 
-TEST_CASE(gates_before_a_join_warn_of_a_stall_but_not_of_a_slower_camera) {
+TEST_CASE(recorder_that_cannot_keep_up_with_a_join_paces_its_gates_until_it_recovers) {
+  Rig rig(joined(" ! jitsrc", kRecorder));
+  rig.set_cost("encoder", [&] { return rig.second() < 6 ? 110 : 1; });
+  stall_once(rig, 10, 2000);
+  rig.meter("encoder");
+  rig.run(3);
+  const std::uint64_t discarded = number(rig.stats("join"), "discarded");
+  rig.run(3);
+  CHECK_EQ(number(rig.stats("join"), "discarded"), discarded);
+  CHECK_LE(rig.figures(3).worst_ms, 110 + 2 * 34);
+  CHECK_GE(rig.figures(3).fps, 8.5);
+  rig.run(7);
+  std::vector<Shown> frames = rig.shown();
+  CHECK_LE(longest_gap_ms(frames), 2 * 110 + 34);
+  std::erase_if(frames, [](const Shown& frame) { return frame.second < 9; });
+  CHECK_LE(longest_gap_ms(frames), 34);
+  CHECK_EQ(rig.messages(GST_MESSAGE_WARNING).size(), 1U);
+  CHECK_CONTAINS(warnings(rig), "join cannot keep up");
+}
+
+TEST_CASE(recording_of_a_join_goes_on_without_a_camera_that_is_lost_in_a_stall) {
   Rig rig(camera(30, "left") + " ! jitsrc ! jitfuse name=join" + kRecorder + " " +
-          camera(5, "right") + " ! jitsrc ! join.");
+          camera(30, "right") + " ! valve name=cable ! jitsrc ! join.");
+  stall_once(rig, 1, 5000);
+  rig.run(2.01);
+  g_object_set(rig.element("cable").get(), "drop", TRUE, nullptr);
+  rig.run(5);
+  CHECK_EQ(number(rig.stats("join"), "complete-sets"), 61U);
+  CHECK_GE(number(rig.stats("join"), "partial-sets"), 115U);
+}
+
+TEST_CASE(backlog_of_a_join_is_bound_by_the_memory_of_all_its_members) {
+  // With room for 28 frames left, a hung recorder takes ten sets of two.
+  MemoryShare others;
+  others.hold(usable_memory("/") / 4 - gsize{28} * 64 * 48 * 3 / 2);
+  Rig rig(joined(" ! jitsrc", kRecorder));
+  stall_once(rig, 1.01, 1000);
+  rig.meter("encoder");
+  rig.run(3.01);
+  CHECK_EQ(rig.shown().size(), 91U - 20);
+  CHECK_EQ(number(rig.stats("join"), "discarded"), 2U * 20);
+  CHECK_EQ(rig.messages(GST_MESSAGE_WARNING).size(), 1U);
+  CHECK_CONTAINS(warnings(rig), "frames are missing");
+}
+
+TEST_CASE(join_that_does_not_record_is_fresh_right_after_a_stall) {
+  Rig rig(joined(" ! jitsrc", "! identity name=disk ! fakesink name=sink"));
+  stall_once(rig, 1, 2000);
+  rig.meter("sink");
+  rig.run(5);
+  CHECK_LE(rig.shown().size(), 151U - 55);
+  CHECK_LE(rig.figures(3.2).worst_ms, 34);
+}
+
+TEST_CASE(gate_that_also_feeds_a_join_warns_of_a_stall_but_not_of_a_slower_camera) {
+  Rig rig(camera(30, "left") + " ! jitsrc ! tee name=t ! jitfuse name=join ! fakesink t." +
+          kRecorder + " " + camera(5, "right") + " ! jitsrc ! join.");
   stall_once(rig, 4, 4000);
   rig.run(3.9);
   CHECK_EQ(warnings(rig), "");
   rig.run(6);
-  CHECK_EQ(rig.messages(GST_MESSAGE_WARNING).size(), 2U);
-  CHECK_CONTAINS(warnings(rig), "put a jitsrc after the jitfuse");
+  CHECK_EQ(rig.messages(GST_MESSAGE_WARNING).size(), 1U);
+  CHECK_CONTAINS(warnings(rig), "has stalled");
 }
 
 TEST_CASE(jitsrc_warns_once_of_a_recorder_that_cannot_keep_up) {

@@ -7,8 +7,9 @@ namespace jit {
 
 /// What there is downstream of a gate. All but the recorders are looked for up to the next gates.
 struct Destinations {
-  /// Where the nearest muxer, or sink that writes files, is.
-  enum class Recorder : std::uint8_t { kNone, kAtSubscriber, kBehindGate, kInDomain };
+  /// Where the nearest muxer, or sink that writes files, is. The last gate or join before it keeps
+  /// its backlog.
+  enum class Recorder : std::uint8_t { kNone, kAtSubscriber, kBehindGate, kBehindJoin, kInDomain };
 
   Recorder recorder = Recorder::kNone;
   bool recording_branch = false;  ///< A broker with a branch that records each of its frames.

@@ -25,8 +25,9 @@ constexpr double kQuickShare = 0.5;
 constexpr int kQuickFrames = 8;
 // A frame that has waited this long is part of a backlog, whose costs include the stall.
 constexpr Duration kBacklogWait = 100ms;
-// A join skips frames whenever another input is slower. Its recording has a hole only when those
-// skipped in a row span 0.25 s + 3 × the pace, and the first few frames have measured that pace.
+// A join skips frames whenever another input is slower. A recording beside it has a hole only when
+// those skipped in a row span 0.25 s + 3 × the pace, and the first few frames have measured that
+// pace.
 constexpr Duration kMinStall = 250ms;
 constexpr int kStallPaces = 3;
 constexpr unsigned kSettlingFrames = 8;
@@ -91,11 +92,12 @@ Skip GateControl::choose_skip(const GateArrival& frame) {
 
 Patience GateControl::choose_patience(const GateArrival& frame) const {
   const Destinations& found = frame.destinations;
-  const bool records = settings_.records || found.recorder == Destinations::Recorder::kInDomain;
+  const bool records = settings_.records || found.recorder >= Destinations::Recorder::kBehindJoin;
   // Audio waits in a muxer for as long as the video's encoder looks ahead, however that changes.
   if (skip_ == Skip::kNever && records) return Patience::kEndless;
   if (settings_.skip == SkipSetting::kNever) return Patience::kLong;
-  // A join picks its own frames, and would pair a backlog with other cameras' fresh ones.
+  // A join picks its own frames, and would pair a backlog with other cameras' fresh ones. It keeps
+  // the backlog of its own recorder, as whole sets.
   if (wants_fresh() || found.join || !frame.copyable || !(records || found.recording_branch))
     return Patience::kNone;
   // A display shows old frames for as long as a backlog lasts.
@@ -181,7 +183,7 @@ GateControl::Warning GateControl::warning_for(const GateArrival& frame,
   if (frame.destinations.join && frame.destinations.recorder == Destinations::Recorder::kInDomain &&
       !wants_fresh() && counts_.admitted >= kSettlingFrames &&
       missed_ * source_period() > kMinStall + kStallPaces * admission_.pace()) {
-    return Warning::kJoinedRecording;
+    return Warning::kRecordingBesideJoin;
   }
   return lost && skip_ == Skip::kKeyframe ? Warning::kCodedVideo : Warning::kNone;
 }

@@ -43,7 +43,13 @@ class GateControl {
     /// The capture of a frame that waits only for a processor, or for a pool's worker.
     std::optional<Time> offer = {};
   };
-  enum class Warning : std::uint8_t { kNone, kCodedVideo, kOverflow, kRecording, kJoinedRecording };
+  enum class Warning : std::uint8_t {
+    kNone,
+    kCodedVideo,
+    kOverflow,
+    kRecording,
+    kRecordingBesideJoin
+  };
   /// What becomes of a live source's frames for the consumer, if that is a recorder.
   enum class Recording : std::uint8_t { kNone, kWhole, kWithGaps, kPaced };
 

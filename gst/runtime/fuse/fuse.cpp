@@ -6,7 +6,9 @@
 
 #include "gst/base/log.hpp"
 #include "gst/runtime/exec/running_stage.hpp"
+#include "gst/runtime/graph/topology.hpp"
 #include "gst/runtime/stage/stats.hpp"
+#include "gst/runtime/stream/allocation.hpp"
 #include "gst/runtime/stream/carrier.hpp"
 #include "gst/runtime/stream/control_events.hpp"
 
@@ -15,6 +17,8 @@ namespace {
 
 // A seek of the whole pipeline reaches its files one after another.
 constexpr Duration kMaxSeekSpread = 1s;
+// A muxer may be linked further down without a word to the join.
+constexpr Duration kJoinSurveyInterval = 500ms;
 
 }  // namespace
 
@@ -26,6 +30,7 @@ Fuse::Fuse(GstElement* owner, Stage& stage, Merger& merger)
       stage_(stage),
       merger_(merger),
       late_pads_(owner, [this] { reconsider({}); }),
+      backlog_(stage),
       timed_call_([this] { time_out(); }),
       alarm_([this] { timed_call_.request(); }) {
   stage.attach(*this);
@@ -85,6 +90,7 @@ std::shared_ptr<Fuse::Input> Fuse::find(GstPad* pad) const {
 void Fuse::start() {
   const std::scoped_lock lock(mutex_);
   state_ = {};
+  backlog_.reset();
   state_.origin = new_unit_id();
   join_.forgive();
   for (auto& [number, input] : inputs_) {
@@ -93,6 +99,11 @@ void Fuse::start() {
     input->flushing = flushing;
     join_.inputs.insert_or_assign(number, JoinInput(new_unit_id()));
   }
+}
+
+void Fuse::stop() {
+  const std::scoped_lock lock(mutex_);
+  backlog_.flush();
 }
 
 void Fuse::set_paused(bool paused) {
@@ -122,6 +133,7 @@ void Fuse::hold_sets(bool held) {
     state_.held = held;
     state_.ended = state_.prerolled = false;
     if (held) state_.end.reset();
+    if (held) backlog_.flush();
     join_.forgive();
   });
 }
@@ -141,10 +153,15 @@ GstFlowReturn Fuse::chain(GstPad* pad, BufferPtr buffer) {
   const std::shared_ptr<Input> input = find(pad);
   if (!input) return GST_FLOW_NOT_LINKED;
   const Time arrived = now();
-  auto [member, arrival] =
-      input->reader.read(std::move(buffer), input->pacing, arrived, settings().tolerance > 0ns);
-
+  survey(arrived);
   std::unique_lock lock(mutex_);
+  const bool exact = settings_.tolerance > 0ns;
+  const bool backs_up = backlog_.backs_up();
+  lock.unlock();
+  if (backs_up) buffer = out_of_pool(buffer.get(), pad);
+  auto [member, arrival] = input->reader.read(std::move(buffer), input->pacing, arrived, exact);
+
+  lock.lock();
   GST_CAT_LOG_OBJECT(fuse_log(), pad, "%s for %" GST_PTR_FORMAT, gst_flow_get_name(flow(*input)),
                      member.buffer.get());
   if (const GstFlowReturn result = flow(*input); result != GST_FLOW_OK) return result;
@@ -183,6 +200,16 @@ GstFlowReturn Fuse::chain(GstPad* pad, BufferPtr buffer) {
   return GST_FLOW_OK;
 }
 
+void Fuse::survey(Time now) {
+  std::unique_lock lock(mutex_);
+  if (state_.surveyed && now - *state_.surveyed < kJoinSurveyInterval) return;
+  lock.unlock();
+  const Destinations found = destinations_of(stage_.src_pad());
+  lock.lock();
+  state_.surveyed = now;
+  backlog_.set_destinations(found);
+}
+
 GstFlowReturn Fuse::flow(const Input& input) const {
   // FLUSHING would stop a source that also feeds other inputs.
   if (input.removed) return GST_FLOW_NOT_LINKED;
@@ -198,14 +225,22 @@ void Fuse::receive(const Instant& instant) {
   stage_.control().pass_down(instant);
 }
 
+void Fuse::receive(const Bottleneck& claim) {
+  std::unique_lock lock(mutex_);
+  backlog_.hear_from_input(now(), claim);
+  lock.unlock();
+  stage_.control().receive(claim);
+}
+
 void Fuse::reconsider(const Outbox& messages) {
   update([&](Deferred& deferred) {
+    const bool passes_claim =
+        messages.bottleneck && backlog_.lets_up(now(), *messages.bottleneck, join_.inputs);
     for (const auto& input : inputs_ | std::views::values) {
       // A stalled gate would later work through every instant that it has missed.
       if (messages.instant && !join_.inputs.at(input->number).stalled)
         deferred.upstream.emplace_back(input, to_event(*messages.instant));
-      if (messages.bottleneck)
-        deferred.upstream.emplace_back(input, to_event(*messages.bottleneck));
+      if (passes_claim) deferred.upstream.emplace_back(input, to_event(*messages.bottleneck));
     }
     if (messages.sync) address(relay_congestion(join_, *messages.sync), deferred);
   });
@@ -239,12 +274,12 @@ GstFlowReturn Fuse::push(GstPad* /*src_pad*/, BufferPtr carrier) {
 
 void Fuse::describe(GstStructure* fields) const {
   const std::scoped_lock lock(mutex_);
-  std::uint64_t waiting = 0;
+  std::uint64_t waiting = backlog_.frames().waiting;
   for (const auto& input : inputs_ | std::views::values) waiting += input->waiting.size();
   const Recent::Summary skews = state_.skews.summary(now());
   set_field(fields, "complete-sets", state_.counts.complete);
   set_field(fields, "partial-sets", state_.counts.partial);
-  set_field(fields, "discarded", state_.counts.discarded);
+  set_field(fields, "discarded", state_.counts.discarded + backlog_.frames().lost);
   set_field(fields, "waiting", waiting);
   set_field(fields, "skew-mean", skews.age_mean);
   set_field(fields, "skew-p99", skews.age_p99);

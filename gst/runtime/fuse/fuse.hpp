@@ -23,6 +23,7 @@
 #include "gst/runtime/fuse/input_reader.hpp"
 #include "gst/runtime/fuse/late_pad_watch.hpp"
 #include "gst/runtime/fuse/merger.hpp"
+#include "gst/runtime/fuse/set_backlog.hpp"
 #include "gst/runtime/graph/message_sender.hpp"
 #include "gst/runtime/stage/stage.hpp"
 
@@ -49,6 +50,8 @@ class Fuse : public Head {
 
   /// Forgets the streams and the counts.
   void start();
+  /// Lets go of the sets that wait for a recorder.
+  void stop();
   void set_paused(bool paused);
   /// An input that is flushing is emptied, and refuses frames.
   void set_flushing(GstPad* pad, bool flushing);
@@ -64,6 +67,7 @@ class Fuse : public Head {
   /// Takes a serialized event, other than a flush.
   bool sink_event(GstPad* pad, EventPtr event);
   void receive(const Instant& instant);
+  void receive(const Bottleneck& claim);
 
   void reconsider(const Outbox& messages) override;
   GstFlowReturn push(GstPad* src_pad, BufferPtr carrier) override;
@@ -128,6 +132,7 @@ class Fuse : public Head {
     bool stuck_posted = false;
     std::string lead;  ///< The pad of the last set's first member.
     std::string logged_wait;
+    std::optional<Time> surveyed;
   };
 
   [[nodiscard]] std::shared_ptr<Input> find(GstPad* pad) const;
@@ -135,6 +140,8 @@ class Fuse : public Head {
   void update(const std::function<void(Deferred&)>& change);
   void run(Deferred deferred);
   void time_out();
+  /// Looks for a recorder downstream, if that is due.
+  void survey(Time now);
 
   // All that follow need the lock.
   void address(const Syncs& syncs, Deferred& deferred) const;
@@ -150,9 +157,11 @@ class Fuse : public Head {
 
   // fuse_sets.cpp
   void advance(Deferred& deferred, std::optional<unsigned> arrived);
+  void pump_backlog(Time now);
   void log_wait();
   bool awaits_more_inputs(Time now);
   void admit(const Join::Set& chosen, Time now, const Outlet& outlet, Deferred& deferred);
+  void send(Set set, Time now, const Outlet& outlet, Deferred& deferred);
   void leave_out_undecodable(Set& set, Deferred& deferred);
   static Member pop(Input& input, std::vector<EventPtr>& followers);
   static void discard_all(Input& input, Deferred& deferred);
@@ -169,6 +178,7 @@ class Fuse : public Head {
   Join join_;
   std::map<unsigned, std::shared_ptr<Input>> inputs_;  ///< With the same keys as the join's.
   State state_;
+  SetBacklog backlog_;  ///< All that goes into the stage goes through it.
   bool paused_ = true;
   // Last, so that they have stopped before the rest goes.
   BackgroundCall timed_call_;

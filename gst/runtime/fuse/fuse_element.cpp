@@ -96,7 +96,7 @@ gboolean FuseElement::sink_event(GstPad* pad, GstEvent* sent) {
   } else if (type == GST_EVENT_FLUSH_STOP) {
     flush_.stop(pad, std::move(event));
   } else if (const std::optional<Bottleneck> claim = parse_bottleneck(sent)) {
-    stage_.control().receive(*claim);
+    fuse_.receive(*claim);
   } else if (const std::optional<Instant> instant = parse_instant(sent)) {
     fuse_.receive(*instant);
   } else if (describes_input(sent)) {
@@ -172,7 +172,9 @@ gboolean FuseElement::activate_src(GstPadMode mode, gboolean active) {
   const std::shared_ptr<Mixer> mixer = merger_.mixer();
   if (!active) {
     if (mixer) mixer->interrupt();
-    return stage_.deactivate();
+    const bool stopped = stage_.deactivate();
+    fuse_.stop();
+    return stopped;
   }
   if (mixer) mixer->start();
   cycle_posted_ = false;

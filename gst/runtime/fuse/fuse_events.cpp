@@ -76,7 +76,7 @@ void Fuse::take_event(Input& input, EventPtr event, bool live) {
              state_.early.size() < kMaxFollowers) {
     state_.early.push_back(std::move(event));
   } else if (input.waiting.empty() || input.waiting.back().followers.size() == kMaxFollowers) {
-    stage_.admit(std::move(event));
+    backlog_.admit(std::move(event));
   } else {
     input.waiting.back().followers.push_back(std::move(event));
   }
@@ -93,7 +93,7 @@ void Fuse::start_stream(GstEvent* input_start) {
   const bool grouped = GST_EVENT_TYPE(input_start) == GST_EVENT_STREAM_START &&
                        gst_event_parse_group_id(input_start, &group);
   gst_event_set_group_id(start.get(), grouped ? group : gst_util_group_id_next());
-  stage_.admit(std::move(start));
+  backlog_.admit(std::move(start));
 }
 
 // The stages behind the join are paced as the first input that sheds load is, or else any other,
@@ -107,7 +107,9 @@ void Fuse::announce() {
     if (own) weight = std::max(weight, own->weight);
   }
   if (pacing) pacing->weight = weight;
-  if (pacing && std::exchange(state_.announced, pacing) != pacing) stage_.admit(to_event(*pacing));
+  if (pacing && backlog_.queues()) pacing->selects = false;
+  if (pacing && std::exchange(state_.announced, pacing) != pacing)
+    backlog_.admit(to_event(*pacing));
 }
 
 void Fuse::pass_end(Deferred& deferred) {
@@ -117,7 +119,8 @@ void Fuse::pass_end(Deferred& deferred) {
                        std::ranges::all_of(join_.inputs | std::views::values, &JoinInput::ended);
   if (inputs_.empty() || (!refused && !join_.ended())) return;
   state_.ended = GST_EVENT_TYPE(state_.end.get()) == GST_EVENT_EOS;
-  stage_.admit(std::exchange(state_.end, nullptr));
+  backlog_.settle();
+  backlog_.admit(std::exchange(state_.end, nullptr));
   // No buffer follows EOS, so upstream will never learn of the failure and report it.
   if (is_fatal(flow)) deferred.failure = flow;
 }
@@ -132,7 +135,8 @@ void Fuse::pass_gap() {
         (shortest == nullptr || known.gap_until < join_.inputs.at(shortest->number).gap_until))
       shortest = input.get();
   }
-  if (shortest != nullptr && stage_.items() < kMaxFollowers) stage_.admit(std::move(shortest->gap));
+  if (shortest != nullptr && stage_.items() < kMaxFollowers)
+    backlog_.admit(std::move(shortest->gap));
 }
 
 }  // namespace jit

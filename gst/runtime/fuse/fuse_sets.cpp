@@ -7,19 +7,19 @@
 
 #include "gst/base/log.hpp"
 #include "gst/runtime/fuse/fuse.hpp"
+#include "gst/runtime/graph/topology.hpp"
 
 namespace jit {
 namespace {
 
-// Sets weigh nothing in the stage's own limits. Paced inputs keep it at about one.
-constexpr std::size_t kMaxSetsInStage = 4;
 constexpr Duration kMaxAutoplugging = 3s;
+constexpr const char* kStuckWarning =
+    "One input is full and another brings nothing. If they are streams of one file at different "
+    "rates, set align=timestamp. To go on without an input, set timeout.";
 
-MessagePtr stuck_warning(GstElement* owner) {
-  const ErrorPtr error(g_error_new_literal(
-      GST_STREAM_ERROR, GST_STREAM_ERROR_FAILED,
-      "One input is full and another brings nothing. If they are streams of one file at different "
-      "rates, set align=timestamp. To go on without an input, set timeout."));
+MessagePtr join_warning(GstElement* owner, const std::string& text) {
+  const ErrorPtr error(
+      g_error_new_literal(GST_STREAM_ERROR, GST_STREAM_ERROR_FAILED, text.c_str()));
   return MessagePtr(gst_message_new_warning(GST_OBJECT(owner), error.get(), nullptr));
 }
 
@@ -29,6 +29,7 @@ void Fuse::advance(Deferred& deferred, std::optional<unsigned> arrived) {
   changed_.notify_all();
   if (state_.held) return;
   const Time time = now();
+  pump_backlog(time);
   if (time < state_.resume_at) alarm_.set(state_.resume_at);
   if (time < state_.resume_at || awaits_more_inputs(time)) return;
   for (bool more = stage_.flow() == GST_FLOW_OK; more;) {
@@ -40,20 +41,25 @@ void Fuse::advance(Deferred& deferred, std::optional<unsigned> arrived) {
       deferred.discarded.push_back(pop(*inputs_.at(number), followers).buffer);
       inputs_.at(number)->references.cut();
     }
-    for (EventPtr& event : followers) stage_.admit(std::move(event));
+    for (EventPtr& event : followers) backlog_.admit(std::move(event));
     state_.counts.discarded += step.discards.size();
     for (const unsigned number : step.lost) report(*inputs_.at(number), "silent", deferred);
     if (step.stuck && !std::exchange(state_.stuck_posted, true))
-      deferred.messages.push_back(stuck_warning(owner_));
+      deferred.messages.push_back(join_warning(owner_, kStuckWarning));
     if (step.set) admit(*step.set, time, next, deferred);
     if (step.recheck) alarm_.set(*step.recheck);
     more = step.set.has_value();
   }
+  pump_backlog(time);
   log_wait();
   address(forecasts(join_, time, outlet(time), arrived), deferred);
 
   pass_gap();
   if (state_.end) pass_end(deferred);
+}
+
+void Fuse::pump_backlog(Time now) {
+  if (const std::optional<Time> recheck = backlog_.pump(now)) alarm_.set(*recheck);
 }
 
 // A stall shows as a last line that names an empty input or the full stage.
@@ -111,16 +117,37 @@ void Fuse::admit(const Join::Set& chosen, Time now, const Outlet& outlet, Deferr
     state_.prerolled = true;
     state_.lead = set.lead().pad;
     if (present > 1) state_.skews.add({now, set.skew()});
-    stage_.admit(make_carrier(std::move(set), state_.origin, ++state_.sequence,
-                              supply_period(join_.inputs, {}),
-                              least_to_go(join_).value_or(outlet.prospect.delay)));
+    send(std::move(set), now, outlet, deferred);
   } else {
     counts.discarded += present;
     for (Member& member : set.members) deferred.discarded.push_back(std::move(member.buffer));
     for (const unsigned number : chosen.members) inputs_.at(number)->references.cut();
   }
-  for (EventPtr& event : std::exchange(state_.early, {})) stage_.admit(std::move(event));
-  for (EventPtr& event : followers) stage_.admit(std::move(event));
+  for (EventPtr& event : std::exchange(state_.early, {})) backlog_.admit(std::move(event));
+  for (EventPtr& event : followers) backlog_.admit(std::move(event));
+}
+
+void Fuse::send(Set set, Time now, const Outlet& outlet, Deferred& deferred) {
+  // The inputs have not been told of the work behind a backlog.
+  const Duration untold = backlog_.queues() ? stage_.control().prospect(now).delay : 0ns;
+  BufferPtr carrier = make_carrier(std::move(set), state_.origin, ++state_.sequence,
+                                   supply_period(join_.inputs, {}),
+                                   least_to_go(join_).value_or(outlet.prospect.delay) + untold);
+  const SetBacklog::Outcome outcome =
+      backlog_.admit(std::move(carrier), state_.announced.value_or(Pacing{}).policy, join_.inputs);
+  if (outcome.changes_mode) {
+    GST_CAT_INFO_OBJECT(fuse_log(), owner_, "sets %s",
+                        backlog_.queues() ? "queue for a recorder" : "are paced by the stage");
+    announce();
+  }
+  if (outcome.is_lost) {
+    for (const auto& input : inputs_ | std::views::values) input->references.cut();
+  }
+  if (outcome.warns) {
+    deferred.messages.push_back(join_warning(
+        owner_, "The pipeline behind " + stage_name_of(owner_) +
+                    " cannot keep up with its inputs, so frames are missing from its recording."));
+  }
 }
 
 // Coded video that has lost a frame is missing until its next keyframe. So is that which would take
@@ -159,10 +186,9 @@ void Fuse::discard_all(Input& input, Deferred& deferred) {
 }
 
 Outlet Fuse::outlet(Time now) const {
-  const Control& control = stage_.control();
-  return {control.prospect(now).in_turn(), control.bottleneck(now).value_or(Bottleneck{}).time,
-          stage_.has_room() && stage_.data_items() < kMaxSetsInStage,
-          paused_ && (state_.prerolled || join_.any_live())};
+  Outlet next = backlog_.outlet(now);
+  next.paused = paused_ && (state_.prerolled || join_.any_live());
+  return next;
 }
 
 }  // namespace jit

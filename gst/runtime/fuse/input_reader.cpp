@@ -39,6 +39,7 @@ std::pair<Member, Arrival> InputReader::read(BufferPtr buffer, const std::option
   member.caps.reset(gst_pad_get_current_caps(pad_));
   if (member.caps != caps_) media_ = classify(pad_);
   caps_ = share(member.caps);
+  member.media = media_;
   if (media_ == Media::kCoded && arrival.feed != Feed::kLossless) {
     member.coded = traits_of(buffer.get(), pad_, now);
     saw_delta_ |= member.coded->delta;

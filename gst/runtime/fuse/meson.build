@@ -8,5 +8,6 @@ jit_sources += files(
   'late_pad_watch.cpp',
   'merger.cpp',
   'set.cpp',
+  'set_backlog.cpp',
   'set_meta.cpp',
 )

@@ -26,6 +26,7 @@ struct Member {
   /// What skew is measured on: the capture if the input is live, else the running time.
   std::optional<Time> moment;
   bool live = false;
+  Media media = Media::kUnknown;
   std::optional<FrameTraits> coded;  ///< Only for live video whose frames may depend on others.
   Duration path{};                   ///< Its age on arrival, less its waiting.
 };

@@ -134,6 +134,8 @@ bool starts_stage(GstElement* element) { return marked(element, kStageStart); }
 
 bool has_gate(GstElement* element) { return is(Trait::kGate, element); }
 
+bool keeps_backlog(GstElement* element) { return has_gate(element) || is(Trait::kJoin, element); }
+
 // The pads from `start` on, up to the elements that `ends` picks, if it is given.
 std::vector<ObjectPtr<GstPad>> walk(GstPad* start, bool (*ends)(GstElement*) = nullptr) {
   std::vector<ObjectPtr<GstPad>> way;
@@ -193,8 +195,11 @@ ObjectPtr<GstPad> source_pad_before(GstPad* sink_pad) {
 Destinations destinations_of(GstPad* src_pad) {
   using Recorder = Destinations::Recorder;
   Destinations found;
-  for (const Recorder place : {Recorder::kBehindGate, Recorder::kInDomain}) {
-    for (const auto& pad : walk(src_pad, place == Recorder::kInDomain ? has_gate : nullptr)) {
+  using Search = std::pair<Recorder, bool (*)(GstElement*)>;
+  for (const auto& [place, ends] :
+       {Search(Recorder::kBehindGate, nullptr), Search(Recorder::kBehindJoin, has_gate),
+        Search(Recorder::kInDomain, keeps_backlog)}) {
+    for (const auto& pad : walk(src_pad, ends)) {
       const ObjectPtr<GstElement> element(
           GST_PAD_IS_SINK(pad.get()) ? gst_pad_get_parent_element(pad.get()) : nullptr);
       if (!element) continue;
@@ -202,7 +207,7 @@ Destinations destinations_of(GstPad* src_pad) {
         found.recorder = place;
       if (marked(pad.get(), kRecordingSubscriber))
         found.recorder = std::max(found.recorder, Recorder::kAtSubscriber);
-      if (place != Recorder::kInDomain) continue;
+      if (place != Recorder::kBehindJoin) continue;
       found.join |= is(Trait::kJoin, element.get());
       found.display |= is(Trait::kDisplay, element.get());
       found.recording_branch |= marked(pad.get(), kRecordingBranch);
