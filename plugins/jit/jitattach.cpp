@@ -3,6 +3,7 @@
 // jitattach: puts a slow detector's results on full-rate video.
 
 #include <array>
+#include <atomic>
 #include <mutex>
 #include <string>
 #include <vector>
@@ -23,7 +24,6 @@ constexpr std::array kAttachModes{
     row(AttachMode::kMatched, "matched",
         "Only the frames that the detector has seen leave, each with its own results"),
     GEnumValue{}};
-constexpr const char* kBrokerName = "jit-broker";
 
 Property<Attach> flag(const char* name, const char* nick, const char* blurb,
                       bool AttachSettings::* setting) {
@@ -123,8 +123,7 @@ class JitAttach : public StageBin {
   // fails only warns.
   MessagePtr filter_message(MessagePtr message) {
     GstObject* source = GST_MESSAGE_SRC(message.get());
-    const ObjectPtr<GstElement> broker = child(kBrokerName);
-    const bool from_broker = broker && source == GST_OBJECT(broker.get());
+    const bool from_broker = source != nullptr && source == broker_;
     if (from_broker && gst_message_has_name(message.get(), "jit-stats")) return nullptr;
     if (GST_MESSAGE_TYPE(message.get()) != GST_MESSAGE_ERROR || source == GST_OBJECT(self()) ||
         !attach_.outlast_detector())
@@ -138,11 +137,6 @@ class JitAttach : public StageBin {
   }
 
  private:
-  [[nodiscard]] ObjectPtr<GstElement> child(const char* name) const {
-    return ObjectPtr<GstElement>(
-        GST_ELEMENT(gst_child_proxy_get_child_by_name(GST_CHILD_PROXY(self()), name)));
-  }
-
   void discard(GstElement* element) const {
     gst_element_set_state(element, GST_STATE_NULL);
     gst_bin_remove(GST_BIN(self()), element);
@@ -159,11 +153,14 @@ class JitAttach : public StageBin {
     attach_.close_tap();
     attach_.close_input(results_.get());
     results_.reset();
+    broker_ = nullptr;
     for (const auto& each : std::exchange(detector_parts_, {})) discard(each.get());
     const ObjectPtr<GstElement> detector = wrapped_.build();
     if (!detector) return;
 
-    const ObjectPtr<GstElement> broker = adopt(gst_element_factory_make("typebroker", kBrokerName));
+    const ObjectPtr<GstElement> broker =
+        adopt(gst_element_factory_make("typebroker", "jit-broker"));
+    broker_ = GST_OBJECT(broker.get());
     gst_bin_add_many(GST_BIN(self()), broker.get(), detector.get(), nullptr);
     const ObjectPtr<GstPad> tap = attach_.open_tap();
     results_ = attach_.open_input(nullptr);
@@ -182,6 +179,7 @@ class JitAttach : public StageBin {
   Description wrapped_{"element", Description::Role::kFilter};
   std::vector<ObjectPtr<GstElement>> detector_parts_;
   ObjectPtr<GstPad> results_;
+  std::atomic<GstObject*> broker_ = nullptr;  ///< Any thread that posts a message compares it.
 
   std::mutex mutex_;
   unsigned next_number_ = 0;

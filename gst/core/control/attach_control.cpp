@@ -3,7 +3,6 @@
 #include "gst/core/control/attach_control.hpp"
 
 #include <algorithm>
-#include <functional>
 #include <ranges>
 #include <utility>
 
@@ -29,20 +28,19 @@ constexpr double kOwnShare = 0.45;
 
 void AttachControl::Series::add(Duration value) {
   values_.push_back(std::clamp(value, 0ns, kMaxDelay));
-  if (values_.size() > kValuesKept) values_.pop_front();
+  sorted_.insert(std::ranges::upper_bound(sorted_, values_.back()), values_.back());
+  if (values_.size() <= kValuesKept) return;
+  sorted_.erase(std::ranges::lower_bound(sorted_, values_.front()));
+  values_.pop_front();
 }
 
 std::optional<Duration> AttachControl::Series::median() const {
-  std::vector<Duration> sorted(values_.begin(), values_.end());
-  std::ranges::sort(sorted);
-  return sorted.empty() ? std::nullopt : std::optional(sorted[sorted.size() / 2]);
+  return sorted_.empty() ? std::nullopt : std::optional(sorted_[sorted_.size() / 2]);
 }
 
 std::optional<Duration> AttachControl::Series::peak() const {
-  std::vector<Duration> sorted(values_.begin(), values_.end());
-  std::ranges::sort(sorted, std::greater());
-  if (sorted.empty()) return std::nullopt;
-  return sorted[sorted.size() < kValuesForOutlier ? 0 : 1];
+  if (sorted_.empty()) return std::nullopt;
+  return sorted_[sorted_.size() - (sorted_.size() < kValuesForOutlier ? 1 : 2)];
 }
 
 void AttachControl::configure(const AttachSettings& settings) {

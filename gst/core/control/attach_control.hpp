@@ -84,6 +84,7 @@ class AttachControl {
 
    private:
     std::deque<Duration> values_;
+    std::vector<Duration> sorted_;
   };
   struct Input {
     bool ended = false;

@@ -175,12 +175,13 @@ GstFlowReturn Attach::take_frame(BufferPtr frame) {
 // Boxes that the frame has already would come back as the detector's own.
 GstFlowReturn Attach::show_to_detector(BufferPtr frame, Duration stamp, bool has_stamp) const {
   if (!frame) return GST_FLOW_OK;
-  if (!has_stamp || !read_results(frame.get()).empty()) {
+  if (!has_stamp || has_results(frame.get())) {
     make_writable(frame);
     remove_results(frame.get());
   }
-  const EventPtr event(gst_pad_get_sticky_event(tap_.get(), GST_EVENT_SEGMENT, 0));
-  if (!has_stamp && event) {
+  const EventPtr event(has_stamp ? nullptr
+                                 : gst_pad_get_sticky_event(tap_.get(), GST_EVENT_SEGMENT, 0));
+  if (event) {
     const GstSegment* segment = nullptr;
     gst_event_parse_segment(event.get(), &segment);
     frame->pts =

@@ -83,6 +83,13 @@ std::optional<double> Finding::confidence() const {
   return std::nullopt;
 }
 
+bool has_results(GstBuffer* buffer) {
+  for (gpointer at = nullptr; GstMeta* meta = gst_buffer_iterate_meta(buffer, &at);) {
+    if (is_region(meta) || is_analytics(meta)) return true;
+  }
+  return false;
+}
+
 Results read_results(GstBuffer* buffer) {
   Results results = read_regions(buffer);
   read_analytics(buffer, results);
@@ -134,6 +141,14 @@ Results moved(Results results, const Placement& placement) {
     each.box = box.value_or(Rect{});
     return box.has_value();
   });
+}
+
+void copy_metas(GstBuffer* to, GstBuffer* from, const std::function<bool(GType)>& picks) {
+  for (gpointer at = nullptr; GstMeta* meta = gst_buffer_iterate_meta(from, &at);) {
+    if (meta->info->transform_func == nullptr || !picks(meta->info->api)) continue;
+    GstMetaTransformCopy whole{FALSE, 0, static_cast<gsize>(-1)};
+    meta->info->transform_func(to, meta, from, _gst_meta_transform_copy, &whole);
+  }
 }
 
 // GStreamer's own transforms lose a box's parameters, even in 1.28.

@@ -61,6 +61,7 @@ constexpr std::size_t kMaxFindings = 1024;
 /// Of buffers that have a frame's results and no pixels.
 constexpr const char* kResultsType = "application/x-jit-results";
 
+bool has_results(GstBuffer* buffer);
 Results read_results(GstBuffer* buffer);
 /// These need a writable buffer.
 void add_results(GstBuffer* buffer, const Results& results);
@@ -73,6 +74,8 @@ Results filtered(Results results, const std::function<bool(std::size_t, Finding&
 /// One that lies outside `placement.from` is left out.
 Results moved(Results results, const picture::Placement& placement);
 
+/// Copies the metas whose API `picks` chooses, as they are.
+void copy_metas(GstBuffer* to, GstBuffer* from, const std::function<bool(GType)>& picks);
 /// Adds the GstVideoRegionOfInterestMetas of `from` to `to`, as moved() places them.
 void copy_boxes(GstBuffer* to, GstBuffer* from, const picture::Placement& placement);
 /// Adds the boxes, and every other meta with coordinates that can follow the placement. Before

@@ -105,10 +105,8 @@ picture::Rect area_of_pad(GstPad* pad, const GstVideoInfo& input, const GstVideo
 void add_missing_metas(GstBuffer* to, GstBuffer* from) {
   for (const GType api : {GST_VIDEO_TIME_CODE_META_API_TYPE, GST_VIDEO_CAPTION_META_API_TYPE,
                           GST_REFERENCE_TIMESTAMP_META_API_TYPE}) {
-    if (gst_buffer_get_meta(to, api) != nullptr) continue;
-    GstMetaTransformCopy whole{FALSE, 0, static_cast<gsize>(-1)};
-    for (gpointer at = nullptr; GstMeta* meta = gst_buffer_iterate_meta_filtered(from, &at, api);)
-      meta->info->transform_func(to, meta, from, _gst_meta_transform_copy, &whole);
+    if (gst_buffer_get_meta(to, api) == nullptr)
+      copy_metas(to, from, [api](GType each) { return each == api; });
   }
 }
 
