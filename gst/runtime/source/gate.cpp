@@ -33,8 +33,8 @@ constexpr std::array kGateWarnings{
     "cannot keep up with a live stream that must not be skipped. Its buffer has overflowed, and "
     "data is being lost",
     "cannot keep up with the source, so frames are missing from its recording",
-    "has stalled, so frames are missing from its recording. A gate before a jitfuse keeps no "
-    "backlog: put a jitsrc after the jitfuse to outlast a disk that stalls"};
+    "has stalled, so frames are missing from its recording. A gate that also feeds a jitfuse "
+    "keeps no backlog: give the recording a branch of a typebroker to outlast a disk that stalls"};
 
 struct SlotItem final : Payload {
   explicit SlotItem(Item held) : item(std::move(held)) {}
