@@ -17,6 +17,9 @@ import unittest
 from html.parser import HTMLParser
 from pathlib import Path
 
+from support import rtsp_camera
+from support.processes import ProcessTest
+
 TOOL = os.path.abspath(os.environ["JIT_TOOL"])
 CAPS = "video/x-raw,width=64,height=48"
 SLOW = "identity name=slow sleep-time=20000"
@@ -179,6 +182,36 @@ class Top(InFolder):
                                   "filesrc location=none ! fakesink": "filesrc0 has failed",
                                   "videotestsrc num-buffers=0 ! fakesink": "No buffer"}.items():
             self.assertIn(message, self.tool("top", pipeline, code=1)[1])
+
+    def test_warning_is_shown_once_and_kept(self):
+        process = self.start(TOOL, "top", "--json", "--interval=0.1", "--trace=t.json",
+                             "videotestsrc is-live=true ! decodebin name=d ! fakesink "
+                             "d. ! fakesink async=false")
+        warning = next(line for line in process.stderr if " warns: " in line).strip()
+        self.assertRegex(warning, "^d warns: Delayed linking failed")
+        next(line for line in process.stdout if json.loads(line)["sinks"])
+        process.send_signal(signal.SIGINT)
+        self.assertEqual(json.loads(process.stdout.readlines()[-1])["warnings"], [warning])
+        self.assertNotIn(warning, process.stderr.read())
+        self.assertIn(warning, self.tool("report", "t.json")[0])
+
+
+class Rtsp(ProcessTest):
+    def test_camera_is_one_live_source_and_a_slow_stage_behind_it_needs_a_gate(self):
+        self.need_binding("GstRtspServer")
+        server = self.start(sys.executable, rtsp_camera.__file__, LD_PRELOAD="")
+        address = server.expect(r"127\.0\.0\.1:\d+")[0]
+        pipeline = (f"rtspsrc name=camera location=rtsp://{address}/stream latency=100 "
+                    "protocols=tcp ! rtph264depay ! avdec_h264 name=decoder max-threads=1 ! "
+                    "identity name=slow sleep-time=100000 eos-after=20 ! fakesink name=sink")
+        [run] = json.loads(subprocess.check_output(
+            [TOOL, "report", "--json", "--duration=60", pipeline]))["runs"]
+        self.assertEqual([each["name"] for each in run["elements"]],
+                         ["camera", "rtph264depay0", "decoder", "slow", "sink"])
+        # Each frame waits 67 ms longer than the one before.
+        self.assertGreater(run["sinks"][0]["age_worst_ms"], 700)
+        self.assertIn([{"put": "jitsrc", "place": "after", "element": "decoder"}],
+                      [each["edits"] for each in run["advice"]])
 
 
 class Report(InFolder):

@@ -4,10 +4,12 @@
 
 #include <algorithm>
 #include <csignal>
+#include <deque>
 #include <stdexcept>
 #include <utility>
 #include "gst/base/clock.hpp"
 #include "gst/base/guard.hpp"
+#include "gst/base/text.hpp"
 #include "gst/runtime/graph/stock_elements.hpp"
 
 namespace jit::tool {
@@ -63,10 +65,12 @@ ObjectPtr<GstElement> parse_pipeline(const std::string& description) {
   return pipeline;
 }
 
-std::string explain_error(GstMessage* message) {
+// An error or a warning.
+std::string explain(GstMessage* message) {
   GError* failure = nullptr;
   gchar* debug = nullptr;
-  gst_message_parse_error(message, &failure, &debug);
+  (message->type == GST_MESSAGE_ERROR ? gst_message_parse_error : gst_message_parse_warning)(
+      message, &failure, &debug);
   const ErrorPtr error(failure);
   const StringPtr detail(debug);
   std::string text = error->message;
@@ -83,6 +87,15 @@ std::atomic<int> exit_code = 0;
 extern "C" void note_interruption(int signal) { exit_code = kDeathBySignal + signal; }
 
 }  // namespace
+
+void show_warning(const std::string& text) {
+  constexpr std::size_t kRemembered = 100;
+  static std::deque<std::string> shown;
+  if (std::ranges::count(shown, text) > 0) return;
+  if (shown.size() == kRemembered) shown.pop_front();
+  shown.push_back(text);
+  g_printerr("%s\n", text.c_str());
+}
 
 Launch::Launch(const std::string& description, std::vector<std::string> names, Manner manner)
     : pipeline_(parse_pipeline(description)), names_(std::move(names)), manner_(manner) {
@@ -192,8 +205,9 @@ void Launch::serve_bus() {
   const ObjectPtr<GstBus> bus(gst_element_get_bus(pipeline_.get()));
   while (const MessagePtr message{gst_bus_pop(bus.get())}) {
     if (message->type == GST_MESSAGE_ERROR)
-      throw std::runtime_error(name_of(message->src) +
-                               " has failed: " + explain_error(message.get()));
+      throw std::runtime_error(name_of(message->src) + " has failed: " + explain(message.get()));
+    if (message->type == GST_MESSAGE_WARNING)
+      warn_(name_of(message->src) + " warns: " + printable(explain(message.get())));
     ended_ = ended_ || message->type == GST_MESSAGE_EOS;
     if (ended_ && manner_ == Manner::kDriven)
       throw std::runtime_error("The pipeline has ended its stream while it still had input.");

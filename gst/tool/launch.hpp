@@ -7,6 +7,7 @@
 #include <exception>
 #include <functional>
 #include <string>
+#include <utility>
 #include <vector>
 #include "gst/base/handles.hpp"
 #include "gst/base/thread.hpp"
@@ -18,6 +19,9 @@ namespace jit::tool {
 constexpr Duration kPatience = 10s;
 /// How often a waiting thread looks up.
 constexpr Duration kTick = 10ms;
+
+/// Prints it to stderr, unless it is among the last that were printed.
+void show_warning(const std::string& text);
 
 class Interrupted : public std::exception {};
 
@@ -46,6 +50,9 @@ class Launch {
   /// named as "element.pad".
   [[nodiscard]] std::string name_of(gpointer object) const;
 
+  /// It gets a line for each warning of the pipeline. By default they go to show_warning().
+  void on_warning(std::function<void(const std::string&)> handler) { warn_ = std::move(handler); }
+
   void play();
   /// When the running time was 0.
   [[nodiscard]] Time base_time() const;
@@ -67,6 +74,7 @@ class Launch {
   std::vector<std::string> names_;
   ThreadPtr changer_;
   std::shared_ptr<std::atomic<int>> change_result_;
+  std::function<void(const std::string&)> warn_ = show_warning;
   Manner manner_;
   bool ended_ = false;
   bool stopping_ = false;

@@ -18,6 +18,7 @@
 #include <utility>
 
 #include "gst/base/clock.hpp"
+#include "gst/base/text.hpp"
 #include "gst/base/text_file.hpp"
 #include "gst/core/analysis/chrome_format.hpp"
 #include "gst/core/analysis/figures.hpp"
@@ -48,6 +49,8 @@ struct Watcher {
   Duration interval;
   /// Gets the time since the start, and what has happened in the last interval. False ends the run.
   std::function<bool(Duration, const trace::Trace&)> show;
+  /// Called before a line goes to stderr.
+  std::function<void()> make_room;
 };
 
 struct TracedRun {
@@ -112,6 +115,15 @@ TracedRun run_traced(const std::string& description, const RunSettings& settings
   Launch launch(description, {}, Launch::Manner::kAsWritten);
   const Names names = std::exchange(first, false) ? Names() : fresh_names(launch, description);
 
+  std::vector<std::string> warnings;
+  launch.on_warning([&](const std::string& whole) {
+    const std::string text = shortened(whole, trace::kLongestText);
+    if (std::ranges::count(warnings, text) > 0) return;
+    if (warnings.size() < trace::kMostWarnings) warnings.push_back(text);
+    if (watcher) watcher->make_room();
+    show_warning(text);
+  });
+
   TracedRun run;
   try {
     follow(launch, settings, watcher);
@@ -124,6 +136,7 @@ TracedRun run_traced(const std::string& description, const RunSettings& settings
   run.trace = trace::whole();
   run.trace.pipeline = description;
   run.trace.complete = complete;
+  run.trace.warnings = warnings;
   rename(run.trace, names);
   if (!run.failure) launch.finish_files();
 
@@ -211,7 +224,10 @@ int run_top(const Words& words) {
     return static_cast<bool>(std::cout << view(time, recent) << std::flush);
   };
 
-  const TracedRun run = run_traced(pipeline, settings, Watcher{interval, show});
+  // The next picture would be drawn over a warning below this one.
+  const auto make_room = [&] { std::cout << screen.clear() << std::flush; };
+
+  const TracedRun run = run_traced(pipeline, settings, Watcher{interval, show, make_room});
   print(json ? top_json(run.trace, std::nullopt)
              : screen.clear() + "Over all " + figure(to_seconds(run.trace.duration)) + " s\n" +
                    describe_run(run.trace));

@@ -39,6 +39,7 @@ Json sink_json(const trace::Node& node, const trace::Reading& reading) {
           {"age_worst_ms", reading.age ? json_ms(reading.total.worst_age) : Json()},
           {"staleness_ms", node.staleness ? json_ms(node.staleness->mean) : Json()},
           {"staleness_p99_ms", node.staleness ? json_ms(node.staleness->p99) : Json()},
+          {"silent_ms", node.silent > 0ns ? json_ms(node.silent) : Json()},
           {"falling_behind", reading.falling_behind}};
 }
 
@@ -54,6 +55,7 @@ Json bottleneck_json(const Trace& trace, const Summary& summary) {
 Json figures_json(const Trace& trace, const Summary& summary) {
   Json json{{"duration_s", to_seconds(trace.duration)},
             {"bottleneck", bottleneck_json(trace, summary)},
+            {"stalled", summary.stalled ? Json(trace.nodes[*summary.stalled].name) : Json()},
             {"sinks", Json::array()},
             {"elements", Json::array()}};
   for (const NodeId sink : summary.sinks)
@@ -80,7 +82,8 @@ Json run_json(const Trace& trace) {
   const Summary summary = summarize(trace);
   Json json{{"pipeline", json_or_null(trace.pipeline)},
             {"complete", trace.complete},
-            {"overflowed", trace.overflowed}};
+            {"overflowed", trace.overflowed},
+            {"warnings", trace.warnings}};
   json.update(figures_json(trace, summary));
   json["processors"] = nullptr;
   if (const auto& load = summary.processors) {

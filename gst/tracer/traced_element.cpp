@@ -59,8 +59,42 @@ bool is_plumbing(GstElement* element) {
   return name == "jit-head" || name == "jit-tail";
 }
 
+bool is_ours(const std::string& factory) {
+  return factory.starts_with("jit") || factory.starts_with("broker") || factory == "typebroker";
+}
+
+// Inside rtspsrc, packets over TCP have no timestamps yet, and sinks send RTCP and punch holes in
+// firewalls. What leaves it has the time of capture, on whichever transport.
+bool is_network_bin(GstElement* element) {
+  return GST_IS_BIN(element) && has_class(element, {"Source"}) && has_class(element, {"Network"}) &&
+         !is_ours(factory_of(element));
+}
+
+bool is_in_network_bin(GstElement* element) {
+  for (auto bin = parent_of(element); bin; bin = parent_of(bin.get())) {
+    if (is_network_bin(bin.get())) return true;
+  }
+  return false;
+}
+
+bool is_rtcp(const CapsPtr& caps) {
+  if (!caps || gst_caps_get_size(caps.get()) == 0) return false;
+  const GstStructure* first = gst_caps_get_structure(caps.get(), 0);
+  return gst_structure_has_name(first, "application/x-rtcp") ||
+         gst_structure_has_name(first, "application/x-srtcp");
+}
+
+// A udpsrc for RTCP often has no caps.
+bool sends_rtcp(GstPad* pad) {
+  if (!GST_PAD_IS_SRC(pad)) return false;
+  if (const CapsPtr caps{gst_pad_get_current_caps(pad)}) return is_rtcp(caps);
+  const ObjectPtr<GstPad> peer(gst_pad_get_peer(pad));
+  return peer && is_rtcp(CapsPtr(gst_pad_get_pad_template_caps(peer.get())));
+}
+
 Lineage::Habit habit_of(GstElement* element) {
-  if (has_class(element, {"Muxer", "Demux", "Parser", "Payloader", "Depayloader"}) ||
+  if (has_class(element, {"Muxer", "Payloader"})) return Lineage::Habit::kPacks;
+  if (has_class(element, {"Demux", "Parser", "Depayloader"}) ||
       factory_of(element) == "output-selector") {
     return Lineage::Habit::kRepacks;
   }
@@ -91,9 +125,7 @@ TracedElement::Timing timing_of(GstElement* element) {
 // Only our own elements' `pool` is the name of one. They are members while buffers flow, so the
 // membership here changes nothing.
 void note_pool(GstElement* element, Node& node) {
-  if (!node.factory.starts_with("jit") && !node.factory.starts_with("broker") &&
-      node.factory != "typebroker")
-    return;
+  if (!is_ours(node.factory)) return;
   const StringPtr name(property_or<gchar*>(element, "pool", G_TYPE_STRING, nullptr));
   if (!name) return;
   node.pool = name.get();
@@ -114,15 +146,16 @@ TracedElementPtr* stored_element(GstElement* element) {
 TracedElementPtr traced_element_of(GstElement* element) {
   if (const TracedElementPtr* known = stored_element(element)) return *known;
   const ObjectPtr<GstElement> top = top_level(element);
-  if (!GST_IS_PIPELINE(top.get())) return nullptr;
+  if (!GST_IS_PIPELINE(top.get()) || is_in_network_bin(element)) return nullptr;
 
   // The stage inside a jitsrc or a jitfilter is what users mean by that element.
   const ObjectPtr<GstElement> named =
       own_name(element) == "jit-stage" ? parent_of(element) : retain(element);
   const Role role = role_of(element);
-  const bool live = role == Role::kSource &&
+  // Any other bin is live because of what is in it.
+  const bool live = (role == Role::kSource || !GST_IS_BIN(element)) &&
                     g_object_get_qdata(G_OBJECT(element), Session::get().live_key) != nullptr;
-  Node node{own_name(named.get()), factory_of(named.get()), role, live};
+  Node node{own_name(named.get()), factory_of(named.get()), role, live && role == Role::kSource};
   node.within = enclosing_name(named.get());
   if (!node.within.empty()) node.name.insert(0, node.within + "/");
   note_pool(named.get(), node);
@@ -145,7 +178,8 @@ TracedElementPtr traced_element_of(GstElement* element) {
 TracedElementPtr host_of(GstPad* loose) {
   const ObjectPtr<GstPad> peer(GST_PAD_IS_SRC(loose) ? gst_pad_get_peer(loose) : nullptr);
   const ObjectPtr<GstElement> fed(peer ? gst_pad_get_parent_element(peer.get()) : nullptr);
-  for (auto bin = fed ? parent_of(fed.get()) : nullptr; bin; bin = parent_of(bin.get())) {
+  if (!fed || is_in_network_bin(fed.get())) return nullptr;
+  for (auto bin = parent_of(fed.get()); bin; bin = parent_of(bin.get())) {
     if (const TracedElementPtr* host = stored_element(bin.get())) return *host;
   }
   return nullptr;
@@ -165,15 +199,46 @@ void read_caps(TracedPad& output, GstPad* pad) {
   output.caps_text = shortened(text.get(), kLongestText);
   const std::string_view media = output.caps_text;
   output.pictures = media.starts_with("video/") || media.starts_with("image/");
+  output.rtp_clock_rate = 0;
+  if (media.starts_with("application/x-rtp,"))
+    gst_structure_get_int(gst_caps_get_structure(output.caps.get(), 0), "clock-rate",
+                          &output.rtp_clock_rate);
   output.linked_to.reset();
 }
 
+// The fixed header of RFC 3550.
+std::optional<RtpTiming::Packet> rtp_packet(const TracedPad& output, GstBuffer* buffer) {
+  struct {
+    guint8 flags, type;
+    guint16 number;
+    guint32 timestamp, ssrc;
+  } header{};
+  if (output.rtp_clock_rate <= 0 ||
+      gst_buffer_extract(buffer, 0, &header, sizeof header) != sizeof header)
+    return std::nullopt;
+  // RFC 5761: RTCP that shares the port.
+  constexpr guint8 kFirstRtcp = 192;
+  constexpr guint8 kLastRtcp = 223;
+  if (header.type >= kFirstRtcp && header.type <= kLastRtcp) return std::nullopt;
+  return RtpTiming::Packet{header.ssrc, GUINT32_FROM_BE(header.timestamp), output.rtp_clock_rate};
+}
+
 // A live source stamps a frame with the running time of its capture, before the driver's queue.
-Time capture_time(TracedPad& output, GstPad* pad, GstBuffer* buffer, Time now) {
+// Behind clocksync a file stands for a camera, which captures each frame when it is due.
+void time_capture(TracedPad& output, GstPad* pad, GstBuffer* buffer, BufferFacts& facts) {
   const ObjectPtr<GstElement> source(gst_pad_get_parent_element(pad));
-  const std::optional<Duration> stamp = stamp_of(pad, GST_BUFFER_DTS_OR_PTS(buffer));
+  std::optional<Duration> stamp = stamp_of(pad, GST_BUFFER_DTS_OR_PTS(buffer));
+  if (stamp && source && output.element->timing == TracedElement::Timing::kProcessor)
+    *stamp += Duration(property_or<gint64>(source.get(), "ts-offset", G_TYPE_INT64, 0));
   const std::optional<Duration> age = source ? time_since(source.get(), stamp) : std::nullopt;
-  return stamp && age ? now - output.capture_age.correct(*stamp, *age, false) : now;
+  if (!stamp || !age) return;
+  const Duration stamped_age = output.capture_age.correct(*stamp, *age, false);
+  if (const auto packet = rtp_packet(output, buffer)) {
+    facts.piece = output.rtp_timing.repeats(*packet);
+    const Duration arrival = *stamp + *age - stamped_age;
+    facts.hidden_lag = arrival - output.rtp_timing.capture(*packet, arrival);
+  }
+  facts.capture -= stamped_age + facts.hidden_lag;
 }
 
 // A camera numbers its frames, so a gap is what its driver has lost.
@@ -205,8 +270,10 @@ TracedPad& traced_pad_of(GstPad* pad) {
   if (TracedPad* known = known_pad(pad)) return *known;
   auto traced = std::make_unique<TracedPad>();
   const ObjectPtr<GstElement> element(gst_pad_get_parent_element(pad));
-  traced->relay = GST_IS_PROXY_PAD(pad) || (element && is_plumbing(element.get()));
-  if (!traced->relay) {
+  traced->relay = GST_IS_PROXY_PAD(pad) ? !element || !is_network_bin(element.get())
+                                        : element && is_plumbing(element.get());
+  traced->rtcp = sends_rtcp(pad);
+  if (!traced->relay && !traced->rtcp) {
     traced->loose = !element;
     traced->element = element ? traced_element_of(element.get()) : host_of(pad);
   }
@@ -236,7 +303,7 @@ BufferFacts inspect(TracedPad& output, GstPad* pad, GstBuffer* buffer, Time now)
   read_caps(output, pad);
   BufferFacts facts{{buffer, stamp_of(pad, GST_BUFFER_PTS(buffer)), output.pictures}, now};
   if (output.element->live) {
-    facts.capture = capture_time(output, pad, buffer, now);
+    time_capture(output, pad, buffer, facts);
     facts.lost = frames_lost(output, buffer);
   }
   if (const GstJitFrameMeta* meta = gst_jit_buffer_get_frame_meta(buffer)) {

@@ -13,6 +13,7 @@
 #include "gst/base/handles.hpp"
 #include "gst/core/analysis/lineage.hpp"
 #include "gst/core/analysis/recording.hpp"
+#include "gst/core/analysis/rtp_timing.hpp"
 #include "gst/core/control/capture_age.hpp"
 
 namespace jit::trace {
@@ -36,7 +37,8 @@ struct Session {
   [[nodiscard]] GQuark unique_name(const char* stem) const;
 };
 
-/// An element that handles buffers itself, which a mere bin does not.
+/// An element that handles buffers itself, which a mere bin does not. A network source such as
+/// rtspsrc is one element, though it is a bin.
 struct TracedElement {
   /// What the time inside the element's chain function is.
   enum class Timing : std::uint8_t {
@@ -48,6 +50,7 @@ struct TracedElement {
   const std::shared_ptr<Recording> recording;
   const NodeId node;
   const Timing timing;
+  /// A live source, or an element that lets a stream out by the clock, as clocksync does.
   const bool live;
   const bool valve;
   Role role;
@@ -67,11 +70,15 @@ struct TracedPad {
   bool relay = false;
   /// It has no parent, and a bin uses it to feed elements inside. The element is the bin's.
   bool loose = false;
+  /// It carries reports on a stream, and no frames.
+  bool rtcp = false;
 
   // For the thread that sends through it.
   CapsPtr caps{};
   std::string caps_text{};
   bool pictures = false;
+  int rtp_clock_rate = 0;  ///< 0 for all but RTP.
+  RtpTiming rtp_timing{};
   std::optional<NodeId> linked_to{};  ///< The recording has the link to it, with these caps.
   CaptureAge capture_age{};
   std::optional<guint64> next_offset{};
@@ -90,7 +97,10 @@ void mark_live(GstElement* element, bool live);
 
 struct BufferFacts {
   Looks looks;
-  Time capture;  ///< If the sender is a source.
+  Time capture;  ///< If the sender is a source, or is live.
+  /// If it is live and sends RTP. See Frame.
+  std::optional<bool> piece{};
+  Duration hidden_lag{};
   std::uint64_t lost = 0;
   std::optional<Time> by_meta{};
 };

@@ -116,11 +116,19 @@ Frame depart(Thread& thread, const TracedPad& output, const BufferFacts& facts, 
   if (!origin) {
     const Time capture = facts.by_meta.value_or(facts.capture);
     origin = {recording.new_frame(capture, traced.live), capture};
+    origin->frame.hidden_lag = facts.hidden_lag;
   }
-  // A gate knows of restarted timestamps and of other hosts, and a join of its oldest member.
   Frame& frame = origin->frame;
+  if (traced.live && !frame.live) {
+    frame.live = true;
+    frame.capture = facts.capture;
+    frame.hidden_lag = facts.hidden_lag;
+    recording.set_live(traced.node);
+  }
+  frame.piece = facts.piece.value_or(frame.piece);
+  // A gate knows of restarted timestamps and of other hosts, and a join of its oldest member.
   if (facts.by_meta && (frame.live || *facts.by_meta < frame.capture))
-    frame.capture = *facts.by_meta;
+    frame.capture = *facts.by_meta - frame.hidden_lag;
   if (output.loose) {
     thread.dropped.clear();  // The other frames go to other copies.
     return frame;
@@ -133,10 +141,11 @@ Frame depart(Thread& thread, const TracedPad& output, const BufferFacts& facts, 
     work = own->work - std::exchange(own->work_reported, own->work);
   } else {
     work = work_between_pushes(thread, traced, now);
-    if (traced.role != Role::kFilter) recording.work(traced.node, work, now);
+    if (traced.role != Role::kFilter) recording.work(traced.node, work, now, frame.piece);
   }
-  if (facts.lost > 0) recording.lose(traced.node, facts.lost, now);
+  if (facts.lost > 0 && traced.role == Role::kSource) recording.lose(traced.node, facts.lost, now);
   record_drops(thread, traced, now);
+  if (frame.piece) return frame;
   if (origin->repeat) {
     recording.repeat(traced.node, now);
   } else if (traced.role == Role::kSource) {
@@ -155,7 +164,7 @@ void arrive(Thread& thread, TracedPad* sender, const TracedPad& input,
     traced.recording->link(sender->element->node, traced.node, sender->caps_text);
   }
   traced.feeding_thread = &thread;
-  traced.recording->enter(traced.node, arrival.time);
+  if (!arrival.frame.piece) traced.recording->enter(traced.node, arrival.time);
   if (traced.role != Role::kSink) traced.lineage.arrive(&input, arrival);
 }
 
@@ -168,8 +177,9 @@ void finish(Thread& thread, const Call& call, Time now) {
     recording.drop(traced.node, call.frame, call.began, now);
     return;
   }
-  recording.work(traced.node, call.work, now);
+  recording.work(traced.node, call.work, now, call.frame.piece);
   if (traced.role == Role::kSink) {
+    if (call.frame.piece) return;
     recording.leave(traced.node, call.frame, std::max(call.began, traced.resumed), call.work, now);
   } else if (!call.has_output && (traced.in_step > 0 || traced.valve)) {
     traced.lineage.swallow(call.input, traced.valve, thread.dropped);
@@ -203,6 +213,7 @@ void on_push(GstPad* pad, GstBuffer* buffer) {
   if (!peer || buffer == nullptr) return;
   Thread& thread = this_thread();
   TracedPad& output = traced_pad_of(pad);
+  if (output.rtcp) return;
   const TracedPad& input = traced_pad_of(peer.get());
   const bool relayed = output.relay && !thread.calls.empty() && !thread.calls.back().callee;
   // Elements that another uses as its private tools count as that one's work.
@@ -314,14 +325,15 @@ void on_event(GstPad* pad, GstEvent* event) {
   if (!ends && GST_EVENT_TYPE(event) != GST_EVENT_FLUSH_STOP) return;
   const ObjectPtr<GstPad> peer(gst_pad_get_peer(pad));
   const TracedPad* input = peer ? known_pad(peer.get()) : nullptr;
-  if (input == nullptr || !input->element) return;
+  const TracedPad* output = known_pad(pad);
+  TracedElement* sender = output != nullptr && !output->loose ? output->element.get() : nullptr;
+  TracedElement* receiver = input != nullptr ? input->element.get() : nullptr;
   const Time time = now();
   const std::scoped_lock lock(Session::get().mutex);
-  if (ends) {
-    input->element->recording->stop(input->element->node, time);
-  } else {
-    input->element->lineage.forget(input);
-  }
+  if (ends && sender != nullptr) sender->recording->stop(sender->node, time);
+  if (receiver == nullptr) return;
+  if (!ends) receiver->lineage.forget(input);
+  if (ends && receiver->role == Role::kSink) receiver->recording->stop(receiver->node, time);
 }
 
 // A sink says so if it will not show the frame that it is handling.

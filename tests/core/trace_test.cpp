@@ -8,6 +8,7 @@
 #include "gst/core/analysis/chrome_format.hpp"
 #include "gst/core/analysis/findings.hpp"
 #include "gst/core/analysis/recording.hpp"
+#include "gst/core/analysis/rtp_timing.hpp"
 
 namespace jit::trace {
 namespace {
@@ -126,6 +127,49 @@ TEST(Recording, StalenessGrowsInAStallButNotAfterTheEnd) {
   EXPECT_EQ(findings(stalled, summarize(stalled)).at(1), "sink: staleness 640 ms (p99 1130 ms).");
   recording.stop(0, Time(2s));
   EXPECT_EQ(recording.whole(Time(9s)).nodes[0].staleness, (Staleness::Summary{380ms, 1120ms}));
+}
+
+TEST(Recording, GapsThatAreUsualAreNoStall) {
+  Recording recording;
+  recording.add({"sink", "filesink", Role::kSink});
+  Time now;
+  recording.enter(0, now);
+  const auto send = [&](Duration gap, int frames) {
+    for (int i = 0; i < frames; ++i) {
+      now += gap;
+      recording.leave(0, recording.new_frame(now, true), now, 0ns, now);
+    }
+  };
+  const auto silence = [&](Duration later) { return recording.whole(now + later).nodes[0].silent; };
+  for (const Duration gap : {4000ms, 3900ms, 3950ms}) {
+    send(gap, 1);
+    send(2ms, 100);
+    EXPECT_EQ(silence(5s), 0s);
+  }
+  EXPECT_EQ(silence(13s), 13s);
+  send(100ms, 50);
+  EXPECT_EQ(silence(1s), 0s);
+  EXPECT_EQ(silence(2s), 2s);
+  recording.stop(0, now);
+  EXPECT_EQ(silence(1h), 0s);
+}
+
+TEST(RtpTiming, LagIsSeenButNotDriftWrapsReorderingOrRestarts) {
+  RtpTiming timing;
+  std::uint32_t stamp = UINT32_MAX - 9000;
+  Duration arrival = 5s;
+  const auto lag_ms = [&](int ticks, Duration later, std::uint32_t ssrc = 1) {
+    arrival += later;
+    stamp += static_cast<std::uint32_t>(ticks);
+    return to_seconds(arrival - timing.capture({ssrc, stamp, 90'000}, arrival)) * 1000;
+  };
+  for (int frame = 0; frame < 100'000; ++frame) ASSERT_EQ(lag_ms(9000, 100020us), 0);
+  EXPECT_NEAR(lag_ms(9000, 700ms), 600, 1);
+  EXPECT_NEAR(lag_ms(-9000, 0ms), 700, 1);
+  EXPECT_NEAR(lag_ms(36'000, 0ms), 300, 1);
+  EXPECT_EQ(lag_ms(-900'000, 100ms), 0);
+  EXPECT_NEAR(lag_ms(9000, 200ms), 100, 1);
+  EXPECT_EQ(lag_ms(9000, 200ms, 2), 0);
 }
 
 TEST(Recording, NamesAreUniqueAndElementsAreLimited) {
@@ -266,6 +310,8 @@ TEST(ChromeFormat, KeepsEverything) {
   Trace trace = record(120, "\"<&\\é");
   trace.pipeline = "a ! b";
   trace.complete = false;
+  trace.warnings = {"a warns: b"};
+  trace.nodes[1].silent = 3s;
   const std::string text = to_chrome_format(trace);
   EXPECT_TRUE(from_chrome_format(text) == trace);
   std::string from_windows = "\xef\xbb\xbf";
@@ -273,11 +319,11 @@ TEST(ChromeFormat, KeepsEverything) {
   EXPECT_TRUE(from_chrome_format(from_windows) == trace);
 }
 
-TEST(ChromeFormat, StalenessAndProcessorsAreOptional) {
+TEST(ChromeFormat, LaterFieldsAreOptional) {
   Trace trace = chain(19s, 1s);
   ASSERT_TRUE(trace.nodes[2].staleness);
   std::string text = to_chrome_format(trace);
-  for (const char* key : {"\"staleness", "\"processors"}) {
+  for (const char* key : {"\"staleness", "\"processors", "\"silent_ns", "\"warnings"}) {
     for (auto at = text.find(key); at != std::string::npos; at = text.find(key)) text[at + 1] = '_';
   }
   trace.nodes[2].staleness.reset();

@@ -5,6 +5,7 @@
 #include <gst/app/gstappsrc.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <map>
 
@@ -74,7 +75,6 @@ Traced run_traced(const std::string& description, const std::map<std::string, do
   return {Seen(), rig.figures(0)};
 }
 
-// The lag is inside the source, where a tracer that starts its watch at the source's pad sees none.
 TEST_CASE(names_cannot_steer_a_terminal) {
   trace::Trace trace;
   // NOLINTNEXTLINE(misc-misleading-bidirectional): that is what it tests.
@@ -90,6 +90,7 @@ TEST_CASE(text_is_cut_between_characters) {
   CHECK_EQ(truncated("ééééé", 5), "éé");
 }
 
+// The lag is inside the source, where a tracer that starts its watch at the source's pad sees none.
 TEST_CASE(age_includes_the_drivers_ring_and_the_bottleneck_is_named) {
   start_tracing();
   Rig rig(
@@ -237,6 +238,69 @@ TEST_CASE(waiting_for_the_clock_is_not_work) {
   CHECK_NEAR(synced.at("sink").rate, 30, 1);
 }
 
+TEST_CASE(stream_that_the_clock_paces_is_live_from_there_on) {
+  for (const std::string pacer : {"clocksync", "identity sync=true"}) {
+    const std::string line =
+        "videotestsrc ! video/x-raw,width=64,height=48 ! queue ! " + pacer +
+        " name=pace ts-offset=500000000 ! identity name=a ! fakesink name=sink";
+    CHECK_NEAR(run_traced(line, {{"a", 10}}, 2).seen.age("sink"), 10, 1);
+    // Each of 40 frames is 67 ms later than the one before.
+    const Seen slow = run_traced(line, {{"a", 100}}, 4.55).seen;
+    CHECK_NEAR(slow.age("sink"), 1400, 40);
+    CHECK(slow.at("sink").falling_behind);
+    CHECK_CONTAINS(slow.advice().text, "Put jitsrc after pace.");
+  }
+}
+
+TEST_CASE(camera_that_lags_shows_by_its_rtp_timestamps) {
+  start_tracing();
+  Rig rig(
+      "appsrc name=camera is-live=true format=time do-timestamp=true "
+      "caps=application/x-rtp,clock-rate=1000 ! jitsrc skip=never ! fakesink name=sink");
+  rig.run(0);
+  // Two packets for each frame, which are captured 4 ms apart and come 66 ms apart.
+  for (guint8 packet = 0; packet < 120; ++packet) {
+    const std::array<guint8, 12> header{0x80, 96, 0, packet,
+                                        0,    0,  0, static_cast<guint8>(packet / 2 * 4)};
+    gst_app_src_push_buffer(GST_APP_SRC(rig.element("camera").get()),
+                            gst_buffer_new_memdup(header.data(), header.size()));
+    rig.run(0.033);
+  }
+  const Seen seen;
+  CHECK_EQ(seen.at("sink").total.out, 60U);
+  CHECK_NEAR(seen.age("sink"), 59 * 62 / 2.0, 5);
+  CHECK(seen.at("sink").falling_behind);
+  CHECK_CONTAINS(seen.advice().text, "old when camera delivers them");
+}
+
+TEST_CASE(rate_behind_a_muxer_or_a_payloader_is_the_videos) {
+  const std::string audio = " audiotestsrc is-live=true samplesperbuffer=441 ! m.";
+  for (const auto& [packer, more] : {std::pair<std::string, std::string>{"matroskamux", ""},
+                                     {"matroskamux", audio},
+                                     {"avimux", ""},
+                                     {"multipartmux", ""},
+                                     {"rtpjpegpay mtu=200", ""}}) {
+    const Seen seen = run_traced(kBareCamera + (" ! jpegenc ! " + packer) +
+                                     " name=m ! queue ! fakesink name=sink" + more,
+                                 {}, 2)
+                          .seen;
+    CHECK_NEAR(seen.at("m").rate, 30, 1.5);
+    CHECK_NEAR(seen.at("sink").rate, 30, 1.5);
+  }
+}
+
+TEST_CASE(rtcp_is_no_result) {
+  const Seen seen =
+      run_traced(
+          kBareCamera +
+              std::string(
+                  " ! fakesink name=sink "
+                  "fakesrc num-buffers=3 ! application/x-rtcp ! queue ! fakesink async=false"),
+          {}, 1)
+          .seen;
+  CHECK_EQ(seen.summary.sinks.size(), 1U);
+}
+
 TEST_CASE(late_frames_valves_and_rate_changes_are_drops) {
   const Seen seen =
       run_traced(
@@ -284,6 +348,25 @@ TEST_CASE(element_that_hangs_is_named) {
                  {{"a", 5000}}, 3)
           .seen;
   CHECK_CONTAINS(verdict(seen.trace, seen.summary), "Bottleneck: a, which has been on one frame");
+  CHECK_GE(seen.at("a").load, 0.95);
+}
+
+TEST_CASE(stall_is_traced_to_where_frames_stopped_first) {
+  start_tracing();
+  Rig rig(kBareCamera +
+          std::string(" ! queue ! valve name=cable ! queue ! fakesink name=sink "
+                      "videotestsrc is-live=true num-buffers=5 ! fakesink name=done"));
+  rig.run(3);
+  CHECK(!Seen().summary.stalled);
+  g_object_set(rig.element("cable").get(), "drop", TRUE, nullptr);
+  rig.run(3);
+  const Seen seen;
+  CHECK_CONTAINS(verdict(seen.trace, seen.summary), "Stalled: no frame has left cable for 30");
+  const trace::Trace recent = trace::take_recent();
+  std::string text;
+  for (const std::string& line : to_lines(recent, summarize(recent))) text += line;
+  CHECK_CONTAINS(text, "sink: no frame for the last 30");
+  CHECK(text.find("done: no frame") == std::string::npos);
 }
 
 TEST_CASE(encoder_that_keeps_the_pipeline_from_starting_is_named) {

@@ -250,7 +250,7 @@ class Planner {
 
 const char* remedy_for_holding(const Node& node) {
   if (node.factory == "x264enc" || node.factory == "x265enc") return " Set tune=zerolatency on it.";
-  return node.factory == "rtpjitterbuffer" ? " Lower its latency property, or rtspsrc's." : "";
+  return node.factory == "rtpjitterbuffer" ? " Lower its latency property." : "";
 }
 
 // Latency that is not owed to a slow stage.
@@ -313,8 +313,9 @@ void advise_on_sink(const Trace& trace, const Summary& summary, NodeId sink,
   for (const NodeId node : path) {
     // The frames of a source that is held up are old for that reason.
     const Reading& reading = summary.readings[node];
-    const Duration wait =
-        node == path.front() ? reading.total.least_age : reading.wait.value_or(0ns);
+    const bool lags_by_itself = reading.falling_behind && !summary.bottleneck;
+    const Duration wait = node == path.front() && !lags_by_itself ? reading.total.least_age
+                                                                  : reading.wait.value_or(0ns);
     if (wait < kNoticeable || wait < scale(*end.age, kLargeShare) || !mentioned.insert(node).second)
       continue;
     if (const auto text = explain_wait(trace.nodes[node], wait)) advice.push_back({*text});

@@ -108,6 +108,7 @@ std::string node_text(const Node& node) {
                {"live", node.live},
                {"active_ns", node.active.count()},
                {"stuck_ns", node.stuck.count()},
+               {"silent_ns", node.silent.count()},
                {"age_p99_ns", node.age_p99 ? Json(node.age_p99->count()) : Json()},
                {"staleness_ns", node.staleness ? Json(node.staleness->mean.count()) : Json()},
                {"staleness_p99_ns", node.staleness ? Json(node.staleness->p99.count()) : Json()},
@@ -195,6 +196,7 @@ Node read_node(const Fields& fields) {
     node.pool = fields.text("pool");
     node.workers = fields.count("workers", UINT32_MAX);
   }
+  if (fields.has("silent_ns")) node.silent = fields.nanoseconds("silent_ns");
   if (fields.has("age_p99_ns")) node.age_p99 = fields.nanoseconds("age_p99_ns");
   if (fields.has("staleness_ns"))
     node.staleness = {fields.nanoseconds("staleness_ns"), fields.nanoseconds("staleness_p99_ns")};
@@ -254,6 +256,7 @@ std::string to_chrome_format(const Trace& trace) {
                            {"pipeline", trace.pipeline},
                            {"complete", trace.complete},
                            {"overflowed", trace.overflowed},
+                           {"warnings", trace.warnings},
                            {"origin_ns", events.origin().count()},
                            {"duration_ns", trace.duration.count()},
                            {"period_ns", trace.period.count()},
@@ -301,6 +304,12 @@ Trace from_chrome_format(std::string_view text) {
     trace.processors = {use.count("count", UINT32_MAX), use.nanoseconds("span_ns"),
                         Duration(use.count("computing_ns", INT64_MAX)),
                         Duration(use.count("queuing_ns", INT64_MAX))};
+  }
+  if (fields.has("warnings")) {
+    for (const Json& warning : fields.list("warnings", kMostWarnings)) {
+      if (!warning.is_string()) Fields::refuse("warnings");
+      trace.warnings.push_back(warning.get<std::string>());
+    }
   }
   for (const Json& node : fields.list("elements", kMostNodes))
     trace.nodes.push_back(read_node(Fields(node)));

@@ -13,21 +13,16 @@ constexpr double kMostlyOne = 1.1;
 std::string ms_cell(std::optional<Duration> time) { return time ? figure(in_ms(*time)) : "-"; }
 
 std::string describe_sink(const Node& node, const Reading& reading) {
-  if (!reading.age) return node.name + ": no frames.";
-  return node.name + ": " + figure(reading.rate) + " fps, " + time_figure(*reading.age) +
-         " after capture (" + (node.age_p99 ? "p99 " + time_figure(*node.age_p99) + ", " : "") +
-         "worst " + time_figure(reading.total.worst_age) + ")" +
+  const std::string silence = "no frame for the last " + time_figure(node.silent);
+  if (!reading.age) return node.name + ": " + (node.silent > 0ns ? silence : "no frames") + ".";
+  return node.name + ": " + (node.silent > 0ns ? silence + ". Over all, " : "") +
+         figure(reading.rate) + " fps, " + time_figure(*reading.age) + " after capture (" +
+         (node.age_p99 ? "p99 " + time_figure(*node.age_p99) + ", " : "") + "worst " +
+         time_figure(reading.total.worst_age) + ")" +
          (reading.falling_behind ? ", and falling further behind." : ".");
 }
 
-}  // namespace
-
-std::string verdict(const Trace& trace, const Summary& summary) {
-  if (summary.bottleneck && trace.nodes[*summary.bottleneck].stuck > 0ns) {
-    const Node& node = trace.nodes[*summary.bottleneck];
-    return "Bottleneck: " + node.name + ", which has been on one frame for " +
-           time_figure(node.stuck) + ".";
-  }
+std::string describe_load(const Trace& trace, const Summary& summary) {
   if (const auto& pool = summary.full_pool) {
     return "Bottleneck: pool " + pool->name + ", which is " + percent(pool->load) +
            " busy with workers=" + std::to_string(pool->workers) +
@@ -43,6 +38,20 @@ std::string verdict(const Trace& trace, const Summary& summary) {
          trace.nodes[stage.busiest].name + ", " + time_figure(*work) + " a frame. Its thread " +
          (shared ? "takes " + time_figure(stage.time) + " in all, and " : "") + "is " +
          percent(stage.load) + " busy.";
+}
+
+}  // namespace
+
+std::string verdict(const Trace& trace, const Summary& summary) {
+  if (summary.bottleneck && trace.nodes[*summary.bottleneck].stuck > 0ns) {
+    const Node& node = trace.nodes[*summary.bottleneck];
+    return "Bottleneck: " + node.name + ", which has been on one frame for " +
+           time_figure(node.stuck) + ".";
+  }
+  if (!summary.stalled) return describe_load(trace, summary);
+  const Node& node = trace.nodes[*summary.stalled];
+  return "Stalled: no frame has left " + node.name + " for " + time_figure(node.silent) + "." +
+         (summary.bottleneck ? " " + describe_load(trace, summary) : "");
 }
 
 std::vector<std::string> findings(const Trace& trace, const Summary& summary) {
@@ -66,6 +75,7 @@ std::vector<std::string> findings(const Trace& trace, const Summary& summary) {
     lines.push_back("Only the first " + std::to_string(kMostNodes) + " elements and " +
                     std::to_string(kMostLinks) + " links were traced.");
   }
+  lines.insert(lines.end(), trace.warnings.begin(), trace.warnings.end());
   if (!trace.complete) lines.emplace_back("The run was cut short.");
   return lines;
 }

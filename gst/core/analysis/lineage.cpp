@@ -65,7 +65,7 @@ std::optional<Lineage::Origin> Lineage::depart(Pad output, const Looks& looks, P
     if (input.arrivals.empty()) continue;
     const Match match = find(input, looks, pad == caller);
     if (match.likeness == Likeness::kSameBuffer ||
-        (match.likeness == Likeness::kSameStamp && pad == caller && habit_ != Habit::kRepacks)) {
+        (match.likeness == Likeness::kSameStamp && pad == caller && !repacks())) {
       matches_.assign(1, match);
       break;
     }
@@ -75,13 +75,23 @@ std::optional<Lineage::Origin> Lineage::depart(Pad output, const Looks& looks, P
   // What is made from several inputs is as old as the oldest that is new in it. A still picture
   // in a mixer does not age the output, unless nothing else is new either.
   std::optional<Origin> chosen;
+  bool has_new_picture = false;
   for (const Match& match : matches_) {
     const Origin origin = use(match, output, looks, dropped);
+    has_new_picture = has_new_picture || (!origin.repeat && match.input->has_pictures());
     if (!chosen || (chosen->repeat && !origin.repeat) ||
         (chosen->repeat == origin.repeat &&
          (origin.frame.capture < chosen->frame.capture) != origin.repeat)) {
       chosen = origin;
     }
+  }
+  if (chosen && habit_ == Habit::kPacks) {
+    // Where there is video, the rate is the video's, and audio goes along with it.
+    const bool has_video =
+        std::ranges::any_of(inputs_, [](const auto& each) { return each.second.has_pictures(); });
+    chosen->frame.piece = chosen->frame.piece || (has_video ? !has_new_picture : chosen->repeat);
+  } else if (chosen && habit_ != Habit::kInOrder) {
+    chosen->frame.piece = false;
   }
   return chosen;
 }
@@ -141,7 +151,7 @@ void Lineage::swallow(Pad input, bool for_good, std::vector<Arrival>& dropped) {
 
 // An input without an output of its own may as well have been merged into another.
 void Lineage::drop(const Input& input, std::uint64_t number, std::vector<Arrival>& dropped) const {
-  if (habit_ == Habit::kRepacks) return;
+  if (repacks()) return;
   const Arrival& arrival = input.at(number);
   const auto shares_stamp = [&](std::uint64_t other) {
     return other >= input.first && other < input.end() &&

@@ -16,6 +16,11 @@ struct Frame {
   std::uint64_t number = 0;
   Time capture;
   bool live = false;
+  /// A muxer or a payloader makes several buffers of a frame. This is not the first, so it is not
+  /// counted as a frame.
+  bool piece = false;
+  /// How much earlier than its timestamp it was captured. See RtpTiming.
+  Duration hidden_lag{};
 };
 
 /// All that tells buffers apart from outside. A tracer may not mark them.
@@ -40,7 +45,8 @@ class Lineage {
   enum class Habit : std::uint8_t {
     kInOrder,
     kReorders,  ///< A codec.
-    kRepacks,   ///< A muxer, a parser or the like, whose outputs say nothing of drops.
+    kRepacks,   ///< A demuxer, a parser or the like, whose outputs say nothing of drops.
+    kPacks,     ///< Nor do those of a muxer or a payloader, which may be pieces of a frame.
   };
 
   struct Arrival {
@@ -84,6 +90,9 @@ class Lineage {
 
     [[nodiscard]] std::uint64_t end() const { return first + arrivals.size(); }
     [[nodiscard]] const Arrival& at(std::uint64_t number) const { return arrivals[number - first]; }
+    [[nodiscard]] bool has_pictures() const {
+      return !arrivals.empty() && arrivals.back().looks.picture;
+    }
   };
 
   enum class Likeness : std::uint8_t { kForgotten, kNear, kSameStamp, kSameBuffer };
@@ -94,6 +103,9 @@ class Lineage {
     Likeness likeness;
   };
 
+  [[nodiscard]] bool repacks() const {
+    return habit_ == Habit::kRepacks || habit_ == Habit::kPacks;
+  }
   static Match find(Input& input, const Looks& looks, bool calling);
   static Match search(Input& input, const Looks& looks, bool calling);
   Origin use(const Match& match, Pad output, const Looks& looks, std::vector<Arrival>& dropped);

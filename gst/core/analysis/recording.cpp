@@ -10,6 +10,8 @@ namespace {
 
 // An element that takes this long over one frame is worth naming before it is done.
 constexpr Duration kStuck = 2s;
+// splitmuxsink writes a GOP at a time, and a slow stream has long gaps. A stall is this many long.
+constexpr int kSilentGaps = 3;
 
 void merge_pairs(std::vector<Tally>& periods) {
   std::vector<Tally> merged((periods.size() + 1) / 2);
@@ -59,9 +61,9 @@ void Recording::link(NodeId from, NodeId to, const std::string& caps) {
 
 void Recording::enter(NodeId node, Time now) { count(node, {.in = 1}, now); }
 
-void Recording::work(NodeId node, Duration work, Time now) {
+void Recording::work(NodeId node, Duration work, Time now, bool piece) {
   if (!entries_[node].first_run) entries_[node].first_run = now;
-  count(node, {.runs = 1, .work = work}, now);
+  count(node, {.runs = piece ? 0U : 1U, .work = work}, now);
 }
 
 void Recording::leave(NodeId node, const Frame& frame, Time arrived, Duration work, Time now) {
@@ -90,6 +92,7 @@ void Recording::lose(NodeId node, std::uint64_t frames, Time now) {
 }
 
 void Recording::stop(NodeId node, Time now) {
+  entries_[node].last_output.reset();
   entries_[node].staleness.stop(now);
   entries_[node].recent_staleness.stop(now);
 }
@@ -113,7 +116,21 @@ void Recording::count(NodeId node, const Tally& tally, Time now) {
   entry.node.periods[period] += tally;
   entry.recent += tally;
   entry.last_event = now;
+  if (tally.out > 0) note_output(entry, now);
   ++revision_;
+}
+
+// A gap stays the usual one until frames have flowed for as long, so that of a stall is forgotten
+// and that between two bursts is not. The wait for the first frame counts as one.
+void Recording::note_output(Entry& entry, Time now) const {
+  const Duration gap =
+      now - entry.last_output.value_or(entry.usual_gap_end ? now : start_.value_or(now));
+  if (!entry.usual_gap_end || 2 * gap >= entry.usual_gap ||
+      now - *entry.usual_gap_end > entry.usual_gap) {
+    entry.usual_gap = gap;
+    entry.usual_gap_end = now;
+  }
+  entry.last_output = now;
 }
 
 void Recording::add_span(Span span, Time start) {
@@ -134,6 +151,11 @@ Duration Recording::stuck_for(const Entry& entry, Time now) {
   return entry.playing && busy >= kStuck ? busy : 0ns;
 }
 
+Duration Recording::silent_for(const Entry& entry, Time now) {
+  const Duration silent = now - entry.last_output.value_or(now);
+  return entry.playing && silent >= std::max(kStuck, kSilentGaps * entry.usual_gap) ? silent : 0ns;
+}
+
 Trace Recording::whole(Time now) const {
   Trace trace = outline();
   trace.period = period_;
@@ -147,6 +169,7 @@ Trace Recording::whole(Time now) const {
     Node& node = trace.nodes.emplace_back(entry.node);
     const Tally total = sum_of(node.periods);
     node.stuck = stuck_for(entry, now);
+    node.silent = silent_for(entry, now);
     node.age_p99 = entry.ages.p99();
     node.staleness = entry.staleness.until(end_of(entry));
     // The time until the first frame comes would lower every rate. That frame is given the mean.
@@ -167,6 +190,7 @@ Trace Recording::take_recent(Time now) {
     Node& node = trace.nodes.emplace_back(entry.node);
     node.active = trace.duration;
     node.stuck = stuck_for(entry, now);
+    node.silent = silent_for(entry, now);
     node.periods = {std::exchange(entry.recent, {})};
     node.staleness = entry.recent_staleness.until(entry.playing ? now : entry.last_event);
     entry.recent_staleness.restart(now);

@@ -23,6 +23,7 @@ class Recording {
   /// Its element no longer exists.
   void retire(NodeId node);
   void set_role(NodeId node, Role role) { entries_[node].node.role = role; }
+  void set_live(NodeId node) { entries_[node].node.live = true; }
   void set_playing(NodeId node, bool playing) { entries_[node].playing = playing; }
   /// Since when it has been working without a break, or nothing if it is not working.
   void set_busy(NodeId node, std::optional<Time> since) { entries_[node].busy_since = since; }
@@ -30,7 +31,8 @@ class Recording {
 
   Frame new_frame(Time capture, bool live) { return {++frames_, capture, live}; }
   void enter(NodeId node, Time now);
-  void work(NodeId node, Duration work, Time now);
+  /// The work on a `piece` adds to that on its frame.
+  void work(NodeId node, Duration work, Time now, bool piece = false);
   /// The frame has been in the element since `arrived`, and was worked on for `work` of that time.
   void leave(NodeId node, const Frame& frame, Time arrived, Duration work, Time now);
   /// A further output from a frame that has left already.
@@ -59,6 +61,9 @@ class Recording {
     Staleness staleness{}, recent_staleness{};
     std::optional<Time> first_run{}, busy_since{};
     Time last_event{};
+    std::optional<Time> last_output{};  ///< Nothing after an EOS or a pause.
+    Duration usual_gap{};               ///< The longest of late between two outputs.
+    std::optional<Time> usual_gap_end{};
     bool playing = true;
     bool retired = false;
   };
@@ -66,9 +71,11 @@ class Recording {
   static constexpr Duration kFirstPeriod = 500ms;
 
   void count(NodeId node, const Tally& tally, Time now);
+  void note_output(Entry& entry, Time now) const;
   void add_span(Span span, Time start);
   [[nodiscard]] Trace outline() const;
   static Duration stuck_for(const Entry& entry, Time now);
+  static Duration silent_for(const Entry& entry, Time now);
 
   std::vector<Entry> entries_;
   std::vector<Link> links_;

@@ -41,7 +41,8 @@ Reading read(const Node& node) {
   const Tally& total = reading.total = sum_of(node.periods);
   if (node.active > 0ns) {
     reading.rate = static_cast<double>(total.out) / to_seconds(node.active);
-    reading.load = std::min(1.0, to_seconds(total.work) / to_seconds(node.active));
+    reading.load =
+        std::min(1.0, (to_seconds(total.work) + to_seconds(node.stuck)) / to_seconds(node.active));
   }
   reading.work = mean(total.work, total.runs);
   reading.wait = mean(total.wait, total.timed);
@@ -81,11 +82,11 @@ std::vector<Stage> find_stages(const Trace& trace, const Summary& summary) {
   for (const NodeId head : summary.order) {
     if (!starts_stage(trace.nodes[head])) continue;
     const std::vector<NodeId> outputs = trace.after(head);
-    if (trace.nodes[head].role == Role::kSource || outputs.empty()) {
+    if (outputs.empty()) {
       stages.push_back(gather(trace, summary, head, 1, outputs));
       continue;
     }
-    // A multiqueue or a broker has a thread for each output.
+    // A multiqueue, a broker or an rtspsrc has a thread for each output.
     const double share = 1 / static_cast<double>(outputs.size());
     for (const NodeId output : outputs)
       stages.push_back(gather(trace, summary, head, share, {output}));
@@ -132,6 +133,21 @@ std::optional<ProcessorLoad> find_processor_load(const ProcessorUse& use, const 
   return load;
 }
 
+// What is behind the cause runs dry later, and what is before it fills up later.
+std::optional<NodeId> find_stall(const Trace& trace, const Summary& summary) {
+  std::optional<NodeId> first;
+  std::vector<bool> starves_sink(trace.nodes.size());
+  for (auto each = summary.order.rbegin(); each != summary.order.rend(); ++each) {
+    const Node& node = trace.nodes[*each];
+    starves_sink[*each] =
+        node.silent > 0ns &&
+        (node.role == Role::kSink ||
+         std::ranges::any_of(trace.after(*each), [&](NodeId to) { return starves_sink[to]; }));
+    if (starves_sink[*each] && (!first || node.silent >= trace.nodes[*first].silent)) first = *each;
+  }
+  return first;
+}
+
 }  // namespace
 
 Summary summarize(const Trace& trace) {
@@ -147,6 +163,7 @@ Summary summarize(const Trace& trace) {
     if (node.role == Role::kSink) summary.sinks.push_back(id);
     if (node.stuck > 0ns) summary.bottleneck = id;
   }
+  summary.stalled = find_stall(trace, summary);
   summary.stages = find_stages(trace, summary);
   if (!summary.bottleneck && !summary.stages.empty() && summary.stages.front().load >= kSaturated)
     summary.bottleneck = summary.stages.front().busiest;
@@ -159,7 +176,7 @@ Summary summarize(const Trace& trace) {
 std::vector<NodeId> path_through(const Trace& trace, const Summary& summary, NodeId node) {
   std::vector<NodeId> path{node};
   const auto extend = [&](auto neighbours) {
-    for (;;) {
+    while (neighbours != &Trace::before || !trace.nodes[path.back()].live) {
       std::vector<NodeId> choice = (trace.*neighbours)(path.back());
       std::erase_if(choice, [&](NodeId each) { return std::ranges::count(path, each) > 0; });
       if (choice.empty()) return;

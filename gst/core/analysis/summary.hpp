@@ -56,6 +56,8 @@ struct Summary {
   /// An element that is stuck, or else the busiest of the first stage if that is saturated, or else
   /// that of `full_pool`.
   std::optional<NodeId> bottleneck;
+  /// If a sink gets no more frames: the element before it that was the first to send none.
+  std::optional<NodeId> stalled;
   /// The busiest saturated pool, unless one element is the bottleneck by itself.
   std::optional<SharedPool> full_pool;
   /// Nothing if the trace does not tell, or is too short.
@@ -65,7 +67,7 @@ struct Summary {
 Summary summarize(const Trace& trace);
 
 /// The nodes from a source to a sink by way of `node`. At a fork or a join it takes the side on
-/// which frames are older.
+/// which frames are older. A live stream begins where it becomes live.
 std::vector<NodeId> path_through(const Trace& trace, const Summary& summary, NodeId node);
 
 }  // namespace jit::trace

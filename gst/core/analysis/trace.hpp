@@ -19,6 +19,7 @@ constexpr std::size_t kMostNodes = 512;
 constexpr std::size_t kMostLinks = 2048;
 constexpr std::size_t kMostPeriods = 240;
 constexpr std::size_t kMostSpans = 10'000;
+constexpr std::size_t kMostWarnings = 20;
 constexpr std::size_t kLongestText = 1000;
 
 /// A place in Trace::nodes.
@@ -51,7 +52,7 @@ struct Node {
   std::string name;
   std::string factory;
   Role role = Role::kFilter;
-  bool live = false;  ///< It is a live source.
+  bool live = false;  ///< It is a live source, or makes a stream live as clocksync does.
   /// For how long it has been in use, which its rate and its load refer to.
   Duration active{};
   /// For how long it has been at work on one frame as the trace ends, if that is suspiciously long.
@@ -65,6 +66,8 @@ struct Node {
   std::string pool{};
   std::size_t workers = 0;
   std::optional<Staleness::Summary> staleness{};  ///< Only sinks have it.
+  /// For how long no frame has left it as the trace ends, if that is far longer than usual.
+  Duration silent{};
 
   /// The element that the user has written, which is all that an edit can refer to.
   [[nodiscard]] const std::string& outer_name() const { return within.empty() ? name : within; }
@@ -110,6 +113,7 @@ struct Trace {
   std::vector<Link> links;
   std::vector<Span> spans;  ///< The latest ones.
   ProcessorUse processors{};
+  std::vector<std::string> warnings{};  ///< The first that the pipeline has posted, each once.
 
   [[nodiscard]] std::vector<NodeId> before(NodeId node) const;
   [[nodiscard]] std::vector<NodeId> after(NodeId node) const;
