@@ -115,6 +115,32 @@ TEST_F(Nats, BucketIsAnOrdinaryOneAndItsBadValuesAreSkipped) {
   EXPECT_EQ(admin.get(net::entry_id("door")), std::nullopt);
 }
 
+// nats-server 2.9 crashes on such a request while it makes the bucket.
+TEST_F(Nats, NoEntryIsAskedOfABucketThatHasHadNoWrite) {
+  const NatsServer server;
+  const NatsAdmin admin(server.url());
+  natsSubscription* requests = nullptr;
+  require(natsConnection_SubscribeSync(&requests, admin.connection(), "$JS.API.STREAM.MSG.GET.*"));
+  const std::unique_ptr<natsSubscription, Releaser<natsSubscription_Destroy>> owned(requests);
+  const auto count_requests = [&] {
+    require(natsConnection_Flush(admin.connection()));
+    int count = 0;
+    require(natsSubscription_GetPending(requests, &count, nullptr));
+    return count;
+  };
+  EXPECT_EQ(count_requests(), 0);
+
+  const auto directory = Directory::open(server.url());
+  EXPECT_EQ(directory->look_up("door"), std::nullopt);
+  admin.make_bucket(1min);
+  EXPECT_EQ(directory->look_up("door"), std::nullopt);
+  EXPECT_EQ(count_requests(), 0);
+
+  admin.put(net::entry_id("door"), net::encode_entry(stream("door")));
+  EXPECT_EQ(directory->look_up("door"), stream("door"));
+  EXPECT_TRUE(eventually([&] { return count_requests() == 1; }));
+}
+
 TEST_F(Nats, UnfitServerIsExplained) {
   const NatsServer server;
   NatsAdmin(server.url()).make_bucket(0s);
