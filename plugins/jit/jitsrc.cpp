@@ -2,6 +2,7 @@
 
 // jitsrc: a gate after a source, and the first stage of its domain.
 
+#include "gst/runtime/graph/secrets.hpp"
 #include "gst/runtime/graph/topology.hpp"
 #include "gst/runtime/source/gate.hpp"
 #include "gst/runtime/source/gate_properties.hpp"
@@ -25,6 +26,24 @@ bool has_upstream(GstElement* element) {
   return peer != nullptr;
 }
 
+// The gate as its stage sees it, with the source's statistics added to its own.
+class GateAndSource final : public Head {
+ public:
+  GateAndSource(Gate& gate, const OwnedSource& source) : gate_(gate), source_(source) {}
+
+  void reconsider(const Outbox& messages) override { gate_.reconsider(messages); }
+  void take_offer() override { gate_.take_offer(); }
+  [[nodiscard]] Duration source_period() const override { return gate_.source_period(); }
+  void describe(GstStructure* fields) const override {
+    gate_.describe(fields);
+    source_.describe(fields);
+  }
+
+ private:
+  Gate& gate_;
+  const OwnedSource& source_;
+};
+
 class JitSrc : public StageBin {
  public:
   static constexpr const char* kTypeName = "GstJitSrc";
@@ -39,14 +58,24 @@ class JitSrc : public StageBin {
 
   static std::vector<Property<JitSrc>> properties() {
     std::vector<Property<JitSrc>> table{
-        {g_param_spec_string("source", "Source",
-                             "A launch description of the source, in place of the sink pad. A live "
-                             "one is restarted when it fails",
-                             nullptr, kMutableReady),
+        {g_param_spec_string(
+             "source", "Source",
+             "A launch description of the source, in place of the sink pad. A live "
+             "one is tried again for as long as it is lost. A second open end, with "
+             "audio, comes out of a src pad named audio",
+             nullptr, kMutableReady),
          [](JitSrc& src, GValue* value) {
            g_value_take_string(value, src.source_.description().release());
          },
-         [](JitSrc& src, const GValue* value) { src.set_source(g_value_get_string(value)); }}};
+         [](JitSrc& src, const GValue* value) { src.set_source(g_value_get_string(value)); }},
+        {g_param_spec_uint64("timeout", "Timeout",
+                             "The silence, in ns, after which a live `source` is lost (0 = by its "
+                             "own rhythm, -1 = never)",
+                             0, G_MAXUINT64, 0, kMutablePlaying),
+         [](JitSrc& src, GValue* value) { g_value_set_uint64(value, src.source_.timeout()); },
+         [](JitSrc& src, const GValue* value) {
+           src.source_.set_timeout(g_value_get_uint64(value));
+         }}};
     append(table, source_gate_properties(), [](JitSrc& src) -> Gate& { return src.gate_; });
     append(table, PoolChoice::properties(), [](JitSrc& src) -> PoolChoice& { return src.pool(); });
     append(table, Stats::properties(), [](JitSrc& src) -> Stats& { return src.parts().stats(); });
@@ -60,24 +89,20 @@ class JitSrc : public StageBin {
                                      [this](const std::string& what) { warn(what); })),
         source_(self, parts().input(),
                 {[this](GstElement* source) { set_feeder(source); },
-                 [this] { return release_feeder(); },
-                 [this] { return gate_.live() && parts().stage().flow() == GST_FLOW_OK; }}) {
+                 [this] {
+                   return OwnedSource::Downstream{gate_.settings().live, gate_.live(),
+                                                  parts().stage().flow()};
+                 }}) {
+    parts().stage().attach(head_);
     // Being a source follows the property, not the comings and goings of a restart.
     gst_bin_set_suppressed_flags(GST_BIN(self), GST_ELEMENT_FLAG_SOURCE);
   }
 
   bool before_state_change(GstStateChange transition) {
-    source_.before_state_change();
     return (!is_starting(transition) || (source_.check() && has_one_input())) &&
            pool().follow(transition);
   }
-  void after_state_change(GstStateChange transition) {
-    if (transition == GST_STATE_CHANGE_PAUSED_TO_READY) source_.stop();
-  }
   std::optional<bool> send_event(EventPtr& event) { return source_.send_event(event); }
-  MessagePtr filter_message(MessagePtr message) {
-    return source_.filter_message(std::move(message));
-  }
 
  private:
   // A bus handler must not hold up the camera.
@@ -91,7 +116,8 @@ class JitSrc : public StageBin {
 
   void set_source(const char* description) {
     if (!can_rebuild(self(), "source")) return;
-    GST_CAT_DEBUG_OBJECT(jitsrc_debug, self(), "source is %s", GST_STR_NULL(description));
+    GST_CAT_DEBUG_OBJECT(jitsrc_debug, self(), "source is %s",
+                         without_secrets(GST_STR_NULL(description)).c_str());
     source_.set(description);
     const bool is_source = source_.description() != nullptr;
     GST_OBJECT_LOCK(self());
@@ -110,6 +136,7 @@ class JitSrc : public StageBin {
 
   Gate& gate_;
   OwnedSource source_;
+  GateAndSource head_{gate_, source_};
 };
 
 }  // namespace

@@ -3,12 +3,12 @@ test('devices/capture_rate',
   executable('capture_rate_test', 'capture_rate_test.cpp', dependencies: [core_dep, gtest_dep]),
   protocol: 'gtest',
 )
-foreach name : ['libcamera', 'recording', 'slow_camera']
+foreach name : ['libcamera', 'outage', 'recording', 'slow_camera']
   program = executable(name + '_test', name + '_test.cpp', dependencies: check_dep)
   test('devices/' + name, program, env: check_env, depends: jit_plugin, protocol: 'tap',
     timeout: 900)
 endforeach
-foreach name : ['demo', 'display', 'rtsp']
+foreach name : ['away', 'demo', 'display', 'http', 'rtsp']
   test('devices/' + name, python,
     args: [tap, files(name + '_test.py')],
     protocol: 'tap',

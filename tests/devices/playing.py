@@ -20,6 +20,7 @@ class Playing:
         Gst.init(None)
         self.pipeline = Gst.parse_launch(description)
         self.warnings = []
+        self.messages = []
         self.ended = False
         test.addCleanup(self.stop)
 
@@ -39,7 +40,13 @@ class Playing:
             if message := self.pipeline.get_bus().timed_pop(20 * Gst.MSECOND):
                 self.handle(message)
 
+    def notices(self, name):
+        """The cause in each message of that name."""
+        return [each.get_structure().get_string("cause") for each in self.messages
+                if each.has_name(name)]
+
     def handle(self, message):
+        self.messages.append(message)
         if message.type == Gst.MessageType.ERROR:
             raise AssertionError(message.parse_error())
         if message.type == Gst.MessageType.WARNING:

@@ -103,7 +103,7 @@ TEST_CASE(source_that_stays_away_is_retried_with_one_warning) {
 }
 
 TEST_CASE(failures_that_a_restart_cannot_mend_are_errors) {
-  CHECK_CONTAINS(failure_of("jitsrc source=\"filesrc location=/nonexistent\" ! fakesink"),
+  CHECK_CONTAINS(failure_of("jitsrc source=\"filesrc location=/nonexistent/file\" ! fakesink"),
                  "not found");
   CHECK_CONTAINS(failure_of("jitsrc source=\"videotestsrc ! identity error-after=5\" ! fakesink"),
                  "Failed after iterations");

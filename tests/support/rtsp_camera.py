@@ -22,6 +22,7 @@ CLIP = (f"videotestsrc num-buffers={FRAMES} pattern=ball ! "
         f"video/x-raw,format=I420,width=320,height=240,framerate={RATE}/1 ! "
         f"x264enc tune=zerolatency speed-preset=ultrafast threads=1 key-int-max={GOP} ! "
         "video/x-h264,stream-format=avc")
+AUDIO = "audiotestsrc samplesperbuffer=320 ! audio/x-raw,rate=8000 ! alawenc ! rtppcmapay name=pay1"
 
 
 def samples_of(description):
@@ -33,13 +34,15 @@ def samples_of(description):
     return samples
 
 
-def feed(source, clip, options):
+def feed(source, clip, options, freeze):
     numbers = itertools.count()
 
     def push(*_):
         number = next(numbers)
         if number == options.frames:
             source.emit("end-of-stream")
+            return
+        if number == freeze:
             return
         frame = clip[(options.first + number) % FRAMES].get_buffer().copy()
         frame.pts = frame.dts = number * Gst.SECOND // RATE
@@ -51,6 +54,18 @@ def feed(source, clip, options):
     source.connect("need-data", push)
 
 
+def demand_login(server, factory, login):
+    from gi.repository import GstRtspServer
+
+    token = GstRtspServer.RTSPToken()
+    token.set_string("media.factory.role", "viewer")
+    auth = GstRtspServer.RTSPAuth()
+    auth.add_basic(auth.make_basic(*login.split(":", 1)), token)
+    server.set_auth(auth)
+    factory.add_role_from_structure(Gst.Structure.new_from_string(
+        "viewer, media.factory.access=true, media.factory.construct=true"))
+
+
 def serve(options):
     # Only here, so that a test can read the clip where there is no server.
     gi.require_version("GstRtsp", "1.0")
@@ -60,10 +75,14 @@ def serve(options):
     clip = samples_of(CLIP)
     factory = GstRtspServer.RTSPMediaFactory()
     factory.set_protocols(GstRtsp.RTSPLowerTrans.TCP)
-    factory.set_launch("appsrc name=clip format=time ! rtph264pay name=pay0 config-interval=-1")
-    factory.connect("media-configure",
-                    lambda _, media: feed(media.get_element().get_by_name("clip"), clip, options))
+    factory.set_launch("appsrc name=clip format=time ! rtph264pay name=pay0 config-interval=-1 "
+                       + AUDIO * options.audio)
+    freezes = iter([options.freeze])
+    factory.connect("media-configure", lambda _, media: feed(
+        media.get_element().get_by_name("clip"), clip, options, next(freezes, None)))
     server = GstRtspServer.RTSPServer(address="127.0.0.1", service=str(options.port))
+    if options.login:
+        demand_login(server, factory, options.login)
     server.get_mount_points().add_factory("/stream", factory)
     server.connect("client-connected", lambda _, client: client.connect(
         "options-request", lambda _, request: print("asked for", request.uri.abspath, flush=True)))
@@ -79,4 +98,7 @@ if __name__ == "__main__":
     parser.add_argument("--first", type=int, default=0, help="the frame that a viewer gets first")
     parser.add_argument("--frames", type=int, help="say goodbye after this many")
     parser.add_argument("--recording", action="store_true", help="announce their duration")
+    parser.add_argument("--freeze", type=int, help="stop the first viewer's video after this many")
+    parser.add_argument("--audio", action="store_true", help="add A-law audio")
+    parser.add_argument("--login", help="demand this USER:PASSWORD")
     serve(parser.parse_args())

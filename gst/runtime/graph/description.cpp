@@ -2,11 +2,12 @@
 
 #include "gst/runtime/graph/description.hpp"
 
-#include <utility>
-
 #include <algorithm>
 #include <array>
+#include <utility>
+#include <vector>
 
+#include "gst/runtime/graph/secrets.hpp"
 #include "gst/runtime/graph/stock_elements.hpp"
 #include "gst/runtime/graph/topology.hpp"
 
@@ -26,6 +27,31 @@ bool expose(GstElement* bin, const char* end_name, const char* pad_name) {
   if (!pad || gst_pad_is_linked(pad.get())) return false;
   mark_unnamed(end.get());
   return gst_element_add_pad(bin, gst_ghost_pad_new(pad_name, pad.get()));
+}
+
+// By the nearest element that is particular about its caps.
+bool carries_audio(GstPad* src_pad) {
+  const CapsPtr caps(gst_pad_query_caps(src_pad, nullptr));
+  return gst_caps_get_size(caps.get()) > 0 &&
+         g_str_has_prefix(gst_structure_get_name(gst_caps_get_structure(caps.get(), 0)), "audio/");
+}
+
+// A source's description may have a second open end. If just one of the two is audio, that becomes
+// the "audio" pad and the other the "src" pad, in whichever order they were written.
+void expose_audio(GstElement* bin) {
+  std::vector<ObjectPtr<GstPad>> open;
+  for (const auto& element : collect<GstElement>(gst_bin_iterate_elements(GST_BIN(bin)))) {
+    for (auto& pad : collect<GstPad>(gst_element_iterate_src_pads(element.get()))) {
+      if (!gst_pad_is_linked(pad.get())) open.push_back(std::move(pad));
+    }
+  }
+  if (open.size() != 1) return;
+  const ObjectPtr<GstPad> ghost(gst_element_get_static_pad(bin, "src"));
+  const ObjectPtr<GstPad> last(gst_ghost_pad_get_target(GST_GHOST_PAD(ghost.get())));
+  const bool audio_is_last = carries_audio(last.get());
+  if (audio_is_last == carries_audio(open.front().get())) return;
+  if (audio_is_last) gst_ghost_pad_set_target(GST_GHOST_PAD(ghost.get()), open.front().get());
+  gst_element_add_pad(bin, gst_ghost_pad_new("audio", (audio_is_last ? last : open.front()).get()));
 }
 
 // Such as compositor and audiomixer, or a bin around one, as glvideomixer is.
@@ -63,6 +89,7 @@ ObjectPtr<GstElement> parse(const std::string& text, Role role, ErrorPtr& error)
     error.reset(g_error_new_literal(GST_PARSE_ERROR, GST_PARSE_ERROR_LINK, "it has no source"));
     return nullptr;
   }
+  if (role == Role::kSource) expose_audio(bin.get());
   return bin;
 }
 
@@ -115,14 +142,14 @@ ObjectPtr<GstElement> Description::build() {
 
 std::string Description::cause() const {
   const std::scoped_lock lock(mutex_);
-  return error_ ? error_->message : "";
+  return error_ ? without_secrets_of(text_, error_->message) : "";
 }
 
 bool Description::check(GstElement* owner) const {
   std::unique_lock lock(mutex_);
   if (!error_) return true;
-  const std::string cause = error_->message;
-  const std::string text = text_;
+  const std::string cause = without_secrets_of(text_, error_->message);
+  const std::string text = without_secrets(text_);
   lock.unlock();
   GST_ELEMENT_ERROR(owner, RESOURCE, SETTINGS,
                     ("Cannot use %s=\"%s\": %s.", property_, text.c_str(), cause.c_str()),

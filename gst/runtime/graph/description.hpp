@@ -30,8 +30,8 @@ class Description {
   /// Null if none is set.
   [[nodiscard]] StringPtr text() const;
 
-  /// A new bin with a "src" pad, and for a filter a "sink" pad. Null if no description is set or it
-  /// is bad.
+  /// A new bin with a "src" pad, for a filter a "sink" pad, and for a source with audio beside its
+  /// video an "audio" pad. Null if no description is set or it is bad.
   ObjectPtr<GstElement> build();
   /// Whether the last build works for one run only: the parser links late pads just once.
   [[nodiscard]] bool single_use() const { return single_use_; }

@@ -4,6 +4,7 @@
 
 #include <gst/base/gstaggregator.h>
 #include <gst/base/gstbasesink.h>
+#include <gst/base/gstbasesrc.h>
 
 #include <algorithm>
 #include <initializer_list>
@@ -75,6 +76,22 @@ bool is(Trait trait, GstElement* element) {
       return GST_IS_BASE_SINK(element) || syncs(element) ||
              (is_of_muxer_class(element) ? count_pads(element, GST_PAD_SINK) > 1
                                          : GST_IS_AGGREGATOR(element));
+    case Trait::kAudioSink:
+      return GST_IS_BASE_SINK(element) && class_text(element) == "Sink/Audio";
+    case Trait::kGopHolding:
+      return made_by(element, {"splitmuxsink"});
+    case Trait::kLiveSource:
+      if (GST_IS_BASE_SRC(element)) return gst_base_src_is_live(GST_BASE_SRC(element)) != FALSE;
+      // libcamerasrc is of the second kind.
+      return (made_by(element, {"rtspsrc"}) &&
+              property_or(element, "is-live", G_TYPE_BOOLEAN, TRUE) != FALSE) ||
+             class_text(element) == "Source/Video";
+    case Trait::kNetworkSource:
+      return class_text(element).starts_with("Source/Network") || made_by(element, {"rtmp2src"});
+    case Trait::kFedByApplication:
+      return made_by(element, {"appsrc"});
+    case Trait::kMultipartDemuxer:
+      return made_by(element, {"multipartdemux"});
     case Trait::kGate:
       return made_by(element, {"jitsrc", "typebroker"});
     case Trait::kJoin:
@@ -103,6 +120,16 @@ bool may_be_full(GstElement* element) {
   return !leaks(element) &&
          (reached("buffers", G_TYPE_UINT, 0U) || reached("bytes", G_TYPE_UINT, 0U) ||
           reached("time", G_TYPE_UINT64, guint64{0}));
+}
+
+bool has_buffer_limit(GstElement* element) {
+  return (GST_IS_BASE_SRC(element) && property_or(element, "num-buffers", G_TYPE_INT, -1) >= 0) ||
+         property_or(element, "eos-after", G_TYPE_INT, -1) >= 0;
+}
+
+Duration jitter_buffer_of(GstElement* element) {
+  if (!made_by(element, {"rtspsrc", "rtpbin", "rtpjitterbuffer", "sdpdemux"})) return {};
+  return std::chrono::milliseconds(property_or(element, "latency", G_TYPE_UINT, 0U));
 }
 
 }  // namespace jit

@@ -8,6 +8,8 @@
 
 #include <cstdint>
 
+#include "gst/core/time.hpp"
+
 namespace jit {
 
 enum class Trait : std::uint8_t {
@@ -30,6 +32,13 @@ enum class Trait : std::uint8_t {
   /// It may hold a frame because that is early, not because it is slow: a sink that prerolls or
   /// waits for the clock, `clocksync`, a mixer, or a muxer that interleaves.
   kWaiting,
+  kAudioSink,
+  /// It holds a GOP, and any serialized query behind that, until the next keyframe has come.
+  kGopHolding,
+  kLiveSource,  ///< As far as that shows before it has started.
+  kNetworkSource,
+  kFedByApplication,
+  kMultipartDemuxer,
   kGate,  ///< One of ours, in which a domain begins.
   kJoin,  ///< Ours too.
 };
@@ -41,5 +50,10 @@ bool queue_is_plain(GstElement* queue);
 guint queue_level(GstElement* queue);
 /// Whether the next buffer may have to wait at the element. Only `queue` tells that it will not.
 bool may_be_full(GstElement* element);
+
+/// Whether it has been told to end the stream after some number of buffers.
+bool has_buffer_limit(GstElement* element);
+/// How long it may keep a packet while it waits for an earlier one.
+Duration jitter_buffer_of(GstElement* element);
 
 }  // namespace jit

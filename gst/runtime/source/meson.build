@@ -1,8 +1,15 @@
 jit_sources += files(
+  'audio_outlet.cpp',
+  'endless_stream.cpp',
   'gate.cpp',
   'gate_properties.cpp',
   'memory_share.cpp',
+  'owned_loss.cpp',
   'owned_source.cpp',
+  'owned_stream.cpp',
   'rate_steering.cpp',
+  'source_bin.cpp',
   'source_control.cpp',
+  'source_facts.cpp',
+  'waiting_sinks.cpp',
 )

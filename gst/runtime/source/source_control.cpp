@@ -10,6 +10,7 @@
 
 #include "gst/base/clock.hpp"
 #include "gst/base/log.hpp"
+#include "gst/runtime/graph/secrets.hpp"
 #include "gst/runtime/graph/topology.hpp"
 #include "gst/runtime/stream/caps_types.hpp"
 #include "gst/runtime/stream/media.hpp"
@@ -70,6 +71,7 @@ std::optional<guint> flags_of_second_field(const GstCaps* caps) {
 SourceControl::SourceControl(GstElement* owner, GstPad* sink_pad)
     : owner_(owner),
       pad_(sink_pad),
+      endless_(sink_pad),
       rate_(*this, sink_pad),
       probe_(sink_pad,
              GST_PAD_PROBE_TYPE_PUSH | GST_PAD_PROBE_TYPE_EVENT_BOTH |
@@ -81,6 +83,7 @@ SourceControl::SourceControl(GstElement* owner, GstPad* sink_pad)
 
 void SourceControl::reset() {
   stream_ = {};
+  endless_.forget();
   rate_.reset();
   std::unique_ptr<Probe> refusal;
   const std::scoped_lock lock(mutex_);
@@ -208,6 +211,15 @@ GstPadProbeReturn SourceControl::see_event(GstPadProbeInfo* info) {
     case GST_EVENT_SEGMENT:
       stream_.capture.forget();
       stream_.media.reset();
+      endless_.forget();
+      break;
+    case GST_EVENT_CUSTOM_DOWNSTREAM_STICKY:
+      // It has the address as it was given, and every stage would log it.
+      if (!gst_event_has_name(event, "http-headers")) break;
+      if (StructurePtr shown = without_secrets(gst_event_get_structure(event))) {
+        info->data = gst_event_new_custom(GST_EVENT_TYPE(event), shown.release());
+        gst_event_unref(event);
+      }
       break;
     default:
       break;

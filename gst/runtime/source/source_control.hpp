@@ -14,6 +14,7 @@
 #include "gst/base/probe.hpp"
 #include "gst/core/control/gate_terms.hpp"
 #include "gst/core/types/modes.hpp"
+#include "gst/runtime/source/endless_stream.hpp"
 #include "gst/runtime/source/rate_steering.hpp"
 #include "gst/runtime/stream/allocation.hpp"
 #include "gst/runtime/stream/capture_time.hpp"
@@ -60,7 +61,7 @@ class SourceControl {
 
   // For the source's thread.
 
-  /// Asks upstream, once for each stream.
+  /// Asks upstream, once for each stream. An EndlessStream is live too.
   bool live() { return stream_.capture.live(pad_); }
   /// What the source and its caps tell of a buffer. See CaptureAge for `drained`.
   GateArrival describe(GstBuffer* buffer, Time now, bool drained);
@@ -111,6 +112,7 @@ class SourceControl {
   GstElement* owner_;
   GstPad* pad_;
   Stream stream_;
+  EndlessStream endless_;
   RateSteering rate_;
   std::atomic<bool> prompted_ = false;
   std::atomic<guint32> own_reconfigure_ = GST_SEQNUM_INVALID;

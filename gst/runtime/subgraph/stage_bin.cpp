@@ -88,11 +88,6 @@ StageElement& StageBin::parts() const { return ElementType<StageElement>::impl(s
 
 void StageBin::set_feeder(GstElement* element) { attach("sink", feeder_, element); }
 
-ObjectPtr<GstElement> StageBin::release_feeder() {
-  if (feeder_) gst_bin_remove(GST_BIN(self_), feeder_.get());
-  return std::move(feeder_);
-}
-
 void StageBin::set_follower(GstElement* element) {
   parts().stage().set_lanes(nullptr);
   attach("src", follower_, element);

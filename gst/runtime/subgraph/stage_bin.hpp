@@ -31,8 +31,6 @@ class StageBin {
   /// between the stage and the bin's src pad. Null restores the direct link.
   void set_feeder(GstElement* element);
   void set_follower(GstElement* element);
-  /// Takes the feeder out of the bin as it is, without waiting for it to stop.
-  ObjectPtr<GstElement> release_feeder();
 
  private:
   void attach(const char* side, ObjectPtr<GstElement>& held, GstElement* element);
