@@ -251,6 +251,22 @@ class Report(InFolder):
             self.assertIn(cause, self.tool("report", name, code=1)[1])
         self.assertFalse((self.folder / "report.html").exists())
 
+    def test_no_output_has_a_password(self):
+        url = "rtsp://me:hunter2@127.0.0.1/a"
+        pipeline = f"{FINITE} fakesrc num-buffers=1 ! taginject tags=location={url} ! fakesink"
+        shown = [*self.tool("report", "--trace=t.json", pipeline),
+                 *self.tool("top", "--json", pipeline),
+                 *self.tool("report", url, code=1),
+                 *self.tool("top", f"filesrc location={url} ! fakesink", code=1),
+                 *self.tool("top", "fakesrc user-pw=hunter2 ! ! fakesink", code=1),
+                 *self.tool("top", "filesrc location=rtsp://me:a hunter2@host ! fakesink", code=1),
+                 (self.folder / "report.html").read_text(), (self.folder / "t.json").read_text()]
+        self.assertIn("rtsp://***@127.0.0.1/a", shown[-1])
+        (self.folder / "old.json").write_text(shown[-1].replace("***", "me:hunter2"))
+        shown += [*self.tool("report", "--json", "--output=old.html", "old.json"),
+                  (self.folder / "old.html").read_text()]
+        self.assertEqual([each for each in shown if "hunter2" in each], [])
+
     def test_usage_and_outputs_are_checked_before_the_run(self):
         for words in (["top"], ["top", "--interval=0", "a"], ["top", "--json=1", "a"], ["report"],
                       ["report", "a", "b", "c"], ["report", "--trace=t", "a.json"], ["nosuch"],

@@ -10,6 +10,7 @@
 #include "gst/base/clock.hpp"
 #include "gst/base/guard.hpp"
 #include "gst/base/text.hpp"
+#include "gst/runtime/graph/secrets.hpp"
 #include "gst/runtime/graph/stock_elements.hpp"
 
 namespace jit::tool {
@@ -56,8 +57,9 @@ ObjectPtr<GstElement> parse_pipeline(const std::string& description) {
       gst_parse_launch_full(description.c_str(), nullptr, GST_PARSE_FLAG_FATAL_ERRORS, &failure));
   const ErrorPtr error(failure);
   if (error || !parsed) {
-    throw std::runtime_error(std::string("The pipeline cannot be built: ") +
-                             (error ? error->message : "it is empty") + ".");
+    throw std::runtime_error(
+        std::string("The pipeline cannot be built: ") +
+        (error ? without_secrets_of(description, error->message) : "it is empty") + ".");
   }
   if (GST_IS_PIPELINE(parsed.get())) return parsed;
   ObjectPtr<GstElement> pipeline = adopt(gst_pipeline_new(nullptr));
@@ -77,7 +79,7 @@ std::string explain(GstMessage* message) {
   // The first line of the detail is a place in the source code.
   const std::string_view lines = detail ? detail.get() : "";
   if (const auto end = lines.find('\n'); end != std::string_view::npos) text += lines.substr(end);
-  return text;
+  return without_secrets(text);
 }
 
 constexpr int kDeathBySignal = 128;

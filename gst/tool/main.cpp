@@ -13,6 +13,7 @@
 #include <string>
 
 #include "gst/names/keys.hpp"
+#include "gst/runtime/graph/secrets.hpp"
 #include "gst/tool/options.hpp"
 
 namespace jit::tool {
@@ -71,10 +72,11 @@ int run_command(const Words& words) {
     }
     return 0;
   } catch (const UsageError& error) {
-    g_printerr("%s%s%s", error.what(), *error.what() != '\0' ? "\n" : "", usage.c_str());
+    g_printerr("%s%s%s", without_secrets(error.what()).c_str(), *error.what() != '\0' ? "\n" : "",
+               usage.c_str());
     return 2;
   } catch (const std::exception& error) {
-    g_printerr("%s\n", error.what());
+    g_printerr("%s\n", without_secrets(error.what()).c_str());
     return 1;
   }
 }

@@ -9,6 +9,7 @@
 #include <sstream>
 
 #include "gst/base/text.hpp"
+#include "gst/runtime/graph/secrets.hpp"
 #include "gst/tool/json.hpp"
 #include "gst/tool/launch.hpp"
 #include "gst/tool/options.hpp"
@@ -374,7 +375,7 @@ int run_sweep(const Words& words) {
   if (options.plot) trace::try_saving("The plot", *options.plot);
 
   Report report;
-  report.pipeline = options.pipeline;
+  report.pipeline = without_secrets(options.pipeline);
   try {
     sweep_into(report, options);
   } catch (const Interrupted&) {

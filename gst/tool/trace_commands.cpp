@@ -22,6 +22,7 @@
 #include "gst/base/text_file.hpp"
 #include "gst/core/analysis/chrome_format.hpp"
 #include "gst/core/analysis/figures.hpp"
+#include "gst/runtime/graph/secrets.hpp"
 #include "gst/tool/launch.hpp"
 #include "gst/tool/options.hpp"
 #include "gst/tool/page/page.hpp"
@@ -134,7 +135,7 @@ TracedRun run_traced(const std::string& description, const RunSettings& settings
   }
   const bool complete = run.trace.complete && !run.failure;
   run.trace = trace::whole();
-  run.trace.pipeline = description;
+  run.trace.pipeline = without_secrets(description);
   run.trace.complete = complete;
   run.trace.warnings = warnings;
   rename(run.trace, names);
@@ -297,7 +298,9 @@ trace::Trace load_trace(const std::string& path) try {
   }
   const std::optional<std::string> text = from_utf16(std::move(bytes));
   if (!text) throw trace::FormatError("is truncated or damaged: it only begins as UTF-16");
-  return trace::from_chrome_format(*text);
+  trace::Trace loaded = trace::from_chrome_format(*text);
+  loaded.pipeline = without_secrets(loaded.pipeline);
+  return loaded;
 } catch (const std::system_error& error) {
   throw std::runtime_error(path + " cannot be read: " + error.code().message() + ".");
 } catch (const trace::FormatError& error) {
