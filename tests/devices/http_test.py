@@ -94,6 +94,7 @@ class Http(ProcessTest):
                                    f"! jpegenc ! matroskamux ! filesink location={file}")
             if parser != "decodebin":
                 player.until(lambda: player.notices(LOST))
+                self.assertRegex(player.notices(LOST)[0], "be reached|establish connection")
                 self.listen()
             player.until(lambda: player.count("gate", "admitted") > FRAMES + 5)
             player.finish()

@@ -4,7 +4,7 @@ test('devices/capture_rate',
   protocol: 'gtest',
 )
 foreach name : ['libcamera', 'outage', 'recording', 'slow_camera']
-  program = executable(name + '_test', name + '_test.cpp', dependencies: check_dep)
+  program = executable(name + '_test', name + '_test.cpp', dependencies: [check_dep, gst_audio_dep])
   test('devices/' + name, program, env: check_env, depends: jit_plugin, protocol: 'tap',
     timeout: 900)
 endforeach

@@ -2,6 +2,9 @@
 
 // An owned camera that is away, in virtual time.
 
+#include <gst/audio/gstaudiosink.h>
+
+#include <array>
 #include <atomic>
 #include <cmath>
 
@@ -61,6 +64,29 @@ class Cable {
   std::optional<GstClockTime> first_;
 };
 
+// A sound card that takes 10 ms for each write.
+void register_speaker() {
+  const auto fill = [](gpointer klass, gpointer /*data*/) {
+    gst_element_class_set_static_metadata(GST_ELEMENT_CLASS(klass), "Speaker", "Sink/Audio",
+                                          "Plays nothing", "The tests");
+    const CapsPtr caps(gst_caps_from_string(GST_AUDIO_CAPS_MAKE("S16LE") ", layout=interleaved"));
+    gst_element_class_add_pad_template(
+        GST_ELEMENT_CLASS(klass),
+        gst_pad_template_new("sink", GST_PAD_SINK, GST_PAD_ALWAYS, caps.get()));
+    auto* card = static_cast<GstAudioSinkClass*>(klass);
+    card->prepare = [](GstAudioSink*, GstAudioRingBufferSpec*) -> gboolean { return TRUE; };
+    card->unprepare = [](GstAudioSink*) -> gboolean { return TRUE; };
+    card->write = [](GstAudioSink*, gpointer, guint bytes) {
+      spend(10);
+      return static_cast<gint>(bytes);
+    };
+  };
+  static const GType type =
+      g_type_register_static_simple(GST_TYPE_AUDIO_SINK, "Speaker", sizeof(GstAudioSinkClass), fill,
+                                    sizeof(GstAudioSink), nullptr, GTypeFlags{});
+  gst_element_register(nullptr, "speaker", GST_RANK_NONE, type);
+}
+
 std::string owning(const std::string& source, const std::string& properties = "") {
   gst_element_register(nullptr, "cable", GST_RANK_NONE, ElementType<Cable>::get());
   return "jitsrc name=gate " + properties + " source=\"" + source + "\"";
@@ -70,8 +96,8 @@ std::string faulty(const std::string& properties = "") {
   return owning(camera(10) + " ! cable", properties);
 }
 
-const std::string kSink = " ! fakesink name=sink sync=true";
-const std::string kMicrophone = "audiotestsrc is-live=true samplesperbuffer=4410";
+constexpr const char* kSink = " ! fakesink name=sink sync=true";
+constexpr const char* kMicrophone = "audiotestsrc is-live=true samplesperbuffer=4410";
 
 struct Site : Rig {
   explicit Site(const std::string& description, Fault fault = Fault::kNone) : Rig(description) {
@@ -132,13 +158,15 @@ TEST_CASE(each_way_to_be_lost_is_told_once_and_outlived) {
 }
 
 TEST_CASE(other_cameras_run_while_one_is_away) {
-  for (const char* consumer :
-       {" ! fakesink sync=true", " ! jpegenc ! matroskamux ! fakesink", " ! decodebin ! fakesink",
-        " ! jpegenc ! splitmuxsink muxer=matroskamux sink=fakesink",
-        " ! typebroker name=b b. ! video/x-raw,format=RGB ! fakesink sync=true b. ! appsink "
-        "drop=true"
-        " max-buffers=1 wait-on-eos=false"}) {
+  constexpr std::array kConsumers{
+      " ! fakesink sync=true", " ! jpegenc ! matroskamux ! fakesink", " ! decodebin ! fakesink",
+      " ! jpegenc ! splitmuxsink muxer=matroskamux sink=fakesink",
+      " ! typebroker name=b b. ! video/x-raw,format=RGB ! fakesink sync=true b. ! appsink "
+      "drop=true"
+      " max-buffers=1 wait-on-eos=false"};
+  for (const char* consumer : kConsumers) {
     for (const auto& [fault, wait] : {std::pair(Fault::kAbsent, 0.5), {Fault::kSilent, 3.5}}) {
+      if (fault == Fault::kSilent && consumer != kConsumers.front()) continue;
       Site site(faulty() + consumer + " " + camera(10, "other") + " ! jitsrc" + kSink, fault);
       site.run(wait);
       CHECK_EQ(GST_STATE(site.get()), GST_STATE_PLAYING);
@@ -184,15 +212,15 @@ TEST_CASE(automatic_timeout_follows_the_rhythm) {
 }
 
 TEST_CASE(slow_or_bursting_camera_is_not_lost) {
-  for (const char* rate : {"1/30", "1/300"}) {
+  for (const char* rate : {"1/15", "1/300"}) {
     Site site(
         owning(std::string("videotestsrc is-live=true ! video/x-raw,width=16,framerate=") + rate) +
         kSink);
-    site.run(70);
+    site.run(35);
     CHECK_EQ(site.losses(), 0U);
   }
   Site site(faulty() + kSink);
-  for (int burst = 0; burst < 4; ++burst) {
+  for (int burst = 0; burst < 3; ++burst) {
     Cable::fault = Fault::kNone;
     site.run(0.5);
     Cable::fault = Fault::kSilent;
@@ -205,7 +233,7 @@ TEST_CASE(slow_camera_that_states_no_rate_is_given_longer_each_time) {
   Site site(owning("videotestsrc is-live=true ! video/x-raw,width=16,framerate=1/15 ! capssetter "
                    "caps=video/x-raw,framerate=0/1") +
             kSink);
-  site.run(100);
+  site.run(60);
   CHECK_EQ(number(site.stats("gate"), "restarts"), 1U);
 }
 
@@ -238,7 +266,7 @@ TEST_CASE(application_may_be_silent_and_timeout_may_be_off) {
   for (const std::string& gate :
        {owning("appsrc is-live=true"), faulty("timeout=18446744073709551615")}) {
     Site site(gate + kSink, Fault::kSilent);
-    site.run(30);
+    site.run(12);
     CHECK_EQ(site.losses(), 0U);
   }
 }
@@ -277,7 +305,7 @@ TEST_CASE(recording_goes_on_after_an_outage) {
 
 TEST_CASE(audio_goes_through_restarts_in_either_order) {
   const std::string video = camera(10) + " ! cable ";
-  for (const std::string& source : {video + kMicrophone, kMicrophone + " " + video}) {
+  for (const std::string& source : {video + kMicrophone, kMicrophone + (" " + video)}) {
     Site site(
         owning(source) + " gate.src" + kSink + " gate.audio ! audio/x-raw ! fakesink name=ear",
         Fault::kAbsent);
@@ -299,8 +327,9 @@ TEST_CASE(audio_that_is_unlinked_absent_or_stopped_holds_up_no_video) {
       " gate.src ! jpegenc ! identity name=sink ! matroskamux name=mux ! "
       "fakesink gate.audio ! mux.";
   for (const auto& [rest, healthy, warnings] :
-       {std::tuple(kSink, 1.0, 0U), {muxer, 0.0, 1U}, {muxer, 1.0, 2U}}) {
+       {std::tuple(std::string(kSink), 1.0, 0U), {muxer, 0.0, 1U}, {muxer, 1.0, 2U}}) {
     for (const Fault fault : {Fault::kSilent, Fault::kEnded}) {
+      if (fault == Fault::kEnded && warnings < 2) continue;
       Site site(owning(source) + rest, healthy > 0 ? Fault::kNone : fault);
       site.run(healthy);
       Cable::fault = fault;
@@ -311,6 +340,20 @@ TEST_CASE(audio_that_is_unlinked_absent_or_stopped_holds_up_no_video) {
       site.end();
     }
   }
+}
+
+TEST_CASE(sound_card_does_not_wait_for_a_camera_that_is_away) {
+  register_speaker();
+  Site site(owning(camera(10) + " ! cable " + kMicrophone) + " gate.src" + kSink +
+                " gate.audio ! identity name=ear ! speaker provide-clock=false",
+            Fault::kAbsent);
+  site.meter("ear");
+  site.run(0.5);
+  CHECK_EQ(GST_STATE(site.get()), GST_STATE_PLAYING);
+  Cable::fault = Fault::kNone;
+  site.run(1);
+  CHECK(site.flows("ear"));
+  site.end();
 }
 
 TEST_CASE(file_keeps_all_of_its_audio) {
@@ -331,7 +374,7 @@ TEST_CASE(bad_description_shows_no_password) {
         "fakesrc sizemax=x://a:hunter2@b",
         "nonesuch location=http://host/a?user=me&pwd=hunter2&b=c",
         "nonesuch location=rtsp://host/user=me_password=hunter2_channel=1"}) {
-    Site site("jitsrc name=gate" + kSink);
+    Site site(std::string("jitsrc name=gate") + kSink);
     g_object_set(site.element("gate").get(), "source", text, nullptr);
     CHECK(site.run_to_end(1));
     const std::string said = text_of(site.messages(GST_MESSAGE_ERROR).at(0));

@@ -41,7 +41,7 @@ bool leaks(GstElement* queue) { return property_or(queue, "leaky", G_TYPE_ENUM, 
 }  // namespace
 
 bool is(Trait trait, GstElement* element) {
-  const bool bin = GST_IS_BIN(element);
+  const bool bin = g_type_is_a(G_OBJECT_TYPE(element), GST_TYPE_BIN) != FALSE;
   switch (trait) {
     case Trait::kGrouping:
       return bin && made_by(element, {"", "bin", "pipeline"});

@@ -36,14 +36,17 @@ bool has_duration(GstPad* pad, GstFormat format) {
   return gst_pad_query_duration(pad, format, &duration) && duration > 0;
 }
 
+gint flow_in(const GstStructure* details) {
+  gint flow = GST_FLOW_OK;
+  if (details != nullptr) gst_structure_get_int(details, "flow-return", &flow);
+  return flow;
+}
+
 SourceFailure::Kind kind_of(const GError* error, const GstStructure* details, bool network) {
   using enum SourceFailure::Kind;
-  gint flow = GST_FLOW_OK;
+  const gint flow = flow_in(details);
   guint status = 0;
-  if (details != nullptr) {
-    gst_structure_get_int(details, "flow-return", &flow);
-    gst_structure_get_uint(details, "rtsp-status-code", &status);
-  }
+  if (details != nullptr) gst_structure_get_uint(details, "rtsp-status-code", &status);
   constexpr guint kForbidden = 403;
   const auto is = [error](GQuark domain, int code) { return g_error_matches(error, domain, code); };
   if (network &&
@@ -104,6 +107,12 @@ SourceFailure failure_in(GstMessage* message, const SourceFacts& facts) {
   const StringPtr owned_detail(detail);
   SourceFailure failure{error->message, kind_of(error, details, facts.network),
                         detail != nullptr ? detail : ""};
+  // With libsoup 3, this is all that souphttpsrc says of a connection that fails.
+  if (flow_in(details) == GST_FLOW_ERROR && GST_IS_BASE_SRC(message->src) &&
+      is(Trait::kNetworkSource, GST_ELEMENT(message->src))) {
+    failure.cause = "Its server cannot be reached, or has broken the connection.";
+    return failure;
+  }
   if (!failure.cause.ends_with('.')) failure.cause += '.';
   // The first line of the detail is a place in the code. rtspsrc says what has happened only after.
   if (const std::size_t line = failure.detail.find('\n'); line != std::string::npos)
