@@ -31,6 +31,18 @@ class StateLock {
   GstElement* element_;
 };
 
+/// Holds off a pad's buffers and serialized events, as its streaming thread does.
+class StreamLock {
+ public:
+  explicit StreamLock(GstPad* pad) : pad_(pad) { GST_PAD_STREAM_LOCK(pad_); }
+  ~StreamLock() { GST_PAD_STREAM_UNLOCK(pad_); }
+  StreamLock(const StreamLock&) = delete;
+  StreamLock& operator=(const StreamLock&) = delete;
+
+ private:
+  GstPad* pad_;
+};
+
 inline bool has_any_flag(gpointer object, guint flags) {
   const ObjectLock lock(object);
   return (GST_OBJECT_FLAGS(object) & flags) != 0;

@@ -1,4 +1,5 @@
 core_lib = static_library('gstjitcore',
+  'coded/decode_plan.cpp',
   'control/admission.cpp',
   'control/arrivals.cpp',
   'control/attach_control.cpp',

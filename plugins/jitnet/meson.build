@@ -1,6 +1,7 @@
 net_sources = files(
   'link/consumer.cpp',
   'link/eos_watch.cpp',
+  'link/head_start.cpp',
   'link/listening_socket.cpp',
   'link/network.cpp',
   'link/playout.cpp',

@@ -1,1 +1,11 @@
 # Coded video in the broker: decoding, history and the recorder example.
+test('coded/plan',
+  executable('plan_test', 'plan_test.cpp', dependencies: [core_dep, gtest_dep]),
+  protocol: 'gtest',
+)
+foreach name : ['decoding', 'history'] + (zmq_dep.found() ? ['linked'] : [])
+  program = executable('coded_' + name, name + '_test.cpp', dependencies: check_dep,
+    override_options: driver_options)
+  test('coded/' + name, program, env: check_env, protocol: 'tap', timeout: 900,
+    depends: [jit_plugin, name == 'linked' ? net_plugin : []])
+endforeach

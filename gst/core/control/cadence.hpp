@@ -19,11 +19,20 @@ class Cadence {
   /// `elapsed` is the frame's time since the source's first, and `period` the source's.
   /// True for the frame that is nearest to each tick.
   bool take(Duration elapsed, Duration period, double rate) {
-    const double tick = std::floor(to_seconds(elapsed + period / 2) * rate + kRounding);
+    const double tick = tick_of(elapsed, period, rate);
     const bool fresh = tick != last_tick_;
     last_tick_ = tick;
     wait_ = scale(1s, (tick + 1) / rate) - elapsed;
     return fresh;
+  }
+
+  /// What take() would say.
+  [[nodiscard]] bool is_due(Duration elapsed, Duration period, double rate) const {
+    return tick_of(elapsed, period, rate) != last_tick_;
+  }
+  /// The time of the tick after the last that has had a frame.
+  [[nodiscard]] Duration next_tick(double rate) const {
+    return scale(1s, (last_tick_.value_or(-1) + 1) / rate);
   }
 
   /// From the last frame that it was shown until the next tick.
@@ -41,6 +50,10 @@ class Cadence {
  private:
   // Timestamps are whole nanoseconds, and so may fall just short of a tick.
   static constexpr double kRounding = 1e-4;
+
+  static double tick_of(Duration elapsed, Duration period, double rate) {
+    return std::floor(to_seconds(elapsed + period / 2) * rate + kRounding);
+  }
 
   std::optional<double> last_tick_;
   Duration wait_{};

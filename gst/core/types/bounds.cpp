@@ -82,6 +82,7 @@ std::optional<Type> least_upper_bound(const TypeMap& map, std::span<const Patter
     if (lowest)
       minimal.emplace_back(map.family(id).type).attributes.insert(scales.begin(), scales.end());
   }
+  if (minimal.empty()) return std::nullopt;  // No source has two coded types.
   return minimal[cheapest_source(map, minimal, mapped)];
 }
 

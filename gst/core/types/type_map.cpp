@@ -71,6 +71,7 @@ void TypeMap::find_order() {
   for (const Edge& edge : parts_.edges) {
     linked[edge.from].set(edge.to);
     connected.set(edge.from).set(edge.to);
+    if (parts_.transforms[edge.transform].function == kDecodeFunction) coded_.set(edge.from);
     if (edge.kinship && edge.kinship != Kinship::kParent) covered_[edge.from].set(edge.to);
     if (edge.kinship && edge.kinship != Kinship::kChild) covered_[edge.to].set(edge.from);
   }
@@ -92,7 +93,7 @@ void TypeMap::find_order() {
   highest_ = only_extreme(true);
   lowest_ = only_extreme(false);
   for (FamilyId id = 0; id < count; ++id) {
-    if (!linked[highest_][id]) {
+    if (!linked[highest_][id] && !coded_[id]) {
       throw MapError(family(id).line,
                      quoted(family(id)) +
                          " is unreachable: no edges lead to it from the highest type, " +
@@ -106,9 +107,9 @@ FamilyId TypeMap::only_extreme(bool top) const {
   const auto beyond = [&](FamilyId a, FamilyId b) { return top ? covers(a, b) : covers(b, a); };
   std::optional<FamilyId> found;
   for (FamilyId id = 0; id < covered_.size(); ++id) {
-    bool extreme = true;
+    bool extreme = !coded_[id];
     for (FamilyId other = 0; other < covered_.size(); ++other)
-      extreme = extreme && (!beyond(other, id) || beyond(id, other));
+      extreme = extreme && (coded_[other] || !beyond(other, id) || beyond(id, other));
     if (!extreme) continue;
     if (!found) found = id;
     if (!covers(*found, id)) {

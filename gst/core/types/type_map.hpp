@@ -7,6 +7,7 @@
 #include <optional>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "gst/core/types/type.hpp"
@@ -35,6 +36,9 @@ struct Transform {
   bool available = true;
   int line = 0;
 };
+
+/// The function of an edge from coded video, of which only the needed frames are decoded.
+constexpr std::string_view kDecodeFunction = "jit-decode";
 
 /// What an edge's end is to its start.
 enum class Kinship : std::uint8_t { kParent, kChild, kSibling };
@@ -74,7 +78,7 @@ enum class Order : std::uint8_t { kEqual, kHigher, kLower, kUnrelated };
 class TypeMap {
  public:
   /// Throws MapError unless the map has one highest and one lowest class of siblings, no cycle, and
-  /// transforms from the highest type to every other.
+  /// transforms from the highest type to every other. Coded types stand apart from that.
   explicit TypeMap(MapParts parts);
 
   [[nodiscard]] const MapParts& parts() const { return parts_; }
@@ -105,6 +109,11 @@ class TypeMap {
   [[nodiscard]] const std::vector<Adjustment>& moves_from(FamilyId from) const {
     return moves_[from];
   }
+  /// The families that have an edge of kDecodeFunction.
+  [[nodiscard]] const FamilySet& coded() const { return coded_; }
+  [[nodiscard]] bool is_coded(const Pattern& pattern) const {
+    return (families_of(pattern) & coded_).any();
+  }
   /// The one for all that is on no scale. Null if none is available.
   [[nodiscard]] const Transform* finisher(FamilyId family) const;
 
@@ -115,6 +124,7 @@ class TypeMap {
   [[nodiscard]] FamilyId only_extreme(bool top) const;
 
   MapParts parts_;
+  FamilySet coded_;
   std::vector<FamilySet> covered_;
   std::vector<FamilySet> reachable_;
   std::vector<std::vector<Edge>> ways_;

@@ -17,6 +17,9 @@
 namespace jit {
 namespace {
 
+constexpr std::size_t kMostPrerollFrames = 200;
+constexpr std::size_t kMostPrerollBytes = std::size_t{256} << 20U;
+
 using Errand = std::function<void()>;
 
 // An event that runs on the branch's thread, and ends there. Given to the gate, it keeps its place
@@ -234,13 +237,64 @@ void Branch::sink_event(EventPtr event) {
   if (state()->follow_event(type)) renegotiate();
 }
 
-bool Branch::offer(Offer offer) {
-  using Fate = BranchState::Fate;
+void Branch::prepare() {
   queue_caps_query();
   join();
-  stage_.set_allowance(offer.allowance);
+}
+
+bool Branch::keeps_frames() const {
+  return gate_.settings().skip == SkipSetting::kNever || gate_.records();
+}
+
+bool Branch::looks_back() {
+  if (const LockedState own = state(); own->started || own->looked_back) return false;
+  const bool records = keeps_frames();
+  return state()->looked_back = records;
+}
+
+std::optional<PictureNeed> Branch::picture_need() const {
+  std::optional<PictureNeed> need = state()->picture_need();
+  // A picture that waits at the gate must be kept fresh, since the consumer may be free any time.
+  if (need && !gate_.holds_skippable()) need->wanted = gate_.appetite(now()).wanted;
+  return need;
+}
+
+void Branch::note_damage(const std::string& cause) {
+  if (!std::exchange(state()->damage, true))
+    stage_.admit(errand(warning("loses frames that cannot be converted: " + cause)));
+}
+
+void Branch::fail(const std::string& cause) {
+  if (standing().status == Status::kFailed) return;
+  const std::string news = state()->set_status(Status::kFailed, cause);
+  stage_.admit(errand(warning(news)));
+  host_.note_change(*this);
+}
+
+// Steps that other consumers share are past the history, and cannot be given it.
+void Branch::find_route(Offer& offer) {
   Delivery& delivery = offer.delivery;
-  if (offer.wish) delivery.route = delivery.routing->route(offer.wish, offer.wishes);
+  delivery.route = delivery.routing->route(offer.wish, offer.wishes);
+  if (!delivery.route->eager) return;
+  std::shared_ptr<Routing> routing = state()->own;
+  if (routing && routing->caps() != delivery.routing->caps()) routing.reset();
+  if (!routing && offer.from_history) routing = delivery.routing->twin();
+  if (routing) {
+    delivery.routing = routing;
+    delivery.route = routing->route(offer.wish, offer.wishes);
+  }
+  state()->own.swap(routing);
+}
+
+bool Branch::offer(Offer offer) {
+  using Fate = BranchState::Fate;
+  prepare();
+  // A sink that has prerolled takes no more, while an encoder beside it may need many frames to.
+  const std::size_t bytes = std::max<std::size_t>(offer.arrival.traits.bytes, 1);
+  stage_.set_allowance(offer.prerolling ? std::min(kMostPrerollFrames, kMostPrerollBytes / bytes)
+                                        : 0);
+  const Delivery& delivery = offer.delivery;
+  if (offer.wish) find_route(offer);
   const SkipSetting skip = gate_.settings().skip;
   const BranchState::Decision decision = state()->judge(offer, stage_.sink_pad(), skip);
 
@@ -281,7 +335,7 @@ void Branch::take(Offer offer) {
         Sample{out_of_pool(offer.content, stage_.sink_pad()), share(delivery.routing->caps())});
   }
   load(carrier.get(), std::move(delivery));
-  gate_.take(std::move(carrier), offer.content, offer.supply);
+  gate_.take(std::move(carrier), offer.content, offer.supply, &offer.arrival);
 }
 
 void Branch::drain(const std::shared_ptr<SharedFrame>& rest) {
@@ -337,7 +391,7 @@ void Branch::deliver(Delivery delivery, GstBuffer* carrier) try {
   }
   delivery.frame.reset();  // A sole consumer can then write to its frame without a copy.
   const GstFlowReturn flow = outlet_.push(std::move(results), delivery, carrier);
-  if (flow == GST_FLOW_OK && starts_recording && delivery.routing->has_map()) {
+  if (flow == GST_FLOW_OK && starts_recording && delivery.routing->converts()) {
     CapsPin pin(outlet_.caps());
     {
       const LockedState own = state();
@@ -377,7 +431,7 @@ bool Branch::follow_wish(Delivery& delivery) {
   }
   const bool newly_stretched = route->stretched && !delivery.route->stretched;
   delivery.route = route;
-  return route->refusal.empty() && (!delivery.live || !newly_stretched);
+  return route->refusal.empty() && !route->decoded && (!delivery.live || !newly_stretched);
 }
 
 void Branch::take_result(GstFlowReturn flow) {

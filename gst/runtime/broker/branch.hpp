@@ -54,6 +54,8 @@ class Branch final : private Head {
   [[nodiscard]] std::string cause() const { return state()->cause; }
   /// Whether it is a recording of a live source that keeps up, and wishes no lower rate.
   [[nodiscard]] bool records_each_frame() const;
+  /// Whether it is a recording, or has been told to skip nothing.
+  [[nodiscard]] bool keeps_frames() const;
   /// When it wants its next frame, if it wants one.
   [[nodiscard]] std::optional<Wish> appetite(Time now) const;
   [[nodiscard]] StructurePtr stats() const;
@@ -86,6 +88,18 @@ class Branch final : private Head {
   // For the source's thread.
   /// Catches up on the stream's sticky events, once. Any thread may call it after the end.
   void join();
+  /// Has it ready for frames that are yet to be offered.
+  void prepare();
+  /// True once, if it is a recording that has had no frame. It must then be offered the history.
+  bool looks_back();
+  /// Whether that was so.
+  [[nodiscard]] bool has_looked_back() const { return state()->looked_back; }
+  /// Which decoded pictures it wants. Nothing if it takes none.
+  [[nodiscard]] std::optional<PictureNeed> picture_need() const;
+  /// A frame could not be made for it, which is told once.
+  void note_damage(const std::string& cause);
+  /// No frame can be made for it.
+  void fail(const std::string& cause);
   /// False if it cannot take frames now, so that this one may wait for another consumer.
   bool offer(Offer offer);
   void sink_event(EventPtr event);
@@ -111,6 +125,7 @@ class Branch final : private Head {
 
   void close();
   void call_finished();
+  void find_route(Offer& offer);
   void take(Offer offer);
   Delivery replace_last(Delivery next);
   void deliver(Delivery delivery, GstBuffer* carrier);

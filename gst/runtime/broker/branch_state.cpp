@@ -114,8 +114,12 @@ BranchState::Decision BranchState::judge(Offer& offer, GstPad* sink_pad, SkipSet
   set_status(Status::kServed);
   closed = refusal_stands = false;
   decision.fate = Fate::kIgnored;
-  if (!started && delivery.late && !can_start_at(offer, sink_pad, decision)) return decision;
+  const bool joins = (!started && delivery.late) || decoded;
+  if (joins && !offer.decoded && !offer.from_history && !can_start_at(offer, sink_pad, decision))
+    return decision;
   started = true;
+  decoded = offer.decoded;
+  keyframe_requested_at.reset();
   decision.warning = warning_of_lack(offer);
   decision.fate = is_due(offer) ? Fate::kTaken : Fate::kThinned;
   return decision;
@@ -136,29 +140,41 @@ bool BranchState::must_close() {
 
 // A consumer that joins coded video or a container late starts at a keyframe.
 bool BranchState::can_start_at(const Offer& offer, GstPad* sink_pad, Decision& decision) {
-  const FrameTraits traits = traits_of(offer.content, sink_pad, offer.arrived);
+  const FrameTraits& traits = offer.arrival.traits;
   if (!traits.delta || (classify(sink_pad) == Media::kContinuous &&
                         stream_headers(offer.delivery.routing->caps().get()) == nullptr))
     return true;
   decision.requests_keyframe = !keyframe_requested_at;
-  if (!keyframe_requested_at) keyframe_requested_at = offer.arrived;
+  if (!keyframe_requested_at) keyframe_requested_at = traits.arrived;
   return traits.ends_freeze(*keyframe_requested_at);
 }
 
 // Whether the frame is one of those that make up the consumer's own rate.
 bool BranchState::is_due(Offer& offer) {
   const Duration period = offer.delivery.routing->period();
-  const double rate = offer.delivery.route->rate_a_second();
+  rate = offer.delivery.route->rate_a_second();
+  if (rate * to_seconds(period) >= 1) rate = 0;
+  rate_wish = offer.wish;
+  source_period = period;
   next_due = Time();
   interval = 0ns;
-  if (rate <= 0 || rate * to_seconds(period) >= 1) return true;
-  const bool due = cadence.take(offer.delivery.elapsed, period, rate);
+  if (rate <= 0) return true;
+  const std::optional<Duration>& gop = offer.keyframe_period;
+  const bool due = cadence.take(offer.delivery.elapsed, gop.value_or(period), rate) ||
+                   (gop && DecodePlan::takes_each_keyframe(*gop, rate));
   // A gate upstream lets through the last frame before the time that is asked for.
-  next_due = offer.arrived + cadence.wait() + period / 2;
+  next_due = offer.arrival.traits.arrived + cadence.wait() + period / 2;
   offer.supply.period = std::max(offer.supply.period, period);
   offer.supply.sole.reset();
   offer.supply.interval = interval = bounded(1s, 1 / rate);
   return due;
+}
+
+// A new wish has its rate from the next picture on, so it wants that one whatever it is.
+std::optional<PictureNeed> BranchState::picture_need() const {
+  if (leaving() || !has_wish() || (status == Status::kRefused && refusal_stands))
+    return std::nullopt;
+  return PictureNeed{wish == rate_wish ? rate : 0, cadence, source_period};
 }
 
 std::string BranchState::warning_of_lack(const Offer& offer) {

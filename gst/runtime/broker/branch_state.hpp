@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 
+#include "gst/core/coded/decode_plan.hpp"
 #include "gst/core/control/cadence.hpp"
 #include "gst/core/control/gate_terms.hpp"
 #include "gst/runtime/broker/outlet.hpp"
@@ -21,10 +22,13 @@ struct Offer {
   WishPtr wish;
   GstBuffer* content = nullptr;
   Supply supply;
-  Time arrived;
+  GateArrival arrival;
   types::Lack lack = types::Lack::kNone;
-  bool better_soon = false;   ///< The source is changing to a better mode.
-  std::size_t allowance = 0;  ///< So many frames may wait for the consumer, whatever the pace.
+  bool better_soon = false;  ///< The source is changing to a better mode.
+  bool prerolling = false;   ///< Frames may wait for the consumer, whatever the pace.
+  bool from_history = false;
+  bool decoded = false;                     ///< It is a picture of the source's coded video...
+  std::optional<Duration> keyframe_period;  ///< ...of which only keyframes are decoded.
 };
 
 /// All that a branch knows, and the rules by which that changes. It pushes, queries and posts
@@ -86,19 +90,26 @@ struct BranchState {
   std::optional<Time> allocation_asked_at = {};
   QueryPtr allocation = {};  ///< The consumer's last answer.
 
-  bool joined = false;     ///< It has had the stream's sticky events.
-  bool started = false;    ///< It has taken a frame.
-  bool prerolled = false;  ///< The consumer has taken one since the last flush.
+  bool joined = false;       ///< It has had the stream's sticky events.
+  bool started = false;      ///< It has taken a frame.
+  bool decoded = false;      ///< That was a decoder's picture.
+  bool looked_back = false;  ///< It has been given the history.
+  bool prerolled = false;    ///< The consumer has taken one since the last flush.
   bool closed = false;
   std::optional<Time> keyframe_requested_at = {};
   Cadence cadence = {};
+  /// The rate that the cadence has followed, and the wish that has set it. See is_due().
+  double rate = 0;
+  WishPtr rate_wish = {};
+  Duration source_period = {};
   Time next_due = {};      ///< When the consumer's own frame rate next lets it have a frame.
   Duration interval = {};  ///< Of that rate. Zero unless it is below the source's.
   std::optional<bool> records_at_own_rate = {};  ///< Known from its first frame.
   CapsPtr source_caps = {};                      ///< Of the last frame that was delivered.
-  // These two keep converters alive, whose elements must not be stopped under the lock.
+  // These three keep converters alive, whose elements must not be stopped under the lock.
   Delivery last = {};                     ///< The last that was offered, without its frame.
   std::shared_ptr<Routing> backlog = {};  ///< For frames that have waited through a new wish.
+  std::shared_ptr<Routing> own = {};      ///< For stateful steps that have begun with the history.
 
   // What warnings have told of.
   types::Lack lack = types::Lack::kNone;
@@ -126,6 +137,8 @@ struct BranchState {
   bool follow_event(GstEventType type);
   /// The offer has its route if it has a wish, and its frame has come through `sink_pad`.
   Decision judge(Offer& offer, GstPad* sink_pad, SkipSetting skip);
+  /// Nothing if it takes no frames.
+  [[nodiscard]] std::optional<PictureNeed> picture_need() const;
 
  private:
   [[nodiscard]] bool has_wish() const {

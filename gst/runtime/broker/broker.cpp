@@ -11,12 +11,10 @@
 #include "gst/runtime/graph/topology.hpp"
 #include "gst/runtime/stage/stats.hpp"
 #include "gst/runtime/stream/control_events.hpp"
+#include "gst/runtime/stream/media.hpp"
 
 namespace jit {
 namespace {
-
-constexpr std::size_t kMostPrerollFrames = 200;
-constexpr std::size_t kMostPrerollBytes = std::size_t{256} << 20U;
 
 bool is_prerolling(GstElement* element) {
   const ObjectPtr<GstElement> top = top_level(element);
@@ -36,7 +34,10 @@ Broker::Broker(GstElement* owner, GstPad* sink_pad, const std::function<void()>&
       conversions_(new Conversions{owner}),
       state_{std::make_shared<BrokerMaps>()},
       control_(new_unit_id()),
-      audience_(owner, changed) {}
+      audience_(owner, changed),
+      history_(owner, sink_pad),
+      decoders_({owner, sink_pad, conversions_,
+                 [this](CapsPtr caps) { return make_routing(std::move(caps)); }}) {}
 
 Broker::State Broker::state() const {
   const std::scoped_lock lock(mutex_);
@@ -52,12 +53,19 @@ void Broker::start() {
   stream_ = {};
   source_->reset();
   mark_recorders(sink_pad_, false, false);
-  conversions_->count = 0;
+  conversions_->count = conversions_->decoded = 0;
   audience_.set_flushing(false);
   State next{maps()};
   const std::scoped_lock lock(mutex_);
   std::swap(state_, next);
   control_ = BrokerControl(new_unit_id());
+}
+
+void Broker::stop() {
+  audience_.set_flushing(true);
+  const StreamLock lock(sink_pad_);
+  decoders_.reset();
+  history_.clear();
 }
 
 BranchPtr Broker::make_branch(GstPad* src_pad, const PoolChoice& pool) {
@@ -184,15 +192,20 @@ std::optional<GstFlowReturn> Broker::await_consumer(const Delivery& delivery) {
 bool Broker::distribute(Offer& offer) {
   const Audience::Snapshot all = audience_.snapshot();
   Delivery& delivery = offer.delivery;
-  offer.arrived = now();
+  const Time arrived = now();
+  offer.arrival = source_->describe(offer.content, arrived, delivery.live);
   offer.wishes = all.wishes;
   offer.supply.sole = state().paced && all.wishes->size() == 1 ? stream_.pacing : std::nullopt;
-  plan_mode(delivery.routing->caps(), offer.wishes, offer.arrived);
-  offer.better_soon = source_->steer_mode(offer.arrived);
-  // A sink that has prerolled takes no more, while an encoder beside it may need many frames to.
-  const bool prerolling = !delivery.live && is_prerolling(owner_);
-  const std::size_t bytes = std::max<std::size_t>(gst_buffer_get_size(offer.content), 1);
-  offer.allowance = prerolling ? std::min(kMostPrerollFrames, kMostPrerollBytes / bytes) : 0;
+  plan_mode(delivery.routing->caps(), offer.wishes, arrived);
+  offer.better_soon = source_->steer_mode(arrived);
+  offer.prerolling = !delivery.live && is_prerolling(owner_);
+  const bool decodes = delivery.routing->decodes();
+  // A device's buffers cannot be copied out of their pool.
+  const bool remembers = history_.length() > 0ns && offer.arrival.copyable;
+  if (!remembers) history_.clear();
+  const SourceFramePtr kept =
+      decodes || remembers ? stream_.reader.read(offer, sink_pad_) : nullptr;
+  Decoding::Consumers decoded;
 
   std::unique_lock lock(mutex_);
   state_.offering = true;
@@ -207,17 +220,48 @@ bool Broker::distribute(Offer& offer) {
     offer.lack = lack != stream_.lacks.end() ? lack->second : types::Lack::kNone;
     if (offer.supply.origin != Origin::kCamera)
       offer.supply.origin = branch->id() == asked_by ? Origin::kOwnRequest : Origin::kOthersRequest;
-    done |= branch->offer(offer);
+    done |= offer_to(branch, offer, remembers ? kept : nullptr, decoded);
     recorded |= branch->records_each_frame();
     subscriber_records |= branch->gate().settings().records;
   }
   mark_recorders(sink_pad_, recorded, subscriber_records);
   if (done) delivery.frame.reset();
+  if (done && remembers) history_.add(kept, delivery.routing->period());
+  if (done && decodes) decoders_.add(kept, decoded, offer);
   report_arrival(done, offer.supply.period);
-  if (prerolling) return done;
+  if (offer.prerolling) return done;
   // Only now, or a branch would get its frame late by the holds of those before it.
   for (const BranchPtr& branch : all.members | std::views::keys) branch->gate().hold();
   return done;
+}
+
+// A branch that wants pictures of coded video is added to `decoded` instead. `kept` is the offer's
+// frame if there is a history.
+bool Broker::offer_to(const BranchPtr& branch, const Offer& offer, const SourceFramePtr& kept,
+                      Decoding::Consumers& decoded) {
+  const RoutePtr route =
+      offer.wish ? offer.delivery.routing->route(offer.wish, offer.wishes) : nullptr;
+  std::vector<SourceFramePtr> past;
+  if (kept && route && route->refusal.empty() && offer.delivery.late && !offer.better_soon &&
+      branch->looks_back())
+    past = history_.before(*kept);
+  if (route && route->decoded) {
+    branch->prepare();
+    if (!past.empty()) decoders_.look_back(branch, offer, past);
+    decoded.emplace_back(branch, offer.wish);
+    return branch->picture_need().has_value();
+  }
+  for (const SourceFramePtr& frame : past) {
+    Sample sample = frame->to_sample(frame == past.front());
+    Offer earlier = offer;
+    earlier.from_history = true;
+    earlier.content = sample.buffer.get();
+    earlier.arrival = frame->arrival;
+    earlier.delivery.elapsed = frame->elapsed;
+    earlier.delivery.frame = std::make_shared<SharedFrame>(std::move(sample));
+    branch->offer(earlier);
+  }
+  return branch->offer(offer);
 }
 
 void Broker::plan_mode(const CapsPtr& caps, const Wishes& wishes, Time now) {
@@ -289,22 +333,60 @@ void Broker::sink_event(EventPtr event) {
   if (const std::optional<Pacing> pacing = parse_pacing(event.get())) {
     stream_.pacing = pacing;
     const std::scoped_lock lock(mutex_);
-    state_.paced = pacing->skips && pacing->selects;
+    // A history needs the frames that no branch wants yet.
+    state_.paced = pacing->skips && pacing->selects && history_.length() == 0ns;
   }
   if (type == GST_EVENT_FLUSH_START || type == GST_EVENT_FLUSH_STOP) {
     GST_CAT_DEBUG_OBJECT(broker_log(), owner_, "%s", GST_EVENT_TYPE_NAME(event.get()));
     audience_.set_flushing(type == GST_EVENT_FLUSH_START);
   }
+  follow_stream(event.get());
   if (type == GST_EVENT_FLUSH_STOP && routing()) begin(share(routing()->caps()));
   if (type == GST_EVENT_EOS) drain();
   if (type == GST_EVENT_CAPS) follow_caps(event.get());
   for (const BranchPtr& branch : audience_.branches()) branch->sink_event(share(event));
 }
 
+// Pictures must not be overtaken by an event that changes their meaning, and a recording can begin
+// only with frames that have the meaning of the present ones.
+void Broker::follow_stream(GstEvent* event) {
+  switch (GST_EVENT_TYPE(event)) {
+    case GST_EVENT_STREAM_START:
+      decoders_.finish();
+      stream_.reader = {};
+      [[fallthrough]];
+    case GST_EVENT_FLUSH_STOP:
+      decoders_.reset();
+      history_.clear();
+      break;
+    case GST_EVENT_SEGMENT:
+      if (is_announced(sink_pad_, event)) break;
+      history_.clear();
+      [[fallthrough]];
+    case GST_EVENT_EOS:
+    case GST_EVENT_SEGMENT_DONE:
+    case GST_EVENT_STREAM_GROUP_DONE:
+    case GST_EVENT_GAP:
+      decoders_.finish();
+      break;
+    default:
+      break;
+  }
+}
+
 void Broker::follow_caps(GstEvent* event) {
   GstCaps* caps = nullptr;
   gst_event_parse_caps(event, &caps);
-  if (const auto earlier = routing(); earlier && are_equal(earlier->caps().get(), caps)) return;
+  const std::shared_ptr<Routing> earlier = routing();
+  if (earlier && are_equal(earlier->caps().get(), caps)) return;
+  // A decoder follows other changes itself, as when a parser learns more of the stream.
+  if (earlier && earlier->decodes() &&
+      !gst_caps_can_intersect(packing_of(earlier->caps().get()).get(), caps)) {
+    decoders_.finish();
+    decoders_.reset();
+    stream_.reader = {};
+  }
+  history_.clear();
   drain();
   if (const std::string fault = maps()->catalog.fault_that_hides(to_type(caps)); !fault.empty()) {
     GST_ELEMENT_WARNING(owner_, RESOURCE, SETTINGS,
@@ -314,12 +396,16 @@ void Broker::follow_caps(GstEvent* event) {
   changed_();
 }
 
+std::shared_ptr<Routing> Broker::make_routing(CapsPtr caps) const {
+  MapPtr map = caps ? maps()->catalog.map_of(to_type(caps.get())) : nullptr;
+  return std::make_shared<Routing>(std::move(map), std::move(caps), conversions_,
+                                   maps()->catalog.faults());
+}
+
 void Broker::begin(CapsPtr caps) {
   stream_.origin.reset();
   stream_.frames = 0;
-  MapPtr map = caps ? maps()->catalog.map_of(to_type(caps.get())) : nullptr;
-  auto next = std::make_shared<Routing>(std::move(map), std::move(caps), conversions_,
-                                        maps()->catalog.faults());
+  std::shared_ptr<Routing> next = make_routing(std::move(caps));
   const std::scoped_lock lock(mutex_);
   state_.routing.swap(next);
 }
@@ -339,9 +425,19 @@ CapsPtr Broker::output_caps(GstCaps* source) const {
   return maps()->reachable(offers);
 }
 
+std::string Broker::plan() {
+  const std::shared_ptr<Routing> current = routing();
+  if (!current) return {};
+  const Wishes all = wishes();
+  auto decoded = std::make_shared<std::vector<WishPtr>>(*all);
+  std::erase_if(*decoded, [&](const WishPtr& each) { return !current->route(each, all)->decoded; });
+  return current->describe(all) + (decoded->empty() ? "" : decoders_.describe(decoded));
+}
+
 void Broker::describe(GstStructure* fields) const {
   set_field(fields, "received", state().received);
   set_field(fields, "conversions", conversions_->count);
+  set_field(fields, "decoded", conversions_->decoded);
   for (const BranchPtr& branch : audience_.branches()) {
     gst_structure_set(fields, GST_PAD_NAME(branch->pad()), GST_TYPE_STRUCTURE,
                       branch->stats().get(), nullptr);

@@ -10,6 +10,8 @@
 #include "gst/core/control/broker_control.hpp"
 #include "gst/runtime/broker/audience.hpp"
 #include "gst/runtime/broker/broker_maps.hpp"
+#include "gst/runtime/broker/decoders.hpp"
+#include "gst/runtime/broker/source_history.hpp"
 #include "gst/runtime/graph/message_sender.hpp"
 
 namespace jit {
@@ -35,6 +37,9 @@ class Broker : private Branch::Host {
   /// Only while no data flows.
   void set_maps(BrokerMaps maps);
   void start();
+  /// Ends the source's waits, and lets go of the stream's frames.
+  void stop();
+  [[nodiscard]] SourceHistory& history() { return history_; }
 
   [[nodiscard]] Audience& audience() { return audience_; }
   [[nodiscard]] SourceControl& source() const { return *source_; }
@@ -57,6 +62,8 @@ class Broker : private Branch::Host {
   [[nodiscard]] std::shared_ptr<Routing> routing() const { return state().routing; }
   /// As far as they are known. While nothing runs, the caller's thread asks the consumers.
   Wishes wishes();
+  /// The tree of conversions, for people to read.
+  std::string plan();
   /// Adds the broker's counts, and a structure for each branch.
   void describe(GstStructure* fields) const;
 
@@ -69,6 +76,7 @@ class Broker : private Branch::Host {
     std::optional<Pacing> pacing;
     std::optional<Duration> origin;  ///< The running time of the first frame of these caps.
     std::int64_t frames = 0;         ///< Of these caps.
+    FrameReader reader;
   };
 
   struct State {
@@ -95,6 +103,10 @@ class Broker : private Branch::Host {
   /// Nothing if the frame is to be offered.
   std::optional<GstFlowReturn> await_consumer(const Delivery& delivery);
   bool distribute(Offer& offer);
+  bool offer_to(const BranchPtr& branch, const Offer& offer, const SourceFramePtr& kept,
+                Decoding::Consumers& decoded);
+  void follow_stream(GstEvent* event);
+  [[nodiscard]] std::shared_ptr<Routing> make_routing(CapsPtr caps) const;
   void plan_mode(const CapsPtr& caps, const Wishes& wishes, Time now);
   void report_arrival(bool taken, Duration period);
   GstFlowReturn flow(bool live);
@@ -113,6 +125,8 @@ class Broker : private Branch::Host {
   State state_;
   BrokerControl control_;
   Audience audience_;
+  SourceHistory history_;
+  Decoders decoders_;  // Last, so that its thread has returned before the rest goes.
 };
 
 }  // namespace jit

@@ -16,7 +16,7 @@ namespace {
 bool is_recording(Branch& branch) {
   return branch.standing().status == Branch::Status::kServed && gst_pad_is_linked(branch.pad()) &&
          !has_any_flag(branch.pad(), GST_PAD_FLAG_FLUSHING | GST_PAD_FLAG_EOS) &&
-         (branch.gate().settings().skip == SkipSetting::kNever || branch.gate().records());
+         branch.keeps_frames();
 }
 
 // Whether some element of the pipeline has sink pads on request, and of more than one kind.
@@ -170,7 +170,7 @@ gboolean BrokerElement::sink_event(GstEvent* event) {
 gboolean BrokerElement::activate_sink(GstPadMode mode, gboolean active) {
   if (mode != GST_PAD_MODE_PUSH) return FALSE;
   if (!active) {
-    broker_.audience().set_flushing(true);
+    broker_.stop();
     return TRUE;
   }
   stats_.reset();

@@ -86,6 +86,43 @@ ModeRequest request_in(const types::TypeMap& map, const CapsPtr& offers, const W
   return request;
 }
 
+// Those structures of `offers` that are coded video, or those that are not.
+CapsPtr select_coded(const CapsPtr& offers, const Catalog& catalog, bool coded) {
+  if (gst_caps_is_any(offers.get())) return share(offers);
+  CapsPtr chosen(gst_caps_new_empty());
+  for (guint i = 0; i < gst_caps_get_size(offers.get()); ++i) {
+    CapsPtr each(gst_caps_copy_nth(offers.get(), i));
+    const types::Type type = to_type(each.get());
+    const MapPtr map = catalog.map_of(type);
+    if ((map && map->is_coded(types::Pattern::of(type))) == coded)
+      gst_caps_append(chosen.get(), each.release());
+  }
+  return chosen;
+}
+
+// The first consumer that takes only coded video, of a kind that is on offer. Null if there is
+// none.
+WishPtr coded_wish(const Wishes& wishes, const types::TypeMap& map, const CapsPtr& offers) {
+  const auto found = std::ranges::find_if(*wishes, [&](const WishPtr& wish) {
+    const types::Pattern* first = wish->within(map);
+    return first != nullptr && map.is_coded(*first) &&
+           gst_caps_can_intersect(without_packing(wish->caps.get()).get(), offers.get());
+  });
+  return found != wishes->end() ? *found : nullptr;
+}
+
+// Once coded video flows, the broker packs it anew for those who need that. New caps from a parser
+// upstream would end the recordings that run.
+CapsPtr keeping_packing(CapsPtr chosen, const GstCaps* present, const Catalog& catalog) {
+  const types::Type type = present != nullptr ? to_type(present) : types::Type();
+  const MapPtr map = catalog.map_of(type);
+  if (!map || !map->is_coded(types::Pattern::of(type))) return chosen;
+  CapsPtr packing = packing_of(present);
+  if (!chosen) return packing;
+  CapsPtr kept = intersection(without_packing(chosen.get()), packing);
+  return std::move(gst_caps_is_empty(kept.get()) ? chosen : kept);
+}
+
 }  // namespace
 
 MapPtr BrokerMaps::map_for(const Wishes& wishes) const {
@@ -111,29 +148,49 @@ ModeRequest BrokerMaps::request(const CapsPtr& offers, const Wishes& wishes,
   if (eldest(wishes) == nullptr || has_one_mode(offers, present)) return {};
   const CapsPtr possible =
       source_map ? intersection(offers, caps_of(*source_map, ~types::FamilySet())) : share(offers);
-  if (const MapPtr map = map_for(wishes)) {
-    if (ModeRequest mode = request_in(*map, possible, wishes, present); mode.caps) return mode;
-  }
-  // Media that cannot be converted must suit as many as it can, as behind a tee.
-  CapsPtr common = share(possible);
-  for (const WishPtr& each : *wishes) {
-    if (CapsPtr narrower = intersection(each->caps, common); !gst_caps_is_empty(narrower.get()))
+  const MapPtr map = map_for(wishes);
+  CapsPtr common = select_coded(possible, catalog, true);
+  const auto narrow = [&common](const CapsPtr& wish) {
+    if (CapsPtr narrower = intersection(wish, common); !gst_caps_is_empty(narrower.get()))
       common = std::move(narrower);
+  };
+  if (const WishPtr coded = map ? coded_wish(wishes, *map, common) : nullptr) {
+    narrow(coded->caps);
+  } else {
+    ModeRequest mode;
+    if (map) mode = request_in(*map, select_coded(possible, catalog, false), wishes, present);
+    if (mode.caps) return mode;
+    common = share(possible);
   }
-  return {{gst_caps_is_empty(common.get()) ? nullptr : std::move(common)}};
+  // Coded video, and media that cannot be converted, must suit as many as it can, as behind a tee.
+  for (const WishPtr& each : *wishes) narrow(each->caps);
+  if (gst_caps_is_empty(common.get())) return {};
+  // Only whole frames can be left out.
+  if (gst_caps_get_size(select_coded(common, catalog, false).get()) == 0 &&
+      !gst_caps_is_any(common.get()))
+    narrow(CapsPtr(gst_caps_from_string("video/x-h264,alignment=au; video/x-h265,alignment=au")));
+  return {{keeping_packing(std::move(common), present, catalog)}};
 }
 
-CapsPtr BrokerMaps::preferences(const SourceControl& source, GstCaps* filter,
-                                const Wishes& wishes) const {
+CapsPtr BrokerMaps::preferences(const SourceControl& source, GstCaps* filter, const Wishes& wishes,
+                                const GstCaps* present) const {
   const CapsPtr offers = source.offers(filter);
   CapsPtr chosen = choose(offers, wishes);
+  if (CapsPtr kept = keeping_packing(share(chosen), present, catalog);
+      kept && gst_caps_can_intersect(kept.get(), offers.get()))
+    chosen = std::move(kept);
   if (!chosen) return CapsPtr(filter != nullptr ? gst_caps_ref(filter) : gst_caps_new_any());
   // A capsfilter would put a list of preferences in its own order. But a decoder offers sizes that
   // it cannot make, so it must be left free to ignore ours.
   if (!gst_caps_is_any(offers.get()) && source.steerable()) return chosen;
   CapsPtr rest = filter != nullptr ? CapsPtr(gst_caps_copy(filter)) : without_fields(offers);
   // ANY would swallow the preference.
-  if (gst_caps_is_any(rest.get())) rest = reachable(chosen);
+  if (gst_caps_is_any(rest.get())) {
+    rest = reachable(chosen);
+    // A demuxer links its pad by this answer.
+    if (const MapPtr map = map_for(wishes))
+      rest.reset(gst_caps_merge(rest.release(), caps_of(*map, map->coded()).release()));
+  }
   return CapsPtr(gst_caps_merge(chosen.release(), rest.release()));
 }
 

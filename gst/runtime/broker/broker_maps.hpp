@@ -33,9 +33,9 @@ struct BrokerMaps {
   [[nodiscard]] CapsPtr choose(const CapsPtr& offers, const Wishes& wishes) const {
     return request(offers, wishes, nullptr).caps;
   }
-  /// The answer to the source's caps query.
+  /// The answer to the source's caps query. `filter` and `present` may be null.
   [[nodiscard]] CapsPtr preferences(const SourceControl& source, GstCaps* filter,
-                                    const Wishes& wishes) const;
+                                    const Wishes& wishes, const GstCaps* present) const;
   /// All that can be made of a source of these caps.
   [[nodiscard]] CapsPtr reachable(const CapsPtr& offers) const;
 };

@@ -24,11 +24,20 @@ std::vector<Property<BrokerElement>> BrokerElement::properties() {
       {g_param_spec_string("plan", "Plan", "The tree of conversions, for people to read", nullptr,
                            kReadOnly),
        [](BrokerElement& element, GValue* value) {
-         const std::shared_ptr<Routing> routing = element.broker().routing();
-         g_value_set_string(value,
-                            routing ? routing->describe(element.broker().wishes()).c_str() : "");
+         g_value_set_string(value, element.broker().plan().c_str());
        },
-       nullptr}};
+       nullptr},
+      {g_param_spec_uint64("history", "History",
+                           "A recording that joins starts this much earlier, or at the keyframe "
+                           "before that (in ns)",
+                           0, to_clock_time(SourceHistory::kLongest), 0, kMutableReady),
+       [](BrokerElement& element, GValue* value) {
+         g_value_set_uint64(value, to_clock_time(element.broker().history().length()));
+       },
+       [](BrokerElement& element, const GValue* value) {
+         element.broker().history().set_length(
+             to_duration(g_value_get_uint64(value)).value_or(0ns));
+       }}};
   append(table, PoolChoice::properties(),
          [](BrokerElement& element) -> PoolChoice& { return element.pool_; });
   append(table, Stats::properties(),

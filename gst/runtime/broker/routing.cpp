@@ -58,6 +58,8 @@ Routing::Routing(MapPtr map, CapsPtr caps, std::shared_ptr<Conversions> conversi
       map_faults_(std::move(map_faults)) {
   if (!map_) return;
   source_ = to_type(caps_.get());
+  if (const auto family = map_->classify(source_); family && map_->coded()[*family])
+    coded_ = family;
   const auto found = std::ranges::find_if(map_->parts().scales, &types::Scale::paced);
   if (found == map_->parts().scales.end()) return;
   paced_ = &*found;
@@ -78,6 +80,10 @@ void Routing::plan(const Wishes& wishes) {
   std::vector<types::Pattern> patterns;
   std::vector<types::Pattern> contents;
   for (const WishPtr& wish : *wishes) {
+    if (coded_) {
+      routes[wish] = std::make_shared<Route>(of_coded(wish, *coded_));
+      continue;
+    }
     const types::Pattern* pattern = map_ ? wish->within(*map_, &source_) : nullptr;
     if (pattern == nullptr) {
       routes[wish] = std::make_shared<Route>(pass_through(wish));
@@ -119,6 +125,35 @@ Route Routing::pass_through(const WishPtr& wish) const {
                               ", and no type map leads there from " + abridged(caps_.get());
     if (!map_faults_.empty()) route.refusal += ". A type map cannot be used: " + map_faults_;
   }
+  return route;
+}
+
+// Coded frames go out as they are, in another packing, or to the decoder.
+Route Routing::of_coded(const WishPtr& wish, types::FamilyId family) {
+  Route route = pass_through(wish);
+  if (route.refusal.empty()) return route;
+  const types::Transform* parser = map_->finisher(family);
+  CapsPtr bare = without_packing(caps_.get());
+  gst_structure_remove_field(gst_caps_get_structure(bare.get(), 0), "codec_data");
+  const CapsPtr packed(
+      gst_caps_intersect_full(wish->caps.get(), bare.get(), GST_CAPS_INTERSECT_FIRST));
+  const types::Pattern* pattern = wish->within(*map_, &source_);
+  if (parser != nullptr && !gst_caps_is_empty(packed.get())) {
+    types::Pattern packing = to_patterns(packed.get()).front();
+    std::erase_if(packing.attributes,
+                  [](const auto& each) { return !std::ranges::count(kPackingFields, each.first); });
+    route.end = route.eager = step(nullptr, parser, packing, true);
+  } else if (pattern != nullptr && pattern->domain != source_.domain) {
+    // These steps only show the way. The pictures' own tree follows from the decoder's caps.
+    const types::Edge& edge = map_->ways_from(family).front();
+    route.end = step(step(nullptr, &map_->parts().transforms[edge.transform],
+                          types::Pattern::of(map_->family(edge.to).type), false),
+                     nullptr, *pattern, true);
+    route.decoded = true;
+  } else {
+    return route;
+  }
+  route.refusal.clear();
   return route;
 }
 
@@ -188,7 +223,7 @@ std::shared_ptr<Step> Routing::step(std::shared_ptr<Step> parent, const types::T
   return step;
 }
 
-std::string Routing::describe(const Wishes& wishes) {
+std::string Routing::describe(const Wishes& wishes, const std::string& source) {
   const std::scoped_lock lock(mutex_);
   if (planned_ != wishes) plan(wishes);
   Outline outline;
@@ -201,7 +236,7 @@ std::string Routing::describe(const Wishes& wishes) {
       refusals += wish->pad + " is refused: " + route.refusal + "\n";
     }
   }
-  return "source: " + (caps_ ? to_text(caps_.get()) : "no caps") + outline.below(nullptr, "  ") +
+  return source + ": " + (caps_ ? to_text(caps_.get()) : "no caps") + outline.below(nullptr, "  ") +
          refusals;
 }
 

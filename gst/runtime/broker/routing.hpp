@@ -23,6 +23,7 @@ struct Route {
   std::optional<std::pair<std::string, types::Value>> rate;
   double wished_rate = 0;  ///< Frames a second, if the wish fixes that.
   bool stretched = false;  ///< It gets more pixels, samples or frames than the source has.
+  bool decoded = false;    ///< It gets the pictures of a decoder, by that one's own routing.
   std::string refusal;     ///< Why it cannot be served, if so.
 
   /// Zero if it is the source's, or variable.
@@ -50,17 +51,20 @@ class Routing {
   [[nodiscard]] std::unique_ptr<Routing> twin() const {
     return std::make_unique<Routing>(map_, share(caps_), conversions_, map_faults_);
   }
-  /// Whether its media can be converted.
-  [[nodiscard]] bool has_map() const { return map_ != nullptr; }
+  /// Whether each frame can be converted.
+  [[nodiscard]] bool converts() const { return map_ && !coded_; }
+  /// Whether the source has coded video that the map can decode.
+  [[nodiscard]] bool decodes() const { return coded_.has_value(); }
 
   /// Plans anew if `wishes`, among which `wish` must be, are not those of the last call.
   RoutePtr route(const WishPtr& wish, const Wishes& wishes);
-  /// The tree, for people to read.
-  [[nodiscard]] std::string describe(const Wishes& wishes);
+  /// The tree, for people to read. Its root is called `source`.
+  [[nodiscard]] std::string describe(const Wishes& wishes, const std::string& source = "source");
 
  private:
   void plan(const Wishes& wishes);
   [[nodiscard]] Route pass_through(const WishPtr& wish) const;
+  Route of_coded(const WishPtr& wish, types::FamilyId family);
   Route follow(const WishPtr& wish, types::Pattern pattern, const types::Tree& tree,
                const types::Tree::End& end);
   std::shared_ptr<Step> last_step(const types::Tree& tree, std::size_t vertex,
@@ -72,6 +76,7 @@ class Routing {
   MapPtr map_;
   CapsPtr caps_;
   types::Type source_;
+  std::optional<types::FamilyId> coded_;
   const types::Scale* paced_ = nullptr;
   Duration period_{};
   std::shared_ptr<Conversions> conversions_;

@@ -18,6 +18,7 @@ namespace jit {
 struct Conversions {
   GstElement* broker;  ///< Gives the steps' elements their contexts.
   std::atomic<std::uint64_t> count = 0;
+  std::atomic<std::uint64_t> decoded = 0;  ///< Frames that have gone into a decoder.
 };
 
 /// One conversion in a broker's tree, shared by every consumer behind it.

@@ -56,7 +56,9 @@ void SinkQueries::answer_caps(GstQuery* query) {
   if (gst_pad_is_active(pad_)) {
     if (!broker_.started()) broker_.audience().await_answers();
     const Wishes wishes = broker_.wishes();
-    caps = in_usable_memory(broker_.maps()->preferences(broker_.source(), filter, wishes), wishes);
+    const CapsPtr present(gst_pad_get_current_caps(pad_));
+    caps = in_usable_memory(
+        broker_.maps()->preferences(broker_.source(), filter, wishes, present.get()), wishes);
     if (filter != nullptr)
       caps.reset(gst_caps_intersect_full(caps.get(), filter, GST_CAPS_INTERSECT_FIRST));
     GST_CAT_DEBUG_OBJECT(broker_log(), pad_, "the source may send %" GST_PTR_FORMAT, caps.get());

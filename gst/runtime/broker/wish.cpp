@@ -95,8 +95,10 @@ const types::Pattern* ConsumerWish::within(const types::TypeMap& map,
   const types::Pattern* first = nullptr;
   for (const types::Pattern& pattern : patterns) {
     if ((map.families_of(pattern) & possible).none()) continue;
-    if (source == nullptr) return &pattern;
-    if (pattern.domain == source->domain && takes_interlacing(pattern, *source))
+    // A muxer lists coded video first, which is no reason to ask a camera for it.
+    if (source == nullptr && !map.is_coded(pattern)) return &pattern;
+    if (source != nullptr && pattern.domain == source->domain &&
+        takes_interlacing(pattern, *source))
       return keeping_scales(pattern, patterns, map, *source);
     if (first == nullptr) first = &pattern;
   }

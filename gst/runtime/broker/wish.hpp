@@ -22,9 +22,9 @@ struct ConsumerWish {
         given(std::move(so_far)),
         settled(is_settled) {}
 
-  /// The first of its structures that is in the map. With a source, one that takes its frames as
-  /// they are, or else the first that can be made from it, in the source's own domain if there is
-  /// one. Null if there is none.
+  /// The first of its structures that is in the map, coded video last. With a source, one that
+  /// takes its frames as they are, or else the first that can be made from it, in the source's own
+  /// domain if there is one. Null if there is none.
   [[nodiscard]] const types::Pattern* within(const types::TypeMap& map,
                                              const types::Type* source = nullptr) const;
   /// What it asks of the source. Nothing if it is not in the map.

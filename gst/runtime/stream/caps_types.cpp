@@ -147,6 +147,25 @@ bool are_equal(const GstCaps* a, const GstCaps* b) {
   return a == b || (a != nullptr && b != nullptr && gst_caps_is_equal(a, b));
 }
 
+CapsPtr without_packing(const GstCaps* caps) {
+  CapsPtr bare(gst_caps_copy(caps));
+  for (guint i = 0; i < gst_caps_get_size(bare.get()); ++i) {
+    for (const char* field : kPackingFields)
+      gst_structure_remove_field(gst_caps_get_structure(bare.get(), i), field);
+  }
+  return bare;
+}
+
+CapsPtr packing_of(const GstCaps* caps) {
+  const GstStructure* fields = gst_caps_get_structure(caps, 0);
+  CapsPtr packing(gst_caps_new_empty_simple(gst_structure_get_name(fields)));
+  for (const char* field : kPackingFields) {
+    if (const GValue* value = gst_structure_get_value(fields, field))
+      gst_caps_set_value(packing.get(), field, value);
+  }
+  return packing;
+}
+
 void answer_caps_query(GstQuery* query, const CapsPtr& caps) {
   GstCaps* asked = nullptr;
   if (GST_QUERY_TYPE(query) == GST_QUERY_ACCEPT_CAPS) {

@@ -5,6 +5,7 @@
 
 #include <gst/gst.h>
 
+#include <array>
 #include <string>
 #include <vector>
 
@@ -23,6 +24,13 @@ CapsPtr to_caps(const types::Type& type);
 std::string to_text(const GstCaps* caps);
 /// Either may be null.
 bool are_equal(const GstCaps* a, const GstCaps* b);
+
+/// The fields of coded video that a parser can change without decoding.
+constexpr std::array kPackingFields{"stream-format", "alignment"};
+/// A copy without those.
+CapsPtr without_packing(const GstCaps* caps);
+/// The media type of fixed caps, with only those.
+CapsPtr packing_of(const GstCaps* caps);
 
 /// Answers a CAPS or ACCEPT_CAPS query for a pad that takes or makes `caps`.
 void answer_caps_query(GstQuery* query, const CapsPtr& caps);

@@ -1,5 +1,6 @@
 jit_sources += files(
   'convert/converter.cpp',
+  'convert/decoder.cpp',
   'convert/packer.cpp',
   'convert/video_caps.cpp',
   'convert/video_conversion.cpp',

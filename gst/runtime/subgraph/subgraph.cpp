@@ -201,9 +201,13 @@ Subgraph::Result Subgraph::call_stateless(Sample sample) {
   GST_CAT_LOG_OBJECT(subgraph_log(), bin_.get(), "has dropped or holds the buffer, so it gets EOS");
   result = call(EventPtr(gst_event_new_eos()));
   std::erase_if(result.outputs, is_other);
+  flush();
+  return result;
+}
+
+void Subgraph::flush() const {
   gst_pad_push_event(feeder(), gst_event_new_flush_start());
   gst_pad_push_event(feeder(), gst_event_new_flush_stop(TRUE));
-  return result;
 }
 
 GstFlowReturn Subgraph::push(GstPad* feeder, Input input, std::uint64_t call) {
@@ -334,7 +338,7 @@ gboolean Subgraph::query(GstPad* pad, GstQuery* query) {
         [query](const auto& each) { return gst_pad_peer_query(each.get(), query); });
   }
   if (type == GST_QUERY_LATENCY) {
-    gst_query_set_latency(query, FALSE, 0, GST_CLOCK_TIME_NONE);
+    gst_query_set_latency(query, peers_.live, 0, GST_CLOCK_TIME_NONE);
   } else if (leaves && (type == GST_QUERY_CAPS || type == GST_QUERY_ACCEPT_CAPS)) {
     answer_caps_query(query, peers_.wanted_caps());
   } else {

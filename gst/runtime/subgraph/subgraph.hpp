@@ -31,12 +31,13 @@ class Subgraph {
  public:
   /// What the bin finds around it.
   struct Peers {
-    /// The caps that may come out, of a stream that is not live.
+    /// The caps that may come out.
     std::function<CapsPtr()> wanted_caps;
     /// In place of that: pads of the owner, whose peers answer the bin's queries...
     GstPad* sink_pad = nullptr;
     GstPad* src_pad = nullptr;
     bool passes_events = false;  ///< ...and, if this is set, get its out-of-band events.
+    bool live = false;           ///< What the bin is told of a stream that has no such pads.
   };
 
   struct Input {
@@ -83,6 +84,8 @@ class Subgraph {
   /// Returns the buffers that are made from this sample, and no others. A bin that holds them back
   /// is given EOS, and then flushed.
   Result call_stateless(Sample sample);
+  /// Lets the bin take buffers again after EOS. It needs a new segment.
+  void flush() const;
 
   /// The peers of the bin's "sink" and "src" pads, for queries, flushes and out-of-band events.
   [[nodiscard]] GstPad* feeder() const { return feeders_.front().get(); }

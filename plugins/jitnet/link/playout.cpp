@@ -68,6 +68,7 @@ std::optional<Duration> current_running_time(GstElement* element) {
 
 void Playout::resume() {
   discont_ = true;
+  in_past_ = false;
   segment_.reset();
   shift_.reset();
   last_running_time_.reset();
@@ -81,10 +82,11 @@ GstFlowReturn Playout::push(Message message, zmq::message_t data, Duration ahead
                    BufferPtr buffer = to_buffer(std::move(data));
                    apply_label(frame.label, buffer.get(), ahead);
                    if (planar_) mark_planes(buffer.get(), *planar_);
-                   if (std::exchange(discont_, false))
-                     GST_BUFFER_FLAG_SET(buffer.get(), GST_BUFFER_FLAG_DISCONT);
                    announce(frame.epoch, GST_BUFFER_DTS_OR_PTS(buffer.get()), ahead,
                             frame.follows_pause);
+                   if (is_repeated(buffer.get())) return;
+                   if (std::exchange(discont_, false))
+                     GST_BUFFER_FLAG_SET(buffer.get(), GST_BUFFER_FLAG_DISCONT);
                    flow = gst_pad_push(pad_, buffer.release());
                  },
                  [&](Gap& gap) {
@@ -109,6 +111,7 @@ GstFlowReturn Playout::push(Message message, zmq::message_t data, Duration ahead
                        to_tag_event(tags.fields.get(), tags.global);
                  },
                  [this](Still& still) { push(gst_video_event_new_still_frame(still.begins)); },
+                 [this](Past&) { in_past_ = true; },
                  [this](End&) {
                    if (!segment_is_news_) push_tags();
                    push(gst_event_new_eos());
@@ -138,6 +141,10 @@ void Playout::announce(std::optional<Time> epoch, GstClockTime timestamp, Durati
   std::optional<Duration> shift;
   if (epoch) {
     shift = limited_sum(*epoch - ahead - now(), running);
+    if (!head_start_) head_start_.emplace(output_);
+    if (in_past_ && !pushed_until_ && theirs)
+      head_start_->make_room_for(limited_sum(*theirs, *shift));
+    shift = limited_sum(*shift, head_start_->get());
     // With no clock there is nothing to drift from.
     if (shift_ && (!by_clock || abs(*shift - *shift_) < kLargestDrift)) shift.reset();
   } else if (!shift_ || (segment_is_news_ && theirs && theirs < last_running_time_)) {
@@ -157,6 +164,22 @@ void Playout::announce(std::optional<Time> epoch, GstClockTime timestamp, Durati
   }
   if (const auto pacing = std::exchange(pacing_, std::nullopt)) push(to_event(*pacing).release());
   push_tags();
+}
+
+// The history of a new link may reach back into what the last one has brought.
+bool Playout::is_repeated(const GstBuffer* frame) {
+  const auto theirs =
+      segment_ ? to_duration(gst_segment_to_running_time(&*segment_, segment_->format, frame->pts))
+               : std::nullopt;
+  if (!theirs) return false;
+  const Duration own = limited_sum(*theirs, shift_.value_or(0ns));
+  if (in_past_ && pushed_until_ &&
+      (own <= *pushed_until_ + kLargestDrift ||
+       GST_BUFFER_FLAG_IS_SET(frame, GST_BUFFER_FLAG_DELTA_UNIT)))
+    return true;
+  in_past_ = false;
+  pushed_until_ = std::max(pushed_until_.value_or(own), own);
+  return false;
 }
 
 void Playout::push_tags() {

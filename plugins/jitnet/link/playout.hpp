@@ -8,6 +8,7 @@
 #include <optional>
 #include <zmq.hpp>
 
+#include "plugins/jitnet/link/head_start.hpp"
 #include "plugins/jitnet/wire/protocol.hpp"
 
 namespace jit::net {
@@ -22,8 +23,9 @@ class Playout {
   /// The running times of a live stream are put right when the clocks have drifted this far.
   static constexpr Duration kLargestDrift = 20ms;
 
-  /// `owner` has the pipeline's clock.
-  Playout(GstElement* owner, GstPad* pad) : owner_(owner), pad_(pad) {}
+  /// `owner` has the pipeline's clock, and its `output` is where the frames leave it.
+  Playout(GstElement* owner, GstPad* pad, GstPad* output)
+      : owner_(owner), pad_(pad), output_(output) {}
 
   /// A new link follows on from a lost one.
   void resume();
@@ -37,11 +39,13 @@ class Playout {
   void start();
   void announce(std::optional<Time> epoch, GstClockTime timestamp, Duration ahead,
                 bool follows_pause = false);
+  bool is_repeated(const GstBuffer* frame);
   void push_tags();
   void push(GstEvent* event) const { gst_pad_push_event(pad_, event); }
 
   GstElement* owner_;
   GstPad* pad_;
+  GstPad* output_;
   std::atomic<bool> live_ = true;
   bool started_ = false;
   bool discont_ = true;
@@ -54,6 +58,10 @@ class Playout {
   EventPtr stream_tags_;
   std::optional<Duration> shift_;  ///< From the publisher's running time to ours.
   std::optional<Duration> last_running_time_;
+
+  std::optional<HeadStart> head_start_;
+  bool in_past_ = false;  ///< The link has begun with a history, and no frame of it has gone out.
+  std::optional<Duration> pushed_until_;  ///< The latest running time of ours, on any link.
 };
 
 }  // namespace jit::net

@@ -18,6 +18,8 @@ constexpr Duration kWarningInterval = 60s;
 // How long the end of a live stream waits for a subscriber that stalls. A file's waits for ever.
 constexpr Duration kViewerPatience = kLongestSilence;
 constexpr Duration kRecorderPatience = 60s;
+// A subscriber that is started with its publisher has joined by then.
+constexpr Duration kHoldPatience = 2s;
 
 // A pipeline passes EOS on only if the last state that it has posted is PLAYING. When decodebin's
 // thread ends the preroll, the application can be playing before that thread is through with
@@ -40,7 +42,8 @@ void restate_playing(GstElement* sink) {
 Publisher::Publisher(GstElement* self)
     : BrokerElement(self),
       calls_(self),
-      alarm_([this] { calls_.post([this] { post_eos_if_due(); }); }) {
+      alarm_([this] { calls_.post([this] { post_eos_if_due(); }); }),
+      hold_alarm_([this] { tell_of_hold(); }) {
   GST_OBJECT_FLAG_SET(self, GST_ELEMENT_FLAG_SINK);
   broker().outlast_consumers({[this] { return may_warn(); }, [this] { return may_wait(); }});
 }
@@ -64,7 +67,8 @@ void Publisher::withdraw() {
 
 void Publisher::stop_watching() {
   eos_watch_.reset();
-  is_ending_ = has_dropped_ = false;
+  hold_alarm_.cancel();
+  is_ending_ = has_dropped_ = has_told_of_hold_ = false;
 }
 
 void Publisher::set_playing(bool playing) {
@@ -172,14 +176,25 @@ void Publisher::watch_for_eos() {
 
 bool Publisher::may_wait() {
   watch_for_eos();
-  if (!is_ending_) return true;
+  if (!is_ending_) {
+    if (!broker().audience().has_link()) hold_alarm_.set(now() + kHoldPatience);
+    return true;
+  }
   if (!std::exchange(has_dropped_, true))
     warn("The stream was ended with no subscriber, so the frames that waited for one are dropped.");
   return false;
 }
 
+void Publisher::tell_of_hold() {
+  if (broker().audience().has_link() || has_told_of_hold_.exchange(true)) return;
+  warn(
+      "The source is not live, so it is held back until a subscriber comes. If it is a camera, put "
+      "\"jitsrc live=true\" behind it.");
+}
+
 void Publisher::see_event(GstEvent* event) {
   const GstEventType type = GST_EVENT_TYPE(event);
+  if (type == GST_EVENT_EOS) hold_alarm_.cancel();
   if (type == GST_EVENT_CAPS) {
     GstCaps* caps = nullptr;
     gst_event_parse_caps(event, &caps);

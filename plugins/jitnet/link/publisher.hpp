@@ -44,6 +44,7 @@ class Publisher : public BrokerElement, private Server::Stream {
 
   void watch_for_eos();
   bool may_wait();
+  void tell_of_hold();
   void see_event(GstEvent* event) override;
   void post_eos_if_due();
 
@@ -55,6 +56,7 @@ class Publisher : public BrokerElement, private Server::Stream {
   std::optional<EosWatch> eos_watch_;
   bool has_dropped_ = false;
 
+  std::atomic<bool> has_told_of_hold_ = false;
   std::atomic<bool> is_ending_ = false;  ///< The application has sent EOS, which is on its way.
 
   std::mutex mutex_;
@@ -70,7 +72,9 @@ class Publisher : public BrokerElement, private Server::Stream {
   RealClock::time_point warnings_since_;
   int warnings_ = 0;
   CallQueue calls_;
-  Alarm alarm_;  // Last, so that it has stopped ringing before the rest goes.
+  // Last, so that they have stopped ringing before the rest goes.
+  Alarm alarm_;
+  Alarm hold_alarm_;  ///< For the source's thread.
 };
 
 }  // namespace jit::net

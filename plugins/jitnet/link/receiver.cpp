@@ -28,6 +28,7 @@ Receiver::Receiver(GstElement* self)
 
 void Receiver::assemble(GstElement* owner, Stage& stage, GstPad* output) {
   owner_ = owner;
+  output_ = output;
   stage_ = &stage;
   stage.attach(*this);
   consumer_ = std::make_unique<Consumer>(
@@ -40,7 +41,7 @@ void Receiver::prepare(const LinkPlace& place) {
   ended_ = has_warned_of_gaps_ = false;
   const std::scoped_lock lock(mutex_);
   last_forecast_.reset();
-  playout_ = std::make_shared<Playout>(owner_, pad_);
+  playout_ = std::make_shared<Playout>(owner_, pad_, output_);
   subscription_ = std::move(subscription);
 }
 

@@ -66,6 +66,7 @@ class Receiver : public Configurable, private Head, private Session::Listener {
 
   GstElement* self_;
   GstElement* owner_ = nullptr;
+  GstPad* output_ = nullptr;
   const Stage* stage_ = nullptr;
   GstPad* pad_;
 

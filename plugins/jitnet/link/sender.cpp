@@ -228,6 +228,7 @@ GstFlowReturn Sender::chain(GstBuffer* buffer) try {
   if (records_ && branch_->gate().recording() > Gate::Recording::kWhole &&
       !std::exchange(has_told_of_gaps_, true))
     channel_.tell(FramesMissing{});
+  if (!std::exchange(has_sent_frame_, true) && branch_->has_looked_back()) send(Past{});
   const std::optional<Time> since = epoch(parcel.label.pts);
   Message frame = Frame{since, std::move(parcel.label)};
   if (shed_excess(frame) && !std::exchange(has_warned_of_metas_, true)) {

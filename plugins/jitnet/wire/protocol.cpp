@@ -126,6 +126,7 @@ class Fields {
   void take(Is<KeyframeRequest> auto& /*message*/) {}
   void take(Is<End> auto& /*message*/) {}
   void take(Is<FramesMissing> auto& /*message*/) {}
+  void take(Is<Past> auto& /*message*/) {}
   void take(Is<Bye> auto& bye) { (*this)(bye.final, bye.reason); }
   void take(Is<Attach> auto& attach) { take(attach.token); }
   void take(Is<Accept> auto& accept) { take(accept.token); }

@@ -122,6 +122,8 @@ struct Still {
   bool begins = false;
 };
 struct End {};
+/// The frames that follow were captured before the subscriber has joined.
+struct Past {};
 struct Tags {
   bool global = false;
   StructurePtr fields;  ///< Each is a tag, with an array of its values.
@@ -133,7 +135,7 @@ struct Unknown {};
 /// A message's kind is its place here, so add only at the end.
 using Message = std::variant<Unknown, Bye, Subscribe, Request, Attach, Ping, Ack, KeyframeRequest,
                              Accept, Pong, Sync, Bottleneck, Instant, Pacing, Format, Span, Frame,
-                             Gap, Still, End, FramesMissing, Tags>;
+                             Gap, Still, End, FramesMissing, Tags, Past>;
 
 /// Throws NetError if it is beyond a limit.
 std::string encode(const Message& message);
