@@ -225,6 +225,25 @@ TEST_CASE(backlog_of_a_join_is_bound_by_the_memory_of_all_its_members) {
   CHECK_CONTAINS(warnings(rig), "frames are missing");
 }
 
+TEST_CASE(backlog_of_a_join_goes_with_a_flush_and_with_a_stop) {
+  for (const bool flushes : {true, false}) {
+    const std::size_t memory = MemoryShare().limit();
+    Rig rig(camera() + " ! jitsrc ! jitfuse name=join" + kRecorder);
+    stall_once(rig, 1, 2000);
+    rig.run(2.5);
+    CHECK_GE(number(rig.stats("join"), "waiting"), 40U);
+    CHECK(MemoryShare().limit() < memory);
+    if (flushes) {
+      const ObjectPtr<GstPad> pad(gst_element_get_static_pad(rig.element("join").get(), "sink_0"));
+      rig.complete([&] { gst_pad_send_event(pad.get(), gst_event_new_flush_start()); });
+    } else {
+      rig.change_state(GST_STATE_READY);
+    }
+    CHECK_EQ(number(rig.stats("join"), "waiting"), 0U);
+    CHECK_EQ(MemoryShare().limit(), memory);
+  }
+}
+
 TEST_CASE(join_that_does_not_record_is_fresh_right_after_a_stall) {
   Rig rig(joined(" ! jitsrc", "! identity name=disk ! fakesink name=sink"));
   stall_once(rig, 1, 2000);

@@ -18,7 +18,9 @@ constexpr std::size_t kMaxSetsInStage = 4;
 
 // A set weighs as much as its members, and depends on earlier ones if any of them does.
 GateArrival arrival_of(const Set& set) {
-  GateArrival arrival{.traits = {.arrived = set.formed}, .media = set.lead().media, .live = false};
+  GateArrival arrival{.traits = {.arrived = set.formed, .presentation = {}},
+                      .media = set.lead().media,
+                      .live = false};
   for (const Member& member : set.members) {
     if (!member.buffer) continue;
     arrival.traits.bytes += gst_buffer_get_size(member.buffer.get());
@@ -106,7 +108,10 @@ SetBacklog::Outcome SetBacklog::admit(BufferPtr carrier, Policy policy, const Jo
 }
 
 void SetBacklog::admit(EventPtr event) {
-  if (state_.control.empty()) return stage_.admit(std::move(event));
+  if (state_.control.empty()) {
+    stage_.admit(std::move(event));
+    return;
+  }
   Superseded superseded;
   state_.control.add_passenger(
       std::make_unique<Held>(std::move(event), 0, frames_), [&](const Payload* each) {

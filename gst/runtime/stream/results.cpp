@@ -84,7 +84,7 @@ std::optional<double> Finding::confidence() const {
 }
 
 bool has_results(GstBuffer* buffer) {
-  for (gpointer at = nullptr; GstMeta* meta = gst_buffer_iterate_meta(buffer, &at);) {
+  for (gpointer at = nullptr; const GstMeta* meta = gst_buffer_iterate_meta(buffer, &at);) {
     if (is_region(meta) || is_analytics(meta)) return true;
   }
   return false;
