@@ -7,8 +7,8 @@ import re
 import socket
 import sys
 import unittest
-from pathlib import Path
 
+from support import rtsp_camera
 from support.processes import EXAMPLES, ProcessTest
 
 # It ends in an element, so that a recipe can follow it with caps.
@@ -81,11 +81,28 @@ class Cookbook(ProcessTest):
 
     def test_rtsp(self):
         self.need_binding("GstRtspServer")
-        server = self.start(sys.executable, Path(__file__).parent / "support/rtsp_camera.py")
+        server = self.start(sys.executable, rtsp_camera.__file__)
         host = server.expect(r"127\.0\.0\.1:\d+")[0]
         command, = RECIPES["RTSP"]
         self.assertIn("camera.example", command)
         self.check_paced(self.run_recipe(command.replace("camera.example", host)))
+
+    def test_record_and_detect(self):
+        self.need_binding("GstRtspServer")
+        server = self.start(sys.executable, rtsp_camera.__file__, "--audio")
+        host = server.expect(r"127\.0\.0\.1:\d+")[0]
+        command, = RECIPES["Record and detect"]
+        process = self.cook(command.replace("camera.example", host))
+        for _ in range(4):
+            process.expect(FRAME)
+        output = process.interrupt()
+        self.assertEqual(self.last_frame_size(), 160 * 120 * 3)
+        self.assertLess(count(output, "b", "decoded"), count(output, "b", "received") / 2)
+        video, audio = (rtsp_camera.samples_of(f"filesrc location={self.folder}/cam-00000.mkv "
+                                               f"! matroskademux name=d d.{pad}_0")
+                        for pad in ("video", "audio"))
+        self.assertEqual(len(video), count(output, "b", "received"))
+        self.assertEqual(audio[0].get_caps().get_structure(0).get_name(), "audio/x-alaw")
 
     def test_a_stereo_pair(self):
         output = self.run_recipe(*RECIPES["A stereo pair"])

@@ -9,3 +9,7 @@ foreach name : ['decoding', 'history'] + (zmq_dep.found() ? ['linked'] : [])
   test('coded/' + name, program, env: check_env, protocol: 'tap', timeout: 900,
     depends: [jit_plugin, name == 'linked' ? net_plugin : []])
 endforeach
+if jit_gir.length() > 0
+  test('coded/recorder', python, args: [tap, files('recorder_test.py')], protocol: 'tap',
+    env: python_env, depends: [jit_plugin, jit_gir], timeout: 300)
+endif

@@ -29,7 +29,13 @@ std::vector<Coded> make_stream(int pictures, int gop, int b_frames, bool open) {
   std::vector<Coded> stream;
   const auto add = [&](int picture, EntryPoint entry, std::vector<int> references) {
     const Time arrived(kFramePeriod * std::ssize(stream));
-    stream.push_back({{kFramePeriod * picture, arrived, 1000, entry, false, references.size() == 2},
+    const bool between = references.size() == 2;
+    stream.push_back({{.at = kFramePeriod * picture,
+                       .arrived = arrived,
+                       .bytes = 1000,
+                       .entry = entry,
+                       .disposable = between,
+                       .leading = between && references.back() % gop == 0},
                       picture,
                       std::move(references)});
   };
@@ -124,6 +130,14 @@ TEST(DecodePlan, AnyStreamAndRateGetsItsPicturesInOrderWithTheirReferences) {
       EXPECT_NEAR(static_cast<double>(taken.size()), 30 * rate, 2 + 0.06 * 30 * rate);
     }
   }
+}
+
+TEST(DecodePlan, TimesThatAreOutOfOrderCostNoPicture) {
+  Player player{make_stream(240, 24, 2, true), 2, {.patience = 200ms}};
+  for (Coded& each : player.stream)
+    each.frame.at = kFramePeriod * each.picture + (each.picture % 2 == 0 ? 60ms : 0ms);
+  player.play();
+  EXPECT_EQ(player.taken.size(), 240U);
 }
 
 TEST(DecodePlan, FramesThatNothingRefersToAreLeftOut) {

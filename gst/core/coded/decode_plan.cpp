@@ -16,6 +16,8 @@ constexpr std::size_t kRememberedGops = 4;
 constexpr Duration kLeastLead = 100ms;
 // Timestamps that go back further than B-frames explain have been restarted.
 constexpr Duration kLongestOvertaking = 1s;
+// No picture is shown after one that is decoded this many frames later.
+constexpr DecodePlan::Number kLongestHold = 32;
 // A decoder that has seen no second recovery point in this time is taken to have recovered.
 constexpr Duration kLongestRecovery = 10s;
 
@@ -30,15 +32,15 @@ DecodePlan::Number DecodePlan::add(const CodedFrame& frame) {
     if (last_key_ && last_key_->at && frame.at > last_key_->at)
       gops_.push_back(frame.at.value_or(0ns) - *last_key_->at);
     if (gops_.size() > kRememberedGops) gops_.pop_front();
-    if (frame.at < last_taken_) last_taken_.reset();
+    drained_at_.reset();
     last_key_ = frame;
     newest_ = frame.at.value_or(0ns);
     needed_in_gop_ = false;
   }
   newest_ = std::max(newest_, frame.at.value_or(newest_));
   // A later picture has been drained from the decoder before this frame came.
-  const bool overtaken = frame.at && last_taken_ && *frame.at < *last_taken_ &&
-                         *last_taken_ - *frame.at < kLongestOvertaking;
+  const bool overtaken = frame.at && drained_at_ && *frame.at < *drained_at_ &&
+                         *drained_at_ - *frame.at < kLongestOvertaking;
   frames_.push_back({frame, frame.clipped || overtaken});
   bytes_ += frame.bytes;
   while (frames_.size() > kMostFrames || (bytes_ > kMostBytes && frames_.size() > 1))
@@ -217,12 +219,12 @@ bool DecodePlan::take(Number frame, Needs needs) {
   // One that has been made anyway is of use unless a fresher one is about to follow.
   const bool spare = !demand.keyframe_period && !at(frame).done && (caught_up || behind_);
   const bool takes = spare || is_wanted(frame, demand);
-  for (Number number = first_; number < end() && is_fed(number); ++number) {
-    Frame& each = frames_[number - first_];
-    each.done |= number == frame || (each.at && *each.at < *shown);
-  }
+  frames_[frame - first_].done = true;
+  // A damaged frame may never come out.
+  for (Number number = first_; number + kLongestHold < frame; ++number)
+    frames_[number - first_].done = true;
   if (!takes) return false;
-  last_taken_ = shown;
+  if (draining_) drained_at_ = shown;
   behind_ = !caught_up;
   return true;
 }

@@ -110,7 +110,7 @@ class DecodePlan {
   bool repeats_start_ = false;
   bool draining_ = false;
   bool behind_ = false;  ///< It has had frames waiting ever since the last picture was taken.
-  std::optional<Duration> last_taken_;
+  std::optional<Duration> drained_at_;  ///< The last picture that a drain has given in this GOP.
 
   // The stream.
   std::optional<CodedFrame> last_key_;

@@ -15,6 +15,8 @@ namespace {
 // would for a disk.
 constexpr Duration kDecoderPatience = 200ms;
 constexpr Duration kRecordersDecoderPatience = 10s;
+// A picture's timestamp that is further before the last one's has been restarted.
+constexpr Duration kMostBlur = 500ms;
 
 // The plan clips frames itself. A decoder needs the stream's own segment only to play backwards, or
 // to make up timestamps.
@@ -175,6 +177,9 @@ void Decoding::offer(Decoder::Picture picture, std::optional<Duration> keyframe_
   if (!offer.arrival.traits.discont && make_editable(picture.sample.buffer))
     GST_BUFFER_FLAG_UNSET(picture.sample.buffer.get(), GST_BUFFER_FLAG_DISCONT);
   offer.delivery.elapsed = at ? *at - origin_.value_or(0ns) : period * count_;
+  // Blurred timestamps must not make a rate's tick come twice.
+  if (last_at_ && *last_at_ - offer.delivery.elapsed < kMostBlur)
+    offer.delivery.elapsed = std::max(offer.delivery.elapsed, *last_at_);
   // The gap that pictures have left out is not the camera's period.
   if (last_at_ && offer.delivery.elapsed - *last_at_ > period * 3 / 2) offer.supply.period = period;
   last_at_ = offer.delivery.elapsed;

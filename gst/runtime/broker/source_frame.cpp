@@ -49,7 +49,8 @@ SourceFramePtr FrameReader::read(const Offer& offer, GstPad* sink_pad) {
                    .arrived = traits.arrived,
                    .bytes = traits.bytes,
                    .entry = entry_of(traits, picture),
-                   .intra = picture.dependent && picture.recovery_point && picture.intra};
+                   .intra = picture.dependent && picture.recovery_point && picture.intra,
+                   .leading = picture.leading};
 
   const GstSegment segment = segment_at(sink_pad);
   if (segment.rate > 0) coded.at = signed_running_time(segment, buffer->pts);
