@@ -188,16 +188,11 @@ void copy_plain_metadata(GstBuffer* to, GstBuffer* from) {
       0, -1);
   constexpr std::array kOtherTags{GST_META_TAG_MEMORY_STR, GST_META_TAG_MEMORY_REFERENCE_STR,
                                   GST_META_TAG_VIDEO_COLORSPACE_STR, GST_META_TAG_VIDEO_SIZE_STR};
-  gpointer position = nullptr;
-  while (GstMeta* meta = gst_buffer_iterate_meta(from, &position)) {
-    const GstMetaInfo* info = meta->info;
-    const auto has = [info](const char* tag) {
-      return gst_meta_api_type_has_tag(info->api, g_quark_from_static_string(tag));
-    };
-    if (info->transform_func == nullptr || std::ranges::any_of(kOtherTags, has)) continue;
-    GstMetaTransformCopy whole{FALSE, 0, static_cast<gsize>(-1)};
-    info->transform_func(to, meta, from, _gst_meta_transform_copy, &whole);
-  }
+  copy_metas(to, from, [&](GType api) {
+    return std::ranges::none_of(kOtherTags, [api](const char* tag) {
+      return gst_meta_api_type_has_tag(api, g_quark_from_static_string(tag));
+    });
+  });
 }
 
 VideoConversion::VideoConversion(const GstVideoInfo& from, const Cropping& cropping,
