@@ -303,5 +303,35 @@ TEST_CASE(boxes_from_behind_links_follow_crops_before_the_fork_and_of_the_video)
   CHECK_EQ(judge.overlap(), 1);
 }
 
+TEST_CASE(boxes_follow_crops_and_flips_beyond_a_link) {
+  for (const std::string video : {"", " ! videocrop top=8"}) {
+    Linked rig(grey_video(20) + " ! videocrop left=30 ! typebroker name=b" + video +
+               " ! jitattach name=attach mode=matched" + kSink +
+               "async=false b. ! videocrop left=6" + link("frames") +
+               " ! videoflip video-direction=90r ! videocrop top=10 left=4 ! " +
+               "identity name=detector" + link("found") +
+               " ! application/x-jit-results ! attach.results_0");
+    paint_square(rig);
+    find_square(rig);
+    const Judge judge(rig);
+    rig.connect(2);
+    CHECK(rig.run_to_end(5));
+    rig.change_state(GST_STATE_NULL);
+    CHECK_EQ(judge.overlap(), 1);
+  }
+}
+
+TEST_CASE(a_crop_of_no_size_is_refused) {
+  std::string bytes = net::encode(Descent{});
+  std::fill(bytes.end() - 16, bytes.end(), '\0');
+  try {
+    net::decode(bytes);
+  } catch (const std::exception& error) {
+    CHECK_CONTAINS(error.what(), "a bad shape or crop");
+    return;
+  }
+  CHECK(false);
+}
+
 }  // namespace
 }  // namespace jit::test

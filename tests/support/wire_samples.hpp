@@ -75,7 +75,8 @@ inline std::vector<std::string> meta_samples() {
   StructurePtr tags(gst_structure_new_from_string(
       "tags, title=<Door>, bitrate=<(uint)7>, datetime=(string)<2024-02-29T01:02Z>, "
       "date=(string)<2024-02-29>"));
-  return {encode(Message(std::move(frame))), encode(Tags{true, std::move(tags)})};
+  return {encode(Message(std::move(frame))), encode(Tags{true, std::move(tags)}),
+          encode(Descent{7, true, {2, 1, picture::Mapping::flip(true, true, false)}})};
 }
 
 /// Does with a peer's bytes what either end does. False if they are refused. Whatever is accepted

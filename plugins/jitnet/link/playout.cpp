@@ -110,6 +110,7 @@ GstFlowReturn Playout::push(Message message, zmq::message_t data, Duration ahead
                    (tags.global ? global_tags_ : stream_tags_) =
                        to_tag_event(tags.fields.get(), tags.global);
                  },
+                 [this](Descent& descent) { mark_descent(pad_, descent); },
                  [this](Still& still) { push(gst_video_event_new_still_frame(still.begins)); },
                  [this](Past&) { in_past_ = true; },
                  [this](End&) {

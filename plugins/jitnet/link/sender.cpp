@@ -222,6 +222,10 @@ std::optional<Time> Sender::epoch(GstClockTime timestamp) {
 GstFlowReturn Sender::chain(GstBuffer* buffer) try {
   const BufferPtr packed = packer_.pack(BufferPtr(buffer), caps_);
   if (wants_only_results() != sends_only_results_) send_format();
+  // No event tells of a crop or a flip that has changed.
+  if (const auto descent = PicturePath::descent_at(pad_.get());
+      descent && std::exchange(descent_, descent) != descent)
+    send(*descent);
   Parcel parcel = parcel_of(packed.get(), !sends_only_results_);
   if (gst_buffer_get_size(parcel.data.get()) > kLargestFrame)
     throw NetError("A frame is larger than " + std::to_string(kLargestFrame) + " bytes.");

@@ -100,6 +100,7 @@ class Sender : public Server::Subscriber, public std::enable_shared_from_this<Se
   std::optional<Time> clockless_epoch_;
   bool sends_only_results_ = false;
   bool has_sent_frame_ = false;
+  std::optional<Descent> descent_;
   bool has_told_of_gaps_ = false;
   bool has_warned_of_metas_ = false;
 

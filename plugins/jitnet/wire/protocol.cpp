@@ -3,6 +3,7 @@
 #include "plugins/jitnet/wire/protocol.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "gst/base/text.hpp"
@@ -20,6 +21,8 @@ constexpr std::uint8_t kVersion = 1;
 // Sums of a few of these cannot overflow. It is 36 years.
 constexpr std::int64_t kLatestReading = std::int64_t{1} << 60;
 constexpr double kHighestRate = 1e6;
+// Of a picture's shape or scale. Products of a few of these cannot overflow.
+constexpr double kMaxRatio = 1e20;
 // Those of GStreamer 1.22.
 constexpr std::uint32_t kSegmentFlags = 0x3ff;
 
@@ -339,6 +342,16 @@ class Fields {
     for (auto& member : label.members) {
       if (member.present) take_metas(member.label);
     }
+  }
+
+  void take(Is<Descent> auto& descent) {
+    auto& [shape, fitted_shape, mapping] = descent.framing;
+    (*this)(descent.source, descent.is_fed, shape, fitted_shape, mapping.transposes,
+            mapping.x.scale, mapping.x.offset, mapping.y.scale, mapping.y.offset);
+    for (const double ratio :
+         {shape, fitted_shape, std::abs(mapping.x.scale), std::abs(mapping.y.scale),
+          1 + std::abs(mapping.x.offset), 1 + std::abs(mapping.y.offset)})
+      Io::require(ratio >= 1 / kMaxRatio && ratio <= kMaxRatio, "a bad shape or crop");
   }
 
   void take(Is<Tags> auto& tags) { (*this)(tags.global, tags.fields); }

@@ -16,6 +16,7 @@
 #include "gst/core/control/gate_terms.hpp"
 #include "gst/core/control/messages.hpp"
 #include "gst/jit/gstjitmeta.h"
+#include "gst/runtime/attach/picture_path.hpp"
 #include "plugins/jitnet/wire/metas.hpp"
 
 namespace jit::net {
@@ -135,7 +136,7 @@ struct Unknown {};
 /// A message's kind is its place here, so add only at the end.
 using Message = std::variant<Unknown, Bye, Subscribe, Request, Attach, Ping, Ack, KeyframeRequest,
                              Accept, Pong, Sync, Bottleneck, Instant, Pacing, Format, Span, Frame,
-                             Gap, Still, End, FramesMissing, Tags, Past>;
+                             Gap, Still, End, FramesMissing, Tags, Past, Descent>;
 
 /// Throws NetError if it is beyond a limit.
 std::string encode(const Message& message);
