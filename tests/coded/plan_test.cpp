@@ -103,6 +103,7 @@ struct Player {
     need.period = kFramePeriod;
     for (const Coded& each : stream) {
       if (each.picture == 60) longest_burst = 0;
+      if (need.patience) need.wanted = each.frame.arrived;
       plan.add(each.frame);
       work(false);
     }
@@ -133,7 +134,7 @@ TEST(DecodePlan, AnyStreamAndRateGetsItsPicturesInOrderWithTheirReferences) {
 }
 
 TEST(DecodePlan, TimesThatAreOutOfOrderCostNoPicture) {
-  Player player{make_stream(240, 24, 2, true), 2, {.patience = 200ms}};
+  Player player{make_stream(240, 24, 2, true), 5, {.patience = 200ms}};
   for (Coded& each : player.stream)
     each.frame.at = kFramePeriod * each.picture + (each.picture % 2 == 0 ? 60ms : 0ms);
   player.play();

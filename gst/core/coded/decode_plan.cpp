@@ -133,11 +133,12 @@ bool DecodePlan::foresees_want(const Demand& demand) const {
   });
 }
 
-bool DecodePlan::holds_pictures() const {
+// The first frame whose picture is still in the decoder.
+std::optional<DecodePlan::Number> DecodePlan::first_held() const {
   for (Number number = first_; number < end() && is_fed(number); ++number) {
-    if (!at(number).done) return true;
+    if (!at(number).done) return number;
   }
-  return false;
+  return std::nullopt;
 }
 
 DecodePlan::Step DecodePlan::next(Needs needs, bool pauses) {
@@ -149,10 +150,11 @@ DecodePlan::Step DecodePlan::next(Needs needs, bool pauses) {
   // The decoder goes on unless it can skip to a later keyframe.
   const bool goes_on = next_ && *next_ >= start.value_or(first_);
   if (!goes_on && next_ && start) {
-    if (holds_pictures() || at(*start).entry != EntryPoint::kClosedGop) return drain();
+    if (first_held() || at(*start).entry != EntryPoint::kClosedGop) return drain();
     next_.reset();
   }
-  drop_before(start.value_or(goes_on ? first_ : end()));
+  drop_before(goes_on ? std::min(start.value_or(first_), first_held().value_or(end()))
+                      : start.value_or(end()));
   if (!start && !goes_on) return rest(true);
   if (!wanted && (pauses || !foresees_want(demand))) return rest(pauses);
 

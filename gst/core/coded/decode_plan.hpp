@@ -91,7 +91,7 @@ class DecodePlan {
   [[nodiscard]] std::optional<Number> start_for(Number number) const;
   [[nodiscard]] std::optional<Number> start_for(Number wanted, const Demand& demand) const;
   [[nodiscard]] bool foresees_want(const Demand& demand) const;
-  [[nodiscard]] bool holds_pictures() const;
+  [[nodiscard]] std::optional<Number> first_held() const;
   Step begin();
   Step feed(const Demand& demand);
   Step drain();
