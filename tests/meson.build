@@ -88,6 +88,7 @@ foreach name : [
   'pipelines/file',
   'pipelines/feeder',
   'pipelines/graph',
+  'pipelines/hang',
   'pipelines/join',
   'pipelines/leaky',
   'pipelines/mixer',

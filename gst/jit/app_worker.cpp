@@ -80,6 +80,7 @@ AppWorker::AppWorker(GstElement* sink)
   g_object_set(sink, "sync", FALSE, "drop", FALSE, "buffer-list", FALSE, nullptr);
   state_.expected = now();
   set_pacing(std::nullopt);
+  control_->watch({.owner = sink, .input = input_.get()});
 }
 
 SamplePtr AppWorker::pull(GstClockTime timeout) {

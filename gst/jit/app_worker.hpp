@@ -28,6 +28,9 @@ class AppWorker {
   static std::shared_ptr<AppWorker> attach(GstElement* sink);
   /// For attach() alone.
   explicit AppWorker(GstElement* sink);
+  ~AppWorker() { control_->watchdog().stop(); }
+  AppWorker(const AppWorker&) = delete;
+  AppWorker& operator=(const AppWorker&) = delete;
 
   SamplePtr pull(GstClockTime timeout);
   void finish();

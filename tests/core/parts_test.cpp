@@ -13,6 +13,7 @@
 #include "gst/core/control/hold.hpp"
 #include "gst/core/control/recent.hpp"
 #include "gst/core/control/schedule.hpp"
+#include "gst/core/control/stall_timer.hpp"
 
 namespace jit {
 namespace {
@@ -191,7 +192,32 @@ TEST(Recent, SummarisesTheLastSecondsAndDecaysWhenStalled) {
   EXPECT_NEAR(summary.rate, 25, 0.01);
   EXPECT_NEAR(to_seconds(summary.age_mean), 0.106, 0.001);
   EXPECT_EQ(summary.age_p99, 500ms);
-  EXPECT_LT(recent.summary(at(80s)).rate, 2);
+  EXPECT_NEAR(recent.summary(at(22580ms)).rate, 12.5, 0.01);
+  EXPECT_EQ(recent.summary(at(25050ms)).rate, 0);
+}
+
+TEST(Recent, AVerySlowStageKeepsItsRateForThreeGaps) {
+  Recent recent;
+  for (int i = 0; i < 3; ++i) recent.add({at(i * 8s)});
+  EXPECT_EQ(recent.summary(at(24s)).rate, 0.125);
+  EXPECT_EQ(recent.summary(at(40s)).rate, 0);
+}
+
+int looks_until_overdue(StallTimer timer) {
+  while (!timer.overdue()) timer.look(false, true);
+  return timer.stalled();
+}
+
+TEST(StallTimer, FollowsTheStreamsPaceAndForgetsAStall) {
+  StallTimer timer;
+  EXPECT_EQ(looks_until_overdue(timer), 30);
+  for (int i = 0; i < 3; ++i) timer.look(true, true);
+  EXPECT_EQ(looks_until_overdue(timer), 5);
+  for (int i = 1; i <= 8; ++i) timer.look(i == 8, true);
+  EXPECT_EQ(looks_until_overdue(timer), 21);
+  for (int i = 0; i < 8; ++i) timer.look(true, true);
+  for (int i = 0; i < 100; ++i) timer.look(false, false);
+  EXPECT_EQ(looks_until_overdue(timer), 5);
 }
 
 TEST(Staleness, IsTheAgeOfTheNewestResultOverTime) {

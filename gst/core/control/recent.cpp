@@ -38,10 +38,14 @@ Recent::Summary Recent::summary(Time now) const {
   std::uint64_t counted = 0;
   for (const Result& result : results_) counted += result.count;
   if (const Duration span = results_.back().done - results_.front().done; span > 0ns) {
-    // Once the next result is overdue, the silence counts, and the rate of a stalled stage decays.
-    const Duration overdue = non_negative(now - results_.back().done - 2 * span / (count - 1));
+    // Once the next result is overdue, the silence counts. The rate is 0 after kSpan without a
+    // result, or after three gaps if that is longer.
+    const Duration gap = span / (count - 1);
+    const Duration overdue = non_negative(now - results_.back().done - 2 * gap);
+    const double left = 1 - to_seconds(overdue) / to_seconds(std::max(kSpan - 2 * gap, gap));
+    const auto total = static_cast<double>(counted - results_.front().count);
     summary.rate =
-        static_cast<double>(counted - results_.front().count) / to_seconds(span + overdue);
+        std::clamp(left * total / to_seconds(span), 0.0, total / to_seconds(span + overdue));
   }
   return summary;
 }

@@ -109,6 +109,7 @@ class Unit {
   [[nodiscard]] Prospect prospect(Time now) const;
   [[nodiscard]] const Bottleneck* bottleneck(Time now) const { return consensus_.current(now); }
   [[nodiscard]] const std::optional<Pacing>& pacing() const { return pacing_; }
+  [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] std::uint32_t frames() const;
   [[nodiscard]] const Estimator& cost() const { return schedule_.cost(); }
 

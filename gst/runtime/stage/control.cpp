@@ -65,7 +65,20 @@ void Control::reset(bool first) {
   state_ = State(first);
 }
 
+void Control::watch(Watchdog::Subject subject) {
+  subject.output = output_ ? output_->pad() : nullptr;
+  subject.pulse = [this] {
+    const std::scoped_lock lock(mutex_);
+    const bool has_work = state_.unit.frames() > 0;
+    const bool works = state_.passage || (state_.has_lanes && has_work);
+    return Watchdog::Pulse{state_.frames, has_work, state_.blocked,
+                           works ? state_.unit.name() : ""};
+  };
+  watchdog_->start(std::move(subject));
+}
+
 void Control::let_go() {
+  watchdog_->stop();
   std::unique_lock lock(mutex_);
   std::unique_ptr<Reviews> reviews = std::move(reviews_);
   state_.unit.keep_waiting(0);
@@ -98,6 +111,7 @@ void Control::set_workplace(const std::string& pool, std::size_t lanes) {
   state_.pooled = !pool.empty();
   state_.alone = pool.empty() && lanes == 1;
   state_.unit.set_pool_name(pool.empty() ? "the processors" : "pool " + pool);
+  state_.has_lanes = lanes > 1;
   state_.unit.set_lanes(lanes);
 }
 
@@ -210,6 +224,7 @@ void Control::finish() {
   if (current().get() == this) running_stage().timer.reset();
   std::unique_lock lock(mutex_);
   const std::optional<Passage> passage = std::exchange(state_.passage, std::nullopt);
+  state_.blocked = false;
   const bool live = state_.latency.live();
   lock.unlock();
   if (!passage) return;
@@ -241,6 +256,7 @@ bool Control::record(Time now, std::optional<Duration> age, const Passage& passa
   const Duration since_capture = passage.captured ? now - *passage.captured : age.value_or(inside);
   state_.recent.add({now, non_negative(since_capture), timing.waiting, timing.working});
   ++state_.frames;
+  state_.last_done = now;
   if (state_.input.sequence > 0 && state_.unit.pacing().value_or(Pacing{}).skips) {
     place_.count(now, {state_.input.origin, state_.input.sequence, state_.input.arrived,
                        timing.working, timing.typical, state_.alone});
@@ -284,12 +300,14 @@ void Control::begin_sync_wait(Duration longest, bool missed) {
 void Control::begin_backpressure() {
   const std::scoped_lock lock(mutex_);
   state_.unit.begin_wait(now(), std::nullopt);
+  state_.blocked = state_.passage.has_value();
   place_.vacate();
 }
 
 void Control::end_wait() {
   const std::scoped_lock lock(mutex_);
   state_.unit.end_wait(now());
+  state_.blocked = false;
 }
 
 bool Control::take_upstream_event(GstEvent* event) {
@@ -380,8 +398,12 @@ Control::Report Control::report() const {
   const Time time = now();
   std::optional<Bottleneck> claim = bottleneck(time);
   const std::scoped_lock lock(mutex_);
-  return {state_.frames, state_.unit.frames(), state_.recent.summary(time),
-          state_.measures.summary(time), std::move(claim)};
+  return {state_.frames,
+          state_.unit.frames(),
+          state_.recent.summary(time),
+          state_.measures.summary(time),
+          std::move(claim),
+          state_.last_done};
 }
 
 void Control::resurvey() {

@@ -17,6 +17,7 @@
 #include "gst/runtime/exec/running_stage.hpp"
 #include "gst/runtime/exec/turns.hpp"
 #include "gst/runtime/stage/latency.hpp"
+#include "gst/runtime/stage/watchdog.hpp"
 
 namespace jit {
 
@@ -38,6 +39,7 @@ class Control final : public WorkTimer, public std::enable_shared_from_this<Cont
     Recent::Summary recent;
     Measures::Summary measures;
     std::optional<Bottleneck> bottleneck;
+    std::optional<Time> last_done;
   };
 
   /// `output` is null if the application does the stage's work.
@@ -53,6 +55,8 @@ class Control final : public WorkTimer, public std::enable_shared_from_this<Cont
   /// The stage of a gate or a join is `first`: see Unit.
   void reset(bool first);
   void let_go();
+  /// Has the watchdog look after the stage, until it lets go.
+  void watch(Watchdog::Subject subject);
   void set_pacing(const std::optional<Pacing>& pacing);
   /// For a stage with no output to name it after.
   void set_name(std::string name);
@@ -107,6 +111,7 @@ class Control final : public WorkTimer, public std::enable_shared_from_this<Cont
   /// As the last LATENCY event had it.
   [[nodiscard]] Duration pipeline_latency() const;
   [[nodiscard]] Report report() const;
+  [[nodiscard]] Watchdog& watchdog() const { return *watchdog_; }
 
  private:
   struct State {
@@ -117,7 +122,10 @@ class Control final : public WorkTimer, public std::enable_shared_from_this<Cont
     Latency latency;
     Recent recent;
     std::uint64_t frames = 0;
+    std::optional<Time> last_done;
     std::optional<Passage> passage;
+    bool blocked = false;  ///< The running item waits for room downstream.
+    bool has_lanes = false;
     Measures measures;
     /// What the running item derives from, and likewise its last result at a sink.
     Measures::Input input;
@@ -155,6 +163,7 @@ class Control final : public WorkTimer, public std::enable_shared_from_this<Cont
 
   const Upstream upstream_;
   const std::unique_ptr<StageOutput> output_;
+  const std::shared_ptr<Watchdog> watchdog_ = std::make_shared<Watchdog>();
 
   mutable std::mutex mutex_;
   State state_{false};

@@ -1,5 +1,6 @@
 jit_sources += files(
   'control.cpp',
+  'culprit.cpp',
   'inbox.cpp',
   'latency.cpp',
   'queue_properties.cpp',
@@ -9,4 +10,5 @@ jit_sources += files(
   'stage_element.cpp',
   'stage_output.cpp',
   'stats.cpp',
+  'watchdog.cpp',
 )

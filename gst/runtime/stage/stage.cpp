@@ -42,6 +42,7 @@ void Stage::describe(GstStructure* fields) const {
   jit::describe(*control_, fields);
   head_->describe(fields);
   if (const auto copies = lanes()) copies->describe(fields);
+  count_staleness_from_start(control_->watchdog(), fields);
 }
 
 bool Stage::activate() {
@@ -49,8 +50,8 @@ bool Stage::activate() {
   GST_CAT_INFO_OBJECT(stage_log(), log_subject(src_pad_), "starting on %s%s",
                       pool.empty() ? "its own thread" : "pool ", pool.c_str());
   const std::shared_ptr<Lanes> copies = lanes();
-  stats_.reset();
   control_->reset(head_->paces());
+  stats_.reset();
   control_->set_workplace(pool, copies ? copies->count() : 1);
   const std::shared_ptr<Executor> executor = pool_.make_executor(
       src_pad_,

@@ -124,6 +124,7 @@ QueueWatch::QueueWatch(GstElement* queue)
   control_ = std::make_shared<Control>([uplink = std::make_shared<MessageSender>(input.get())](
                                            const Outbox& messages) { uplink->send(messages); },
                                        std::make_unique<StageOutput>(output.get()));
+  control_->watch({.owner = queue});
   for (guint waiting = queue_level(queue); waiting > 0; --waiting) control_->arrive(now());
 
   using Share = std::weak_ptr<Control>;
@@ -151,6 +152,7 @@ QueueWatch::QueueWatch(GstElement* queue)
 }
 
 QueueWatch::~QueueWatch() {
+  control_->watchdog().stop();
   g_signal_handler_disconnect(queue_.get(), underrun_handler_);
   if (was_silent_) g_object_set(queue_.get(), "silent", TRUE, nullptr);
 }

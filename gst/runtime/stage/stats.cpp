@@ -2,9 +2,11 @@
 
 #include "gst/runtime/stage/stats.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "gst/base/clock.hpp"
+#include "gst/base/object_lock.hpp"
 #include "gst/runtime/stage/stage.hpp"
 
 namespace jit {
@@ -14,6 +16,31 @@ namespace {
 constexpr Duration kCheckInterval = 1s;
 // A stage that has stopped limiting the source is clearly faster than it, not just about as fast.
 constexpr double kReliefShare = 0.8;
+// An interval of 1 ns asks for a message with each frame, not for a flood when there is none.
+constexpr Duration kLeastIdleInterval = 100ms;
+
+std::optional<Duration> since(std::optional<Time> time) {
+  return time ? std::optional(now() - *time) : std::nullopt;
+}
+
+void describe_progress(const Watchdog& watchdog, std::optional<Time> last_frame,
+                       Bottleneck bottleneck, GstStructure* fields) {
+  const Watchdog::Finding finding = watchdog.finding().value_or(Watchdog::Finding{});
+  if (finding.stuck || finding.lasted > bottleneck.time) {
+    bottleneck.name = finding.name;
+    bottleneck.time = finding.lasted;
+  }
+  set_field(fields, "since-last-frame",
+            since(last_frame ? last_frame : watchdog.started()).value_or(0ns));
+  gst_structure_set(fields, "stuck", G_TYPE_BOOLEAN, static_cast<gboolean>(finding.stuck),
+                    "bottleneck", G_TYPE_STRING, bottleneck.name.c_str(), nullptr);
+  set_field(fields, "bottleneck-time", bottleneck.time);
+}
+
+bool is_started(GstElement* element) {
+  const ObjectLock lock(element);
+  return std::max(GST_STATE(element), GST_STATE_NEXT(element)) > GST_STATE_READY;
+}
 
 void describe_results(const Control::Report& report, GstStructure* fields) {
   set_field(fields, "age-mean", report.recent.age_mean);
@@ -42,7 +69,7 @@ std::vector<Property<Stats>> Stats::properties() {
   return {
       {g_param_spec_boxed("stats", "Statistics",
                           "Frame counts, rate, age since capture, staleness, waiting and working "
-                          "time (in ns), and the bottleneck",
+                          "time (in ns), the bottleneck, and whether it is stuck",
                           GST_TYPE_STRUCTURE, kReadOnly),
        [](Stats& stats, GValue* value) { g_value_take_boxed(value, stats.structure().release()); },
        nullptr},
@@ -51,13 +78,33 @@ std::vector<Property<Stats>> Stats::properties() {
                            "of the stream and when the bottleneck moves)",
                            0, G_MAXUINT64, 0, kMutablePlaying),
        [](Stats& stats, GValue* value) { g_value_set_uint64(value, stats.interval_); },
-       [](Stats& stats, const GValue* value) { stats.interval_ = g_value_get_uint64(value); }},
+       [](Stats& stats, const GValue* value) {
+         stats.interval_ = g_value_get_uint64(value);
+         stats.plan_post();
+       }},
   };
+}
+
+Stats::Stats(GstElement* owner, std::function<void(GstStructure*)> describe, const Stage* stage)
+    : owner_(owner),
+      describe_(std::move(describe)),
+      stage_(stage),
+      weak_owner_(owner),
+      own_watchdog_(stage == nullptr ? std::make_shared<Watchdog>() : nullptr),
+      alarm_([this] { weak_owner_.call_later([this] { post_without_frame(); }); }) {}
+
+Stats::~Stats() {
+  if (own_watchdog_) own_watchdog_->stop();
+}
+
+Watchdog& Stats::watchdog() const {
+  return own_watchdog_ ? *own_watchdog_ : stage_->control().watchdog();
 }
 
 StructurePtr Stats::structure() const {
   StructurePtr fields = new_stats();
   describe_(fields.get());
+  if (own_watchdog_) describe_progress(watchdog(), watchdog().last_input(), {}, fields.get());
   return fields;
 }
 
@@ -69,9 +116,22 @@ void describe(const Control& control, GstStructure* fields) {
   describe_results(report, fields);
   set_field(fields, "waiting-time", report.recent.waiting);
   set_field(fields, "working-time", report.recent.working);
-  const Bottleneck bottleneck = report.bottleneck.value_or(Bottleneck{});
-  gst_structure_set(fields, "bottleneck", G_TYPE_STRING, bottleneck.name.c_str(), nullptr);
-  set_field(fields, "bottleneck-time", bottleneck.time);
+  describe_progress(control.watchdog(), report.last_done, report.bottleneck.value_or(Bottleneck{}),
+                    fields);
+  count_staleness_from_start(control.watchdog(), fields);
+  // The odd frame that a gate still tries leads to no result.
+  if (control.watchdog().stopped() &&
+      control.watchdog().finding().value_or(Watchdog::Finding{}).stuck)
+    gst_structure_set(fields, "rate", G_TYPE_DOUBLE, 0.0, "throughput", G_TYPE_DOUBLE, 0.0,
+                      nullptr);
+}
+
+void count_staleness_from_start(const Watchdog& watchdog, GstStructure* fields) {
+  guint64 staleness = 0;
+  gst_structure_get_uint64(fields, "staleness", &staleness);
+  if (staleness > 0) return;
+  for (const char* name : {"staleness", "staleness-p99"})
+    set_field(fields, name, since(watchdog.started()).value_or(0ns));
 }
 
 void describe_results(const Control& first, const Control& last, GstStructure* fields) {
@@ -88,16 +148,45 @@ void describe_results(const Control& first, const Control& last, GstStructure* f
 }
 
 void Stats::reset() {
+  using Input = Watchdog::Input;
+  if (own_watchdog_) {
+    const ObjectPtr<GstPad> input(gst_element_get_static_pad(owner_, "sink"));
+    own_watchdog_->start({.owner = owner_, .input = input.get(), .expects = Input::kSteady});
+  } else {
+    const Input expects = stage_->head().paces() ? Input::kSteady : Input::kAnyPace;
+    const bool has_input = !silent_ && stage_->sink_pad() != nullptr;
+    stage_->control().watch(
+        {owner_, !silent_, stage_->sink_pad(), has_input ? expects : Input::kUnwatched});
+  }
+  {
+    const std::scoped_lock lock(mutex_);
+    state_ = {};
+  }
+  plan_post();
+}
+
+void Stats::plan_post() {
+  const Duration period = interval();
+  if (silent_ || period == 0ns || !is_started(owner_)) return;
+  const Time time = now();
   const std::scoped_lock lock(mutex_);
-  state_ = {};
+  const Duration left = period - (time - state_.posted.value_or(time)) % period;
+  alarm_.set(time + std::max(left, kLeastIdleInterval));
+}
+
+void Stats::post_without_frame() {
+  const Duration period = interval();
+  if (period > 0ns && watchdog().playing() && interval_over(now(), period)) post();
+  plan_post();
 }
 
 void Stats::post_if_due() {
-  const Duration interval = to_duration(interval_).value_or(0ns);
   if (silent_) return;
+  const Duration period = interval();
   const Time time = now();
+  watchdog().note_input(time);
   const bool moved = stage_ != nullptr && limit_moved(time);
-  if ((interval > 0ns && interval_over(time, interval)) || moved) post();
+  if ((period > 0ns && interval_over(time, period)) || moved) post();
 }
 
 void Stats::post() const {
