@@ -32,6 +32,12 @@ gst_pbutils_dep = dependency('gstreamer-pbutils-1.0', kwargs: gst_requirement)
 gst_video_dep = dependency('gstreamer-video-1.0', kwargs: gst_requirement)
 nats_dep = dependency('libnats', version: '>= 3.4', required: get_option('nats'),
   include_type: 'system')
+prometheus_dep = dependency('prometheus-cpp-core', version: '>= 1.0',
+  required: get_option('prometheus'), include_type: 'system')
+# prometheus-cpp's HTTP server. Debian's has no pkg-config file.
+civetweb_dep = meson.get_compiler('cpp').find_library('civetweb', has_headers: 'civetweb.h',
+  required: get_option('prometheus'))
+have_metrics = prometheus_dep.found() and civetweb_dep.found()
 threads_dep = dependency('threads')
 # toml++ throws, so it is compiled in from its headers: gst/unwind cannot reach its shared library.
 toml_dep = dependency('tomlplusplus', include_type: 'system').partial_dependency(

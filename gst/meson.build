@@ -7,6 +7,7 @@ subdir('base')
 subdir('runtime/stream')
 subdir('runtime/graph')
 subdir('runtime/exec')
+subdir('runtime/metrics')
 subdir('runtime/stage')
 subdir('runtime/subgraph')
 subdir('runtime/source')
@@ -27,7 +28,7 @@ jit_lib = shared_library('gstjit-' + api_version,
   dependencies: [
     dependency('dl'), gst_dep, gst_audio_dep, gst_base_dep, gst_pbutils_dep, gst_video_dep,
     threads_dep, toml_dep, unwind_dep, yuv_dep,
-    gst_analytics_dep, gst_app_dep,
+    gst_analytics_dep, gst_app_dep, have_metrics ? [civetweb_dep, prometheus_dep] : [],
   ],
   link_whole: core_lib,
   link_args: '-Wl,--version-script=' + jit_symbols,

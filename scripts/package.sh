@@ -10,8 +10,8 @@ trap 'rm -rf "$work"' EXIT
 
 mkdir "$work/gst-jit"
 cd "$root"
-cp -r LICENSE README.md meson.build meson_options.txt debian docs examples gst plugins typemaps \
-  "$work/gst-jit"
+cp -r CHANGELOG.md LICENSE README.md meson.build meson_options.txt debian deploy docs examples gst \
+  plugins typemaps "$work/gst-jit"
 cd "$work/gst-jit"
 
 # The version stands in meson.build alone.

@@ -12,6 +12,8 @@ build    library  gstreamer-1.0           libgstreamer1.0-dev
 build    library  gstreamer-pbutils-1.0   libgstreamer-plugins-base1.0-dev
 build    library  libnats                 libnats-dev
 build    library  openssl                 libssl-dev
+build    library  prometheus-cpp-core     prometheus-cpp-dev
+build    header   /usr/include/civetweb.h libcivetweb-dev
 build    library  tomlplusplus            libtomlplusplus-dev
 build    library  nlohmann_json           nlohmann-json3-dev
 build    folder   /usr/include/libyuv     libyuv-dev
@@ -38,6 +40,7 @@ tests    element  x264enc                 gstreamer1.0-plugins-ugly
 tests    element  x265enc                 gstreamer1.0-plugins-bad
 tests    element  avdec_h264              gstreamer1.0-libav
 tests    program  /usr/sbin/nats-server   nats-server
+tests    unpacked promtool                prometheus
 tests    program  ip                      iproute2
 tests    program  openssl                 openssl
 tests    python   Gst                     python3-gi
@@ -64,9 +67,21 @@ lint     program  mypy                    mypy
 TABLE
 }
 
+# Installing Prometheus would start it as a service, so its programs are only unpacked, to here.
+unpacked=${XDG_CACHE_HOME:-${HOME:-/var/tmp}/.cache}/gst-jit
+export PATH=$PATH:$unpacked/usr/bin
+
+unpack() (
+  mkdir -p "$unpacked"
+  cd "$unpacked" || exit
+  apt-get -qq -o APT::Sandbox::User=root download "$1"
+  dpkg-deb --extract "$1"_*.deb .
+  rm "$1"_*.deb
+)
+
 is_present() {
   case $1 in
-    program) command -v "$2" ;;
+    program | unpacked) command -v "$2" ;;
     library) pkg-config --exists "$2" ;;
     element) gst-inspect-1.0 --exists "$2" ;;
     folder) [[ -d $2 ]] ;;
@@ -81,14 +96,18 @@ is_debian_12() {
 
 # need GROUP...: installs what those groups lack, or lists it and exits where it cannot.
 need() {
-  local group kind name package packages=() lacking=() as_root=()
+  local group kind name package packages=() to_unpack=() lacking=() as_root=()
   while read -r group kind name package; do
     if [[ " $* " == *" $group "* ]] && ! is_present "$kind" "$name"; then
-      [[ " ${packages[*]} " == *" $package "* ]] || packages+=("$package")
-      lacking+=("the $kind $name (in Debian: $package)")
+      if [[ $kind == unpacked ]]; then
+        to_unpack+=("$package")
+      elif [[ " ${packages[*]} " != *" $package "* ]]; then
+        packages+=("$package")
+      fi
+      lacking+=("the ${kind/unpacked/program} $name (in Debian: $package)")
     fi
   done < <(requirements)
-  ((${#packages[@]})) || return 0
+  ((${#lacking[@]})) || return 0
 
   ((EUID == 0)) || as_root=(sudo)
   if ! is_debian_12 || { ((EUID != 0)) && ! is_present program sudo; }; then
@@ -96,8 +115,13 @@ need() {
     printf '  %s\n' "${lacking[@]}" >&2
     exit 1
   fi
-  echo "Installing: ${packages[*]}"
   "${as_root[@]}" apt-get -qq update
+  for package in "${to_unpack[@]}"; do
+    echo "Unpacking $package into $unpacked"
+    unpack "$package"
+  done
+  ((${#packages[@]})) || return 0
+  echo "Installing: ${packages[*]}"
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
     apt-get -qq install --no-install-recommends "${packages[@]}" >/dev/null
 }

@@ -6,7 +6,8 @@ import unittest
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-RUNTIME = ["stream", "graph", "exec", "stage", "subgraph", "source", "broker", "fuse", "attach"]
+RUNTIME = ["stream", "graph", "exec", "metrics", "stage", "subgraph", "source", "broker",
+           "fuse", "attach"]
 LAYERS = ["gst/core", "gst/base", *(f"gst/runtime/{name}" for name in RUNTIME), "gst/jit",
           "gst/names", "gst/tracer"]
 TOPS = ["gst/tool", "gst/unwind", "plugins/jit", "plugins/jitnet", "plugins/jittracer"]

@@ -184,6 +184,16 @@ test('tracing', python,
   timeout: 300,
 )
 
+foreach name : have_metrics ? ['deploy', 'metrics'] : ['deploy']
+  test(name, python,
+    args: [tap, files(name + '_test.py')],
+    protocol: 'tap',
+    env: check_env,
+    depends: zmq_dep.found() ? [jit_plugin, net_plugin] : jit_plugin,
+    timeout: 300,
+  )
+endforeach
+
 test('layers', python, args: [tap, files('layers_test.py')], protocol: 'tap')
 
 subdir('coded')

@@ -48,6 +48,12 @@ inline bool has_any_flag(gpointer object, guint flags) {
   return (GST_OBJECT_FLAGS(object) & flags) != 0;
 }
 
+/// Whether it is in PAUSED or PLAYING, or on its way there from READY.
+inline bool is_started(GstElement* element) {
+  const ObjectLock lock(element);
+  return GST_STATE(element) > GST_STATE_READY || GST_STATE_NEXT(element) > GST_STATE_READY;
+}
+
 inline guint count_pads(GstElement* element, GstPadDirection direction) {
   const ObjectLock lock(element);
   return direction == GST_PAD_SRC ? element->numsrcpads : element->numsinkpads;

@@ -7,6 +7,7 @@
 
 #include "gst/base/clock.hpp"
 #include "gst/base/object_lock.hpp"
+#include "gst/runtime/metrics/metrics.hpp"
 #include "gst/runtime/stage/stage.hpp"
 
 namespace jit {
@@ -35,11 +36,6 @@ void describe_progress(const Watchdog& watchdog, std::optional<Time> last_frame,
   gst_structure_set(fields, "stuck", G_TYPE_BOOLEAN, static_cast<gboolean>(finding.stuck),
                     "bottleneck", G_TYPE_STRING, bottleneck.name.c_str(), nullptr);
   set_field(fields, "bottleneck-time", bottleneck.time);
-}
-
-bool is_started(GstElement* element) {
-  const ObjectLock lock(element);
-  return std::max(GST_STATE(element), GST_STATE_NEXT(element)) > GST_STATE_READY;
 }
 
 void describe_results(const Control::Report& report, GstStructure* fields) {
@@ -163,6 +159,7 @@ void Stats::reset() {
     state_ = {};
   }
   plan_post();
+  if (!silent_) export_metrics(owner_);
 }
 
 void Stats::plan_post() {
