@@ -28,6 +28,7 @@ constexpr const char* kSkippedHelp = "Frames that were skipped, by reason.";
 constexpr auto kMetricRows = std::to_array<MetricRow>({
   {"received", "received_frames_total", "Frames that a broker has received."},
   {"conversions", "conversions_total", "Conversions that a broker has done."},
+  {"decoded", "decoded_frames_total", "Frames that a broker has decoded."},
   {"admitted", "admitted_frames_total", "Frames that a gate has admitted."},
   {"skipped", "skipped_frames_total", kSkippedHelp},
   {"skipped-busy", "skipped_frames_total", kSkippedHelp},
