@@ -3,6 +3,8 @@
 // When a stream stops, the statistics show it, and one warning names the cause.
 
 #include <atomic>
+#include <memory>
+#include <optional>
 
 #include "gst/base/object_lock.hpp"
 #include "gst/base/probe.hpp"

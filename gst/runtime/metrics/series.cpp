@@ -122,6 +122,7 @@ void MetricsPage::add_fields(const Labels& labels, const GstStructure* stats) {
 
 std::string MetricsPage::text() const {
   std::vector<prometheus::MetricFamily> families;
+  families.reserve(families_.size());
   for (const auto& [name, family] : families_) families.push_back(family);
   return prometheus::TextSerializer().Serialize(families);
 }

@@ -19,6 +19,7 @@
 namespace jit {
 namespace {
 
+constexpr guint kDecimal = 10;
 constexpr int kHttpOk = 200;
 constexpr int kHttpFailure = 500;
 
@@ -35,7 +36,7 @@ std::string listening_port(const std::string& address) {
   guint64 port = 0;
   if (colon == std::string::npos ||
       inet_pton(bracketed ? AF_INET6 : AF_INET, bare.c_str(), &parsed) != 1 ||
-      !g_ascii_string_to_unsigned(&address[colon + 1], 10, 1, G_MAXUINT16, &port, nullptr)) {
+      !g_ascii_string_to_unsigned(&address[colon + 1], kDecimal, 1, G_MAXUINT16, &port, nullptr)) {
     throw std::runtime_error('"' + printable(address) +
                              "\" is not an IP address and a port, such as 127.0.0.1:9464.");
   }
@@ -71,8 +72,8 @@ int note_complaint(const mg_connection* /*connection*/, const char* message) {
 void serve_metrics(const std::string& address, std::function<std::string()> page) {
   const std::string port = listening_port(address);
   // A client that says nothing holds one of the threads for 2 s.
-  std::array<const char*, 7> options{"listening_ports",    port.c_str(), "num_threads", "4",
-                                     "request_timeout_ms", "2000",       nullptr};
+  auto options = std::to_array<const char*>(
+      {"listening_ports", port.c_str(), "num_threads", "4", "request_timeout_ms", "2000", nullptr});
   mg_callbacks callbacks{};
   callbacks.log_message = note_complaint;
 

@@ -74,7 +74,7 @@ void Control::watch(Watchdog::Subject subject) {
     return Watchdog::Pulse{state_.frames, has_work, state_.blocked,
                            works ? state_.unit.name() : ""};
   };
-  watchdog_->start(std::move(subject));
+  watchdog_->start(subject);
 }
 
 void Control::let_go() {

@@ -67,7 +67,7 @@ std::vector<std::shared_ptr<Watchdog>> watchdogs_around(GstElement* element) {
 
 }  // namespace
 
-void Watchdog::start(Subject subject) {
+void Watchdog::start(const Subject& subject) {
   stop();
   if (subject.is_whole) attach_weak(subject.owner, kWatchdogKey, shared_from_this());
   if (subject.output != nullptr) attach_weak(subject.output, kWatchdogKey, shared_from_this());

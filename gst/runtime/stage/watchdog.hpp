@@ -60,7 +60,7 @@ class Watchdog : public std::enable_shared_from_this<Watchdog> {
   };
 
   /// Hold no lock that the pulse takes, for either.
-  void start(Subject subject);
+  void start(const Subject& subject);
   void stop();
 
   void note_input(Time now) { last_input_ = now; }
