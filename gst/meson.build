@@ -14,6 +14,7 @@ subdir('runtime/source')
 subdir('runtime/broker')
 subdir('runtime/fuse')
 subdir('runtime/attach')
+subdir('runtime/service')
 subdir('jit')
 
 # The runtime shares the public API's library, so that all plugins see one set of GTypes.

@@ -7,7 +7,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 RUNTIME = ["stream", "graph", "exec", "metrics", "stage", "subgraph", "source", "broker",
-           "fuse", "attach"]
+           "fuse", "attach",
+           "service"]
 LAYERS = ["gst/core", "gst/base", *(f"gst/runtime/{name}" for name in RUNTIME), "gst/jit",
           "gst/names", "gst/tracer"]
 TOPS = ["gst/tool", "gst/unwind", "plugins/jit", "plugins/jitnet", "plugins/jittracer"]

@@ -29,6 +29,7 @@ JIT_LOG_CATEGORY(replicas_log, "jitreplicas", "The copies of a jitfilter's eleme
 JIT_LOG_CATEGORY(broker_log, "jitbroker", "A broker's branches and negotiation")
 JIT_LOG_CATEGORY(fuse_log, "jitfuse", "A join's inputs and sets")
 JIT_LOG_CATEGORY(attach_log, "jitattach", "Results, and the frames that wait for them")
+JIT_LOG_CATEGORY(service_log, "jitservice", "A service's servers, callers and batches")
 JIT_LOG_CATEGORY(link_log, "jitlink", "Links between processes, and their peers")
 JIT_LOG_CATEGORY(directory_log, "jitdirectory", "The directory of streams")
 

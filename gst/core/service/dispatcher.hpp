@@ -1,0 +1,150 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <optional>
+#include <set>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "gst/core/control/estimator.hpp"
+#include "gst/core/control/forecaster.hpp"
+#include "gst/core/service/terms.hpp"
+
+namespace jit::service {
+
+using ServerId = std::uint64_t;
+/// A caller's own number for a frame. One that is tried again becomes another call.
+using FrameId = std::uint64_t;
+
+/// Decides, for all of a process's callers of one service, which server gets each frame and when
+/// their next frames are wanted.
+///
+/// A frame goes to the server that will finish it first by the latest timetables. A server that
+/// does not answer in time gets no more until it does. If it is lost, or another one is there, its
+/// frames are dropped if a gate can admit fresher ones, and are otherwise tried once more.
+class Dispatcher {
+ public:
+  struct Cancel {
+    CallId call;
+  };
+  /// For the servers, in order.
+  using Orders = std::vector<std::pair<ServerId, std::variant<Booking, Cancel>>>;
+
+  /// What a caller's stream is like now.
+  struct Stream {
+    double weight = 1;
+    bool paced = false;  ///< A gate admits only the frames that are asked for.
+    Duration period{};   ///< The least time between its frames.
+    Time taken = {};     ///< What follows the caller has no use for a result before this.
+  };
+  struct Assignment {
+    FrameId frame;
+    CallId call;
+    ServerId server;
+  };
+  /// What a caller must do.
+  struct Progress {
+    std::vector<Assignment> assignments;  ///< Send these frames.
+    std::vector<FrameId> dropped;
+    std::vector<FrameId> refused;  ///< Two servers have failed with each, so no other gets it.
+    bool pauses = false;           ///< That has happened to its frames as such, so it sends none.
+    std::optional<Time> review;
+  };
+  using Callers = std::set<CallerId>;
+
+  // These return the callers that should step().
+  Callers hear(Time now, ServerId id, const Timetable& table);
+  /// It has `failed` unless it has said goodbye.
+  Callers remove_server(Time now, ServerId id, bool failed);
+  /// The server has had the frame for `held`. Returns whose frame it was, unless that is of no more
+  /// use.
+  std::optional<std::pair<CallerId, FrameId>> answer(Time now, ServerId id, CallId call,
+                                                     Duration held);
+
+  /// Forgets its frames and its booking. It may go on afterwards.
+  void remove_caller(CallerId id);
+  void arrive(Time now, CallerId id, FrameId frame);
+  /// An assigned frame will not be sent.
+  void withdraw(CallId call);
+  Progress step(Time now, CallerId id, const Stream& stream);
+  /// When its next frame should come, after a step. `period` is its share of the service.
+  [[nodiscard]] Wish wish(Time now, CallerId id);
+  /// How many frames it should have on their way at most.
+  [[nodiscard]] std::size_t window() const;
+  [[nodiscard]] std::size_t servers() const { return servers_.size(); }
+  /// The callers that have a frame or a booking for which no server will do.
+  [[nodiscard]] const Callers& stalled() const { return stalled_; }
+
+  Orders take_orders() { return std::exchange(orders_, {}); }
+
+ private:
+  struct Server {
+    Timetable table;
+    Time free;
+    std::uint64_t bookings = 0;
+    /// Those that its timetable lacks: when each was sent, and whether it asks for another turn.
+    std::deque<std::pair<Time, bool>> unheard;
+    Estimator overhead;  ///< Converting a frame, and both ways.
+    bool late = false;   ///< A call has passed its deadline since its last answer.
+  };
+  struct Call {
+    CallerId caller;
+    ServerId server;
+    Time start;                         ///< Its turn, as last heard.
+    std::optional<FrameId> frame = {};  ///< Nothing while it is booked, and once it is given up.
+    Time ready = {};
+    Time sent = {};
+    Time deadline = {};
+  };
+  struct Frame {
+    Time arrived;
+    std::optional<CallId> call = {};
+    int failures = 0;
+    bool lost = false;  ///< Its server has gone since the last step.
+  };
+  struct Caller {
+    Stream stream;
+    std::map<FrameId, Frame> frames;
+    std::optional<CallId> booked;
+    Time last_arrival;
+    std::optional<Time> last_start;
+    Estimator cycle;
+    /// When the next frame is wanted, and since when no earlier time has been asked for.
+    Time wanted;
+    Time wanted_since;
+    Duration lead{};   ///< How much later than that its gate may admit the frame.
+    int failures = 0;  ///< Of servers that have had its frames, since its last result.
+    Time failed_at;
+    Time paused_until;
+    bool newly_paused = false;
+  };
+  struct Offer {
+    ServerId server;
+    Time start;
+    Time finish;
+  };
+
+  [[nodiscard]] static bool is_sound(const Server& server, Time now);
+  [[nodiscard]] Offer offer_of(ServerId id, Time ready, std::optional<Time> turn) const;
+  [[nodiscard]] std::optional<Offer> best_offer(Time now, Time ready, const Caller& caller,
+                                                bool for_frame) const;
+  void review_calls(Time now, Caller& caller, Progress& progress);
+  void assign(Time now, CallerId id, Caller& caller, Progress& progress);
+  void book_next(Time now, CallerId id, Caller& caller);
+  void send(Time now, CallId id, const Caller& caller, bool is_new);
+  void cancel_booking(Caller& caller);
+  void note_failure(Time now, Caller& caller, Frame& frame, Time sent);
+
+  std::map<ServerId, Server> servers_;
+  std::map<CallerId, Caller> callers_;
+  std::map<CallId, Call> calls_;
+  Callers stalled_;
+  CallId next_call_ = 1;
+  Orders orders_;
+};
+
+}  // namespace jit::service

@@ -1,0 +1,116 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <list>
+#include <map>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "gst/core/service/batch_costs.hpp"
+#include "gst/core/service/terms.hpp"
+
+namespace jit::service {
+
+using ClientId = std::uint64_t;
+
+/// A server's order of work, and its forecast of that.
+///
+/// A camera books its next turn before the frame for it is captured, and is told when that will
+/// be. Its gate then admits the frame just in time. Turns go by weighted fair queueing. Only frames
+/// that are there are served, so a camera that misses its turn holds nobody up. Its booking is left
+/// out of the forecast, and keeps its place.
+class Rota {
+ public:
+  struct Key {
+    ClientId client = 0;
+    CallId call = 0;
+    auto operator<=>(const Key&) const = default;
+  };
+  /// A worker that takes one batch at a time.
+  using Lane = std::size_t;
+
+  struct Batch {
+    std::vector<Key> calls;
+    std::optional<Time> retry;  ///< If it is empty because more frames are worth waiting for.
+  };
+  struct News {
+    std::vector<std::pair<ClientId, Timetable>> timetables;
+    std::optional<Time> review;  ///< When to ask again if nothing else happens.
+  };
+
+  explicit Rota(std::size_t lanes) : lanes_(lanes) {}
+
+  void add_client(ClientId client) { clients_[client]; }
+  void remove_client(ClientId client);
+  void book(Time now, ClientId client, const Booking& booking);
+  /// The frame of a firm booking is there. False if there is no such booking.
+  bool arrive(Time now, Key key);
+  /// True if the call had not begun, and is forgotten.
+  bool cancel(Key key);
+  [[nodiscard]] std::size_t calls_of(ClientId client) const;
+
+  /// The lane has done its last batch, and can take up to `max` frames.
+  Batch take(Time now, Lane lane, std::size_t max);
+  /// The lane's batch says nothing about the cost.
+  void spoil(Lane lane) { lanes_.at(lane).typical = false; }
+
+  /// Call after any of the above.
+  News plan(Time now);
+  [[nodiscard]] const BatchCosts& costs() const { return costs_; }
+
+ private:
+  using Caller = std::pair<ClientId, CallerId>;
+  enum class Phase : std::uint8_t { kBooked, kComing, kThere };
+
+  struct Entry {
+    Key key;
+    Caller caller;
+    double tag = 0;   ///< In virtual time, in which a turn lasts 1 / weight.
+    double rank = 0;  ///< The tag, unless that would displace a frame that has been admitted.
+    Time ready = {};
+    Phase phase = Phase::kBooked;
+    bool paced = false;
+    std::optional<Time> due = {};   ///< Since when it could have been served.
+    std::optional<Time> told = {};  ///< The turn that its client knows of.
+  };
+  using Queue = std::list<Entry*>;
+
+  struct Worker {
+    std::optional<Time> started;
+    std::size_t size = 0;
+    bool typical = true;
+  };
+  struct Client {
+    std::uint64_t bookings = 0;
+    std::optional<Timetable> last = {};  ///< Without its turns.
+    Time free = {};
+  };
+  /// The next batch of a lane.
+  struct Choice {
+    Time start;
+    std::vector<Queue::iterator> members = {};
+  };
+
+  [[nodiscard]] Duration cost_of(std::size_t size, Time now) const;
+  [[nodiscard]] std::vector<Time> free_times(Time now) const;
+  [[nodiscard]] std::size_t invited() const;
+  [[nodiscard]] static bool is_absent(const Entry& entry, Time now);
+  [[nodiscard]] Choice choose(Queue& queue, Time free, std::size_t invited) const;
+  void gather(Queue& queue, Choice& choice, std::size_t invited, bool in_earnest) const;
+  Queue queue(Time now);
+  void forget(std::list<Entry>::iterator entry);
+
+  std::list<Entry> entries_;  ///< By rank, and then by age.
+  std::map<Key, std::list<Entry>::iterator> by_key_;
+  std::map<Caller, std::pair<std::size_t, double>> callers_;  ///< Their entries and last tags.
+  std::map<ClientId, Client> clients_;
+  std::vector<Worker> lanes_;
+  std::size_t max_ = 1;
+  double virtual_time_ = 0;
+  BatchCosts costs_;
+};
+
+}  // namespace jit::service

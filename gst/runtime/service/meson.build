@@ -1,0 +1,5 @@
+jit_sources += files(
+  'desk.cpp',
+  'farm.cpp',
+  'local.cpp',
+)
