@@ -50,6 +50,7 @@ jit_headers = files(
   'jit/gstjitfeeder.h',
   'jit/gstjitmeta.h',
   'jit/gstjitregion.h',
+  'jit/gstjitservice.h',
   'jit/gstjittransform.h',
   'jit/gstjittypemap.h',
   'jit/gstjitworker.h',

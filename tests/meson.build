@@ -199,6 +199,9 @@ test('layers', python, args: [tap, files('layers_test.py')], protocol: 'tap')
 subdir('coded')
 subdir('devices')
 subdir('fuzz')
+if zmq_dep.found()
+  subdir('service')
+endif
 subdir('soak')
 subdir('stress')
 

@@ -5,6 +5,7 @@
 #include <gst/jit/gstjitfeeder.h>
 #include <gst/jit/gstjitmeta.h>
 #include <gst/jit/gstjitregion.h>
+#include <gst/jit/gstjitservice.h>
 #include <gst/jit/gstjittransform.h>
 #include <gst/jit/gstjittypemap.h>
 #include <gst/jit/gstjitworker.h>

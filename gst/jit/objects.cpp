@@ -12,6 +12,7 @@
 #include "gst/jit/app_worker.hpp"
 #include "gst/jit/gstjitfeeder.h"
 #include "gst/jit/gstjitworker.h"
+#include "gst/jit/object_type.hpp"
 
 // NOLINTBEGIN(bugprone-reserved-identifier): GLib's macros choose these names.
 struct _GstJitWorker {
@@ -26,21 +27,6 @@ struct _GstJitFeeder {
 // NOLINTEND(bugprone-reserved-identifier)
 
 namespace {
-
-template <class Object, class Class>
-GType register_type(const char* name) {
-  const auto class_init = [](gpointer klass, gpointer /*data*/) {
-    G_OBJECT_CLASS(klass)->finalize = [](GObject* object) {
-      std::destroy_at(&reinterpret_cast<Object*>(object)->impl);
-      G_OBJECT_CLASS(g_type_class_peek(G_TYPE_OBJECT))->finalize(object);
-    };
-  };
-  const auto init = [](GTypeInstance* instance, gpointer /*klass*/) {
-    std::construct_at(&reinterpret_cast<Object*>(instance)->impl);
-  };
-  return g_type_register_static_simple(G_TYPE_OBJECT, name, sizeof(Class), class_init,
-                                       sizeof(Object), init, GTypeFlags{});
-}
 
 template <class Object, class Impl>
 Object* attach(GType type, GstElement* element, GError** error) {
@@ -68,7 +54,7 @@ bool is_attached(GstJitFeeder* feeder) { return GST_JIT_IS_FEEDER(feeder) && fee
 }  // namespace
 
 GType gst_jit_worker_get_type() {
-  static const GType type = register_type<GstJitWorker, GstJitWorkerClass>("GstJitWorker");
+  static const GType type = jit::register_type<GstJitWorker, GstJitWorkerClass>("GstJitWorker");
   return type;
 }
 
@@ -120,7 +106,7 @@ GstStructure* gst_jit_worker_get_stats(GstJitWorker* worker) {
 }
 
 GType gst_jit_feeder_get_type() {
-  static const GType type = register_type<GstJitFeeder, GstJitFeederClass>("GstJitFeeder");
+  static const GType type = jit::register_type<GstJitFeeder, GstJitFeederClass>("GstJitFeeder");
   return type;
 }
 

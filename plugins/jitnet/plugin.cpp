@@ -8,6 +8,7 @@ namespace {
 
 gboolean register_elements(GstPlugin* plugin) {
   return jit::net::register_brokersink(plugin) && jit::net::register_brokersrc(plugin) &&
+         jit::net::register_jitcall(plugin) && jit::net::register_jitserve(plugin) &&
          jit::net::register_device_provider(plugin);
 }
 

@@ -63,8 +63,8 @@ class Desk::Line final : public ServerEnd {
   ClientId id_;
 };
 
-Desk::Desk(CapsPtr wish, std::size_t lanes)
-    : wish_(std::move(wish)), rota_(lanes), alarm_([this] {
+Desk::Desk(CapsPtr wish, std::size_t lanes, std::function<void()> answered)
+    : wish_(std::move(wish)), answered_(std::move(answered)), rota_(lanes), alarm_([this] {
         const std::scoped_lock lock(mutex_);
         publish();
         changed_.notify_all();
@@ -127,12 +127,14 @@ Desk::Jobs Desk::take(Rota::Lane lane, std::size_t max, Time deadline) {
 }
 
 void Desk::answer(const Job& job, Answer answer) {
-  const std::scoped_lock lock(mutex_);
+  std::unique_lock lock(mutex_);
   ++(answer.failure.empty() ? served_ : failed_);
   answer.call = job.call.id;
   answer.held = now() - job.arrived;
   if (const auto client = clients_.find(job.client); client != clients_.end())
     client->second->answer(std::move(answer));
+  lock.unlock();
+  if (answered_) answered_();
 }
 
 void Desk::spoil(Rota::Lane lane) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <condition_variable>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -27,8 +28,8 @@ class Desk : public std::enable_shared_from_this<Desk> {
   };
   using Jobs = std::vector<Job>;
 
-  /// Its workers are numbered from 0 to below `lanes`.
-  Desk(CapsPtr wish, std::size_t lanes);
+  /// Its workers are numbered from 0 to below `lanes`. They call `answered` after each answer.
+  Desk(CapsPtr wish, std::size_t lanes, std::function<void()> answered = {});
 
   /// Any thread may. The client hears nothing more once the result is destroyed. The result throws
   /// std::length_error beyond kMaxCallsOfClient, and std::invalid_argument for a frame that is not
@@ -54,6 +55,7 @@ class Desk : public std::enable_shared_from_this<Desk> {
   void publish();
 
   const CapsPtr wish_;
+  const std::function<void()> answered_;
 
   mutable std::mutex mutex_;
   std::condition_variable changed_;

@@ -147,7 +147,9 @@ void Stats::reset() {
   using Input = Watchdog::Input;
   if (own_watchdog_) {
     const ObjectPtr<GstPad> input(gst_element_get_static_pad(owner_, "sink"));
-    own_watchdog_->start({.owner = owner_, .input = input.get(), .expects = Input::kSteady});
+    own_watchdog_->start({.owner = owner_,
+                          .input = input.get(),
+                          .expects = input ? Input::kSteady : Input::kUnwatched});
   } else {
     const Input expects = stage_->head().paces() ? Input::kSteady : Input::kAnyPace;
     const bool has_input = !silent_ && stage_->sink_pad() != nullptr;

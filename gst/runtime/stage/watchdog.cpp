@@ -131,8 +131,9 @@ void Watchdog::look() {
   lock.unlock();
   if (!post) return;
   const Subject& subject = post->subject;
-  // A broker says when it starts, and its pad tells when it has stopped.
-  if (!subject.pulse && !gst_pad_is_active(subject.input)) return;
+  // A broker says when it starts, and its pad tells when it has stopped. A jitserve has none,
+  // and its callers watch it.
+  if (!subject.pulse && (subject.input == nullptr || !gst_pad_is_active(subject.input))) return;
 
   const bool playing = plays(subject);
   const Pulse pulse = subject.pulse ? subject.pulse() : Pulse{};

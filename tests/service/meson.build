@@ -1,0 +1,9 @@
+# One model for many cameras.
+test('service/calls',
+  executable('service_calls', 'calls_test.cpp', dependencies: check_dep,
+    override_options: driver_options),
+  env: check_env,
+  depends: [jit_plugin, net_plugin],
+  protocol: 'tap',
+  timeout: 900,
+)
