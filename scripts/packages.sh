@@ -47,6 +47,7 @@ tests    python   Gst                     python3-gi
 tests    python   Gst                     gir1.2-gstreamer-1.0
 tests    python   GstRtspServer           gir1.2-gst-rtsp-server-1.0
 tests    folder   /usr/lib/python3/dist-packages/PIL python3-pil
+tests    folder   /usr/share/doc/python3-opencv python3-opencv
 tests    element  textrender              gstreamer1.0-x
 tests    program  Xvfb                    xvfb
 tests    element  ximagesink              gstreamer1.0-x

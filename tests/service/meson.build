@@ -7,3 +7,7 @@ test('service/calls',
   protocol: 'tap',
   timeout: 900,
 )
+if jit_gir.length() > 0
+  test('service/python', python, args: [tap, files('python_test.py')], protocol: 'tap',
+    env: python_env, depends: [jit_plugin, net_plugin, jit_gir], timeout: 300)
+endif

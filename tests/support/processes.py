@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """Runs programs beside a test, and waits for what they print."""
 
+import importlib.util
 import os
 import queue
 import re
@@ -100,6 +101,11 @@ class ProcessTest(unittest.TestCase):
             program = f"import gi; gi.require_version('{name}', '1.0')"
             if subprocess.call([sys.executable, "-c", program], stderr=subprocess.DEVNULL):
                 self.skipTest(f"there is no {name}")
+
+    def need_module(self, name):
+        """Likewise for a Python module."""
+        if "JIT_SKIP_MISSING" in os.environ and not importlib.util.find_spec(name):
+            self.skipTest(f"there is no {name}")
 
     def launch(self, description):
         return self.start("gst-launch-1.0", *description.split())
