@@ -3,22 +3,20 @@
 #include "gst/core/service/dispatcher.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <ranges>
-
-#include "gst/core/control/messages.hpp"
+#include <tuple>
 
 namespace jit::service {
 namespace {
 
-// A server answers a booking at once, so one that takes this long, or 4 times the usual overhead,
-// has stopped.
-constexpr Duration kLongestReply = 150ms;
-constexpr int kReplyOverheads = 4;
-// A call is late once it has taken this many times as long as foreseen, and this much more.
+// A call is late once its turn has lasted this many times its cost, and this much more.
 constexpr int kDeadlineFactor = 3;
 constexpr Duration kDeadlineSlack = 250ms;
 // A frame that no fresher one can replace is given so much longer before another server gets it.
 constexpr Duration kRetryPatience = 5s;
+// A server that does not know its cost yet may be loading its model.
+constexpr Duration kLoadingPatience = 60s;
 // A frame that has waited this long for a server is of no use to a paced camera.
 constexpr Duration kLongestUnserved = 1s;
 // After this many failures in a row the frames are taken to be the cause.
@@ -28,42 +26,50 @@ constexpr Duration kFirstPause = 10s;
 constexpr int kMaxDoublings = 8;
 // A frame leaves the turn that it has booked only if it gains this share of the cost.
 constexpr double kSwitchShare = 0.25;
-// The lead rises quickly and falls slowly, since a late frame misses its turn.
-constexpr double kLeadRise = 0.5;
-constexpr double kLeadFall = 0.03;
-// A wanted time that moves by less is the same one.
-constexpr Duration kWantedJitter = 2ms;
+// A server ends a client that has 4096 calls open. Files leave half of these to cameras.
+constexpr std::size_t kMaxCallsAtServer = 4000;
+// A file's results leave in order, so a slow server helps only if the others have work for all of
+// its turn. It gets that if it is at most this many times as slow as the fastest.
+constexpr double kMaxCostRatio = 8;
+
+void review_at(Dispatcher::Progress& progress, Time at) {
+  progress.review = std::min(progress.review.value_or(at), at);
+}
 
 }  // namespace
 
 Dispatcher::Callers Dispatcher::hear(Time now, ServerId id, const Timetable& table) {
   const bool is_new = !servers_.contains(id);
   Server& server = servers_[id];
-  const bool was_sound = !is_new && is_sound(server, now);
-  server.table = table;
-  server.table.turns.clear();
-  server.free = now + table.free_in;
-  while (server.unheard.size() > server.bookings - std::min(table.bookings, server.bookings))
-    server.unheard.pop_front();
+  const bool was_sound = !is_new && server.is_sound(now);
+  server.hear(now, table);
 
-  Callers concerned = was_sound ? Callers() : stalled_;
+  Callers concerned = !was_sound && server.is_sound(now) ? stalled_ : Callers();
   for (const Timetable::Turn& turn : table.turns) {
-    const auto call = calls_.find(turn.call);
-    if (call == calls_.end() || call->second.server != id) continue;
-    call->second.start = now + turn.start_in;
-    const auto caller = callers_.find(call->second.caller);
-    if (caller != callers_.end() && caller->second.booked == turn.call)
-      concerned.insert(caller->first);
+    const auto found = calls_.find(turn.call);
+    if (found == calls_.end() || found->second.server != id) continue;
+    Call& call = found->second;
+    call.start = now + ServerView::sane(turn.start_in);
+    if (call.sent) {
+      call.deadline = std::max(call.deadline, deadline_of(call));
+    } else {
+      concerned.insert(call.caller);
+    }
   }
   return concerned;
 }
 
+Time Dispatcher::deadline_of(const Call& call) const {
+  const Server& server = servers_.at(call.server);
+  return call.start + kDeadlineFactor * (server.cost() + server.overhead()) + kDeadlineSlack;
+}
+
 Dispatcher::Callers Dispatcher::remove_server(Time now, ServerId id, bool failed) {
-  for (auto& [caller_id, caller] : callers_) {
+  for (Caller& caller : callers_ | std::views::values) {
     if (caller.booked && calls_.at(*caller.booked).server == id) caller.booked.reset();
     for (Frame& frame : caller.frames | std::views::values) {
       if (!frame.call || calls_.at(*frame.call).server != id) continue;
-      if (failed) note_failure(now, caller, frame, calls_.at(*frame.call).sent);
+      if (failed) note_failure(now, caller, frame, calls_.at(*frame.call), now);
       frame.call.reset();
       frame.lost = true;
     }
@@ -75,31 +81,46 @@ Dispatcher::Callers Dispatcher::remove_server(Time now, ServerId id, bool failed
   return {all.begin(), all.end()};
 }
 
-// Servers that fail together, with frames that were sent before either had, count once.
-void Dispatcher::note_failure(Time now, Caller& caller, Frame& frame, Time sent) {
+// Servers that fail together, with frames that were sent before either had, count once. The failure
+// is `certain` if the server has not answered by then.
+void Dispatcher::note_failure(Time now, Caller& caller, Frame& frame, const Call& call,
+                              Time certain) {
   ++frame.failures;
-  if (caller.failures > 0 && sent <= caller.failed_at) return;
+  if (!caller.stream.paced || (caller.failures > 0 && call.sent < caller.failed_at)) return;
   caller.failed_at = now;
-  if (++caller.failures < kMaxFailures || !caller.stream.paced) return;
+  if (++caller.failures < kMaxFailures) return;
   caller.paused_until =
       now + kFirstPause * (1 << std::min(caller.failures - kMaxFailures, kMaxDoublings));
-  caller.newly_paused = true;
+  caller.pause_is_news = certain;
 }
 
 std::optional<std::pair<CallerId, FrameId>> Dispatcher::answer(Time now, ServerId id, CallId call,
                                                                Duration held) {
   const auto found = calls_.find(call);
-  if (found == calls_.end() || found->second.server != id || found->second.sent == Time())
-    return std::nullopt;
+  if (found == calls_.end() || found->second.server != id) return std::nullopt;
   const Call done = found->second;
-  calls_.erase(found);
-  Server& server = servers_.at(id);
-  if (!std::exchange(server.late, false)) server.overhead.add(non_negative(now - done.sent - held));
+  if (!done.sent) return std::nullopt;
+  erase_call(call);
+  servers_.at(id).answer(now, *done.sent, held);
+  const auto owner = callers_.find(done.caller);
+  if (owner == callers_.end()) return std::nullopt;
+  // Even an answer that comes too late shows that its frames do no harm.
+  Caller& caller = owner->second;
+  if (!done.frame || done.sent >= caller.failed_at) {
+    caller.failures = 0;
+    caller.paused_until = {};
+    caller.pause_is_news.reset();
+  }
   if (!done.frame) return std::nullopt;
-  Caller& caller = callers_.at(done.caller);
   caller.frames.erase(*done.frame);
-  caller.failures = 0;
   return std::pair(done.caller, *done.frame);
+}
+
+void Dispatcher::erase_call(CallId id) {
+  Server& server = servers_.at(calls_.at(id).server);
+  --server.calls;
+  if (server.trial == id) server.trial.reset();
+  calls_.erase(id);
 }
 
 // A frame that has been sent is still answered, which shows that its server works.
@@ -120,7 +141,7 @@ void Dispatcher::withdraw(CallId call) {
   const Call& own = found->second;
   if (own.frame) callers_.at(own.caller).frames.erase(*own.frame);
   orders_.emplace_back(own.server, Cancel{call});
-  calls_.erase(found);
+  erase_call(call);
 }
 
 void Dispatcher::cancel_booking(Caller& caller) {
@@ -130,167 +151,148 @@ void Dispatcher::cancel_booking(Caller& caller) {
 
 void Dispatcher::arrive(Time now, CallerId id, FrameId frame) {
   Caller& caller = callers_[id];
-  caller.frames[frame].arrived = caller.last_arrival = now;
-  if (!caller.booked) return;
-  const Call& call = calls_.at(*caller.booked);
-  const Duration period = caller.stream.period;
-  // Alone with a server, a gate may do better by leaving it idle for a fresher frame.
-  if (!servers_.at(call.server).table.shared) {
-    caller.lead = 0ns;
-  } else if (caller.wanted >= caller.wanted_since + period / 2 && caller.wanted > call.ready) {
-    const Duration late = std::clamp(now - caller.wanted, 0ns, period);
-    caller.lead += scale(late - caller.lead, late > caller.lead ? kLeadRise : kLeadFall);
-  }
+  caller.frames[frame].arrived = now;
+  caller.moves = 0;
+  const bool shares = caller.booked && servers_.at(calls_.at(*caller.booked).server).shared();
+  caller.timing.arrive(now, caller.stream.period, shares);
 }
 
-bool Dispatcher::is_sound(const Server& server, Time now) {
-  const Duration patience = std::max(kLongestReply, kReplyOverheads * server.overhead.mean());
-  return !server.late && (server.unheard.empty() || now - server.unheard.front().first < patience);
-}
-
-// Times are those at which the frame must be with the caller. `turn` is one that it has there.
-Dispatcher::Offer Dispatcher::offer_of(ServerId id, Time ready, std::optional<Time> turn) const {
-  const Server& server = servers_.at(id);
-  const Duration overhead = server.overhead.mean();
-  Time free = server.free;
-  for (const auto& [sent, is_new] : server.unheard) {
-    if (is_new) free = std::max(free, sent + overhead) + server.table.each;
-  }
-  const Time start = std::max(ready + overhead, turn.value_or(free));
-  return {id, start, start + server.table.cost};
-}
-
+// `ready` is when the frame is with the caller.
 std::optional<Dispatcher::Offer> Dispatcher::best_offer(Time now, Time ready, const Caller& caller,
-                                                        bool for_frame) const {
-  std::map<ServerId, std::size_t> sent;
-  for (const Frame& frame : caller.frames | std::views::values) {
-    if (frame.call) ++sent[calls_.at(*frame.call).server];
-  }
+                                                        Purpose purpose) const {
+  const auto will_do = [&](const Server& server) {
+    return server.is_sound(now) && (purpose != Purpose::kTrial || !server.trial);
+  };
+  const auto offer_of = [&](ServerId id, const Server& server, Time turn) {
+    const Time start = std::max(ready + server.overhead(), turn);
+    return Offer{id, start, server.deserves_trial(now) ? ready : start + server.cost()};
+  };
+  const std::size_t max_calls = kMaxCallsAtServer / (caller.stream.paced ? 1 : 2);
   std::optional<Offer> best;
+  Time best_free;
   for (const auto& [id, server] : servers_) {
-    // With a batch at work and one waiting, it never idles.
-    const bool is_full = for_frame && !caller.stream.paced && sent[id] >= 2 * server.table.room;
-    if (!is_sound(server, now) || is_full) continue;
-    const Offer offer = offer_of(id, ready, std::nullopt);
-    if (!best || offer.finish < best->finish) best = offer;
+    if (!will_do(server) || server.calls >= max_calls) continue;
+    // Of equal ones, that which is free first is the least likely to be wanted by others.
+    const Time free = server.free();
+    const Offer offer = offer_of(id, server, free);
+    if (best && std::tie(offer.finish, free) >= std::tie(best->finish, best_free)) continue;
+    best = offer;
+    best_free = free;
   }
   if (!caller.booked) return best;
   const Call& call = calls_.at(*caller.booked);
   const Server& server = servers_.at(call.server);
-  const Offer kept = offer_of(call.server, ready, call.start);
-  // Many would leave a line for the same better one, so only a clear gain is worth a place in it.
+  if (!will_do(server)) return best;
+  const Offer kept = offer_of(call.server, server, call.start);
+  // Many would leave a line for the same better one, so each move must gain twice the last.
   const Duration margin =
-      for_frame ? scale(server.table.cost, kSwitchShare) : 2 * server.table.cost + kDeadlineSlack;
-  return is_sound(server, now) && (!best || kept.finish <= best->finish + margin) ? kept : best;
+      bounded(std::max(server.cost(), server.each()),
+              purpose == Purpose::kBooking ? std::ldexp(1, std::min(caller.moves, kMaxDoublings))
+                                           : kSwitchShare);
+  return !best || best->server == kept.server || kept.finish <= best->finish + margin ? kept : best;
+}
+
+bool Dispatcher::move_booking(CallerId id, Caller& caller, const Offer& offer) {
+  if (caller.booked && calls_.at(*caller.booked).server == offer.server) return false;
+  caller.moves += caller.booked ? 1 : 0;
+  cancel_booking(caller);
+  caller.booked = next_call_;
+  calls_[next_call_++] = {id, offer.server, offer.start};
+  ++servers_.at(offer.server).calls;
+  return true;
 }
 
 void Dispatcher::send(Time now, CallId id, const Caller& caller, bool is_new) {
   const Call& call = calls_.at(id);
   Server& server = servers_.at(call.server);
-  ++server.bookings;
-  server.unheard.emplace_back(now, is_new);
-  orders_.emplace_back(
-      call.server,
-      Booking{.call = id,
-              .caller = call.caller,
-              .weight = caller.stream.weight,
-              .ready_in = bounded(non_negative(call.ready - now) + server.overhead.mean(), 1),
-              .firm = call.frame.has_value(),
-              .paced = caller.stream.paced});
+  server.book(now, is_new);
+  orders_.emplace_back(call.server,
+                       Booking{.call = id,
+                               .caller = call.caller,
+                               .weight = caller.stream.weight,
+                               .ready_in = bounded(call.ready - now + server.frame_lag(), 1),
+                               .firm = call.frame.has_value(),
+                               .paced = caller.stream.paced});
 }
 
 void Dispatcher::review_calls(Time now, Caller& caller, Progress& progress) {
-  const auto review_at = [&](Time at) {
-    progress.review = std::min(progress.review.value_or(at), at);
-  };
   const bool paced = caller.stream.paced;
   for (auto each = caller.frames.begin(); each != caller.frames.end();) {
     const auto own = each++;
     Frame& frame = own->second;
     if (frame.call) {
       Call& call = calls_.at(*frame.call);
-      const Time limit = call.deadline + (paced ? 0ns : kRetryPatience);
-      if (now >= call.deadline) servers_.at(call.server).late = true;
+      Server& server = servers_.at(call.server);
+      const Duration patience = server.cost() > 0ns ? kRetryPatience : kLoadingPatience;
+      const Time limit = call.deadline + (paced ? 0ns : patience);
+      if (now >= call.deadline) server.miss();
       if (now < limit) {
-        review_at(now < call.deadline ? call.deadline : limit);
-      } else if (best_offer(now, now, caller, false)) {
-        note_failure(now, caller, frame, call.sent);
+        review_at(progress, now < call.deadline ? call.deadline : limit);
+      } else if (best_offer(now, now, caller, Purpose::kBooking)) {
+        note_failure(now, caller, frame, call, now + kRetryPatience);
         call.frame.reset();
         frame.call.reset();
         frame.lost = true;
       }
     }
     if (frame.call) continue;
-    const bool is_old = each != caller.frames.end() || now - frame.arrived > kLongestUnserved;
+    const bool is_old = each != caller.frames.end() || now - frame.arrived >= kLongestUnserved;
     if (paced && (frame.lost || is_old)) {
       progress.dropped.push_back(own->first);
       caller.frames.erase(own);
     } else if (frame.failures >= kMaxFailures) {
       progress.refused.push_back(own->first);
       caller.frames.erase(own);
+    } else if (paced) {
+      review_at(progress, frame.arrived + kLongestUnserved);
     }
   }
 }
 
 void Dispatcher::assign(Time now, CallerId id, Caller& caller, Progress& progress) {
-  bool is_first = true;
   for (auto& [number, frame] : caller.frames) {
-    // A frame that may be the cause of a failure goes alone, so that no other is blamed.
-    if (!std::exchange(is_first, false) &&
-        (frame.failures > 0 || caller.frames.begin()->second.failures > 0))
-      break;
     if (frame.call) continue;
-    const std::optional<Offer> offer = best_offer(now, now, caller, true);
+    const bool on_trial = frame.failures > 0 || caller.failures > 0;
+    if (caller.failures > 0 && number != caller.frames.begin()->first) break;
+    const std::optional<Offer> offer =
+        best_offer(now, now, caller, on_trial ? Purpose::kTrial : Purpose::kFrame);
     if (!offer) break;
-    const bool keeps = caller.booked && calls_.at(*caller.booked).server == offer->server;
-    if (!keeps) cancel_booking(caller);
-    const CallId call = std::exchange(caller.booked, std::nullopt).value_or(next_call_++);
-    calls_[call] = {
-        .caller = id,
-        .server = offer->server,
-        .start = offer->start,
-        .frame = number,
-        .ready = now,
-        .sent = now,
-        .deadline = now + bounded(offer->finish - now, kDeadlineFactor) + kDeadlineSlack};
-    frame.call = call;
-    frame.lost = false;
-    send(now, call, caller, !keeps);
-    progress.assignments.push_back({number, call, offer->server});
-    progress.review = std::min(progress.review.value_or(Time::max()), calls_.at(call).deadline);
-
-    // A turn that the frame has not had to wait for says only how soon the server could go on.
-    const Server& server = servers_.at(offer->server);
-    const bool waits =
-        offer->start > now + server.overhead.mean() || caller.wanted > caller.wanted_since;
+    const bool is_new = move_booking(id, caller, *offer);
+    const CallId call_id = std::exchange(caller.booked, std::nullopt).value_or(0);
+    Call& call = calls_.at(call_id);
+    Server& server = servers_.at(call.server);
+    // A turn that the frame has not had to wait for says only how soon the servers could go on.
+    const bool has_waited = call.start > call.ready + server.overhead() + CameraTiming::kJitter;
     const std::optional<Time> last = std::exchange(caller.last_start, offer->start);
-    caller.cycle.add(last && waits ? std::clamp(offer->start - *last, 0ns, kLongestDuration)
-                                   : server.table.each / std::ssize(servers_));
+    caller.cycle.add(last && has_waited && server.shared() ? ServerView::sane(offer->start - *last)
+                                                           : least_period());
+    call = {id, offer->server, offer->start, number, now, now};
+    call.deadline = deadline_of(call);
+    frame.call = call_id;
+    if (on_trial) server.trial = call_id;
+    send(now, call_id, caller, is_new);
+    progress.assignments.push_back({number, call_id, call.server});
+    review_at(progress, call.deadline);
   }
 }
 
 void Dispatcher::book_next(Time now, CallerId id, Caller& caller) {
   const Stream& stream = caller.stream;
-  const auto is_unsent = [](const auto& each) { return !each.second.call; };
-  if (!stream.paced || std::ranges::any_of(caller.frames, is_unsent)) {
+  const auto must_wait = [&](const auto& each) { return !each.second.call || caller.failures > 0; };
+  if (!stream.paced || std::ranges::any_of(caller.frames, must_wait)) {
     cancel_booking(caller);
     return;
   }
-  const Time earliest = std::max(now, caller.last_arrival + stream.period);
-  const std::optional<Offer> offer = best_offer(now, earliest, caller, false);
+  const Time earliest = std::max(now, caller.timing.earliest(stream.period));
+  const std::optional<Offer> offer = best_offer(now, earliest, caller, Purpose::kBooking);
   if (!offer) return;
   const Server& server = servers_.at(offer->server);
-  const Time ready = std::max(earliest, stream.taken - server.table.cost - server.overhead.mean());
-  const bool keeps = caller.booked && calls_.at(*caller.booked).server == offer->server;
-  if (!keeps) {
-    cancel_booking(caller);
-    caller.booked = next_call_++;
-    calls_[*caller.booked] = {id, offer->server, offer_of(offer->server, ready, {}).start};
-  }
+  const Time ready = std::max(earliest, stream.taken - server.cost() - server.overhead());
+  const bool is_new = move_booking(id, caller, *offer);
   Call& call = calls_.at(caller.booked.value_or(0));
-  if (keeps && abs(std::max(call.ready, now) - ready) <= kWantedJitter) return;
+  if (!is_new && abs(std::max(call.ready, now) - ready) <= CameraTiming::kJitter) return;
   call.ready = ready;
-  send(now, caller.booked.value_or(0), caller, !keeps);
+  send(now, caller.booked.value_or(0), caller, is_new);
 }
 
 Dispatcher::Progress Dispatcher::step(Time now, CallerId id, const Stream& stream) {
@@ -298,21 +300,25 @@ Dispatcher::Progress Dispatcher::step(Time now, CallerId id, const Stream& strea
   caller.stream = stream;
   Progress progress;
   review_calls(now, caller, progress);
-  progress.pauses = std::exchange(caller.newly_paused, false);
+  if (caller.pause_is_news && *caller.pause_is_news <= now) {
+    progress.pauses = true;
+    caller.pause_is_news.reset();
+  }
   if (now < caller.paused_until) {
     cancel_booking(caller);
-    progress.review = std::min(progress.review.value_or(Time::max()), caller.paused_until);
-    return progress;
+    review_at(progress, caller.pause_is_news.value_or(caller.paused_until));
+  } else {
+    assign(now, id, caller, progress);
+    book_next(now, id, caller);
   }
-  assign(now, id, caller, progress);
-  book_next(now, id, caller);
 
-  const auto is_stuck = [&](const auto& each) {
-    return !each.second.call || servers_.at(calls_.at(*each.second.call).server).late;
+  const auto is_stuck = [&](const Frame& frame) {
+    return !frame.call || calls_.at(*frame.call).deadline <= now;
   };
   const bool has_turn =
-      caller.booked && is_sound(servers_.at(calls_.at(*caller.booked).server), now);
-  if ((stream.paced && !has_turn) || std::ranges::any_of(caller.frames, is_stuck)) {
+      caller.booked && servers_.at(calls_.at(*caller.booked).server).is_sound(now);
+  if ((stream.paced && !has_turn) ||
+      std::ranges::any_of(caller.frames | std::views::values, is_stuck)) {
     stalled_.insert(id);
   } else {
     stalled_.erase(id);
@@ -320,10 +326,32 @@ Dispatcher::Progress Dispatcher::step(Time now, CallerId id, const Stream& strea
   return progress;
 }
 
+// The time between frames for a caller that has all servers to itself.
+Duration Dispatcher::least_period() const {
+  double rate = 0;
+  for (const Server& each : servers_ | std::views::values)
+    rate += 1 / to_seconds(std::max<Duration>(each.each(), 1us));
+  return bounded(1s, 1 / rate);
+}
+
+// With a batch at work and one waiting, and those on the link, no server idles.
 std::size_t Dispatcher::window() const {
-  std::size_t room = 0;
-  for (const Server& each : servers_ | std::views::values) room += each.table.room;
-  return std::clamp<std::size_t>(2 * room, 2, kMaxCallsOfCaller);
+  double fastest = to_seconds(kLongestDuration);
+  for (const Server& each : servers_ | std::views::values) {
+    if (each.cost() > 0ns) fastest = std::min(fastest, to_seconds(each.cost()));
+  }
+  double slowest = 0;
+  for (const Server& each : servers_ | std::views::values) {
+    if (const double cost = to_seconds(each.cost()); cost <= kMaxCostRatio * fastest)
+      slowest = std::max(slowest, cost);
+  }
+  double frames = 0;
+  for (const Server& each : servers_ | std::views::values) {
+    const double cost = to_seconds(each.cost());
+    frames += each.room() *
+              (cost > 0 ? 1 + std::round((slowest + to_seconds(each.overhead())) / cost) : 2);
+  }
+  return static_cast<std::size_t>(std::clamp<double>(frames, 2, kMaxCallsOfCaller));
 }
 
 Wish Dispatcher::wish(Time now, CallerId id) {
@@ -335,16 +363,14 @@ Wish Dispatcher::wish(Time now, CallerId id) {
   if (!caller.stream.paced) {
     // Its frames will come anyway, and are best kept where they can fill a batch.
     if (caller.frames.size() < window()) wish.wanted = now;
-    if (const auto offer = best_offer(now, now, caller, false)) wish.delay = offer->finish - now;
-  } else if (call != nullptr && is_sound(servers_.at(call->server), now)) {
+    if (const auto offer = best_offer(now, now, caller, Purpose::kFrame))
+      wish.delay = offer->finish - now;
+  } else if (call != nullptr && servers_.at(call->server).is_sound(now)) {
     const Server& server = servers_.at(call->server);
-    const Duration overhead = server.overhead.mean();
-    wish.wanted = std::max(call->start - overhead - caller.lead, call->ready);
-    wish.delay = server.table.cost + overhead;
+    wish.wanted = std::max(call->start - server.overhead(), call->ready) - caller.timing.lead();
+    wish.delay = server.cost() + server.overhead();
   }
-  if (wish.wanted < caller.wanted - kWantedJitter || caller.wanted_since < caller.last_arrival)
-    caller.wanted_since = now;
-  caller.wanted = wish.wanted;
+  caller.timing.ask(now, wish.wanted);
   return wish;
 }
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <deque>
 #include <map>
 #include <optional>
 #include <set>
@@ -12,6 +11,8 @@
 
 #include "gst/core/control/estimator.hpp"
 #include "gst/core/control/forecaster.hpp"
+#include "gst/core/service/camera_timing.hpp"
+#include "gst/core/service/server_view.hpp"
 #include "gst/core/service/terms.hpp"
 
 namespace jit::service {
@@ -26,6 +27,10 @@ using FrameId = std::uint64_t;
 /// A frame goes to the server that will finish it first by the latest timetables. A server that
 /// does not answer in time gets no more until it does. If it is lost, or another one is there, its
 /// frames are dropped if a gate can admit fresher ones, and are otherwise tried once more.
+///
+/// Any frame that was with a server when it failed may be the cause. Such a frame, or the next one
+/// of such a camera, is on trial: it goes to a server that has no other on trial, so that a second
+/// failure points at one of them.
 class Dispatcher {
  public:
   struct Cancel {
@@ -76,20 +81,17 @@ class Dispatcher {
   /// How many frames it should have on their way at most.
   [[nodiscard]] std::size_t window() const;
   [[nodiscard]] std::size_t servers() const { return servers_.size(); }
+  /// Those that are booked or unanswered.
+  [[nodiscard]] std::size_t calls() const { return calls_.size(); }
   /// The callers that have a frame or a booking for which no server will do.
   [[nodiscard]] const Callers& stalled() const { return stalled_; }
 
   Orders take_orders() { return std::exchange(orders_, {}); }
 
  private:
-  struct Server {
-    Timetable table;
-    Time free;
-    std::uint64_t bookings = 0;
-    /// Those that its timetable lacks: when each was sent, and whether it asks for another turn.
-    std::deque<std::pair<Time, bool>> unheard;
-    Estimator overhead;  ///< Converting a frame, and both ways.
-    bool late = false;   ///< A call has passed its deadline since its last answer.
+  struct Server : ServerView {
+    std::size_t calls = 0;
+    std::optional<CallId> trial;
   };
   struct Call {
     CallerId caller;
@@ -97,47 +99,48 @@ class Dispatcher {
     Time start;                         ///< Its turn, as last heard.
     std::optional<FrameId> frame = {};  ///< Nothing while it is booked, and once it is given up.
     Time ready = {};
-    Time sent = {};
+    std::optional<Time> sent = {};
     Time deadline = {};
   };
   struct Frame {
     Time arrived;
     std::optional<CallId> call = {};
     int failures = 0;
-    bool lost = false;  ///< Its server has gone since the last step.
+    bool lost = false;  ///< It has been with a server in vain.
   };
   struct Caller {
     Stream stream;
     std::map<FrameId, Frame> frames;
     std::optional<CallId> booked;
-    Time last_arrival;
+    int moves = 0;  ///< Of its booking to another server, since its last frame.
+    CameraTiming timing;
     std::optional<Time> last_start;
     Estimator cycle;
-    /// When the next frame is wanted, and since when no earlier time has been asked for.
-    Time wanted;
-    Time wanted_since;
-    Duration lead{};   ///< How much later than that its gate may admit the frame.
-    int failures = 0;  ///< Of servers that have had its frames, since its last result.
+    int failures = 0;  ///< Of servers that have had its frames, since its last answer.
     Time failed_at;
     Time paused_until;
-    bool newly_paused = false;
+    std::optional<Time> pause_is_news;  ///< From then on.
   };
   struct Offer {
     ServerId server;
     Time start;
     Time finish;
   };
+  enum class Purpose : std::uint8_t { kBooking, kFrame, kTrial };
 
-  [[nodiscard]] static bool is_sound(const Server& server, Time now);
-  [[nodiscard]] Offer offer_of(ServerId id, Time ready, std::optional<Time> turn) const;
   [[nodiscard]] std::optional<Offer> best_offer(Time now, Time ready, const Caller& caller,
-                                                bool for_frame) const;
+                                                Purpose purpose) const;
+  [[nodiscard]] Time deadline_of(const Call& call) const;
+  [[nodiscard]] Duration least_period() const;
   void review_calls(Time now, Caller& caller, Progress& progress);
   void assign(Time now, CallerId id, Caller& caller, Progress& progress);
   void book_next(Time now, CallerId id, Caller& caller);
+  /// Has the caller's booking at that server, and returns whether it is a new one.
+  bool move_booking(CallerId id, Caller& caller, const Offer& offer);
   void send(Time now, CallId id, const Caller& caller, bool is_new);
   void cancel_booking(Caller& caller);
-  void note_failure(Time now, Caller& caller, Frame& frame, Time sent);
+  void erase_call(CallId id);
+  static void note_failure(Time now, Caller& caller, Frame& frame, const Call& call, Time certain);
 
   std::map<ServerId, Server> servers_;
   std::map<CallerId, Caller> callers_;

@@ -3,7 +3,11 @@
 #include "gst/core/service/rota.hpp"
 
 #include <algorithm>
-#include <set>
+#include <cmath>
+#include <functional>
+#include <numeric>
+#include <queue>
+#include <ranges>
 
 #include "gst/core/control/messages.hpp"
 
@@ -12,43 +16,113 @@ namespace {
 
 // A frame that is this late for its turn is no longer counted on.
 constexpr Duration kTurnGrace = 10ms;
+// After this long its camera is silent, and is told of no further turns.
+constexpr Duration kSilentAfter = 1s;
 // A frame that is waited for may come this much after its time.
 constexpr Duration kArrivalJitter = 1ms;
-// Until the first batch is done, turns are planned to last this long.
+// Until the cost is known, turns are planned to last this long.
 constexpr Duration kGuessedCost = 50ms;
 // A batch that is a little late is expected within this share of its cost.
 constexpr double kLateBatchShare = 0.05;
-// As with tune=balanced: the highest rate whose staleness is within 3% of the least.
-constexpr double kStalenessMargin = 1.03;
+// One that has taken this many times its cost may never end.
+constexpr int kStuckCosts = 3;
 // A turn that has moved by less than this share of its cost, or by a timer's accuracy, is no news.
 constexpr double kNewsShare = 1.0 / 64;
 constexpr Duration kLeastNews = 500us;
+// Nor is a move by less than this share of the time until then. The end of the line moves with each
+// booking and concerns every client, so it is told more roughly.
+constexpr double kFarTurnShare = 1.0 / 16;
+constexpr double kFarEndShare = 1.0 / 4;
 
 }  // namespace
 
+/// The entries that a forecast has yet to give a turn. Its time only goes forward.
+class Rota::Line {
+ public:
+  explicit Line(std::vector<Entry*> entries)
+      : entries_(std::move(entries)), by_time_(entries_.size()) {
+    std::iota(by_time_.begin(), by_time_.end(), 0);
+    std::ranges::sort(by_time_, {}, [this](std::size_t place) { return entries_[place]->ready; });
+  }
+
+  [[nodiscard]] bool empty() const { return !has_ready() && next_ == by_time_.size(); }
+  [[nodiscard]] Time first_start(Time free) const {
+    return has_ready() ? free : std::max(free, entries_[by_time_[next_]]->ready);
+  }
+
+  /// Adds to the `members` of that `batch` those that are ready by `start`, in their order.
+  void fill(Time start, const BatchSizes& sizes, std::uint64_t batch,
+            std::vector<Entry*>& members) {
+    for (; next_ < by_time_.size() && entries_[by_time_[next_]]->ready <= start; ++next_)
+      (entries_[by_time_[next_]]->phase == Phase::kBooked ? booked_ : firm_).push(by_time_[next_]);
+    std::vector<std::size_t> passed;
+    while (members.size() < sizes.limit) {
+      const bool invites = !booked_.empty() && members.size() < sizes.invited &&
+                           passed.size() <= members.size() &&
+                           (firm_.empty() || booked_.top() < firm_.top());
+      Places& places = invites ? booked_ : firm_;
+      if (places.empty()) break;
+      const std::size_t place = places.top();
+      places.pop();
+      // A second frame of one camera would be next to the same picture.
+      if (std::exchange(entries_[place]->caller->second.batch, batch) == batch && invites) {
+        passed.push_back(place);
+      } else {
+        members.push_back(entries_[place]);
+      }
+    }
+    for (const std::size_t place : passed) booked_.push(place);
+  }
+
+  /// When the next frames of callers that are not in the batch will be ready.
+  [[nodiscard]] std::vector<Time> coming(std::uint64_t batch, const BatchSizes& sizes,
+                                         std::size_t present) const {
+    std::vector<Time> times;
+    const std::size_t end = std::min(by_time_.size(), next_ + sizes.invited);
+    for (std::size_t i = next_; i < end && present + times.size() < sizes.invited; ++i) {
+      const Entry& entry = *entries_[by_time_[i]];
+      if (entry.caller->second.batch != batch) times.push_back(entry.ready);
+    }
+    return times;
+  }
+
+ private:
+  using Places = std::priority_queue<std::size_t, std::vector<std::size_t>, std::greater<>>;
+
+  [[nodiscard]] bool has_ready() const { return !firm_.empty() || !booked_.empty(); }
+
+  std::vector<Entry*> entries_;
+  std::vector<std::size_t> by_time_;
+  std::size_t next_ = 0;
+  Places firm_;
+  Places booked_;
+};
+
 void Rota::book(Time now, ClientId client, const Booking& booking) {
-  ++clients_.at(client).bookings;
+  Client& own = clients_.at(client);
+  ++own.bookings;
   const Key key{client, booking.call};
   auto known = by_key_.find(key);
   if (known == by_key_.end()) {
-    const Caller caller(client, booking.caller);
-    auto& [count, last_tag] = callers_[caller];
-    ++count;
-    last_tag = std::max(last_tag, virtual_time_) +
-               1 / std::clamp(booking.weight, kLeastWeight, kMostWeight);
-    const auto stays_ahead = [tag = last_tag](const Entry& each) {
-      return each.rank <= tag || (each.paced && each.phase != Phase::kBooked);
+    const auto caller = callers_.try_emplace({client, booking.caller}).first;
+    ++caller->second.entries;
+    ++own.calls;
+    const double weight =
+        std::isnan(booking.weight) ? 1 : std::clamp(booking.weight, kLeastWeight, kMostWeight);
+    const double tag = std::max(caller->second.last_tag, virtual_time_) + 1 / weight;
+    caller->second.last_tag = tag;
+    const auto stays_ahead = [tag](const Entry& each) {
+      return each.rank <= tag || (each.paced() && each.phase != Phase::kBooked);
     };
     const auto before = std::find_if(entries_.rbegin(), entries_.rend(), stays_ahead);
-    const double rank = before != entries_.rend() ? std::max(before->rank, last_tag) : last_tag;
-    known =
-        by_key_.emplace(key, entries_.insert(before.base(), {key, caller, last_tag, rank})).first;
+    const double rank = before != entries_.rend() ? std::max(before->rank, tag) : tag;
+    known = by_key_.emplace(key, entries_.insert(before.base(), {key, caller, tag, rank})).first;
   }
   Entry& entry = *known->second;
   if (entry.phase != Phase::kBooked) return;
-  entry.ready = now + booking.ready_in;
+  entry.ready = now + std::clamp(booking.ready_in, 0ns, kLongestDuration);
   entry.phase = booking.firm ? Phase::kComing : Phase::kBooked;
-  entry.paced = booking.paced;
+  entry.caller->second.paced = booking.paced;
   entry.due.reset();
 }
 
@@ -76,112 +150,72 @@ void Rota::remove_client(ClientId client) {
 }
 
 std::size_t Rota::calls_of(ClientId client) const {
-  return std::distance(by_key_.lower_bound({client, 0}), by_key_.lower_bound({client + 1, 0}));
+  const auto found = clients_.find(client);
+  return found != clients_.end() ? found->second.calls : 0;
 }
 
 void Rota::forget(std::list<Entry>::iterator entry) {
-  if (--callers_.at(entry->caller).first == 0) callers_.erase(entry->caller);
+  if (--entry->caller->second.entries == 0) callers_.erase(entry->caller);
+  --clients_.at(entry->key.client).calls;
   by_key_.erase(entry->key);
   entries_.erase(entry);
 }
 
-bool Rota::is_absent(const Entry& entry, Time now) {
-  return entry.phase != Phase::kThere && entry.due && now >= *entry.due + kTurnGrace;
+bool Rota::Entry::is_absent(Time now) const {
+  return phase != Phase::kThere && due && now >= *due + kTurnGrace;
 }
 
-Rota::Queue Rota::queue(Time now) {
-  Queue expected;
-  for (Entry& each : entries_) {
-    if (!is_absent(each, now)) expected.push_back(&each);
-  }
-  return expected;
+BatchSizes Rota::sizes() const {
+  const auto cameras = static_cast<std::size_t>(
+      std::ranges::count_if(callers_ | std::views::values, &Caller::paced));
+  return choose_sizes(costs_, max_, (cameras + lanes_.size() - 1) / lanes_.size());
 }
 
-Duration Rota::cost_of(std::size_t size, Time now) const {
-  if (costs_.known()) return costs_.of(size);
-  Duration longest = kGuessedCost;
-  for (const Worker& each : lanes_) longest = std::max(longest, now - each.started.value_or(now));
-  return longest;
+Duration Rota::cost_of(std::size_t size) const {
+  return costs_.known() ? costs_.of(size) : kGuessedCost;
 }
 
 // A batch that is overdue is expected to take as long again as it has overrun.
 std::vector<Time> Rota::free_times(Time now) const {
   std::vector<Time> times;
   for (const Worker& each : lanes_) {
-    const Duration cost = cost_of(each.size, now);
+    const Duration cost = cost_of(each.size);
     const Time end = each.started ? *each.started + cost : now;
-    times.push_back(
-        each.started && end <= now ? now + std::max(scale(cost, kLateBatchShare), now - end) : end);
+    const Duration more = std::max({scale(cost, kLateBatchShare), now - end, kLeastNews});
+    times.push_back(each.started && end <= now ? now + more : end);
   }
   return times;
 }
 
-// How many cameras are asked to have a frame ready for one batch. With n callers in batches of b, a
-// result takes cost(b) and is renewed every n / b batches.
-std::size_t Rota::invited() const {
-  const std::size_t each_lane = (callers_.size() + lanes_.size() - 1) / lanes_.size();
-  const std::size_t most = std::clamp<std::size_t>(each_lane, 1, max_);
-  const auto staleness = [&](std::size_t size) {
-    return to_seconds(costs_.of(size)) *
-           (1 + static_cast<double>(each_lane) / static_cast<double>(2 * size));
-  };
-  double least = staleness(1);
-  for (std::size_t size = 2; size <= most; ++size) least = std::min(least, staleness(size));
-  std::size_t size = most;
-  while (size > 1 && staleness(size) > kStalenessMargin * least) --size;
-  return size;
+bool Rota::is_stuck(Time now) const {
+  return std::ranges::all_of(lanes_, [&](const Worker& each) {
+    return each.started && now - *each.started > kStuckCosts * cost_of(each.size);
+  });
 }
 
-Rota::Choice Rota::choose(Queue& queue, Time free, std::size_t invited) const {
-  const auto is_ready = [free](const Entry* each) { return each->ready <= free; };
-  Choice choice{std::ranges::any_of(queue, is_ready)
-                    ? free
-                    : std::ranges::min(queue, {}, &Entry::ready)->ready};
-  std::set<Caller> callers;
-  for (auto each = queue.begin(); each != queue.end() && choice.members.size() < max_; ++each) {
-    const Entry& entry = **each;
-    // A second frame of one camera would be next to the same picture.
-    const bool has_place = entry.phase != Phase::kBooked ||
-                           (choice.members.size() < invited && !callers.contains(entry.caller));
-    if (entry.ready > choice.start || !has_place) continue;
-    choice.members.push_back(each);
-    callers.insert(entry.caller);
+// By when frames of callers that are not in the newest batch should be there.
+std::vector<Time> Rota::coming(Time now, std::size_t most) const {
+  std::vector<Time> times;
+  for (const Entry& each : entries_) {
+    if (each.phase == Phase::kThere || each.caller->second.batch == batch_) continue;
+    const Time asked =
+        each.phase == Phase::kBooked ? std::max(each.ready, each.told.value_or(now)) : each.ready;
+    const Time at = each.due ? *each.due + kTurnGrace : asked + kArrivalJitter;
+    if (at > now) times.push_back(at);
   }
-  return choice;
+  std::ranges::sort(times);
+  times.resize(std::min(times.size(), most));
+  return times;
 }
 
-// Puts the batch off for frames that are about to come, if they gain more than the others lose. If
-// it is `in_earnest`, those frames may be due already.
-void Rota::gather(Queue& queue, Choice& choice, std::size_t invited, bool in_earnest) const {
-  const std::size_t present = choice.members.size();
-  if (present >= invited || !costs_.known()) return;
-  const Duration alone = costs_.of(present);
-  std::set<Caller> callers;
-  for (const Queue::iterator& each : choice.members) callers.insert((*each)->caller);
-  std::multimap<Time, Queue::iterator> coming;
-  for (auto each = queue.begin(); each != queue.end(); ++each) {
-    const Entry& entry = **each;
-    const bool is_late = entry.ready + kArrivalJitter <= choice.start;
-    Time at = entry.ready;
-    if (in_earnest) at = is_late ? entry.due.value_or(at) + kTurnGrace : at + kArrivalJitter;
-    if (entry.phase != Phase::kThere && at > choice.start && at < choice.start + alone &&
-        callers.insert(entry.caller).second)
-      coming.emplace(at, each);
+// It stays behind those that were passed over, but not behind a camera that cannot use its share.
+void Rota::advance_virtual_time(Time now, double served) {
+  for (const Entry& each : entries_) {
+    const bool has_had_its_fill = each.paced() && each.caller->second.batch == batch_;
+    if (each.ready <= now && !each.is_absent(now) && !has_had_its_fill)
+      served = std::min(served, each.tag);
   }
-
-  Duration best_gain{};
-  const Time start = choice.start;
-  std::vector<Queue::iterator> members = choice.members;
-  for (auto each = coming.begin(); each != coming.end() && members.size() < invited; ++each) {
-    members.push_back(each->second);
-    const auto more = static_cast<std::int64_t>(members.size() - present);
-    const Duration together = each->first - start + costs_.of(members.size());
-    const Duration gain = more * (alone + costs_.of(more) - together) -
-                          static_cast<std::int64_t>(present) * (together - alone);
-    if (gain <= best_gain) continue;
-    best_gain = gain;
-    choice = {each->first, members};
-  }
+  virtual_time_ = std::max(virtual_time_, served);
 }
 
 Rota::Batch Rota::take(Time now, Lane lane, std::size_t max) {
@@ -190,81 +224,109 @@ Rota::Batch Rota::take(Time now, Lane lane, std::size_t max) {
   worker = {};
   max_ = std::clamp<std::size_t>(max, 1, kMaxBatch);
 
-  Queue expected = queue(now);
-  Choice choice{now};
-  for (auto each = expected.begin(); each != expected.end() && choice.members.size() < max_;
-       ++each) {
-    if ((*each)->phase == Phase::kThere) choice.members.push_back(each);
+  const auto [invited, limit] = sizes();
+  std::vector<Entry*> members;
+  for (auto each = entries_.begin(); each != entries_.end() && members.size() < limit; ++each) {
+    if (each->phase == Phase::kThere) members.push_back(&*each);
   }
-  if (choice.members.empty()) return {};
-  gather(expected, choice, invited(), true);
-  if (choice.start > now) return {{}, choice.start};
+  if (members.empty()) return {};
+  const bool tries_fewer = members.size() > 1 && costs_.knows_only(members.size());
+  if (tries_fewer) members.resize(members.size() / 2);
+  ++batch_;
+  for (Entry* each : members) each->caller->second.batch = batch_;
+  if (members.size() < invited && !tries_fewer) {
+    const Time start =
+        best_start(costs_, now, members.size(), coming(now, invited - members.size()));
+    if (start > now) return {{}, start};
+  }
 
-  virtual_time_ = std::max(virtual_time_, std::ranges::min(expected, {}, &Entry::tag)->tag);
+  const double served = std::ranges::max(members, {}, &Entry::tag)->tag;
   Batch batch;
-  for (const Queue::iterator& each : choice.members) batch.calls.push_back((*each)->key);
+  for (const Entry* each : members) batch.calls.push_back(each->key);
   for (const Key& key : batch.calls) cancel(key);
+  advance_virtual_time(now, served);
   worker = {now, batch.calls.size()};
   return batch;
 }
 
+Rota::Forecast Rota::forecast(Time now, const BatchSizes& sizes) {
+  std::vector<Time> free = free_times(now);
+  Forecast forecast{{}, Time::max()};
+  std::vector<Entry*> expected;
+  for (Entry& each : entries_) {
+    if (!each.is_absent(now)) {
+      expected.push_back(&each);
+    } else if (now < each.due.value_or(now) + kSilentAfter) {
+      forecast.turns.emplace_back(&each, std::ranges::min(free));
+    }
+  }
+  std::vector<Entry*> members;
+  for (Line line(std::move(expected)); !line.empty(); members.clear()) {
+    Time& lane = *std::ranges::min_element(free);
+    Time start = line.first_start(lane);
+    line.fill(start, sizes, ++batch_, members);
+    if (members.size() < sizes.invited) {
+      start = best_start(costs_, start, members.size(), line.coming(batch_, sizes, members.size()));
+      line.fill(start, sizes, batch_, members);
+    }
+    for (Entry* each : members) forecast.turns.emplace_back(each, start);
+    // Another booking fits into a gap, or into the last batch.
+    if (start - lane >= cost_of(1)) forecast.free = std::min(forecast.free, lane);
+    if (line.empty() && members.size() < sizes.limit && members.size() <= sizes.invited)
+      forecast.free = std::min(forecast.free, start);
+    lane = start + cost_of(members.size());
+  }
+  forecast.free = std::min(forecast.free, std::ranges::min(free));
+  return forecast;
+}
+
 Rota::News Rota::plan(Time now) {
   News news;
-  const auto review_at = [&](Time at) { news.review = std::min(news.review.value_or(at), at); };
-  const std::size_t limit = invited();
-  const Duration cost = cost_of(limit, now);
-  const Duration tolerance = std::max(scale(cost, kNewsShare), kLeastNews);
-  const auto has_moved = [&](Time known, Time planned) {
-    return abs(std::max(known, now) - planned) > tolerance;
+  const auto review_at = [&](Time at) {
+    if (at > now) news.review = std::min(news.review.value_or(at), at);
   };
-  std::map<ClientId, std::vector<Timetable::Turn>> turns;
-  const auto tell = [&](Entry& entry, Time start) {
-    if (entry.told && !has_moved(*entry.told, start)) return;
-    entry.told = start;
-    turns[entry.key.client].push_back({entry.key.call, bounded(start - now, 1)});
+  const BatchSizes batch = sizes();
+  const bool has_files = !std::ranges::all_of(callers_ | std::views::values, &Caller::paced);
+  const std::size_t size = has_files ? batch.limit : batch.invited;
+  const Duration cost = cost_of(size);
+  const Duration tolerance = std::max(scale(cost, kNewsShare), kLeastNews);
+  const auto has_moved = [&](Time known, Time planned, double far_share) {
+    known = std::max(known, now);
+    return abs(known - planned) >
+           std::max(tolerance, scale(std::min(known, planned) - now, far_share));
   };
 
-  std::vector<Time> free = free_times(now);
+  const std::vector<Time> free = free_times(now);
   for (std::size_t lane = 0; lane < lanes_.size(); ++lane) {
     if (lanes_[lane].started) review_at(free[lane] + scale(cost, kLateBatchShare));
   }
-  for (Entry& each : entries_) {
-    if (is_absent(each, now)) tell(each, std::ranges::min(free));
-  }
-  std::optional<Time> open_batch;
-  for (Queue expected = queue(now); !expected.empty();) {
-    Time& lane = *std::ranges::min_element(free);
-    Choice choice = choose(expected, lane, limit);
-    gather(expected, choice, limit, false);
-    for (const Queue::iterator& each : choice.members) {
-      Entry& entry = **each;
-      tell(entry, choice.start);
-      if (choice.start <= now && !entry.due) entry.due = now;
-      if (entry.phase != Phase::kThere)
-        review_at(entry.due ? *entry.due + kTurnGrace : choice.start);
-      expected.erase(each);
-    }
-    open_batch = choice.members.size() < max_ && choice.members.size() <= limit
-                     ? std::optional(choice.start)
-                     : std::nullopt;
-    lane = choice.start + cost_of(choice.members.size(), now);
+  // A client waits for a frame for as long as its turn is put off, so that must end.
+  const bool stuck = is_stuck(now);
+  const Forecast ahead = forecast(now, batch);
+  std::map<ClientId, std::vector<Timetable::Turn>> turns;
+  for (const auto& [entry, start] : ahead.turns) {
+    if (start <= now && !entry->due) entry->due = now;
+    if (entry->phase != Phase::kThere) review_at(entry->due ? *entry->due + kTurnGrace : start);
+    if (stuck && entry->phase != Phase::kBooked) continue;
+    if (entry->told && !has_moved(*entry->told, start, kFarTurnShare)) continue;
+    entry->told = start;
+    turns[entry->key.client].push_back({entry->key.call, bounded(start - now, 1)});
   }
 
-  const Time next = std::min(open_batch.value_or(Time::max()), std::ranges::min(free));
-  const auto room = static_cast<std::uint32_t>(lanes_.size() * max_);
   for (auto& [id, client] : clients_) {
     Timetable table{.bookings = client.bookings,
-                    .free_in = bounded(next - now, 1),
-                    .each = bounded(cost, 1 / static_cast<double>(lanes_.size() * limit)),
+                    .free_in = bounded(ahead.free - now, 1),
+                    .each = bounded(cost, 1 / static_cast<double>(lanes_.size() * size)),
                     .cost = costs_.known() ? cost : 0ns,
-                    .room = room,
+                    .room = static_cast<std::uint32_t>(lanes_.size() * batch.limit),
                     .shared = callers_.size() > 1};
     const std::optional<Timetable>& last = client.last;
-    if (last && !turns.contains(id) && last->bookings == table.bookings && last->room == room &&
-        !has_moved(client.free, next) && abs(last->cost - table.cost) <= tolerance)
+    if (last && !turns.contains(id) && last->bookings == table.bookings &&
+        last->room == table.room && !has_moved(client.free, ahead.free, kFarEndShare) &&
+        abs(last->cost - table.cost) <= std::max(tolerance, scale(cost, kFarTurnShare)))
       continue;
     client.last = table;
-    client.free = next;
+    client.free = ahead.free;
     table.turns = std::move(turns[id]);
     news.timetables.emplace_back(id, std::move(table));
   }

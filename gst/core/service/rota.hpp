@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "gst/core/service/batch_costs.hpp"
+#include "gst/core/service/batching.hpp"
 #include "gst/core/service/terms.hpp"
 
 namespace jit::service {
@@ -62,53 +62,61 @@ class Rota {
   [[nodiscard]] const BatchCosts& costs() const { return costs_; }
 
  private:
-  using Caller = std::pair<ClientId, CallerId>;
+  using CallerKey = std::pair<ClientId, CallerId>;
   enum class Phase : std::uint8_t { kBooked, kComing, kThere };
 
+  struct Caller {
+    std::size_t entries = 0;
+    double last_tag = 0;
+    bool paced = false;
+    std::uint64_t batch = 0;  ///< The last batch, planned or real, that has one of its frames.
+  };
   struct Entry {
     Key key;
-    Caller caller;
+    std::map<CallerKey, Caller>::iterator caller;
     double tag = 0;   ///< In virtual time, in which a turn lasts 1 / weight.
     double rank = 0;  ///< The tag, unless that would displace a frame that has been admitted.
     Time ready = {};
     Phase phase = Phase::kBooked;
-    bool paced = false;
     std::optional<Time> due = {};   ///< Since when it could have been served.
     std::optional<Time> told = {};  ///< The turn that its client knows of.
-  };
-  using Queue = std::list<Entry*>;
 
+    [[nodiscard]] bool paced() const { return caller->second.paced; }
+    [[nodiscard]] bool is_absent(Time now) const;
+  };
   struct Worker {
     std::optional<Time> started;
     std::size_t size = 0;
     bool typical = true;
   };
   struct Client {
+    std::size_t calls = 0;
     std::uint64_t bookings = 0;
     std::optional<Timetable> last = {};  ///< Without its turns.
     Time free = {};
   };
-  /// The next batch of a lane.
-  struct Choice {
-    Time start;
-    std::vector<Queue::iterator> members = {};
+  struct Forecast {
+    std::vector<std::pair<Entry*, Time>> turns;
+    Time free;  ///< When another booking would have its turn.
   };
+  class Line;
 
-  [[nodiscard]] Duration cost_of(std::size_t size, Time now) const;
+  [[nodiscard]] BatchSizes sizes() const;
+  [[nodiscard]] Duration cost_of(std::size_t size) const;
   [[nodiscard]] std::vector<Time> free_times(Time now) const;
-  [[nodiscard]] std::size_t invited() const;
-  [[nodiscard]] static bool is_absent(const Entry& entry, Time now);
-  [[nodiscard]] Choice choose(Queue& queue, Time free, std::size_t invited) const;
-  void gather(Queue& queue, Choice& choice, std::size_t invited, bool in_earnest) const;
-  Queue queue(Time now);
+  [[nodiscard]] bool is_stuck(Time now) const;
+  [[nodiscard]] std::vector<Time> coming(Time now, std::size_t most) const;
+  void advance_virtual_time(Time now, double served);
+  Forecast forecast(Time now, const BatchSizes& sizes);
   void forget(std::list<Entry>::iterator entry);
 
   std::list<Entry> entries_;  ///< By rank, and then by age.
   std::map<Key, std::list<Entry>::iterator> by_key_;
-  std::map<Caller, std::pair<std::size_t, double>> callers_;  ///< Their entries and last tags.
+  std::map<CallerKey, Caller> callers_;
   std::map<ClientId, Client> clients_;
   std::vector<Worker> lanes_;
   std::size_t max_ = 1;
+  std::uint64_t batch_ = 0;
   double virtual_time_ = 0;
   BatchCosts costs_;
 };
