@@ -140,6 +140,36 @@ TEST_CASE(raw_consumers_share_one_decoder_which_stops_with_the_last) {
   CHECK_EQ(rig.decoded(), 16U + 30U);
 }
 
+// A depayloader may tell of each lost packet in this way.
+TEST_CASE(gaps_cost_no_picture_and_no_work) {
+  Decoded rig(h264(kBFrames), "src_0::skip=never ! video/x-raw" + sink("sink"));
+  const Pictures got(rig, "sink");
+  const ObjectPtr<GstPad> pad(gst_element_get_static_pad(rig.element("coded").get(), "src"));
+  const Probe lose(pad.get(), GST_PAD_PROBE_TYPE_BUFFER, [](GstPad* at, GstPadProbeInfo* info) {
+    gst_pad_push_event(at, gst_event_new_gap(GST_PAD_PROBE_INFO_BUFFER(info)->pts, 0));
+    return GST_PAD_PROBE_OK;
+  });
+  rig.run(1.98);
+  rig.end();
+  CHECK_EQ(got.digests(), rig.whole.digests());
+  CHECK_EQ(rig.decoded(), got.size());
+}
+
+TEST_CASE(timestamp_that_is_far_ahead_does_not_spread_to_later_pictures) {
+  Decoded rig(h264(kNoBFrames), "! video/x-raw" + sink("sink"));
+  rig.meter("sink");
+  const ObjectPtr<GstPad> pad(gst_element_get_static_pad(rig.element("coded").get(), "src"));
+  int frames = 0;
+  const Probe shift(pad.get(), GST_PAD_PROBE_TYPE_BUFFER, [&](GstPad*, GstPadProbeInfo* info) {
+    info->data = gst_buffer_make_writable(GST_PAD_PROBE_INFO_BUFFER(info));
+    if (++frames == 10) GST_PAD_PROBE_INFO_BUFFER(info)->pts += 3600 * GST_SECOND;
+    return GST_PAD_PROBE_OK;
+  });
+  rig.run(2.01);
+  CHECK_EQ(rig.shown().size(), 61U);
+  CHECK_EQ(rig.shown().back().pts - rig.shown().front().pts, 2 * GST_SECOND);
+}
+
 TEST_CASE(slow_detector_gets_pictures_as_fresh_as_behind_a_decoder) {
   for (const double cost : {100, 450, 2300}) {
     Decoded rig(h264(kNoBFrames), "! video/x-raw ! identity name=slow" + sink("sink") +
@@ -300,17 +330,57 @@ TEST_CASE(seek_in_a_file_gives_the_pictures_from_there_on) {
   CHECK(std::remove(file.c_str()) == 0 && std::remove(folder.c_str()) == 0);
 }
 
+void describe_decoder(gpointer klass, gpointer /*data*/ = nullptr) {
+  auto* element = GST_ELEMENT_CLASS(klass);
+  gst_element_class_set_static_metadata(element, "Decoder", "Codec/Decoder/Video", "-", "-");
+  for (const auto& [name, media] : {std::pair("sink", "video/x-h264"), {"src", "video/x-raw"}}) {
+    gst_element_class_add_pad_template(
+        element, gst_pad_template_new(name, name[1] == 'i' ? GST_PAD_SINK : GST_PAD_SRC,
+                                      GST_PAD_ALWAYS, CapsPtr(gst_caps_from_string(media)).get()));
+  }
+}
+
+// Takes no H.264 that is wider than 64, as hardware has its limits.
+void register_small_decoder() {
+  const auto init = [](GTypeInstance* self, gpointer) {
+    GstElement* inner = gst_parse_bin_from_description(
+        "capsfilter caps=video/x-h264,width=64 ! avdec_h264", TRUE, nullptr);
+    gst_bin_add(GST_BIN(self), inner);
+    for (const char* name : {"sink", "src"}) {
+      const ObjectPtr<GstPad> pad(gst_element_get_static_pad(inner, name));
+      gst_element_add_pad(GST_ELEMENT(self), gst_ghost_pad_new(name, pad.get()));
+    }
+  };
+  gst_element_register(
+      nullptr, "smalldec", GST_RANK_PRIMARY + 1,
+      g_type_register_static_simple(GST_TYPE_BIN, "SmallDecoder", sizeof(GstBinClass),
+                                    describe_decoder, sizeof(GstBin), init, {}));
+}
+
+TEST_CASE(stream_that_outgrows_its_decoder_goes_on_with_the_next_in_rank) {
+  register_small_decoder();
+  Rig rig(
+      "videotestsrc num-buffers=80 ! identity name=counter ! capsfilter name=size "
+      "caps-change-mode=delayed "
+      "caps=video/x-raw,format=I420,width=64,height=48 ! " +
+      h264(kBFrames).encoder + " ! typebroker name=b ! video/x-raw" + sink("sink"));
+  rig.on_buffer("counter", [&, frames = std::make_shared<int>()](GstBuffer*) {
+    if (++*frames == 40) {
+      gst_util_set_object_arg(G_OBJECT(rig.element("size").get()), "caps",
+                              "video/x-raw,format=I420,width=96,height=48");
+    }
+  });
+  const Pictures got(rig, "sink");
+  CHECK(rig.run_to_end(5));
+  CHECK_EQ(got.size(), 80U);
+  CHECK_EQ(number(rig.stats("b"), "decoded"), 80U);
+  CHECK_EQ(warnings(rig), "");
+}
+
 // Takes any H.264, and fails at its first frame, as a decoder with no device may.
 void register_broken_decoder() {
   const auto init = [](gpointer klass, gpointer) {
-    auto* element = GST_ELEMENT_CLASS(klass);
-    gst_element_class_set_static_metadata(element, "Broken", "Codec/Decoder/Video", "-", "-");
-    for (const auto& [name, media] : {std::pair("sink", "video/x-h264"), {"src", "video/x-raw"}}) {
-      gst_element_class_add_pad_template(
-          element,
-          gst_pad_template_new(name, name[1] == 'i' ? GST_PAD_SINK : GST_PAD_SRC, GST_PAD_ALWAYS,
-                               CapsPtr(gst_caps_from_string(media)).get()));
-    }
+    describe_decoder(klass);
     GST_VIDEO_DECODER_CLASS(klass)->handle_frame = [](GstVideoDecoder* self,
                                                       GstVideoCodecFrame* frame) {
       gst_video_decoder_release_frame(self, frame);

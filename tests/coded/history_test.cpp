@@ -90,6 +90,50 @@ TEST_CASE(recording_of_pictures_begins_in_the_past_and_disturbs_nobody) {
   CHECK_EQ(warnings(rig), "");
 }
 
+TEST_CASE(recording_of_pictures_that_is_there_from_the_start_shares_the_decoder) {
+  Rig rig(camera() + " ! " + h264(kBFrames).encoder + kBroker +
+          "! video/x-raw ! fakesink async=false b. ! jpegenc" + kMuxer);
+  rig.meter("clip");
+  rig.run(3);
+  CHECK_GE(rig.shown("clip").size(), 80U);
+  CHECK_EQ(number(rig.stats("b"), "decoded"), number(rig.stats("b"), "received"));
+}
+
+// Its 15 s of pictures are 216 MB, and its gate has room for 144.
+TEST_CASE(recording_of_pictures_has_all_of_a_long_history_though_it_is_released_early) {
+  Rig rig(
+      "videotestsrc is-live=true pattern=black ! "
+      "video/x-raw,format=I420,width=1600,height=1200,framerate=5/1 ! "
+      "x264enc tune=zerolatency speed-preset=ultrafast threads=1 key-int-max=5 ! "
+      "typebroker name=b history=15000000000");
+  rig.run(15.1);
+  const Consumer clip(rig, "video/x-raw ! identity name=encoder ! fakesink name=clip async=false",
+                      "never");
+  rig.set_cost("encoder", 50);
+  rig.meter("clip");
+  rig.run(1);
+  CHECK_LE(number(rig.stats("b"), "decoded"), 25U);
+  release(rig, "src_0");
+  rig.run(4);
+  CHECK_EQ(start_of(rig), 0.0);
+  CHECK_EQ(rig.shown().size(), 81U);
+  CHECK_EQ(rig.messages(GST_MESSAGE_EOS).size(), 1U);
+  CHECK_EQ(rig.element("b")->numsrcpads, 0);
+  CHECK_EQ(warnings(rig), "");
+}
+
+TEST_CASE(pad_that_is_released_while_its_decoder_is_behind_goes_when_the_pipeline_stops) {
+  Rig rig(camera() + " ! " + h264(kNoBFrames).encoder + kBroker);
+  rig.run(2.5);
+  const Consumer clip(rig, "video/x-raw ! identity name=encoder ! fakesink async=false", "never");
+  rig.set_cost("encoder", 20);
+  rig.run(0.2);
+  release(rig, "src_0");
+  rig.change_state(GST_STATE_READY);
+  rig.run(0.1);
+  CHECK_EQ(rig.element("b")->numsrcpads, 0);
+}
+
 // The clip joins just before the video's history moves on to the next keyframe, and its audio
 // after.
 TEST_CASE(audio_starts_with_the_videos_keyframe) {

@@ -88,9 +88,9 @@ class Branch final : private Head {
   // For the source's thread.
   /// Catches up on the stream's sticky events, once. Any thread may call it after the end.
   void join();
-  /// Has it ready for frames that are yet to be offered.
-  void prepare();
-  /// True once, if it is a recording that has had no frame. It must then be offered the history.
+  /// It will be offered a decoder's pictures. Until the first, it must not be taken for a newcomer.
+  void await_pictures();
+  /// True once, if it is a recording that is new. It must then be offered the history.
   bool looks_back();
   /// Whether that was so.
   [[nodiscard]] bool has_looked_back() const { return state()->looked_back; }
@@ -108,6 +108,7 @@ class Branch final : private Head {
 
  private:
   using Phase = BranchState::Phase;
+  using Errand = std::function<void()>;
 
   /// The only way to the state. It holds the lock for as long as it lives.
   struct LockedState {
@@ -122,6 +123,10 @@ class Branch final : private Head {
   void describe(GstStructure* fields) const override { gate_.describe(fields); }
   GstFlowReturn push(GstPad* src_pad, BufferPtr carrier) override;
   void push_event(GstPad* src_pad, EventPtr event) override;
+
+  /// An event that runs `action` on the branch's thread, and ends there. Given to the gate, it
+  /// keeps its place among the frames. Given to the stage, it passes those that wait at the gate.
+  static EventPtr errand(Errand action);
 
   void close();
   void call_finished();

@@ -90,11 +90,12 @@ struct BranchState {
   std::optional<Time> allocation_asked_at = {};
   QueryPtr allocation = {};  ///< The consumer's last answer.
 
-  bool joined = false;       ///< It has had the stream's sticky events.
-  bool started = false;      ///< It has taken a frame.
-  bool decoded = false;      ///< That was a decoder's picture.
-  bool looked_back = false;  ///< It has been given the history.
-  bool prerolled = false;    ///< The consumer has taken one since the last flush.
+  bool joined = false;           ///< It has had the stream's sticky events.
+  bool started = false;          ///< It has taken a frame.
+  bool decoded = false;          ///< That was a decoder's picture.
+  bool awaits_pictures = false;  ///< A decoder has been told of it.
+  bool looked_back = false;      ///< It has been given the history.
+  bool prerolled = false;        ///< The consumer has taken one since the last flush.
   bool closed = false;
   std::optional<Time> keyframe_requested_at = {};
   Cadence cadence = {};

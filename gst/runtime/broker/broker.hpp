@@ -47,6 +47,9 @@ class Broker : private Branch::Host {
   [[nodiscard]] BranchPtr make_branch(GstPad* src_pad, const PoolChoice& pool);
   void add(const BranchPtr& branch);
   void remove(Branch& branch);
+  /// True if the branch has yet to be offered pictures of frames that have come. It then gets no
+  /// later ones, and `release` is called on a spare thread once it has had those.
+  bool defer_release(const Branch& branch, std::function<void()> release);
 
   GstFlowReturn chain(BufferPtr buffer);
   void sink_event(EventPtr event);

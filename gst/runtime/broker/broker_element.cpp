@@ -117,7 +117,13 @@ GstPad* BrokerElement::request_pad(GstPadTemplate* from, const gchar* name) {
 void BrokerElement::release_pad(GstPad* pad) {
   const BranchPtr branch = branch_of(pad);
   if (!branch) return;
-  const bool running = gst_pad_is_active(pad) != FALSE;
+  if (!is_recording(*branch) ||
+      !broker_.defer_release(*branch, [this, branch] { release(branch); }))
+    release(branch);
+}
+
+void BrokerElement::release(const BranchPtr& branch) {
+  const bool running = gst_pad_is_active(branch->pad()) != FALSE;
   if (running && branch->leaving()) return;
   const bool records = running && is_recording(*branch);
   broker_.remove(*branch);

@@ -49,6 +49,7 @@ class BrokerElement {
   bool load_maps();
   bool preload_maps();
   CapsPtr output_caps();
+  void release(const BranchPtr& branch);
   void remove(const BranchPtr& branch);
 
   GstFlowReturn chain(GstBuffer* buffer);

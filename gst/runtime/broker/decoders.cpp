@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "gst/runtime/broker/decoders.hpp"
 
-#include <ranges>
 #include <utility>
 
+#include "gst/base/element.hpp"
 #include "gst/base/object_lock.hpp"
 
 namespace jit {
@@ -15,6 +15,7 @@ Decoders::Decoders(Decoding::Host host)
 
 void Decoders::add(const SourceFramePtr& frame, const Decoding::Consumers& consumers,
                    const Offer& offer) {
+  paused_ = false;
   if (!shared_) shared_ = std::make_shared<Decoding>(host_);
   Decoding::Consumers sharing;
   std::map<unsigned, Decoding::Consumers> apart;
@@ -24,11 +25,15 @@ void Decoders::add(const SourceFramePtr& frame, const Decoding::Consumers& consu
   shared_->add(frame);
   for (const auto& [id, decoding] : own_) {
     decoding->serve(apart[id], offer);
-    decoding->add(frame);
+    if (!is_ending(id)) decoding->add(frame);
   }
-  std::erase_if(own_, [](const auto& each) { return !each.second->is_in_use(); });
+  std::erase_if(own_, [&](const auto& each) {
+    if (each.second->is_in_use()) return false;
+    forget(each.first);
+    return true;
+  });
   if (!shared_->is_in_use() && own_.empty()) return;
-  offer.delivery.live ? background_.request() : work(false);
+  offer.delivery.live ? background_.request() : work();
 }
 
 void Decoders::look_back(const BranchPtr& branch, const Offer& offer,
@@ -38,13 +43,48 @@ void Decoders::look_back(const BranchPtr& branch, const Offer& offer,
   decoding->serve({{branch, offer.wish}}, offer);
   for (const SourceFramePtr& frame : past) decoding->add(frame);
   own_[branch->id()] = decoding;
+  const std::scoped_lock lock(mutex_);
+  endings_.try_emplace(branch->id());
+}
+
+bool Decoders::end(unsigned branch, std::function<void()> ended) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = endings_.find(branch);
+  if (found == endings_.end()) return false;
+  if (!found->second.begun) found->second = {true, std::move(ended)};
+  background_.request();
+  return true;
+}
+
+bool Decoders::is_ending(unsigned branch) const {
+  const std::scoped_lock lock(mutex_);
+  return endings_.at(branch).begun;
+}
+
+void Decoders::note_ended(unsigned branch) {
+  std::unique_lock lock(mutex_);
+  std::function<void()> ended = std::exchange(endings_.at(branch).ended, nullptr);
+  lock.unlock();
+  if (ended) call_later(host_.owner, std::move(ended));
+}
+
+void Decoders::forget(unsigned branch) {
+  std::unique_lock lock(mutex_);
+  std::function<void()> ended = std::move(endings_.extract(branch).mapped().ended);
+  lock.unlock();
+  if (ended) call_later(host_.owner, std::move(ended));
+}
+
+void Decoders::note_progress() {
+  const std::scoped_lock lock(mutex_);
+  if (!endings_.empty()) background_.request();
 }
 
 // The shared decoder comes first, so that a recording that catches up delays nobody.
-std::optional<Decoding::Job> Decoders::next_job(bool pauses, DecodingPtr& of) {
+std::optional<Decoding::Job> Decoders::next_job(DecodingPtr& of) {
   if (!shared_ || has_any_flag(pad_.get(), GST_PAD_FLAG_FLUSHING)) return std::nullopt;
   of = shared_;
-  std::optional<Decoding::Job> job = of->next(pauses);
+  std::optional<Decoding::Job> job = of->next(paused_);
   std::shared_ptr<Routing> routing = of->routing();
   {
     const std::scoped_lock lock(mutex_);
@@ -53,14 +93,18 @@ std::optional<Decoding::Job> Decoders::next_job(bool pauses, DecodingPtr& of) {
   }
   for (auto each = own_.begin(); !job && each != own_.end(); ++each) {
     of = each->second;
-    job = of->next(pauses);
+    // Its backlog waits as coded frames, which take a hundredth of the memory.
+    if (!paused_ && of->has_pictures_waiting()) continue;
+    const bool ends = is_ending(each->first);
+    job = of->next(paused_ || ends);
+    if (ends && !job) note_ended(each->first);
   }
   return job;
 }
 
-void Decoders::work(bool pauses) {
+void Decoders::work() {
   DecodingPtr decoding;
-  while (const std::optional<Decoding::Job> job = next_job(pauses, decoding)) job->run();
+  while (const std::optional<Decoding::Job> job = next_job(decoding)) job->run();
 }
 
 void Decoders::work_in_background() {
@@ -69,18 +113,24 @@ void Decoders::work_in_background() {
     std::optional<Decoding::Job> job;
     {
       const StreamLock lock(pad_.get());
-      job = next_job(false, decoding);
+      job = next_job(decoding);
     }
     if (!job) return;
     job->run();
   }
 }
 
-void Decoders::finish() { work(true); }
+void Decoders::finish() {
+  paused_ = true;
+  work();
+}
 
 void Decoders::reset() {
   if (shared_) std::exchange(shared_, nullptr)->stop();
-  for (const auto& [id, decoding] : std::exchange(own_, {})) decoding->stop();
+  for (const auto& [id, decoding] : std::exchange(own_, {})) {
+    decoding->stop();
+    forget(id);
+  }
   std::shared_ptr<Routing> routing;
   const std::scoped_lock lock(mutex_);
   routing_.swap(routing);

@@ -27,6 +27,11 @@ GstSegment decoders_segment(GstPad* sink_pad, const SourceFrame& frame) {
   return segment;
 }
 
+// A decoder never lets its timestamps go back, so one that is far ahead would replace all the rest.
+void undo_step_ahead(BufferPtr& picture, GstClockTime own) {
+  if (picture->pts > own + to_clock_time(kMostBlur) && make_editable(picture)) picture->pts = own;
+}
+
 }  // namespace
 
 void Decoding::serve(const Consumers& consumers, const Offer& offer) {
@@ -60,6 +65,13 @@ void Decoding::add(const SourceFramePtr& frame) {
 
 void Decoding::forget_frames() {
   while (frames_.size() > plan_.end() - plan_.first()) frames_.pop_front();
+}
+
+bool Decoding::has_pictures_waiting() const {
+  return std::ranges::any_of(members_ | std::views::values, [](const Member& member) {
+    const BranchPtr branch = member.branch.lock();
+    return branch && branch->gate().backs_up();
+  });
 }
 
 std::vector<PictureNeed> Decoding::needs() const {
@@ -168,6 +180,8 @@ void Decoding::offer(Decoder::Picture picture, std::optional<Duration> keyframe_
   const bool is_timed = source.coded.at && source.arrival.media == Media::kCoded;
   const std::optional<Duration> at =
       is_timed ? source.coded.at : running_time(host_.sink_pad, picture.sample.buffer->pts);
+
+  if (is_timed) undo_step_ahead(picture.sample.buffer, source.sample.buffer->pts);
 
   Offer offer = model_;
   offer.decoded = true;

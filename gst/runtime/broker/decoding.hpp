@@ -49,6 +49,8 @@ class Decoding {
   void add(const SourceFramePtr& frame);
   /// Whether next() may have something to do.
   [[nodiscard]] bool is_in_use() const { return has_decoder_ || !members_.empty(); }
+  /// Whether pictures wait in order at a consumer's gate.
+  [[nodiscard]] bool has_pictures_waiting() const;
   /// Offers the pictures of the last job, and returns the next. See DecodePlan for `pauses`.
   std::optional<Job> next(bool pauses);
   /// Waits for a job that runs, and stops the decoder.

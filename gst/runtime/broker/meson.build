@@ -1,10 +1,12 @@
 jit_sources += files(
   'audience.cpp',
   'branch.cpp',
+  'branch_frames.cpp',
   'branch_pad.cpp',
   'branch_state.cpp',
   'broker.cpp',
   'broker_element.cpp',
+  'broker_frames.cpp',
   'broker_maps.cpp',
   'broker_properties.cpp',
   'decoders.cpp',

@@ -21,12 +21,13 @@ constexpr Duration kJoinTime = 2s;
 
 // Which streams belong together. A camera's or a file's have one group id.
 struct StreamOrigin {
-  const void* pipeline = nullptr;
+  const void* pipeline = nullptr;  ///< Only ever compared.
   guint group = GST_GROUP_ID_INVALID;
 };
 
 StreamOrigin origin_of(GstElement* owner, GstPad* pad) {
-  StreamOrigin origin{top_level(owner).get()};
+  const ObjectPtr<GstElement> pipeline = top_level(owner);
+  StreamOrigin origin{pipeline.get()};
   if (const EventPtr start{gst_pad_get_sticky_event(pad, GST_EVENT_STREAM_START, 0)})
     gst_event_parse_group_id(start.get(), &origin.group);
   return origin;

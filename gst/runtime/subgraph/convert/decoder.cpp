@@ -2,6 +2,7 @@
 #include "gst/runtime/subgraph/convert/decoder.hpp"
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "gst/base/log.hpp"
@@ -94,16 +95,20 @@ bool Decoder::announce(GstCaps* caps) {
 }
 
 Decoder::Pictures Decoder::decode(Sample frame, std::uint64_t number) {
+  Pictures pictures;
   if (subgraph_ && !announce(frame.caps.get())) {
+    // New caps come with a keyframe, so another element can take over here.
+    pictures = drain();
     subgraph_.reset();
-    throw TryNext(name_ + " does not take the stream's new caps");
+    numbers_.clear();
   }
   if (!subgraph_) start(frame.caps.get());
   Subgraph::Result result = subgraph_->call(Sample{std::move(frame.buffer), nullptr});
   if (result.flow == GST_FLOW_OK) {
     numbers_[result.call] = number;
     if (numbers_.size() > kRememberedCalls) numbers_.erase(numbers_.begin());
-    return pictures_of(std::move(result));
+    std::ranges::move(pictures_of(std::move(result)), std::back_inserter(pictures));
+    return pictures;
   }
   std::string cause = std::exchange(subgraph_, nullptr)->take_error();
   if (cause.empty()) cause = gst_flow_get_name(result.flow);
