@@ -23,15 +23,25 @@ std::string shown(const std::string& text) {
   return percent_escaped(text, !g_get_charset(nullptr));
 }
 
+// As a brokersrc or a jitcall takes it.
+std::string uri_of(const Entry& entry) {
+  net::Address address = entry.address;
+  if (!entry.service.empty()) address.name = entry.service;
+  return address.uri();
+}
+
 Json entry_json(const Entry& entry) {
-  return {{"name", entry.address.name},
-          {"uri", entry.address.uri()},
-          {"caps", json_or_null(entry.caps)},
-          {"key", json_or_null(entry.key)}};
+  Json fields{{"name", entry.address.name},
+              {"uri", uri_of(entry)},
+              {"caps", json_or_null(entry.caps)},
+              {"key", json_or_null(entry.key)}};
+  if (!entry.service.empty()) fields["service"] = entry.service;
+  return fields;
 }
 
 std::string line(const Entry& entry) {
-  return shown(entry.address.uri()) + (entry.caps.empty() ? "" : "  " + shown(entry.caps));
+  return shown(uri_of(entry)) + (entry.service.empty() ? "" : "  (service)") +
+         (entry.caps.empty() ? "" : "  " + shown(entry.caps));
 }
 
 void print_list(const std::vector<Entry>& entries, bool json) {
@@ -40,8 +50,12 @@ void print_list(const std::vector<Entry>& entries, bool json) {
     return;
   }
   Json streams = Json::array();
-  for (const Entry& entry : entries) streams.push_back(entry_json(entry));
-  std::cout << json_text({{"version", kJsonVersion}, {"streams", std::move(streams)}});
+  Json servers = Json::array();
+  for (const Entry& entry : entries)
+    (entry.service.empty() ? streams : servers).push_back(entry_json(entry));
+  Json all{{"version", kJsonVersion}, {"streams", std::move(streams)}};
+  if (!servers.empty()) all["servers"] = std::move(servers);
+  std::cout << json_text(all);
 }
 
 void print_change(Directory::Change change, const Entry& entry, bool json) {
@@ -97,7 +111,8 @@ const Command kLs{
     "ls",
     "usage: gst-jit-1.0 ls [--watch] [--json] [--directory=WHERE] [--group=GROUP]\n"
     "\n"
-    "Lists the streams that are published, or with --watch each change until it is interrupted.\n"
+    "Lists the streams and the servers of services, or with --watch each change until "
+    "interrupted.\n"
     "WHERE is a folder or a nats:// URL. It defaults to $GST_JIT_DIRECTORY, and then to the\n"
     "folder of this user or of the Unix group GROUP.\n",
     run_ls};

@@ -96,8 +96,9 @@ class Follower {
     const std::vector<Entry> entries = directory.list(&outage);
     std::unique_lock lock(mutex_);
     changed_.wait_for(lock, kStartTime, [&] {
-      return std::ranges::all_of(
-          entries, [&](const Entry& entry) { return devices_.contains(entry.address.name); });
+      return std::ranges::all_of(entries, [&](const Entry& entry) {
+        return !entry.service.empty() || devices_.contains(entry.address.name);
+      });
     });
   } catch (const NetError& error) {
     GST_INFO_OBJECT(provider_, "starting with no devices: %s",
@@ -108,13 +109,15 @@ class Follower {
   void apply(Directory::Change change, const Entry& entry) {
     const std::string& name = entry.address.name;
     ObjectPtr<GstDevice> device;
-    if (change != Directory::Change::kRemoved) device = adopt(make_device(entry, place_));
-    if (change == Directory::Change::kAdded) {
-      gst_device_provider_device_add(provider_, device.get());
-    } else if (change == Directory::Change::kUpdated) {
-      gst_device_provider_device_changed(provider_, device.get(), devices_.at(name).get());
+    if (change != Directory::Change::kRemoved && entry.service.empty())
+      device = adopt(make_device(entry, place_));
+    const auto known = devices_.find(name);
+    if (known == devices_.end()) {
+      if (device) gst_device_provider_device_add(provider_, device.get());
+    } else if (device) {
+      gst_device_provider_device_changed(provider_, device.get(), known->second.get());
     } else {
-      gst_device_provider_device_remove(provider_, devices_.at(name).get());
+      gst_device_provider_device_remove(provider_, known->second.get());
     }
     const std::scoped_lock lock(mutex_);
     devices_.erase(name);
@@ -152,8 +155,9 @@ GList* probe(GstDeviceProvider* provider) try {
   const Place place = state_of(provider).current_place();
   GList* devices = nullptr;
   std::string outage;
-  for (const Entry& entry : Directory::open(place.directory, place.group)->list(&outage))
-    devices = g_list_prepend(devices, make_device(entry, place));
+  for (const Entry& entry : Directory::open(place.directory, place.group)->list(&outage)) {
+    if (entry.service.empty()) devices = g_list_prepend(devices, make_device(entry, place));
+  }
   if (!outage.empty()) GST_WARNING_OBJECT(provider, "%s", percent_escaped(outage).c_str());
   return g_list_reverse(devices);
 } catch (const std::exception& error) {

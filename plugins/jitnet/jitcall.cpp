@@ -10,6 +10,7 @@
 #include "gst/runtime/service/local.hpp"
 #include "gst/runtime/subgraph/stage_bin.hpp"
 #include "plugins/jitnet/elements.hpp"
+#include "plugins/jitnet/service/remote_farm.hpp"
 #include "plugins/jitnet/service_settings.hpp"
 
 namespace jit::net {
@@ -64,8 +65,7 @@ class JitCall : public StageBin {
  private:
   bool start() try {
     const LinkPlace place = service_place(self(), settings_);
-    if (is_remote(place)) throw NetError("A service's name must not begin with \"jit:\".");
-    caller_.open(service::local_farm(place.uri), place.uri);
+    caller_.open(is_remote(place) ? remote_farm(place) : service::local_farm(place.uri), place.uri);
     return true;
   } catch (const NetError& error) {
     GST_ELEMENT_ERROR(self(), RESOURCE, SETTINGS, ("Cannot call a service. %s", error.what()),

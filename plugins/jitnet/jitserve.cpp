@@ -14,6 +14,7 @@
 #include "gst/runtime/service/replica.hpp"
 #include "gst/runtime/stage/stats.hpp"
 #include "plugins/jitnet/elements.hpp"
+#include "plugins/jitnet/service/remote_listing.hpp"
 #include "plugins/jitnet/service_settings.hpp"
 
 namespace jit::net {
@@ -132,8 +133,11 @@ class JitServe {
     lock.unlock();
     for (service::Rota::Lane lane = 0; service::Replica & each : replicas_)
       each.start(desk, lane++);
-    if (is_remote(place)) throw NetError("A service's name must not begin with \"jit:\".");
-    local_.emplace(place.uri, desk);
+    if (is_remote(place)) {
+      remote_.emplace(self_, place, insecure_, desk);
+    } else {
+      local_.emplace(place.uri, desk);
+    }
     stats_.reset();
     return true;
   } catch (const NetError& error) {
@@ -164,6 +168,7 @@ class JitServe {
     host_lock.unlock();
     if (desk) desk->close();
     local_.reset();
+    remote_.reset();
     for (service::Replica& each : replicas_) each.finish();
     std::unique_lock lock(mutex_);
     std::list<service::Replica> replicas = std::exchange(replicas_, {});
@@ -185,6 +190,7 @@ class JitServe {
   // that list changes only under the mutex.
   std::vector<ObjectPtr<GstElement>> copies_;
   std::optional<service::LocalListing> local_;
+  std::optional<RemoteListing> remote_;
   std::mutex mutex_;
   std::list<service::Replica> replicas_;
 };

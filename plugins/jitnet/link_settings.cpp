@@ -11,6 +11,9 @@
 namespace jit::net {
 namespace {
 
+constexpr int kMaxPeerWarnings = 10;
+constexpr std::chrono::seconds kPeerWarningInterval{60};
+
 gboolean set_uri(GstURIHandler* handler, const gchar* uri, GError** error) try {
   Address::parse(uri);
   if (!can_rebuild(GST_ELEMENT(handler), "uri")) {
@@ -88,6 +91,17 @@ LinkPlace LinkSettings::place() const {
   if (place_.key_file.empty() != place_.trusted_keys.empty())
     throw NetError("Set both key-file and trusted-keys, or neither.");
   return place_;
+}
+
+bool WarningLimit::allows() {
+  const std::scoped_lock lock(mutex_);
+  if (const auto time = std::chrono::steady_clock::now(); time - since_ > kPeerWarningInterval) {
+    since_ = time;
+    count_ = 0;
+  }
+  if (count_ == kMaxPeerWarnings) return false;
+  ++count_;
+  return true;
 }
 
 void post_connected(GstElement* owner, const std::string& peer) {

@@ -3,6 +3,7 @@
 
 #include <gst/gst.h>
 
+#include <chrono>
 #include <mutex>
 #include <string>
 #include <vector>
@@ -10,6 +11,12 @@
 #include "gst/base/element.hpp"
 
 namespace jit::net {
+
+/// For those who take one for the other.
+constexpr const char* kIsStream =
+    "That name is a stream's, which takes a brokersrc, not a jitcall.";
+constexpr const char* kIsService =
+    "That name is a service's, which takes a jitcall, not a brokersrc.";
 
 /// Where a stream is, and who may have it. An empty text is one that is not set.
 struct LinkPlace {
@@ -36,6 +43,19 @@ class LinkSettings {
   GstElement* owner_;
   mutable std::mutex mutex_;
   LinkPlace place_;
+};
+
+/// Peers must not be able to fill the bus of an application that never reads it. Any thread may
+/// call.
+class WarningLimit {
+ public:
+  /// Counts one more, unless there have been too many of late.
+  bool allows();
+
+ private:
+  std::mutex mutex_;
+  std::chrono::steady_clock::time_point since_;
+  int count_ = 0;
 };
 
 /// Posts `jit-peer-connected` or `jit-peer-lost`.

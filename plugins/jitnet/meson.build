@@ -1,5 +1,6 @@
 net_sources = files(
   'link/consumer.cpp',
+  'link/dialer.cpp',
   'link/eos_watch.cpp',
   'link/head_start.cpp',
   'link/listening_socket.cpp',
@@ -15,9 +16,14 @@ net_sources = files(
   'link/socket.cpp',
   'link/subscription.cpp',
   'link_settings.cpp',
+  'service/client_link.cpp',
+  'service/remote_farm.cpp',
+  'service/remote_listing.cpp',
+  'wire/calls.cpp',
   'wire/caps_codec.cpp',
   'wire/labels.cpp',
   'wire/metas.cpp',
+  'wire/pieces.cpp',
   'wire/planes.cpp',
   'wire/protocol.cpp',
 )

@@ -68,6 +68,7 @@ class Devices : public DirectoryTest {
 TEST_F(Devices, ProbeShowsStreamsWhoseElementsFindThemByName) {
   const auto directory = Directory::open(runtime_ / "own", own_group());
   const auto door = directory->add({{"127.0.0.1", 1, "front door"}, "a/a", "K3y"}, {});
+  const auto server = directory->add({{"", 0, "people@1"}, "", "", "people"}, {});
   EXPECT_EQ(describe(devices()), Texts{});
 
   g_object_set(provider_.get(), "directory", (runtime_ / "own").c_str(), "group",
@@ -83,6 +84,7 @@ TEST_F(Devices, ProbeShowsStreamsWhoseElementsFindThemByName) {
 
 TEST_F(Devices, MonitorFollowsChanges) {
   const auto door = Directory::open("")->add(stream("door"), {});
+  const auto server = Directory::open("")->add({{"", 0, "people@1"}, "", "", "people"}, {});
   const ObjectPtr<GstDeviceMonitor> monitor(gst_device_monitor_new());
   const ObjectPtr<GstBus> bus(gst_device_monitor_get_bus(monitor.get()));
   const auto next = [&] {

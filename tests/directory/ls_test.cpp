@@ -47,6 +47,16 @@ jit://10.0.0.7:7000/yard
       {"name": "yard", "uri": "jit://10.0.0.7:7000/yard", "caps": null, "key": "K3y"}]})"));
 }
 
+TEST_F(Ls, ShowsEachServerUnderItsService) {
+  const auto near = Directory::open("")->add({{"", 0, "people@1"}, "", "", "people"}, {});
+  const auto far = Directory::open("")->add({{"box", 7000, "people@2"}, "", "", "people"}, {});
+  EXPECT_EQ(ls({}), Result(0, "jit:///people  (service)\njit://box:7000/people  (service)\n"));
+  const auto json = nlohmann::json::parse(ls({"--json"}).second);
+  EXPECT_TRUE(json["streams"].empty());
+  EXPECT_EQ(json["servers"][1], nlohmann::json::parse(R"({"name": "people@2", "service": "people",
+    "uri": "jit://box:7000/people", "caps": null, "key": null})"));
+}
+
 TEST_F(Ls, TakesAFolderOrAGroup) {
   const auto door = Directory::open(runtime_ / "own")->add({{"", 0, "door"}, "", ""}, {});
   const auto yard = Directory::open("", own_group())->add({{"", 0, "yard"}, "", ""}, {});

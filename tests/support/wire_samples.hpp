@@ -10,6 +10,7 @@
 #include "gst/names/address.hpp"
 #include "gst/runtime/stream/caps_types.hpp"
 #include "gst/runtime/stream/untrusted_caps.hpp"
+#include "plugins/jitnet/wire/calls.hpp"
 #include "plugins/jitnet/wire/labels.hpp"
 
 namespace jit::test {
@@ -79,6 +80,56 @@ inline std::vector<std::string> meta_samples() {
           encode(Descent{7, true, {2, 1, picture::Mapping::flip(true, true, false)}})};
 }
 
+/// For records that fit in one.
+inline net::Piece as_piece(net::Records records) {
+  net::PieceWriter writer;
+  writer.add(std::move(records));
+  return writer.next().value_or(net::Piece());
+}
+
+inline Sample blank_sample(const char* caps, std::size_t size) {
+  BufferPtr buffer(gst_buffer_new_allocate(nullptr, size, nullptr));
+  gst_buffer_memset(buffer.get(), 0, 0, size);
+  return {std::move(buffer), CapsPtr(gst_caps_from_string(caps))};
+}
+
+/// Those between a service's clients and servers.
+inline std::vector<std::string> service_samples() {
+  using namespace net;
+  const auto call = [](const char* caps) {
+    return encode(
+        as_piece(to_records(service::Call{7, "door", blank_sample(caps, 16), true}, 0ns)));
+  };
+  const Results results{{Finding::Kind::kRegion, g_quark_from_static_string("cat"), {1, 2, 3, 4}}};
+  const auto notice = [] { return StructurePtr(gst_structure_new_from_string("seen, count=2")); };
+  service::Answer answer{.call = 7, .held = 1ms, .results = results};
+  answer.frames.push_back(blank_sample("video/x-bayer, format=bggr, width=4, height=2", 8));
+  answer.messages.push_back(notice());
+  return {encode(Subscribe{"people", {CapsPtr(gst_caps_new_any()), {}, true}}),
+          encode(Terms{CapsPtr(gst_caps_from_string(kEveryType))}),
+          encode(service::Booking{1, 2, 3, 4ms, true, true}),
+          encode(Cancel{1}),
+          encode(service::Timetable{1, 2ms, 3ms, 4ms, 5, true, {{6, 7ms}}}),
+          encode(Submit{7, "door", true}),
+          encode(Notice{notice()}),
+          encode(Reply{7, 1ms, "why", true, results}),
+          call("video/x-raw, format=I420, width=2, height=2, framerate=30/1, colorimetry=bt709"),
+          call("audio/x-raw, format=S16LE, rate=8000, channels=2, layout=non-interleaved, "
+               "channel-mask=(bitmask)3"),
+          encode(as_piece(to_records(std::move(answer))))};
+}
+
+/// As a server or else as a client.
+inline void digest_piece(std::string_view bytes) {
+  constexpr std::size_t kRoom = 1 << 20;
+  try {
+    std::string_view rest = bytes;
+    net::CallReader().take_call(rest, kRoom);
+  } catch (const net::NetError&) {
+    net::CallReader().take_answer(bytes, 1s);
+  }
+}
+
 /// Does with a peer's bytes what either end does. False if they are refused. Whatever is accepted
 /// must keep its meaning when it is written again.
 inline bool digest(std::string_view bytes) {
@@ -96,6 +147,7 @@ inline bool digest(std::string_view bytes) {
       gst_caps_is_strictly_equal(other.get(), wish.get());
       to_patterns(wish.get());
     }
+    if (const auto* piece = std::get_if<Piece>(&message)) digest_piece(piece->bytes);
     if (const auto* tags = std::get_if<Tags>(&message)) to_tag_event(tags->fields.get(), true);
     if (const auto* span = std::get_if<Span>(&message))
       EventPtr(gst_event_new_segment(&span->segment));

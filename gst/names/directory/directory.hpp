@@ -13,11 +13,19 @@
 
 namespace jit::net {
 
-/// What a publisher says of one stream.
+/// What a publisher says of one stream, or a server of itself.
 struct Entry {
   Address address;   ///< With no host, it is at the directory's socket_path().
   std::string caps;  ///< The types on offer. Empty until they are known.
   std::string key;   ///< The publisher's public key. Empty if it has none.
+  /// Empty for a stream. A service's servers share this, and each has a name of its own.
+  std::string service = {};
+
+  /// What to ask for there. On a port that is the service, as it is in a direct URI.
+  [[nodiscard]] Address public_address() const {
+    return service.empty() || address.host.empty() ? address
+                                                   : Address{address.host, address.port, service};
+  }
 
   bool operator==(const Entry&) const = default;
 };

@@ -51,7 +51,7 @@ bool is_entry_id(std::string_view text) {
 
 std::string encode_entry(const Entry& entry) {
   const std::string& name = entry.address.name;
-  if (!is_valid_name(name)) {
+  if (!is_valid_name(name) || !(entry.service.empty() || is_valid_name(entry.service))) {
     throw NetError("A stream needs a name of 1 to " + std::to_string(kLongestName) +
                    " bytes of UTF-8, with no control characters.");
   }
@@ -68,6 +68,8 @@ std::string encode_entry(const Entry& entry) {
   g_key_file_set_string(file.get(), kSection, "uri", uri.c_str());
   g_key_file_set_string(file.get(), kSection, "caps", entry.caps.c_str());
   g_key_file_set_string(file.get(), kSection, "key", entry.key.c_str());
+  if (!entry.service.empty())
+    g_key_file_set_string(file.get(), kSection, "service", entry.service.c_str());
   return StringPtr(g_key_file_to_data(file.get(), nullptr, nullptr)).get();
 }
 
@@ -88,6 +90,10 @@ std::optional<Entry> decode_entry(std::string_view text, const std::string& id) 
   if (field("version") != kVersion) return std::nullopt;
   try {
     Entry entry{Address::parse(field("uri")), field("caps"), field("key")};
+    if (g_key_file_has_key(file.get(), kSection, "service", nullptr)) {
+      entry.service = field("service");
+      if (!is_valid_name(entry.service)) return std::nullopt;
+    }
     if (!is_whole || !is_valid_caps(entry.caps) || !is_valid_key(entry.key) ||
         entry_id(entry.address.name) != id)
       return std::nullopt;

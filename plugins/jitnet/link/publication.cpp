@@ -8,11 +8,14 @@
 #include <unistd.h>
 
 #include <array>
+#include <cstring>
 #include <filesystem>
 #include <utility>
 
+#include "gst/base/text.hpp"
 #include "gst/names/directory/entry_files.hpp"
 #include "gst/runtime/stream/caps_types.hpp"
+#include "gst/runtime/stream/control_events.hpp"
 #include "plugins/jitnet/wire/caps_codec.hpp"
 
 namespace jit::net {
@@ -49,6 +52,12 @@ bool is_own_name(const std::string& host) {
          g_ascii_strcasecmp(label.c_str(), first_label(g_get_host_name()).c_str()) == 0;
 }
 
+// It begins with the service's, so that a list has them side by side.
+std::string server_name(const std::string& service) {
+  const StringPtr suffix(g_strdup_printf("@%016" G_GINT64_MODIFIER "x", guint64{new_unit_id()}));
+  return truncated(service, kLongestName - std::strlen(suffix.get())) + suffix.get();
+}
+
 }  // namespace
 
 Publication::Publication(const LinkPlace& place, bool insecure, Server::Stream& stream)
@@ -61,6 +70,8 @@ Publication::Publication(const LinkPlace& place, bool insecure, Server::Stream& 
     access_.keys = read_secret_key(place.key_file);
     entry_.key = access_.keys->public_key;
   }
+  if (stream.is_service())
+    entry_.service = std::exchange(entry_.address.name, server_name(entry_.address.name));
   const bool direct = !entry_.address.host.empty();
   if (!direct || !place.directory.empty() || g_getenv("GST_JIT_DIRECTORY") != nullptr)
     directory_ = Directory::open(place.directory, place.group);
@@ -112,8 +123,8 @@ void Publication::listen_on_port(const std::string& group, bool insecure, Server
   }
   const std::string host = bracketed(number);
   listings_.emplace_back(
-      "tcp://" + host + ":" + (address.port > 0 ? std::to_string(address.port) : "*"), address.name,
-      access_, trusted_, stream);
+      "tcp://" + host + ":" + (address.port > 0 ? std::to_string(address.port) : "*"),
+      entry_.service.empty() ? address.name : entry_.service, access_, trusted_, stream);
   const std::string& endpoint = listings_.back().endpoint();
   address.port = static_cast<std::uint16_t>(std::stoi(endpoint.substr(endpoint.rfind(':') + 1)));
   if (is_unnamed) address.host = g_get_host_name();

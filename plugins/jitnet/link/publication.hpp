@@ -10,7 +10,7 @@
 
 namespace jit::net {
 
-/// Makes a stream reachable for as long as it lasts: takes its name, and listens.
+/// Makes a stream or a server reachable for as long as it lasts: takes its name, and listens.
 class Publication {
  public:
   /// Throws NetError.

@@ -13,6 +13,7 @@
 #include "gst/runtime/stream/control_events.hpp"
 #include "gst/runtime/stream/untrusted_caps.hpp"
 #include "plugins/jitnet/link/local_socket.hpp"
+#include "plugins/jitnet/link_settings.hpp"
 #include "plugins/jitnet/wire/codec.hpp"
 
 namespace jit::net {
@@ -257,7 +258,8 @@ void Server::subscribe(const Caller& caller, Subscribe asked) {
   if (stream == streams_.end() || stream->second.retired) {
     GST_CAT_DEBUG(link_log(), "%s asks for %s, which is not here", channel.peer.c_str(),
                   asked.name.c_str());
-    channel.tell(Bye{false, "It has no stream of that name."});
+    channel.tell(Bye{false, asked.request.calls ? "It has no service of that name."
+                                                : "It has no stream of that name."});
     return;
   }
   const auto refuse = [&](const Bye& bye) {
@@ -266,6 +268,10 @@ void Server::subscribe(const Caller& caller, Subscribe asked) {
   };
   if (listener_.access().keys && !stream->second.trusted.contains(caller.key)) {
     refuse({false, "The key " + caller.key + " is not trusted for that stream."});
+    return;
+  }
+  if (asked.request.calls != stream->second.stream->is_service()) {
+    refuse({false, asked.request.calls ? kIsStream : kIsService});
     return;
   }
   if (sessions_.size() >= kMostPeers) {

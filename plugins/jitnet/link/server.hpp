@@ -25,6 +25,10 @@ struct SubscriberChannel {
 
   /// It may be lost.
   void tell(const Message& message) const { socket->send(parts_of({control_id, encode(message)})); }
+  /// On the connection of that id. False if it is lost.
+  [[nodiscard]] bool send(const std::string& id, const Message& message) const {
+    return socket->send(parts_of({id, encode(message)}));
+  }
 };
 
 /// Listens at one endpoint for all streams of the process that share it. It admits subscribers,
@@ -55,6 +59,8 @@ class Server {
   class Stream {
    public:
     virtual ~Stream() = default;
+    /// Its subscribers are then a service's clients.
+    [[nodiscard]] virtual bool is_service() const { return false; }
     /// Throws NetError to turn it away.
     virtual std::shared_ptr<Subscriber> serve(SubscriberChannel channel, Request request) = 0;
     /// A peer has been turned away before it became a subscriber. The directory's troubles come

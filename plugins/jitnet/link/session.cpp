@@ -25,6 +25,8 @@ constexpr ClientSocket::Limits kControlLimits{kLargestHeader, 64, 1 << 20};
 // An honest publisher's window holds at most two of the largest frames.
 constexpr ClientSocket::Limits kDataLimits{kLargestFrame + kEnvelope, 8,
                                            2 * (kLargestFrame + kLargestHeader + kEnvelope)};
+// Room for a booking and a change of each call that a service's client may have, and the rest.
+constexpr int kMaxUnsentOfClient = 16 << 10;
 // A message that has waited for a longer delivery than this says nothing about the link's speed.
 constexpr Duration kShortDelivery = 1ms;
 
@@ -150,7 +152,10 @@ std::optional<Bye> Session::run(const std::stop_token& stop) {
 }
 
 void Session::begin() {
-  subscribe_ = encode(Subscribe{target_.name, listener_.request()});
+  Request request = listener_.request();
+  calls_ = request.calls;
+  if (calls_) control_.socket().setup().set(zmq::sockopt::sndhwm, kMaxUnsentOfClient);
+  subscribe_ = encode(Subscribe{target_.name, std::move(request)});
   if (!target_.endpoint.starts_with(kLocalScheme)) {
     subscribe();
     return;
@@ -188,7 +193,15 @@ void Session::close() {
   control_.close(token_ && well ? kFarewell : 0ns);
 }
 
-void Session::tell(const Message& message) { control_.socket().send(parts_of({encode(message)})); }
+// A stream can do without a control message, and a call cannot.
+void Session::tell(const Message& message) {
+  if (!control_.socket().send(parts_of({encode(message)})) && calls_) lose(kBreak);
+}
+
+Duration Session::ahead() const {
+  const std::scoped_lock lock(mutex_);
+  return offset_.value();
+}
 
 Duration Session::round_trip() const {
   const std::scoped_lock lock(mutex_);
@@ -207,6 +220,7 @@ void Session::serve_control() {
 
 void Session::handle(const Message& message) {
   if (const auto* bye = std::get_if<Bye>(&message)) {
+    dismissed_ = bye->reason.empty();
     finish(Bye{bye->final, bye->reason.empty() ? "It has stopped." : "It says: " + bye->reason});
   } else if (const auto* accept = std::get_if<Accept>(&message); accept != nullptr && !token_) {
     token_ = accept->token;
@@ -225,7 +239,7 @@ void Session::handle(const Message& message) {
     data_.socket().send(parts_of({encode(attach)}));
     connected_ = true;
     listener_.connected();
-  } else if (std::holds_alternative<Bottleneck>(message) ||
+  } else if (calls_ || std::holds_alternative<Bottleneck>(message) ||
              std::holds_alternative<Instant>(message) ||
              std::holds_alternative<FramesMissing>(message)) {
     listener_.hear(message);
@@ -243,9 +257,11 @@ void Session::check_control() {
   if (state == kBroken) lose(kBreak);
   if (state == kOverrun) lose(kTooMuch);
   if (state == kRefused) {
-    lose(target_.keys ? "It does not have a key that is trusted here, or has no room."
-                      : "It needs key-file and trusted-keys, does not admit this user, has no "
-                        "room, or is no brokersink.");
+    lose(target_.keys
+             ? "It does not have a key that is trusted here, or has no room."
+             : std::string("It needs key-file and trusted-keys, does not admit this user, has no "
+                           "room, or is no ") +
+                   (calls_ ? "jitserve." : "brokersink."));
   }
 }
 
@@ -272,7 +288,7 @@ void Session::serve_data(const std::stop_token& stop) try {
     }
     Message message = decode(parts[0].to_string_view());
     const bool is_frame = std::holds_alternative<Frame>(message);
-    const bool is_end = std::holds_alternative<End>(message);
+    const bool is_end = !calls_ && std::holds_alternative<End>(message);
     Reader::require(parts.size() == (is_frame ? 2 : 1) || std::holds_alternative<Unknown>(message),
                     "a message with the wrong number of parts");
     std::unique_lock lock(mutex_);

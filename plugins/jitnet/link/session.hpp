@@ -95,7 +95,8 @@ class Session {
     /// False once a frame has come that is not a live source's.
     [[nodiscard]] virtual bool is_live() const = 0;
     virtual void connected() = 0;
-    /// A claim, an instant or FramesMissing.
+    /// A claim, an instant or FramesMissing, or whatever else a service says. It
+    /// throws NetError to end the session.
     virtual void hear(const Message& message) = 0;
     /// All of the data connection, on its thread. The publisher's clock is `ahead` of ours. It may
     /// block, and throws NetError to end the session.
@@ -115,7 +116,12 @@ class Session {
 
   /// Any thread may call these.
   void tell(const Message& message);
+  void lose(std::string reason) { finish(Bye{false, std::move(reason)}); }
   [[nodiscard]] Duration round_trip() const;
+  /// How far the publisher's clock is ahead of ours.
+  [[nodiscard]] Duration ahead() const;
+  /// Whether the publisher has ended it, with nothing wrong.
+  [[nodiscard]] bool was_dismissed() const { return dismissed_; }
   /// Whether it has got so far.
   [[nodiscard]] bool connected() const { return connected_; }
 
@@ -128,7 +134,6 @@ class Session {
   void handle(const Message& message);
   void check_control();
   void check_data(bool ticks);
-  void lose(std::string reason) { finish(Bye{false, std::move(reason)}); }
   void ping();
   void serve_data(const std::stop_token& stop);
   void finish(std::optional<Bye> outcome);
@@ -146,7 +151,9 @@ class Session {
   bool data_is_lost_ = false;
   bool closed_ = false;
 
+  std::atomic<bool> calls_ = false;  ///< It is a service's client.
   std::atomic<bool> connected_ = false;
+  std::atomic<bool> dismissed_ = false;
 
   mutable std::mutex mutex_;
   ClockOffset offset_;

@@ -2,6 +2,8 @@
 
 #include "plugins/jitnet/wire/planes.hpp"
 
+#include <bit>
+
 namespace jit::net {
 
 BufferPtr with_planes_packed(GstBuffer* buffer) {
@@ -15,12 +17,25 @@ BufferPtr with_planes_packed(GstBuffer* buffer) {
   return packed;
 }
 
-std::optional<GstAudioInfo> planar_audio(const GstCaps* caps) {
+std::optional<GstAudioInfo> raw_audio(const GstCaps* caps) {
+  const GstStructure* fields = gst_caps_get_structure(caps, 0);
+  if (!gst_structure_has_name(fields, "audio/x-raw")) return std::nullopt;
+  // GStreamer meets a mask that does not fit with a warning, which an application may make fatal.
+  gint channels = 0;
+  guint64 mask = 0;
+  gst_structure_get_int(fields, "channels", &channels);
+  gst_structure_get(fields, "channel-mask", GST_TYPE_BITMASK, &mask, nullptr);
+  const bool mask_fits = mask == 0 || (std::popcount(mask) == channels &&
+                                       mask >> GST_AUDIO_CHANNEL_POSITION_SURROUND_RIGHT <= 1);
   GstAudioInfo info;
-  const bool planar = gst_structure_has_name(gst_caps_get_structure(caps, 0), "audio/x-raw") &&
-                      gst_audio_info_from_caps(&info, caps) && info.bpf > 0 &&
-                      info.layout == GST_AUDIO_LAYOUT_NON_INTERLEAVED;
-  return planar ? std::optional(info) : std::nullopt;
+  const bool known =
+      channels > 0 && mask_fits && gst_audio_info_from_caps(&info, caps) && info.bpf > 0;
+  return known ? std::optional(info) : std::nullopt;
+}
+
+std::optional<GstAudioInfo> planar_audio(const GstCaps* caps) {
+  const std::optional<GstAudioInfo> info = raw_audio(caps);
+  return info && info->layout == GST_AUDIO_LAYOUT_NON_INTERLEAVED ? info : std::nullopt;
 }
 
 void mark_planes(GstBuffer* buffer, const GstAudioInfo& info) {

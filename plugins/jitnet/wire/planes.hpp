@@ -15,6 +15,8 @@ namespace jit::net {
 /// Only the data counts. Any other buffer stays as it is.
 BufferPtr with_planes_packed(GstBuffer* buffer);
 
+/// Nothing unless the fixed caps, which may be a peer's, are of raw audio that makes sense.
+std::optional<GstAudioInfo> raw_audio(const GstCaps* caps);
 /// Nothing unless the fixed caps are of planar audio.
 std::optional<GstAudioInfo> planar_audio(const GstCaps* caps);
 /// For a writable buffer.

@@ -8,6 +8,7 @@
 
 #include "gst/base/text.hpp"
 #include "gst/jit/gstjitevent.h"
+#include "gst/runtime/service/ends.hpp"
 #include "gst/runtime/stream/untrusted_caps.hpp"
 #include "plugins/jitnet/wire/caps_codec.hpp"
 #include "plugins/jitnet/wire/codec.hpp"
@@ -23,6 +24,8 @@ constexpr std::int64_t kLatestReading = std::int64_t{1} << 60;
 constexpr double kHighestRate = 1e6;
 // Of a picture's shape or scale. Products of a few of these cannot overflow.
 constexpr double kMaxRatio = 1e20;
+// 256 workers with the largest batches.
+constexpr std::uint32_t kMaxRoom = 256 * service::kMaxBatch;
 // Those of GStreamer 1.22.
 constexpr std::uint32_t kSegmentFlags = 0x3ff;
 
@@ -151,7 +154,8 @@ class Fields {
     take(settings.max_rate);
     Io::require(settings.max_rate >= 0 && settings.max_rate <= kHighestRate, "a bad rate");
     take_weight(settings.weight);
-    if (goes_on(settings.records)) take(settings.records);
+    if (goes_on(settings.records || request.calls)) take(settings.records);
+    if (goes_on(request.calls)) take(request.calls);
   }
 
   void take(Is<Subscribe> auto& subscribe) {
@@ -261,9 +265,10 @@ class Fields {
   }
 
   // A count is not trusted with memory until its items have come.
-  void take_list(auto& items, std::size_t max) {
+  void take_list(auto& items, std::size_t max,
+                 const char* excess = "more metas than a frame may have") {
     const auto count = exchanged(static_cast<std::uint16_t>(items.size()));
-    Io::require(count <= max, "more metas than a frame may have");
+    Io::require(count <= max, excess);
     for (std::size_t i = 0; i < count; ++i) {
       if constexpr (kReads) items.emplace_back();
       take(items[i]);
@@ -328,14 +333,18 @@ class Fields {
                 "a bad caption");
   }
 
+  void take_results(Is<Results> auto& results) {
+    take_list(results, kMaxFindings);
+    for (const Finding& finding : results) {
+      const auto is_known = [&](const auto& each) { return each.to < results.size(); };
+      Io::require(std::ranges::all_of(finding.relations, is_known), "a relation to nothing");
+    }
+  }
+
   // They follow all else in a frame, where a reader that knows none of them does not look.
   void take_metas(Is<Label> auto& label) {
     auto& metas = label.metas;
-    take_list(metas.results, kMaxFindings);
-    for (const Finding& finding : metas.results) {
-      const auto is_known = [&](const auto& each) { return each.to < metas.results.size(); };
-      Io::require(std::ranges::all_of(finding.relations, is_known), "a relation to nothing");
-    }
+    take_results(metas.results);
     take_list(metas.timestamps, kMaxMetasOfKind);
     take_list(metas.timecodes, kMaxMetasOfKind);
     take_list(metas.captions, kMaxMetasOfKind);
@@ -368,6 +377,41 @@ class Fields {
     take_optional(gap.epoch, kMaxRunningTime.count());
     (*this)(gap.timestamp, gap.duration, gap.missing);
     Io::require(GST_CLOCK_TIME_IS_VALID(gap.timestamp), "a gap with no time");
+  }
+
+  void take(Is<Terms> auto& terms) { take(terms.wish); }
+  void take(Is<Cancel> auto& cancel) { take(cancel.call); }
+  void take(Is<Submit> auto& submit) { (*this)(submit.call, submit.caller, submit.wants_frames); }
+  void take(Is<Notice> auto& notice) { take(notice.fields); }
+  void take(Is<service::Timetable::Turn> auto& turn) { (*this)(turn.call, turn.start_in); }
+
+  void take(Is<service::Booking> auto& booking) {
+    (*this)(booking.call, booking.caller);
+    take_weight(booking.weight);
+    take_lengths(booking.ready_in);
+    (*this)(booking.firm, booking.paced);
+  }
+
+  void take(Is<service::Timetable> auto& table) {
+    (*this)(table.bookings, table.free_in);
+    take_lengths(table.each, table.cost);
+    const std::uint32_t room = exchanged(std::min(table.room, kMaxRoom));
+    Io::require(room >= 1 && room <= kMaxRoom, "a bad number of frames at once");
+    if constexpr (kReads) table.room = room;
+    take(table.shared);
+    take_list(table.turns, service::kMaxCallsOfClient, "more turns than a client may have");
+  }
+
+  void take(Is<Piece> auto& piece) {
+    io_.take(piece.bytes);
+    Io::require(piece.bytes.size() <= kLargestPiece, "a piece that is too large");
+  }
+
+  void take(Is<Reply> auto& reply) {
+    take(reply.call);
+    take_lengths(reply.held);
+    (*this)(reply.failure, reply.dropped);
+    take_results(reply.results);
   }
 
   Io& io_;

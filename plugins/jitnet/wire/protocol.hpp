@@ -15,6 +15,7 @@
 #include "gst/base/handles.hpp"
 #include "gst/core/control/gate_terms.hpp"
 #include "gst/core/control/messages.hpp"
+#include "gst/core/service/terms.hpp"
 #include "gst/jit/gstjitmeta.h"
 #include "gst/runtime/attach/picture_path.hpp"
 #include "plugins/jitnet/wire/metas.hpp"
@@ -25,6 +26,7 @@ constexpr std::size_t kLargestHeader = 256 << 10;
 constexpr std::size_t kLargestFrame = 256 << 20;
 /// Room for what comes with caps or a frame, such as a name or CURVE's tag.
 constexpr std::size_t kEnvelope = 1024;
+constexpr std::size_t kLargestPiece = 64 << 10;
 constexpr std::size_t kMostMembers = 256;
 constexpr int kDeepestSet = 8;
 /// 146 years. With a base time of 0, a running time is a wall clock's reading, or NTP's since 1900.
@@ -44,6 +46,7 @@ struct Bye {
 struct Request {
   CapsPtr wish;
   GateSettings settings;
+  bool calls = false;  ///< It is a service's client, which has no wish and no gate.
 };
 struct Subscribe {
   std::string name;
@@ -57,7 +60,7 @@ struct Ping {
   Time asked;
   Duration round_trip{};
 };
-/// For each message on the data connection.
+/// For each message on the data connection. A service's server sends it for each Piece.
 struct Ack {
   bool typical = true;  ///< It has not had to wait for the subscriber.
 };
@@ -130,13 +133,46 @@ struct Tags {
   StructurePtr fields;  ///< Each is a tag, with an array of its values.
 };
 
+// Between a service's client, which subscribes, and its server. So are Booking and Timetable.
+/// The server's first message.
+struct Terms {
+  CapsPtr wish;
+};
+struct Cancel {
+  service::CallId call = 0;
+};
+/// The next bytes of a series of records. Those hold Format, Frame and the three below.
+struct Piece {
+  std::string bytes;
+};
+/// Ends a call, after its frame.
+struct Submit {
+  service::CallId call = 0;
+  std::string caller;
+  bool wants_frames = false;
+};
+/// An element message.
+struct Notice {
+  StructurePtr fields;
+};
+/// Ends an answer, after its frames and notices.
+struct Reply {
+  service::CallId call = 0;
+  Duration held{};
+  std::string failure = {};
+  bool dropped = false;
+  Results results = {};
+};
+
 /// One that a later release may add, and that can be ignored.
 struct Unknown {};
 
 /// A message's kind is its place here, so add only at the end.
-using Message = std::variant<Unknown, Bye, Subscribe, Request, Attach, Ping, Ack, KeyframeRequest,
-                             Accept, Pong, Sync, Bottleneck, Instant, Pacing, Format, Span, Frame,
-                             Gap, Still, End, FramesMissing, Tags, Past, Descent>;
+using Message =
+    std::variant<Unknown, Bye, Subscribe, Request, Attach, Ping, Ack, KeyframeRequest, Accept, Pong,
+                 Sync, Bottleneck, Instant, Pacing, Format, Span, Frame, Gap, Still, End,
+                 FramesMissing, Tags, Past, Descent, Terms, service::Booking, Cancel,
+                 service::Timetable, Piece, Submit, Notice, Reply>;
 
 /// Throws NetError if it is beyond a limit.
 std::string encode(const Message& message);
