@@ -7,12 +7,16 @@
 #include <ranges>
 #include <tuple>
 
+#include "gst/core/service/trial.hpp"
+
 namespace jit::service {
 namespace {
 
 // A call is late once its turn has lasted this many times its cost, and this much more.
 constexpr int kDeadlineFactor = 3;
 constexpr Duration kDeadlineSlack = 250ms;
+// The cost that it is given if the server does not know it yet.
+constexpr Duration kCostAllowed = 500ms;
 // A frame that no fresher one can replace is given so much longer before another server gets it.
 constexpr Duration kRetryPatience = 5s;
 // A server that does not know its cost yet may be loading its model.
@@ -24,6 +28,8 @@ constexpr int kMaxFailures = 2;
 // A camera then pauses, and each further failure doubles that.
 constexpr Duration kFirstPause = 10s;
 constexpr int kMaxDoublings = 8;
+// A trial that has no turn yet asks again this often, which shows if its server has frozen.
+constexpr Duration kTrialPoll = 250ms;
 // A frame leaves the turn that it has booked only if it gains this share of the cost.
 constexpr double kSwitchShare = 0.25;
 // A server ends a client that has 4096 calls open. Files leave half of these to cameras.
@@ -38,6 +44,11 @@ void review_at(Dispatcher::Progress& progress, Time at) {
 
 }  // namespace
 
+bool Dispatcher::Caller::on_trial() const {
+  const auto is_suspect = [](const Frame& frame) { return !frame.call && frame.failures > 0; };
+  return failures > 0 || std::ranges::any_of(frames | std::views::values, is_suspect);
+}
+
 Dispatcher::Callers Dispatcher::hear(Time now, ServerId id, const Timetable& table) {
   const bool is_new = !servers_.contains(id);
   Server& server = servers_[id];
@@ -50,6 +61,7 @@ Dispatcher::Callers Dispatcher::hear(Time now, ServerId id, const Timetable& tab
     if (found == calls_.end() || found->second.server != id) continue;
     Call& call = found->second;
     call.start = now + ServerView::sane(turn.start_in);
+    call.told = true;
     if (call.sent) {
       call.deadline = std::max(call.deadline, deadline_of(call));
     } else {
@@ -61,7 +73,8 @@ Dispatcher::Callers Dispatcher::hear(Time now, ServerId id, const Timetable& tab
 
 Time Dispatcher::deadline_of(const Call& call) const {
   const Server& server = servers_.at(call.server);
-  return call.start + kDeadlineFactor * (server.cost() + server.overhead()) + kDeadlineSlack;
+  const Duration cost = server.cost() > 0ns ? server.cost() : kCostAllowed;
+  return call.start + kDeadlineFactor * (cost + server.overhead()) + kDeadlineSlack;
 }
 
 Dispatcher::Callers Dispatcher::remove_server(Time now, ServerId id, bool failed) {
@@ -117,9 +130,7 @@ std::optional<std::pair<CallerId, FrameId>> Dispatcher::answer(Time now, ServerI
 }
 
 void Dispatcher::erase_call(CallId id) {
-  Server& server = servers_.at(calls_.at(id).server);
-  --server.calls;
-  if (server.trial == id) server.trial.reset();
+  --servers_.at(calls_.at(id).server).calls;
   calls_.erase(id);
 }
 
@@ -151,29 +162,31 @@ void Dispatcher::cancel_booking(Caller& caller) {
 
 void Dispatcher::arrive(Time now, CallerId id, FrameId frame) {
   Caller& caller = callers_[id];
-  caller.frames[frame].arrived = now;
+  caller.frames[frame].arrived = caller.last_arrival = now;
   caller.moves = 0;
   const bool shares = caller.booked && servers_.at(calls_.at(*caller.booked).server).shared();
-  caller.timing.arrive(now, caller.stream.period, shares);
+  caller.lead.arrive(now, caller.stream.camera_period, shares);
 }
 
 // `ready` is when the frame is with the caller.
 std::optional<Dispatcher::Offer> Dispatcher::best_offer(Time now, Time ready, const Caller& caller,
-                                                        Purpose purpose) const {
-  const auto will_do = [&](const Server& server) {
-    return server.is_sound(now) && (purpose != Purpose::kTrial || !server.trial);
-  };
+                                                        bool for_frame) const {
   const auto offer_of = [&](ServerId id, const Server& server, Time turn) {
     const Time start = std::max(ready + server.overhead(), turn);
-    return Offer{id, start, server.deserves_trial(now) ? ready : start + server.cost()};
+    return Offer{id, start, server.is_rested(now) ? ready : start + server.cost()};
   };
   const std::size_t max_calls = kMaxCallsAtServer / (caller.stream.paced ? 1 : 2);
   std::optional<Offer> best;
   Time best_free;
   for (const auto& [id, server] : servers_) {
-    if (!will_do(server) || server.calls >= max_calls) continue;
+    if (!server.is_sound(now) || server.calls >= max_calls) continue;
     // Of equal ones, that which is free first is the least likely to be wanted by others.
-    const Time free = server.free();
+    Time free = server.free();
+    // A heavier camera overtakes others where its last turn has kept it a place.
+    const Time soon = now + server.cost();
+    if (!for_frame && caller.stream.weight > 1 && caller.last_turn &&
+        caller.last_turn->server == id && free > soon)
+      free = soon + scale(free - soon, 1 / caller.stream.weight);
     const Offer offer = offer_of(id, server, free);
     if (best && std::tie(offer.finish, free) >= std::tie(best->finish, best_free)) continue;
     best = offer;
@@ -182,13 +195,13 @@ std::optional<Dispatcher::Offer> Dispatcher::best_offer(Time now, Time ready, co
   if (!caller.booked) return best;
   const Call& call = calls_.at(*caller.booked);
   const Server& server = servers_.at(call.server);
-  if (!will_do(server)) return best;
-  const Offer kept = offer_of(call.server, server, call.start);
+  if (!server.is_sound(now)) return best;
+  if (call.on_trial && call.told) return offer_of(call.server, server, call.start);
+  const Offer kept = offer_of(call.server, server, call.on_trial ? server.free() : call.start);
   // Many would leave a line for the same better one, so each move must gain twice the last.
   const Duration margin =
       bounded(std::max(server.cost(), server.each()),
-              purpose == Purpose::kBooking ? std::ldexp(1, std::min(caller.moves, kMaxDoublings))
-                                           : kSwitchShare);
+              for_frame ? kSwitchShare : std::ldexp(1, std::min(caller.moves, kMaxDoublings)));
   return !best || best->server == kept.server || kept.finish <= best->finish + margin ? kept : best;
 }
 
@@ -197,19 +210,28 @@ bool Dispatcher::move_booking(CallerId id, Caller& caller, const Offer& offer) {
   caller.moves += caller.booked ? 1 : 0;
   cancel_booking(caller);
   caller.booked = next_call_;
-  calls_[next_call_++] = {id, offer.server, offer.start};
+  calls_[next_call_++] = {
+      .caller = id, .server = offer.server, .start = offer.start, .on_trial = caller.on_trial()};
   ++servers_.at(offer.server).calls;
   return true;
 }
 
+// A file waits at several servers at once, and would otherwise have its share of each.
+double Dispatcher::weight_of(const Caller& caller) const {
+  if (caller.stream.paced) return caller.stream.weight;
+  return caller.stream.weight / static_cast<double>(std::min(servers_.size(), window()));
+}
+
 void Dispatcher::send(Time now, CallId id, const Caller& caller, bool is_new) {
-  const Call& call = calls_.at(id);
+  Call& call = calls_.at(id);
+  call.asked = now;
   Server& server = servers_.at(call.server);
   server.book(now, is_new);
   orders_.emplace_back(call.server,
                        Booking{.call = id,
-                               .caller = call.caller,
-                               .weight = caller.stream.weight,
+                               .caller = call.on_trial ? kOnTrial : call.caller,
+                               // A trial keeps others waiting, so it goes first.
+                               .weight = call.on_trial ? kMostWeight : weight_of(caller),
                                .ready_in = bounded(call.ready - now + server.frame_lag(), 1),
                                .firm = call.frame.has_value(),
                                .paced = caller.stream.paced});
@@ -228,7 +250,7 @@ void Dispatcher::review_calls(Time now, Caller& caller, Progress& progress) {
       if (now >= call.deadline) server.miss();
       if (now < limit) {
         review_at(progress, now < call.deadline ? call.deadline : limit);
-      } else if (best_offer(now, now, caller, Purpose::kBooking)) {
+      } else if (best_offer(now, now, caller, false)) {
         note_failure(now, caller, frame, call, now + kRetryPatience);
         call.frame.reset();
         frame.call.reset();
@@ -252,47 +274,58 @@ void Dispatcher::review_calls(Time now, Caller& caller, Progress& progress) {
 void Dispatcher::assign(Time now, CallerId id, Caller& caller, Progress& progress) {
   for (auto& [number, frame] : caller.frames) {
     if (frame.call) continue;
-    const bool on_trial = frame.failures > 0 || caller.failures > 0;
-    if (caller.failures > 0 && number != caller.frames.begin()->first) break;
-    const std::optional<Offer> offer =
-        best_offer(now, now, caller, on_trial ? Purpose::kTrial : Purpose::kFrame);
+    const std::optional<Offer> offer = best_offer(now, now, caller, true);
     if (!offer) break;
+    if (caller.on_trial()) {
+      const Call* booked = caller.booked ? &calls_.at(*caller.booked) : nullptr;
+      if (booked == nullptr || !booked->told || booked->server != offer->server) break;
+    }
     const bool is_new = move_booking(id, caller, *offer);
     const CallId call_id = std::exchange(caller.booked, std::nullopt).value_or(0);
     Call& call = calls_.at(call_id);
     Server& server = servers_.at(call.server);
     // A turn that the frame has not had to wait for says only how soon the servers could go on.
-    const bool has_waited = call.start > call.ready + server.overhead() + CameraTiming::kJitter;
-    const std::optional<Time> last = std::exchange(caller.last_start, offer->start);
-    caller.cycle.add(last && has_waited && server.shared() ? ServerView::sane(offer->start - *last)
-                                                           : least_period());
-    call = {id, offer->server, offer->start, number, now, now};
+    const bool has_waited = call.start > call.ready + server.overhead() + GateLead::kJitter;
+    const std::optional<Offer> last = std::exchange(caller.last_turn, offer);
+    caller.cycle.add(last && has_waited && server.shared()
+                         ? ServerView::sane(offer->start - last->start)
+                         : least_period());
+    call.start = offer->start;
+    call.frame = number;
+    call.sent = call.ready = now;
     call.deadline = deadline_of(call);
     frame.call = call_id;
-    if (on_trial) server.trial = call_id;
+
     send(now, call_id, caller, is_new);
     progress.assignments.push_back({number, call_id, call.server});
     review_at(progress, call.deadline);
   }
 }
 
-void Dispatcher::book_next(Time now, CallerId id, Caller& caller) {
+void Dispatcher::book_next(Time now, CallerId id, Caller& caller, Progress& progress) {
   const Stream& stream = caller.stream;
-  const auto must_wait = [&](const auto& each) { return !each.second.call || caller.failures > 0; };
-  if (!stream.paced || std::ranges::any_of(caller.frames, must_wait)) {
+  const bool on_trial = caller.on_trial();
+  // A camera on trial has one frame on its way at a time.
+  const auto is_in_the_way = [&](const Frame& frame) { return frame.call.has_value() == on_trial; };
+  if (stream.paced ? std::ranges::any_of(caller.frames | std::views::values, is_in_the_way)
+                   : !on_trial) {
     cancel_booking(caller);
     return;
   }
-  const Time earliest = std::max(now, caller.timing.earliest(stream.period));
-  const std::optional<Offer> offer = best_offer(now, earliest, caller, Purpose::kBooking);
+  const Time earliest = on_trial ? now : std::max(now, caller.last_arrival + stream.period);
+  const std::optional<Offer> offer = best_offer(now, earliest, caller, false);
   if (!offer) return;
   const Server& server = servers_.at(offer->server);
   const Time ready = std::max(earliest, stream.taken - server.cost() - server.overhead());
   const bool is_new = move_booking(id, caller, *offer);
   Call& call = calls_.at(caller.booked.value_or(0));
-  if (!is_new && abs(std::max(call.ready, now) - ready) <= CameraTiming::kJitter) return;
-  call.ready = ready;
-  send(now, caller.booked.value_or(0), caller, is_new);
+  const bool polls = on_trial && !call.told;
+  if (is_new || abs(std::max(call.ready, now) - ready) > GateLead::kJitter ||
+      (polls && now >= call.asked + kTrialPoll)) {
+    call.ready = ready;
+    send(now, caller.booked.value_or(0), caller, is_new);
+  }
+  if (polls) review_at(progress, call.asked + kTrialPoll);
 }
 
 Dispatcher::Progress Dispatcher::step(Time now, CallerId id, const Stream& stream) {
@@ -300,6 +333,8 @@ Dispatcher::Progress Dispatcher::step(Time now, CallerId id, const Stream& strea
   caller.stream = stream;
   Progress progress;
   review_calls(now, caller, progress);
+  if (caller.booked && calls_.at(*caller.booked).on_trial != caller.on_trial())
+    cancel_booking(caller);
   if (caller.pause_is_news && *caller.pause_is_news <= now) {
     progress.pauses = true;
     caller.pause_is_news.reset();
@@ -309,7 +344,7 @@ Dispatcher::Progress Dispatcher::step(Time now, CallerId id, const Stream& strea
     review_at(progress, caller.pause_is_news.value_or(caller.paused_until));
   } else {
     assign(now, id, caller, progress);
-    book_next(now, id, caller);
+    book_next(now, id, caller, progress);
   }
 
   const auto is_stuck = [&](const Frame& frame) {
@@ -363,14 +398,19 @@ Wish Dispatcher::wish(Time now, CallerId id) {
   if (!caller.stream.paced) {
     // Its frames will come anyway, and are best kept where they can fill a batch.
     if (caller.frames.size() < window()) wish.wanted = now;
-    if (const auto offer = best_offer(now, now, caller, Purpose::kFrame))
-      wish.delay = offer->finish - now;
-  } else if (call != nullptr && servers_.at(call->server).is_sound(now)) {
+    if (const auto offer = best_offer(now, now, caller, true)) wish.delay = offer->finish - now;
+  } else if (call != nullptr && (call->told || !call->on_trial) &&
+             servers_.at(call->server).is_sound(now)) {
     const Server& server = servers_.at(call->server);
-    wish.wanted = std::max(call->start - server.overhead(), call->ready) - caller.timing.lead();
+    const Time turn = call->start - server.overhead();
+    // A turn that waits for the camera's next frame must not make the gate pass that over.
+    const Duration period = caller.stream.camera_period;
+    const bool is_next = turn <= caller.last_arrival + period + GateLead::kJitter;
+    wish.wanted =
+        std::max(turn, call->ready) - std::max(caller.lead.value(), is_next ? period / 2 : 0ns);
     wish.delay = server.cost() + server.overhead();
   }
-  caller.timing.ask(now, wish.wanted);
+  caller.lead.ask(now, wish.wanted, caller.stream.camera_period);
   return wish;
 }
 

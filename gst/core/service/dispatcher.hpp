@@ -11,7 +11,7 @@
 
 #include "gst/core/control/estimator.hpp"
 #include "gst/core/control/forecaster.hpp"
-#include "gst/core/service/camera_timing.hpp"
+#include "gst/core/service/gate_lead.hpp"
 #include "gst/core/service/server_view.hpp"
 #include "gst/core/service/terms.hpp"
 
@@ -27,10 +27,7 @@ using FrameId = std::uint64_t;
 /// A frame goes to the server that will finish it first by the latest timetables. A server that
 /// does not answer in time gets no more until it does. If it is lost, or another one is there, its
 /// frames are dropped if a gate can admit fresher ones, and are otherwise tried once more.
-///
-/// Any frame that was with a server when it failed may be the cause. Such a frame, or the next one
-/// of such a camera, is on trial: it goes to a server that has no other on trial, so that a second
-/// failure points at one of them.
+/// See also kOnTrial.
 class Dispatcher {
  public:
   struct Cancel {
@@ -45,6 +42,7 @@ class Dispatcher {
     bool paced = false;  ///< A gate admits only the frames that are asked for.
     Duration period{};   ///< The least time between its frames.
     Time taken = {};     ///< What follows the caller has no use for a result before this.
+    Duration camera_period = period;  ///< Less than `period` if another stage is slower.
   };
   struct Assignment {
     FrameId frame;
@@ -91,7 +89,6 @@ class Dispatcher {
  private:
   struct Server : ServerView {
     std::size_t calls = 0;
-    std::optional<CallId> trial;
   };
   struct Call {
     CallerId caller;
@@ -101,6 +98,9 @@ class Dispatcher {
     Time ready = {};
     std::optional<Time> sent = {};
     Time deadline = {};
+    bool on_trial = false;
+    bool told = false;  ///< The server has told its turn.
+    Time asked = {};    ///< When it was last booked.
   };
   struct Frame {
     Time arrived;
@@ -108,33 +108,38 @@ class Dispatcher {
     int failures = 0;
     bool lost = false;  ///< It has been with a server in vain.
   };
-  struct Caller {
-    Stream stream;
-    std::map<FrameId, Frame> frames;
-    std::optional<CallId> booked;
-    int moves = 0;  ///< Of its booking to another server, since its last frame.
-    CameraTiming timing;
-    std::optional<Time> last_start;
-    Estimator cycle;
-    int failures = 0;  ///< Of servers that have had its frames, since its last answer.
-    Time failed_at;
-    Time paused_until;
-    std::optional<Time> pause_is_news;  ///< From then on.
-  };
   struct Offer {
     ServerId server;
     Time start;
     Time finish;
   };
-  enum class Purpose : std::uint8_t { kBooking, kFrame, kTrial };
+  struct Caller {
+    Stream stream;
+    std::map<FrameId, Frame> frames;
+    std::optional<CallId> booked;
+    int moves = 0;  ///< Of its booking to another server, since its last frame.
+    Time last_arrival;
+    GateLead lead;
+    std::optional<Offer> last_turn;
+
+    Estimator cycle;
+    int failures = 0;  ///< Of servers that have had its frames, since its last answer.
+    Time failed_at;
+    Time paused_until;
+    std::optional<Time> pause_is_news;  ///< From then on.
+
+    /// Whether its next frame to be sent is.
+    [[nodiscard]] bool on_trial() const;
+  };
 
   [[nodiscard]] std::optional<Offer> best_offer(Time now, Time ready, const Caller& caller,
-                                                Purpose purpose) const;
+                                                bool for_frame) const;
   [[nodiscard]] Time deadline_of(const Call& call) const;
   [[nodiscard]] Duration least_period() const;
+  [[nodiscard]] double weight_of(const Caller& caller) const;
   void review_calls(Time now, Caller& caller, Progress& progress);
   void assign(Time now, CallerId id, Caller& caller, Progress& progress);
-  void book_next(Time now, CallerId id, Caller& caller);
+  void book_next(Time now, CallerId id, Caller& caller, Progress& progress);
   /// Has the caller's booking at that server, and returns whether it is a new one.
   bool move_booking(CallerId id, Caller& caller, const Offer& offer);
   void send(Time now, CallId id, const Caller& caller, bool is_new);

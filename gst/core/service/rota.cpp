@@ -26,6 +26,9 @@ constexpr Duration kGuessedCost = 50ms;
 constexpr double kLateBatchShare = 0.05;
 // One that has taken this many times its cost may never end.
 constexpr int kStuckCosts = 3;
+// Frames that were sent along with the cause of a failure may do the same here. They are served
+// within this many batches, and a trial is not blamed for them.
+constexpr int kTrialDelayCosts = 2;
 // A turn that has moved by less than this share of its cost, or by a timer's accuracy, is no news.
 constexpr double kNewsShare = 1.0 / 64;
 constexpr Duration kLeastNews = 500us;
@@ -111,12 +114,15 @@ void Rota::book(Time now, ClientId client, const Booking& booking) {
         std::isnan(booking.weight) ? 1 : std::clamp(booking.weight, kLeastWeight, kMostWeight);
     const double tag = std::max(caller->second.last_tag, virtual_time_) + 1 / weight;
     caller->second.last_tag = tag;
+    caller->second.weight = weight;
     const auto stays_ahead = [tag](const Entry& each) {
       return each.rank <= tag || (each.paced() && each.phase != Phase::kBooked);
     };
     const auto before = std::find_if(entries_.rbegin(), entries_.rend(), stays_ahead);
     const double rank = before != entries_.rend() ? std::max(before->rank, tag) : tag;
     known = by_key_.emplace(key, entries_.insert(before.base(), {key, caller, tag, rank})).first;
+    if (booking.caller == kOnTrial && !booking.firm)
+      known->second->held_until = now + kTrialDelayCosts * cost_of(sizes().limit);
   }
   Entry& entry = *known->second;
   if (entry.phase != Phase::kBooked) return;
@@ -124,6 +130,7 @@ void Rota::book(Time now, ClientId client, const Booking& booking) {
   entry.phase = booking.firm ? Phase::kComing : Phase::kBooked;
   entry.caller->second.paced = booking.paced;
   entry.due.reset();
+  if (booking.firm) entry.held_until.reset();
 }
 
 bool Rota::arrive(Time now, Key key) {
@@ -165,6 +172,10 @@ bool Rota::Entry::is_absent(Time now) const {
   return phase != Phase::kThere && due && now >= *due + kTurnGrace;
 }
 
+bool Rota::Entry::is_silent(Time now) const {
+  return is_absent(now) && now >= due.value_or(now) + kSilentAfter;
+}
+
 BatchSizes Rota::sizes() const {
   const auto cameras = static_cast<std::size_t>(
       std::ranges::count_if(callers_ | std::views::values, &Caller::paced));
@@ -197,7 +208,8 @@ bool Rota::is_stuck(Time now) const {
 std::vector<Time> Rota::coming(Time now, std::size_t most) const {
   std::vector<Time> times;
   for (const Entry& each : entries_) {
-    if (each.phase == Phase::kThere || each.caller->second.batch == batch_) continue;
+    if (each.phase == Phase::kThere || each.held_until || each.caller->second.batch == batch_)
+      continue;
     const Time asked =
         each.phase == Phase::kBooked ? std::max(each.ready, each.told.value_or(now)) : each.ready;
     const Time at = each.due ? *each.due + kTurnGrace : asked + kArrivalJitter;
@@ -212,7 +224,7 @@ std::vector<Time> Rota::coming(Time now, std::size_t most) const {
 void Rota::advance_virtual_time(Time now, double served) {
   for (const Entry& each : entries_) {
     const bool has_had_its_fill = each.paced() && each.caller->second.batch == batch_;
-    if (each.ready <= now && !each.is_absent(now) && !has_had_its_fill)
+    if (each.ready <= now && !each.held_until && !each.is_absent(now) && !has_had_its_fill)
       served = std::min(served, each.tag);
   }
   virtual_time_ = std::max(virtual_time_, served);
@@ -241,12 +253,29 @@ Rota::Batch Rota::take(Time now, Lane lane, std::size_t max) {
   }
 
   const double served = std::ranges::max(members, {}, &Entry::tag)->tag;
+  const bool has_trial = std::ranges::any_of(members, &Entry::on_trial);
   Batch batch;
   for (const Entry* each : members) batch.calls.push_back(each->key);
   for (const Key& key : batch.calls) cancel(key);
   advance_virtual_time(now, served);
-  worker = {now, batch.calls.size()};
+  worker = {.started = now, .size = batch.calls.size(), .has_trial = has_trial};
   return batch;
+}
+
+// Returns when to try again, unless the end of a batch will tell.
+std::optional<Time> Rota::open_next_trial(Time now) {
+  if (std::ranges::any_of(lanes_, &Worker::has_trial)) return std::nullopt;
+  Entry* next = nullptr;
+  for (Entry& each : entries_) {
+    if (each.held_until) {
+      if (next == nullptr || each.held_until < next->held_until) next = &each;
+    } else if (each.on_trial() && !each.is_silent(now)) {
+      return each.due ? std::optional(*each.due + kSilentAfter) : std::nullopt;
+    }
+  }
+  if (next == nullptr) return std::nullopt;
+  if (next->held_until <= now) next->held_until.reset();
+  return next->held_until;
 }
 
 Rota::Forecast Rota::forecast(Time now, const BatchSizes& sizes) {
@@ -254,13 +283,15 @@ Rota::Forecast Rota::forecast(Time now, const BatchSizes& sizes) {
   Forecast forecast{{}, Time::max()};
   std::vector<Entry*> expected;
   for (Entry& each : entries_) {
+    if (each.held_until || each.is_silent(now)) continue;
     if (!each.is_absent(now)) {
       expected.push_back(&each);
-    } else if (now < each.due.value_or(now) + kSilentAfter) {
+    } else {
       forecast.turns.emplace_back(&each, std::ranges::min(free));
     }
   }
   std::vector<Entry*> members;
+  double overtaking = 0;
   for (Line line(std::move(expected)); !line.empty(); members.clear()) {
     Time& lane = *std::ranges::min_element(free);
     Time start = line.first_start(lane);
@@ -269,14 +300,21 @@ Rota::Forecast Rota::forecast(Time now, const BatchSizes& sizes) {
       start = best_start(costs_, start, members.size(), line.coming(batch_, sizes, members.size()));
       line.fill(start, sizes, batch_, members);
     }
-    for (Entry* each : members) forecast.turns.emplace_back(each, start);
+    for (Entry* each : members) {
+      forecast.turns.emplace_back(each, start);
+      // A heavier camera that is kept waiting will book further turns ahead of another's.
+      if (each->phase == Phase::kBooked && each->ready < start && !each->on_trial())
+        overtaking += std::max(each->caller->second.weight - 1, 0.0);
+    }
     // Another booking fits into a gap, or into the last batch.
     if (start - lane >= cost_of(1)) forecast.free = std::min(forecast.free, lane);
     if (line.empty() && members.size() < sizes.limit && members.size() <= sizes.invited)
       forecast.free = std::min(forecast.free, start);
     lane = start + cost_of(members.size());
   }
-  forecast.free = std::min(forecast.free, std::ranges::min(free));
+  const Duration further = bounded(cost_of(sizes.invited),
+                                   overtaking / static_cast<double>(lanes_.size() * sizes.invited));
+  forecast.free = std::min(forecast.free, std::ranges::min(free) + further);
   return forecast;
 }
 
@@ -302,6 +340,7 @@ Rota::News Rota::plan(Time now) {
   }
   // A client waits for a frame for as long as its turn is put off, so that must end.
   const bool stuck = is_stuck(now);
+  review_at(open_next_trial(now).value_or(now));
   const Forecast ahead = forecast(now, batch);
   std::map<ClientId, std::vector<Timetable::Turn>> turns;
   for (const auto& [entry, start] : ahead.turns) {

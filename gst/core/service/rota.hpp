@@ -11,6 +11,7 @@
 
 #include "gst/core/service/batching.hpp"
 #include "gst/core/service/terms.hpp"
+#include "gst/core/service/trial.hpp"
 
 namespace jit::service {
 
@@ -69,6 +70,7 @@ class Rota {
     std::size_t entries = 0;
     double last_tag = 0;
     bool paced = false;
+    double weight = 1;
     std::uint64_t batch = 0;  ///< The last batch, planned or real, that has one of its frames.
   };
   struct Entry {
@@ -78,16 +80,20 @@ class Rota {
     double rank = 0;  ///< The tag, unless that would displace a frame that has been admitted.
     Time ready = {};
     Phase phase = Phase::kBooked;
-    std::optional<Time> due = {};   ///< Since when it could have been served.
-    std::optional<Time> told = {};  ///< The turn that its client knows of.
+    std::optional<Time> held_until = {};  ///< A trial has no turn before then, nor beside another.
+    std::optional<Time> due = {};         ///< Since when it could have been served.
+    std::optional<Time> told = {};        ///< The turn that its client knows of.
 
     [[nodiscard]] bool paced() const { return caller->second.paced; }
+    [[nodiscard]] bool on_trial() const { return caller->first.second == kOnTrial; }
     [[nodiscard]] bool is_absent(Time now) const;
+    [[nodiscard]] bool is_silent(Time now) const;
   };
   struct Worker {
     std::optional<Time> started;
     std::size_t size = 0;
     bool typical = true;
+    bool has_trial = false;
   };
   struct Client {
     std::size_t calls = 0;
@@ -97,7 +103,7 @@ class Rota {
   };
   struct Forecast {
     std::vector<std::pair<Entry*, Time>> turns;
-    Time free;  ///< When another booking would have its turn.
+    Time free;  ///< When another booking of weight 1 would have its turn.
   };
   class Line;
 
@@ -107,6 +113,7 @@ class Rota {
   [[nodiscard]] bool is_stuck(Time now) const;
   [[nodiscard]] std::vector<Time> coming(Time now, std::size_t most) const;
   void advance_virtual_time(Time now, double served);
+  std::optional<Time> open_next_trial(Time now);
   Forecast forecast(Time now, const BatchSizes& sizes);
   void forget(std::list<Entry>::iterator entry);
 

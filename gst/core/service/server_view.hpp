@@ -50,7 +50,7 @@ class ServerView {
     return !late_ && (unheard_.empty() || now - unheard_.front().sent < patience);
   }
   /// Nobody has used it for so long that it may have become faster.
-  [[nodiscard]] bool deserves_trial(Time now) const {
+  [[nodiscard]] bool is_rested(Time now) const {
     return now - busy_at_.value_or(now) > std::max(kLeastRest, kRestCosts * cost_);
   }
   /// When another booking would have its turn.
@@ -75,7 +75,7 @@ class ServerView {
   // has stopped.
   static constexpr Duration kLongestReply = 150ms;
   static constexpr int kReplyOverheads = 4;
-  // A trial of a slow server holds up a camera's later results, for at most 1/30 of the time.
+  // Trying a slow server again holds up a camera's later results, for at most 1/30 of the time.
   static constexpr Duration kLeastRest = 10s;
   static constexpr int kRestCosts = 30;
 
