@@ -173,7 +173,7 @@ std::optional<Dispatcher::Offer> Dispatcher::best_offer(Time now, Time ready, co
                                                         bool for_frame) const {
   const auto offer_of = [&](ServerId id, const Server& server, Time turn) {
     const Time start = std::max(ready + server.overhead(), turn);
-    return Offer{id, start, server.is_rested(now) ? ready : start + server.cost()};
+    return Offer{id, start, for_frame && server.is_rested(now) ? ready : start + server.cost()};
   };
   const std::size_t max_calls = kMaxCallsAtServer / (caller.stream.paced ? 1 : 2);
   std::optional<Offer> best;
@@ -286,10 +286,12 @@ void Dispatcher::assign(Time now, CallerId id, Caller& caller, Progress& progres
     Server& server = servers_.at(call.server);
     // A turn that the frame has not had to wait for says only how soon the servers could go on.
     const bool has_waited = call.start > call.ready + server.overhead() + GateLead::kJitter;
+    const Duration least = least_period();
     const std::optional<Offer> last = std::exchange(caller.last_turn, offer);
     caller.cycle.add(last && has_waited && server.shared()
                          ? ServerView::sane(offer->start - last->start)
-                         : least_period());
+                         : least);
+    caller.evenly = std::clamp(caller.evenly, now, now + least) + least;
     call.start = offer->start;
     call.frame = number;
     call.sent = call.ready = now;
@@ -408,6 +410,9 @@ Wish Dispatcher::wish(Time now, CallerId id) {
     const bool is_next = turn <= caller.last_arrival + period + GateLead::kJitter;
     wish.wanted =
         std::max(turn, call->ready) - std::max(caller.lead.value(), is_next ? period / 2 : 0ns);
+    // Several servers would take frames in bursts, and a gate plans for an even pace.
+    if (!server.shared() && wish.period < server.cost() - server.cost() / 4)
+      wish.wanted = std::max(wish.wanted, caller.evenly);
     wish.delay = server.cost() + server.overhead();
   }
   caller.lead.ask(now, wish.wanted, caller.stream.camera_period);

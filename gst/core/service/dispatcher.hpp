@@ -123,6 +123,8 @@ class Dispatcher {
     std::optional<Offer> last_turn;
 
     Estimator cycle;
+    Time
+        evenly;  ///< When its next frame would come if they came evenly at the rate of all servers.
     int failures = 0;  ///< Of servers that have had its frames, since its last answer.
     Time failed_at;
     Time paused_until;

@@ -29,6 +29,9 @@ constexpr int kStuckCosts = 3;
 // Frames that were sent along with the cause of a failure may do the same here. They are served
 // within this many batches, and a trial is not blamed for them.
 constexpr int kTrialDelayCosts = 2;
+// The smooth virtual time runs at the rate that the weights give, and each batch pulls it this far
+// towards the real one.
+constexpr double kSmoothingGain = 0.25;
 // A turn that has moved by less than this share of its cost, or by a timer's accuracy, is no news.
 constexpr double kNewsShare = 1.0 / 64;
 constexpr Duration kLeastNews = 500us;
@@ -107,12 +110,15 @@ void Rota::book(Time now, ClientId client, const Booking& booking) {
   const Key key{client, booking.call};
   auto known = by_key_.find(key);
   if (known == by_key_.end()) {
-    const auto caller = callers_.try_emplace({client, booking.caller}).first;
+    const auto [caller, is_new] = callers_.try_emplace({client, booking.caller});
     ++caller->second.entries;
     ++own.calls;
     const double weight =
         std::isnan(booking.weight) ? 1 : std::clamp(booking.weight, kLeastWeight, kMostWeight);
-    const double tag = std::max(caller->second.last_tag, virtual_time_) + 1 / weight;
+    const double tag =
+        (is_new && booking.paced ? smooth_time_
+                                 : std::max(caller->second.last_tag, virtual_time_)) +
+        1 / weight;
     caller->second.last_tag = tag;
     caller->second.weight = weight;
     const auto stays_ahead = [tag](const Entry& each) {
@@ -130,6 +136,8 @@ void Rota::book(Time now, ClientId client, const Booking& booking) {
   entry.phase = booking.firm ? Phase::kComing : Phase::kBooked;
   entry.caller->second.paced = booking.paced;
   entry.due.reset();
+  // A frame that is a little late must not have those behind it called up early.
+  if (booking.firm && entry.told) entry.ready = std::min(entry.ready, std::max(*entry.told, now));
   if (booking.firm) entry.held_until.reset();
 }
 
@@ -183,7 +191,7 @@ BatchSizes Rota::sizes() const {
 }
 
 Duration Rota::cost_of(std::size_t size) const {
-  return costs_.known() ? costs_.of(size) : kGuessedCost;
+  return costs_.known() ? costs_.of(size) : std::max(kGuessedCost, first_cost_);
 }
 
 // A batch that is overdue is expected to take as long again as it has overrun.
@@ -221,18 +229,32 @@ std::vector<Time> Rota::coming(Time now, std::size_t most) const {
 }
 
 // It stays behind those that were passed over, but not behind a camera that cannot use its share.
-void Rota::advance_virtual_time(Time now, double served) {
+void Rota::advance_virtual_time(Time now, double served, std::size_t turns) {
+  double weights = 0;
   for (const Entry& each : entries_) {
     const bool has_had_its_fill = each.paced() && each.caller->second.batch == batch_;
     if (each.ready <= now && !each.held_until && !each.is_absent(now) && !has_had_its_fill)
       served = std::min(served, each.tag);
+    if (each.ready <= now && !each.on_trial() && !each.is_absent(now))
+      weights += each.caller->second.weight / static_cast<double>(each.caller->second.entries);
   }
   virtual_time_ = std::max(virtual_time_, served);
+  if (weights == 0) {
+    smooth_time_ = virtual_time_;
+    return;
+  }
+  const double step = static_cast<double>(turns) / weights;
+
+  smooth_time_ =
+      std::max(smooth_time_, std::lerp(smooth_time_ + step, virtual_time_ - step, kSmoothingGain));
 }
 
 Rota::Batch Rota::take(Time now, Lane lane, std::size_t max) {
   Worker& worker = lanes_.at(lane);
-  if (worker.started && worker.typical) costs_.add(worker.size, now - *worker.started);
+  if (worker.started && worker.typical) {
+    costs_.add(worker.size, now - *worker.started);
+    if (!costs_.known()) first_cost_ = std::min(now - *worker.started, kLongestDuration);
+  }
   worker = {};
   max_ = std::clamp<std::size_t>(max, 1, kMaxBatch);
 
@@ -257,7 +279,7 @@ Rota::Batch Rota::take(Time now, Lane lane, std::size_t max) {
   Batch batch;
   for (const Entry* each : members) batch.calls.push_back(each->key);
   for (const Key& key : batch.calls) cancel(key);
-  advance_virtual_time(now, served);
+  advance_virtual_time(now, served, batch.calls.size());
   worker = {.started = now, .size = batch.calls.size(), .has_trial = has_trial};
   return batch;
 }

@@ -112,7 +112,7 @@ class Rota {
   [[nodiscard]] std::vector<Time> free_times(Time now) const;
   [[nodiscard]] bool is_stuck(Time now) const;
   [[nodiscard]] std::vector<Time> coming(Time now, std::size_t most) const;
-  void advance_virtual_time(Time now, double served);
+  void advance_virtual_time(Time now, double served, std::size_t turns);
   std::optional<Time> open_next_trial(Time now);
   Forecast forecast(Time now, const BatchSizes& sizes);
   void forget(std::list<Entry>::iterator entry);
@@ -125,6 +125,10 @@ class Rota {
   std::size_t max_ = 1;
   std::uint64_t batch_ = 0;
   double virtual_time_ = 0;
+  /// The same without its steps, for a camera that comes from another server. Otherwise many tags
+  /// are equal, and its wait behind those does not go by its weight.
+  double smooth_time_ = 0;
+  Duration first_cost_{};
   BatchCosts costs_;
 };
 

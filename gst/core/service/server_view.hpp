@@ -80,7 +80,7 @@ class ServerView {
   static constexpr int kRestCosts = 30;
 
   /// All replies after a freeze are late. So it takes one sample for each round trip, and lets that
-  /// be at most twice the usual and 20 ms.
+  /// be at most twice the usual and 20 ms, or at first 1 s.
   struct Delay {
     Estimator usual;
     Time sampled;
@@ -88,7 +88,8 @@ class ServerView {
     void add(Time now, Time sent, Duration held) {
       if (sent < sampled) return;
       sampled = now;
-      usual.add(std::min<Duration>(now - sent - held, 2 * usual.mean() + 20ms));
+      usual.add(
+          std::min<Duration>(now - sent - held, usual.known() ? 2 * usual.mean() + 20ms : 1s));
     }
   };
   struct Unheard {
