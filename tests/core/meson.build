@@ -27,3 +27,14 @@ test('core',
 
 test('month', executable('month_test', 'month_test.cpp', dependencies: simulation_dep),
   protocol: 'gtest', suite: 'full', timeout: 1800)
+
+farm_dep = declare_dependency(
+  link_with: static_library('farm', 'service_figures.cpp', 'service_simulation.cpp',
+    dependencies: core_dep),
+  dependencies: simulation_dep,
+)
+test('rota',
+  executable('rota_test', 'service_test.cpp', 'service_failure_test.cpp', dependencies: farm_dep),
+  protocol: 'gtest', timeout: 600)
+test('farm-scale', executable('farm_scale_test', 'service_scale_test.cpp', dependencies: farm_dep),
+  protocol: 'gtest', suite: 'full', timeout: 1800)
