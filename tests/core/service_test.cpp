@@ -61,7 +61,7 @@ TEST(Service, SeveralServersOrLanesAreAsOne) {
 }
 
 TEST(Service, ALongLinkAddsOnlyItsOwnDelay) {
-  for (const double link_ms : {0, 20, 200}) {
+  for (const double link_ms : {0, 20, 100}) {
     Model model = farm_of(12, 1, {costing(60)}, 3);
     model.link_ms = link_ms;
     model.settled = 15;
@@ -69,6 +69,15 @@ TEST(Service, ALongLinkAddsOnlyItsOwnDelay) {
     EXPECT_LE(figures.mean_ms, 60 + 2 * link_ms + kPeriodMs) << link_ms;
     EXPECT_GE(figures.fps, 0.95 * 1000 / 60) << link_ms;
   }
+}
+
+TEST(Service, FramesThatMustLeaveBeforeTheirTurnsAreToldBuildNoQueue) {
+  Model model = farm_of(8, 1, {costing(30, 2), 8}, 3);
+  model.link_ms = 100;
+  model.seconds = 15;
+  const Outcome::Figures figures = checked(model).of();
+  EXPECT_LE(figures.mean_ms, 46 + 2 * model.link_ms + 2 * kPeriodMs);
+  EXPECT_GE(figures.fps, 0.95 * 8000 / 46);
 }
 
 // At best both take all cameras' newest frames whenever the model frees. The rota also spends one

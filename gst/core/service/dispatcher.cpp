@@ -64,6 +64,10 @@ Dispatcher::Callers Dispatcher::hear(Time now, ServerId id, const Timetable& tab
     call.told = true;
     if (call.sent) {
       call.deadline = std::max(call.deadline, deadline_of(call));
+      if (!call.frame) continue;
+      Caller& caller = callers_.at(call.caller);
+      caller.turns.hear(call.number, call.start,
+                        call.start > *call.sent + server.overhead() + caller.stream.camera_period);
     } else {
       concerned.insert(call.caller);
     }
@@ -294,6 +298,7 @@ void Dispatcher::assign(Time now, CallerId id, Caller& caller, Progress& progres
     caller.evenly = std::clamp(caller.evenly, now, now + least) + least;
     call.start = offer->start;
     call.frame = number;
+    call.number = caller.sent++;
     call.sent = call.ready = now;
     call.deadline = deadline_of(call);
     frame.call = call_id;
@@ -404,7 +409,8 @@ Wish Dispatcher::wish(Time now, CallerId id) {
   } else if (call != nullptr && (call->told || !call->on_trial) &&
              servers_.at(call->server).is_sound(now)) {
     const Server& server = servers_.at(call->server);
-    const Time turn = call->start - server.overhead();
+    const std::optional<Time> guess = call->told ? std::nullopt : caller.turns.guess(caller.sent);
+    const Time turn = std::max(call->start, guess.value_or(call->start)) - server.overhead();
     // A turn that waits for the camera's next frame must not make the gate pass that over.
     const Duration period = caller.stream.camera_period;
     const bool is_next = turn <= caller.last_arrival + period + GateLead::kJitter;

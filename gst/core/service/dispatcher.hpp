@@ -14,6 +14,7 @@
 #include "gst/core/service/gate_lead.hpp"
 #include "gst/core/service/server_view.hpp"
 #include "gst/core/service/terms.hpp"
+#include "gst/core/service/told_turns.hpp"
 
 namespace jit::service {
 
@@ -98,6 +99,7 @@ class Dispatcher {
     Time ready = {};
     std::optional<Time> sent = {};
     Time deadline = {};
+    std::uint64_t number = 0;  ///< Among its caller's frames that are sent.
     bool on_trial = false;
     bool told = false;  ///< The server has told its turn.
     Time asked = {};    ///< When it was last booked.
@@ -120,6 +122,8 @@ class Dispatcher {
     int moves = 0;  ///< Of its booking to another server, since its last frame.
     Time last_arrival;
     GateLead lead;
+    std::uint64_t sent = 0;
+    ToldTurns turns;
     std::optional<Offer> last_turn;
 
     Estimator cycle;
