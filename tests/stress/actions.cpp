@@ -289,8 +289,8 @@ void calm(Scene& scene) {
       g_object_set(work.get(), "sleep-time", 0, nullptr);
   }
   for (const auto& object : configurables(scene)) {
-    for (const char* name :
-         {"align", "caps", "live", "max-rate", "merge", "partial", "timeout", "tolerance"}) {
+    for (const char* name : {"align", "caps", "live", "max-rate", "merge", "partial", "skip",
+                             "timeout", "tolerance"}) {
       GParamSpec* spec = g_object_class_find_property(G_OBJECT_GET_CLASS(object.get()), name);
       if (spec != nullptr)
         g_object_set_property(G_OBJECT(object.get()), name, g_param_spec_get_default_value(spec));

@@ -4,6 +4,7 @@
 #include <gst/gst.h>
 
 #include "gst/base/handles.hpp"
+#include "tests/stress/encoder.hpp"
 
 namespace jit::stress {
 namespace {
@@ -28,16 +29,19 @@ std::string chain(std::initializer_list<std::string> parts) {
 
 Author::Author(Dice dice)
     : dice_(dice),
+      options_(dice.fork().fork()),
       medium_(dice_.pick({Medium::kVideo, Medium::kVideo, Medium::kVideo, Medium::kVideo,
                           Medium::kVideo, Medium::kCoded, Medium::kSound, Medium::kSound})),
-      live_in_eight_(dice_.pick({0U, 4U, 8U, 8U})) {}
+      live_in_eight_(dice_.pick({0U, 4U, 8U, 8U})) {
+  if (medium_ == Medium::kVideo && options_.one_in(3)) medium_ = Medium::kH264;
+}
 
 std::vector<std::string> Author::pipelines() {
   if (!dice_.one_in(5) || !has_links()) return {chain({head(0), stages(), tail(0)})};
-  std::vector<std::string> all{chain({head(1), stages(), " ! brokersink", kUri, pool()})};
+  std::vector<std::string> all{
+      chain({head(1), stages(), " ! brokersink", kUri, pool(), history()})};
   for (unsigned left = 1 + dice_.below(2); left > 0; --left)
-    all.push_back(
-        chain({"brokersrc", kUri, pool(), " ! ", named("capsfilter", kWish), stages(), tail(1)}));
+    all.push_back(chain({"brokersrc", kUri, pool(), wishes(), stages(), tail(1)}));
   return all;
 }
 
@@ -46,7 +50,7 @@ std::string Author::input(unsigned depth) {
 }
 
 std::string Author::consumer(unsigned depth) {
-  return chain({"identity name=", kPlug, " ! ", named("capsfilter", kWish), stages(), tail(depth)});
+  return chain({"identity name=", kPlug, wishes(), stages(), tail(depth)});
 }
 
 std::string Author::named(const char* factory, const char* role) {
@@ -55,13 +59,24 @@ std::string Author::named(const char* factory, const char* role) {
 
 std::string Author::pool() { return dice_.pick({"", "", "", " pool=cpu", " pool=one workers=1"}); }
 
+std::string Author::history() { return options_.pick({"", " history=1", " history=40000000"}); }
+
+bool Author::records() { return options_.one_in(3); }
+
+// Some consumers of H.264 want pictures even when all else is calm.
+std::string Author::wishes() {
+  return chain({" ! ", named("capsfilter", kWish),
+                medium_ == Medium::kH264 && options_.one_in(2) ? " ! video/x-raw" : ""});
+}
+
 std::string Author::camera() {
   const bool live = dice_.below(8) < live_in_eight_;
   std::string text = medium_ == Medium::kSound ? named("audiotestsrc samplesperbuffer=16", kCamera)
                                                : named("videotestsrc pattern=black", kCamera);
   text += live ? " is-live=true" : " ! identity sleep-time=" + std::to_string(kReadingMicroseconds);
   text += " ! " + named("capsfilter caps-change-mode=delayed", kMode) + " caps=" + usual_mode();
-  // Real encoders crash on odd buffers, and nothing here decodes.
+  if (medium_ == Medium::kH264) text += chain({" ! ", kEncoder, " ! ", named("identity", kWork)});
+  // Coded video that no broker decodes.
   if (medium_ == Medium::kCoded) text += " ! capssetter join=false replace=true caps=video/x-vp8";
   return text;
 }
@@ -74,7 +89,7 @@ std::string Author::wrapped() {
 }
 
 std::string Author::mixer() {
-  if (medium_ == Medium::kCoded || !dice_.one_in(3)) return "";
+  if (medium_ == Medium::kCoded || medium_ == Medium::kH264 || !dice_.one_in(3)) return "";
   return medium_ == Medium::kSound ? "audiomixer" : "compositor";
 }
 
@@ -139,7 +154,8 @@ std::string Author::stages() {
 }
 
 std::string Author::tail(unsigned depth) {
-  if (depth < kDeepest && dice_.one_in(depth == 0 ? 2 : 6)) return " ! typebroker" + pool();
+  if (depth < kDeepest && dice_.one_in(depth == 0 ? 2 : 6))
+    return chain({" ! typebroker", pool(), history()});
   return chain({" ! ", named("fakesink", kScreen), dice_.one_in(4) ? " sync=true qos=true" : "",
                 dice_.one_in(3) ? " async=false" : ""});
 }
@@ -164,6 +180,8 @@ std::string Author::mode(Dice& dice) const {
 
 std::string Author::wish(Dice& dice) const {
   if (medium_ == Medium::kCoded || dice.one_in(4)) return "ANY";
+  if (medium_ == Medium::kH264 && dice.one_in(4))
+    return dice.pick({"video/x-h264,stream-format=avc", "video/x-raw,framerate=50/1"});
   if (dice.one_in(6)) return medium_ == Medium::kSound ? "audio/x-mulaw" : "image/jpeg";
   if (medium_ == Medium::kSound) {
     return chain({"audio/x-raw", dice.pick({"", ",format=S16LE", ",format=F32LE"}),

@@ -32,6 +32,8 @@ class Author {
   /// `depth` is the number of joins and brokers that it is nested in.
   std::string input(unsigned depth);
   std::string consumer(unsigned depth);
+  /// Whether the next consumer skips nothing, and so begins with the history.
+  bool records();
 
   /// Values for the properties `source`, and `element` of a filter and of a join, which may be
   /// empty.
@@ -46,10 +48,12 @@ class Author {
   [[nodiscard]] std::string usual_mode() const;
 
  private:
-  enum class Medium : std::uint8_t { kVideo, kCoded, kSound };
+  enum class Medium : std::uint8_t { kVideo, kCoded, kH264, kSound };
 
   std::string named(const char* factory, const char* role);
   std::string pool();
+  std::string history();
+  std::string wishes();
   std::string join(const std::string& name);
   std::string head(unsigned depth);
   std::string diamond();
@@ -57,6 +61,7 @@ class Author {
   std::string tail(unsigned depth);
 
   Dice dice_;
+  Dice options_;  ///< For choices that leave the shape of the graph alone.
   Medium medium_;
   unsigned live_in_eight_;
   unsigned names_ = 0;

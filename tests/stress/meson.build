@@ -3,6 +3,7 @@ plugins = [jit_plugin, zmq_dep.found() ? net_plugin : []]
 stress = executable('stress',
   'actions.cpp',
   'author.cpp',
+  'encoder.cpp',
   'oddities.cpp',
   'scene.cpp',
   'stress.cpp',

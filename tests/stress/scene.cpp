@@ -159,6 +159,10 @@ void Scene::attach(GstElement* hub, unsigned depth) {
   if (!feeds) gst_element_sync_state_with_parent(bin.get());
   ObjectPtr<GstPad> pad(gst_element_request_pad_simple(hub, feeds ? "sink_%u" : "src_%u"));
   if (!pad) fail("no pad is given");
+  if (!feeds && author_.records()) {
+    note("  with skip=never");
+    gst_util_set_object_arg(G_OBJECT(pad.get()), "skip", "never");
+  }
   if (gst_pad_link_full(feeds ? end : pad.get(), feeds ? pad.get() : end,
                         GST_PAD_LINK_CHECK_HIERARCHY) != GST_PAD_LINK_OK)
     fail("it cannot be linked");

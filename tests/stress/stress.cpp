@@ -20,6 +20,7 @@
 
 #include "gst/base/probe.hpp"
 #include "tests/stress/actions.hpp"
+#include "tests/stress/encoder.hpp"
 #include "tests/stress/supervisor.hpp"
 
 namespace jit::stress {
@@ -156,6 +157,7 @@ void begin() {
         g_log_default_handler(domain, level, text, nullptr);
       },
       nullptr);
+  register_encoder();
 }
 
 int run(std::span<char*> arguments) {
