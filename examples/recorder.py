@@ -47,7 +47,7 @@ def record(name: str, url: str) -> None:
             tap.link_maybe_ghosting(clip.get_by_name("muxer").request_pad_simple("video_%u"))
         elif tap and time.monotonic() > until:
             tap = broker.release_request_pad(tap)  # The clip gets the frames that wait, and EOS.
-        for message in iter(pipeline.get_bus().pop, None):
+        while message := pipeline.get_bus().pop():
             if message.type in (Gst.MessageType.WARNING, Gst.MessageType.ERROR):
                 print(name, message.get_structure().get_value("gerror").message, flush=True)
             elif (message.has_name("GstBinForwarded") and (

@@ -133,7 +133,7 @@ Route Routing::of_coded(const WishPtr& wish, types::FamilyId family) {
   Route route = pass_through(wish);
   if (route.refusal.empty()) return route;
   const types::Transform* parser = map_->finisher(family);
-  CapsPtr bare = without_packing(caps_.get());
+  const CapsPtr bare = without_packing(caps_.get());
   gst_structure_remove_field(gst_caps_get_structure(bare.get(), 0), "codec_data");
   const CapsPtr packed(
       gst_caps_intersect_full(wish->caps.get(), bare.get(), GST_CAPS_INTERSECT_FIRST));

@@ -16,6 +16,7 @@ namespace {
 
 // A recording's gate must take all the history at once, and have room for what comes meanwhile.
 constexpr double kShareOfGatesRoom = 0.75;
+constexpr std::size_t kMebibyte = std::size_t{1} << 20U;
 // A clip's audio joins within this time of its video, also over a link.
 constexpr Duration kJoinTime = 2s;
 
@@ -82,7 +83,7 @@ void SourceHistory::trim(Duration newest, std::size_t room) {
     since = std::clamp(video, since - History<SourceFramePtr>::kLongestGop, since);
   }
   if (!frames_.trim(since, room) && !std::exchange(has_warned_, true)) {
-    call_later(owner_, [owner = owner_, megabytes = room >> 20U] {
+    call_later(owner_, [owner = owner_, megabytes = room / kMebibyte] {
       GST_ELEMENT_WARNING(owner, RESOURCE, NO_SPACE_LEFT,
                           ("The history does not fit in %zu MiB, so recordings begin with less of "
                            "it. Shorten it, or put the broker behind an encoder.",

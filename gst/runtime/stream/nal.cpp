@@ -29,10 +29,17 @@ enum H265Unit : std::uint8_t {
   kCra = 21,
   kLastRandomAccess = 23,
   kH265Vps = 32,
-  kH265Sps,
-  kH265Pps,
-  kH265Delimiter,
+  kH265Sps = 33,
+  kH265Pps = 34,
+  kH265Delimiter = 35,
 };
+
+// The bits of nal_unit_type in a unit's first byte, and of nuh_temporal_id_plus1 in its second.
+constexpr unsigned kH264TypeBits = 0x1f;
+constexpr unsigned kH265TypeBits = 0x7e;
+constexpr unsigned kH265LayerBits = 0x07;
+// Those of sps_max_sub_layers_minus1 in the third byte of an SPS.
+constexpr unsigned kH265TopLayerBits = 0x0e;
 
 // How a stream's caps say that its units are packed.
 struct NalFormat {
@@ -41,7 +48,7 @@ struct NalFormat {
   std::optional<unsigned> top_layer = {};
 
   [[nodiscard]] unsigned type(Bytes unit) const {
-    return h265 ? (unit[0] & 0x7eU) >> 1U : unit[0] & 0x1fU;
+    return h265 ? (unit[0] & kH265TypeBits) >> 1U : unit[0] & kH264TypeBits;
   }
   [[nodiscard]] bool is_slice(Bytes unit) const {
     return h265 ? type(unit) < kH265Vps : type(unit) >= 1 && type(unit) <= kH264Idr;
@@ -65,8 +72,9 @@ std::optional<NalFormat> nal_format(const GstCaps* caps) {
   if (value == nullptr || !GST_VALUE_HOLDS_BUFFER(value) ||
       g_strcmp0(gst_structure_get_string(fields, "stream-format"), "byte-stream") == 0)
     return format;
+  constexpr gsize kHvccByte = 21;
   std::uint8_t byte = 0;
-  gst_buffer_extract(gst_value_get_buffer(value), format.h265 ? 21 : 4, &byte, 1);
+  gst_buffer_extract(gst_value_get_buffer(value), format.h265 ? kHvccByte : 4, &byte, 1);
   format.length_size = (byte & 3U) + 1;
   if (const unsigned layers = (byte & 0x38U) >> 3U; format.h265 && layers > 0)
     format.top_layer = layers - 1;
@@ -101,18 +109,22 @@ void read_units(GstBuffer* buffer, const NalFormat& format, const See& see) {
 
 // An Exp-Golomb number, as in section 9.1 of H.264.
 std::optional<guint32> read_golomb(GstBitReader& bits) {
+  constexpr guint kMostZeros = 31;
   guint zeros = 0;
   guint32 value = 0;
-  while (zeros < 31 && gst_bit_reader_get_bits_uint32(&bits, &value, 1) && value == 0) ++zeros;
+  while (zeros < kMostZeros && gst_bit_reader_get_bits_uint32(&bits, &value, 1) && value == 0)
+    ++zeros;
   if (value == 0 || !gst_bit_reader_get_bits_uint32(&bits, &value, zeros)) return std::nullopt;
   return (1U << zeros) - 1 + value;
 }
 
 // Section 7.3.3: first_mb_in_slice, and then a slice_type of 2 or 7.
 bool is_intra_slice(Bytes unit) {
+  constexpr std::size_t kTwoNumbersBytes = 16;
+  constexpr guint32 kSliceTypes = 5;
   GstBitReader bits;
-  gst_bit_reader_init(&bits, unit.data() + 1, std::min<std::size_t>(unit.size() - 1, 16));
-  return read_golomb(bits) && read_golomb(bits).value_or(0) % 5 == 2;
+  gst_bit_reader_init(&bits, unit.data() + 1, std::min(unit.size() - 1, kTwoNumbersBytes));
+  return read_golomb(bits) && read_golomb(bits).value_or(0) % kSliceTypes == 2;
 }
 
 enum class Recovery : std::uint8_t { kNone, kGradual, kAtOnce };
@@ -120,6 +132,8 @@ enum class Recovery : std::uint8_t { kNone, kGradual, kAtOnce };
 // Sections 7.3.2.3 and D.1.8: a message of type 6, and whether its recovery_frame_cnt is 0.
 Recovery read_recovery(Bytes unit) {
   constexpr std::size_t kRecoveryPoint = 6;
+  constexpr std::uint8_t kGoesOn = 0xff;
+  constexpr unsigned kGolombZero = 0x80;
   std::vector<std::uint8_t> sei;
   for (std::size_t i = 1; i < unit.size(); ++i) {
     const bool escapes = i > 2 && unit[i] == 3 && unit[i - 1] == 0 && unit[i - 2] == 0;
@@ -128,14 +142,15 @@ Recovery read_recovery(Bytes unit) {
   std::size_t at = 0;
   const auto number = [&] {
     std::size_t sum = 0;
-    for (std::uint8_t last = 0xff; last == 0xff && at < sei.size(); sum += last) last = sei[at++];
+    for (std::uint8_t last = kGoesOn; last == kGoesOn && at < sei.size(); sum += last)
+      last = sei[at++];
     return sum;
   };
   while (at < sei.size()) {
     const std::size_t type = number();
     const std::size_t size = number();
     if (type == kRecoveryPoint && at < sei.size())
-      return (sei[at] & 0x80U) != 0 ? Recovery::kAtOnce : Recovery::kGradual;
+      return (sei[at] & kGolombZero) != 0 ? Recovery::kAtOnce : Recovery::kGradual;
     at += size;
   }
   return Recovery::kNone;
@@ -143,7 +158,7 @@ Recovery read_recovery(Bytes unit) {
 
 NalPicture h264_picture(Bytes slice, Recovery recovery) {
   const bool referenced = (slice[0] & 0x60U) != 0;
-  return {.dependent = (slice[0] & 0x1fU) != kH264Idr,
+  return {.dependent = (slice[0] & kH264TypeBits) != kH264Idr,
           .flag_is_recovery_point = true,
           .recovery_point = recovery != Recovery::kNone,
           .intra = recovery == Recovery::kAtOnce && is_intra_slice(slice),
@@ -155,7 +170,8 @@ NalPicture h265_picture(Bytes slice, unsigned type) {
   return {.dependent = type < kFirstRandomAccess || type > kLastRandomAccess,
           .open_gop = type == kCra,
           .leading = type == kRaslN || type == kRaslR,
-          .unreferenced_in = unreferenced ? std::optional((slice[1] & 7U) - 1) : std::nullopt};
+          .unreferenced_in =
+              unreferenced ? std::optional((slice[1] & kH265LayerBits) - 1) : std::nullopt};
 }
 
 }  // namespace
@@ -185,9 +201,8 @@ bool ParameterSets::read(GstBuffer* buffer, const GstCaps* caps) {
   std::size_t count = 0;
   read_units(buffer, format, [&](Bytes unit, gsize) {
     if (!format.is_parameter_set(unit) || unit.size() > kLargestParameterSet) return;
-    // sps_max_sub_layers_minus1
     if (format.h265 && format.type(unit) == kH265Sps && unit.size() > 2)
-      top_layer_ = (unit[2] & 0xeU) >> 1U;
+      top_layer_ = (unit[2] & kH265TopLayerBits) >> 1U;
     const std::vector set(unit.begin(), unit.end());
     std::erase(sets_, set);
     // A PPS is read with its SPS, whose type is lower.

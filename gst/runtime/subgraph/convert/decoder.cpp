@@ -75,7 +75,8 @@ void Decoder::start(GstCaps* caps) {
   const std::string media = gst_structure_get_name(gst_caps_get_structure(caps, 0));
   if (failures_.empty()) throw CannotConvert("no decoder for this " + media + " is installed");
   std::string causes;
-  for (const auto& [name, cause] : failures_) causes += " " + name + ": " + cause;
+  for (const auto& [name, cause] : failures_)
+    causes.append(" ").append(name).append(": ").append(cause);
   throw CannotConvert("no decoder can decode this " + media + "." + causes);
 }
 
