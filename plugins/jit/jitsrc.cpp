@@ -26,24 +26,6 @@ bool has_upstream(GstElement* element) {
   return peer != nullptr;
 }
 
-// The gate as its stage sees it, with the source's statistics added to its own.
-class GateAndSource final : public Head {
- public:
-  GateAndSource(Gate& gate, const OwnedSource& source) : gate_(gate), source_(source) {}
-
-  void reconsider(const Outbox& messages) override { gate_.reconsider(messages); }
-  void take_offer() override { gate_.take_offer(); }
-  [[nodiscard]] Duration source_period() const override { return gate_.source_period(); }
-  void describe(GstStructure* fields) const override {
-    gate_.describe(fields);
-    source_.describe(fields);
-  }
-
- private:
-  Gate& gate_;
-  const OwnedSource& source_;
-};
-
 class JitSrc : public StageBin {
  public:
   static constexpr const char* kTypeName = "GstJitSrc";
@@ -93,7 +75,7 @@ class JitSrc : public StageBin {
                    return OwnedSource::Downstream{gate_.settings().live, gate_.live(),
                                                   parts().stage().flow()};
                  }}) {
-    parts().stage().attach(head_);
+    parts().stats().add_fields([this](GstStructure* fields) { source_.describe(fields); });
     // Being a source follows the property, not the comings and goings of a restart.
     gst_bin_set_suppressed_flags(GST_BIN(self), GST_ELEMENT_FLAG_SOURCE);
   }
@@ -136,7 +118,6 @@ class JitSrc : public StageBin {
 
   Gate& gate_;
   OwnedSource source_;
-  GateAndSource head_{gate_, source_};
 };
 
 }  // namespace

@@ -83,7 +83,7 @@ std::vector<Property<Stats>> Stats::properties() {
 
 Stats::Stats(GstElement* owner, std::function<void(GstStructure*)> describe, const Stage* stage)
     : owner_(owner),
-      describe_(std::move(describe)),
+      describers_{std::move(describe)},
       stage_(stage),
       weak_owner_(owner),
       own_watchdog_(stage == nullptr ? std::make_shared<Watchdog>() : nullptr),
@@ -99,7 +99,7 @@ Watchdog& Stats::watchdog() const {
 
 StructurePtr Stats::structure() const {
   StructurePtr fields = new_stats();
-  describe_(fields.get());
+  for (const auto& describe : describers_) describe(fields.get());
   if (own_watchdog_) describe_progress(watchdog(), watchdog().last_input(), {}, fields.get());
   return fields;
 }

@@ -6,6 +6,7 @@
 #include <atomic>
 #include <mutex>
 #include <optional>
+#include <vector>
 
 #include "gst/base/element.hpp"
 #include "gst/runtime/stage/control.hpp"
@@ -36,6 +37,10 @@ class Stats {
   /// `stats` and `stats-interval`.
   static std::vector<Property<Stats>> properties();
 
+  /// `describe` then amends the fields too. Only while the element is being made.
+  void add_fields(std::function<void(GstStructure*)> describe) {
+    describers_.push_back(std::move(describe));
+  }
   /// For a stage that another speaks for.
   void silence() { silent_ = true; }
 
@@ -63,7 +68,7 @@ class Stats {
   bool limit_moved(Time now);
 
   GstElement* owner_;
-  std::function<void(GstStructure*)> describe_;
+  std::vector<std::function<void(GstStructure*)>> describers_;
   const Stage* stage_;
   bool silent_ = false;
   std::atomic<GstClockTime> interval_ = 0;
