@@ -17,13 +17,15 @@ constexpr const char* kFile =
     "videotestsrc pattern=ball num-buffers=120 ! "
     "video/x-raw,format=I420,width=64,height=48,framerate=30/1";
 
-std::string sink(const std::string& name) { return " ! fakesink async=false name=" + name + " "; }
+std::string ends_in(const std::string& name) {
+  return " ! fakesink async=false name=" + name + " ";
+}
 
 // The stream goes whole through a decoder, and also into the broker "b".
 struct Decoded : Rig {
   Decoded(const Stream& stream, const std::string& branches, const std::string& source = camera())
-      : Rig(source + " ! " + stream.encoder + " ! tee name=t ! " + stream.decoder + sink("whole") +
-            "t. ! identity name=coded ! typebroker name=b " + branches),
+      : Rig(source + " ! " + stream.encoder + " ! tee name=t ! " + stream.decoder +
+            ends_in("whole") + "t. ! identity name=coded ! typebroker name=b " + branches),
         whole(*this, "whole") {}
   ~Decoded() { change_state(GST_STATE_NULL); }
   Decoded(const Decoded&) = delete;
@@ -50,10 +52,10 @@ void check_every_rate(const Stream& stream) {
   for (const std::string& source : {camera(), std::string(kFile)}) {
     for (const auto& [rate, count] : {std::pair(30, 120U), {7, 28U}, {2, 8U}, {1, 4U}}) {
       // The encoder ends with a burst, of which a viewer would get only the newest picture.
-      Decoded rig(
-          stream,
-          "src_0::skip=never ! video/x-raw,framerate=" + std::to_string(rate) + "/1" + sink("sink"),
-          source);
+      Decoded rig(stream,
+                  "src_0::skip=never ! video/x-raw,framerate=" + std::to_string(rate) + "/1" +
+                      ends_in("sink"),
+                  source);
       const Pictures got(rig, "sink");
       rig.run(3.98);
       if (source != kFile) rig.end();
@@ -77,7 +79,7 @@ TEST_CASE_WITH("x265enc", h265_pictures_equal_those_of_the_whole_decode) {
 }
 
 TEST_CASE(recorder_gets_the_cameras_frames_and_nothing_is_decoded) {
-  Decoded rig(h264(kBFrames), "! identity name=muxed ! matroskamux" + sink("file"));
+  Decoded rig(h264(kBFrames), "! identity name=muxed ! matroskamux" + ends_in("file"));
   const Pictures sent(rig, "coded");
   const Pictures muxed(rig, "muxed");
   rig.run(3);
@@ -89,8 +91,8 @@ TEST_CASE(recorder_gets_the_cameras_frames_and_nothing_is_decoded) {
 
 TEST_CASE(keyframes_alone_are_decoded_where_they_meet_the_rates) {
   for (const Stream& stream : h264_streams()) {
-    Decoded rig(stream, "! video/x-raw,framerate=1/1" + sink("each") +
-                            "b. ! video/x-raw,framerate=1/2" + sink("half"));
+    Decoded rig(stream, "! video/x-raw,framerate=1/1" + ends_in("each") +
+                            "b. ! video/x-raw,framerate=1/2" + ends_in("half"));
     const Pictures each(rig, "each");
     const Pictures half(rig, "half");
     rig.run(1.5);
@@ -106,7 +108,7 @@ TEST_CASE(keyframes_alone_are_decoded_where_they_meet_the_rates) {
 }
 
 TEST_CASE(gop_is_decoded_as_it_comes_and_only_up_to_its_last_wanted_picture) {
-  Decoded rig(h264(kNoBFrames), "! video/x-raw,framerate=2/1" + sink("sink"));
+  Decoded rig(h264(kNoBFrames), "! video/x-raw,framerate=2/1" + ends_in("sink"));
   const Pictures got(rig, "sink");
   rig.run(1.99);
   const guint64 before = rig.decoded();
@@ -118,11 +120,11 @@ TEST_CASE(gop_is_decoded_as_it_comes_and_only_up_to_its_last_wanted_picture) {
 }
 
 TEST_CASE(raw_consumers_share_one_decoder_which_stops_with_the_last) {
-  Decoded rig(h264(kNoBFrames), "! video/x-h264" + sink("coded_end"));
+  Decoded rig(h264(kNoBFrames), "! video/x-h264" + ends_in("coded_end"));
   rig.run(1.51);
-  const Consumer grey(rig, "video/x-raw,format=GRAY8,width=32" + sink("grey"));
-  const Consumer jpeg(rig, "image/jpeg" + sink("jpeg"));
-  const Consumer same(rig, "video/x-raw" + sink("same"));
+  const Consumer grey(rig, "video/x-raw,format=GRAY8,width=32" + ends_in("grey"));
+  const Consumer jpeg(rig, "image/jpeg" + ends_in("jpeg"));
+  const Consumer same(rig, "video/x-raw" + ends_in("same"));
   const Pictures got(rig, "same");
   rig.meter("grey");
   rig.meter("jpeg");
@@ -142,7 +144,7 @@ TEST_CASE(raw_consumers_share_one_decoder_which_stops_with_the_last) {
 
 // A depayloader may tell of each lost packet in this way.
 TEST_CASE(gaps_cost_no_picture_and_no_work) {
-  Decoded rig(h264(kBFrames), "src_0::skip=never ! video/x-raw" + sink("sink"));
+  Decoded rig(h264(kBFrames), "src_0::skip=never ! video/x-raw" + ends_in("sink"));
   const Pictures got(rig, "sink");
   const ObjectPtr<GstPad> pad(gst_element_get_static_pad(rig.element("coded").get(), "src"));
   const Probe lose(pad.get(), GST_PAD_PROBE_TYPE_BUFFER, [](GstPad* at, GstPadProbeInfo* info) {
@@ -156,7 +158,7 @@ TEST_CASE(gaps_cost_no_picture_and_no_work) {
 }
 
 TEST_CASE(timestamp_that_is_far_ahead_does_not_spread_to_later_pictures) {
-  Decoded rig(h264(kNoBFrames), "! video/x-raw" + sink("sink"));
+  Decoded rig(h264(kNoBFrames), "! video/x-raw" + ends_in("sink"));
   rig.meter("sink");
   const ObjectPtr<GstPad> pad(gst_element_get_static_pad(rig.element("coded").get(), "src"));
   int frames = 0;
@@ -172,9 +174,9 @@ TEST_CASE(timestamp_that_is_far_ahead_does_not_spread_to_later_pictures) {
 
 TEST_CASE(slow_detector_gets_pictures_as_fresh_as_behind_a_decoder) {
   for (const double cost : {100, 450, 2300}) {
-    Decoded rig(h264(kNoBFrames), "! video/x-raw ! identity name=slow" + sink("sink") +
+    Decoded rig(h264(kNoBFrames), "! video/x-raw ! identity name=slow" + ends_in("sink") +
                                       "t. ! avdec_h264 ! typebroker ! identity name=other" +
-                                      sink("rival"));
+                                      ends_in("rival"));
     const Pictures got(rig, "sink");
     rig.set_cost("slow", cost);
     rig.set_cost("other", cost);
@@ -199,9 +201,9 @@ TEST_CASE(display_shows_reordered_pictures) {
 TEST_CASE(newcomer_to_a_stream_without_idr_pictures_gets_no_wrong_picture) {
   for (const Stream& stream :
        {h264(with_open_gops()), h264(kNoBFrames + std::string(" intra-refresh=true"))}) {
-    Decoded rig(stream, "! video/x-h264" + sink("coded_end"));
+    Decoded rig(stream, "! video/x-h264" + ends_in("coded_end"));
     rig.run(5.51);
-    const Consumer late(rig, "video/x-raw" + sink("late"), "never");
+    const Consumer late(rig, "video/x-raw" + ends_in("late"), "never");
     const Pictures got(rig, "late");
     rig.run(1);
     CHECK_GE(got.size(), 24U);
@@ -212,7 +214,7 @@ TEST_CASE(newcomer_to_a_stream_without_idr_pictures_gets_no_wrong_picture) {
 
 // Leaves the parameter sets in the first frame alone, as many cameras do.
 TEST_CASE(decoder_that_starts_late_gets_the_parameter_sets) {
-  Decoded rig(h264(kNoBFrames, "byte-stream"), "! video/x-h264" + sink("coded_end"));
+  Decoded rig(h264(kNoBFrames, "byte-stream"), "! video/x-h264" + ends_in("coded_end"));
   const ObjectPtr<GstPad> pad(gst_element_get_static_pad(rig.element("coded").get(), "src"));
   int stripped = 0;
   const Probe strip(pad.get(), GST_PAD_PROBE_TYPE_BUFFER, [&](GstPad*, GstPadProbeInfo* info) {
@@ -228,7 +230,7 @@ TEST_CASE(decoder_that_starts_late_gets_the_parameter_sets) {
     return GST_PAD_PROBE_OK;
   });
   rig.run(2.51);
-  const Consumer late(rig, "video/x-raw" + sink("late"));
+  const Consumer late(rig, "video/x-raw" + ends_in("late"));
   const Pictures got(rig, "late");
   rig.run(1);
   CHECK_EQ(stripped, 3);
@@ -238,11 +240,11 @@ TEST_CASE(decoder_that_starts_late_gets_the_parameter_sets) {
 
 TEST_CASE(recorders_that_need_different_packings_are_both_served) {
   Decoded rig(h264(kNoBFrames, "avc,alignment=au ! h264parse"),
-              "! identity ! mpegtsmux" + sink("ts"));
+              "! identity ! mpegtsmux" + ends_in("ts"));
   rig.run(1.5);
   const std::string before = caps_at(rig, "coded");
   CHECK_CONTAINS(before, "byte-stream");
-  const Consumer late(rig, "video/x-h264,stream-format=avc ! avdec_h264" + sink("late"));
+  const Consumer late(rig, "video/x-h264,stream-format=avc ! avdec_h264" + ends_in("late"));
   const Pictures got(rig, "late");
   rig.run(3);
   CHECK_EQ(caps_at(rig, "coded"), before);
@@ -255,7 +257,7 @@ TEST_CASE(stream_in_parts_of_frames_or_without_times_is_decoded_whole) {
   for (const std::string way :
        {"h264parse ! video/x-h264,stream-format=byte-stream,alignment=nal", "identity"}) {
     Rig rig(kFile + (" ! " + h264(kBFrames, "byte-stream").encoder) + " ! " + way +
-            " ! identity name=coded ! typebroker ! video/x-raw" + sink("sink"));
+            " ! identity name=coded ! typebroker ! video/x-raw" + ends_in("sink"));
     const ObjectPtr<GstPad> pad(gst_element_get_static_pad(rig.element("coded").get(), "src"));
     const Probe untime(pad.get(), GST_PAD_PROBE_TYPE_BUFFER, [&](GstPad*, GstPadProbeInfo* info) {
       GstBuffer* frame = gst_buffer_make_writable(GST_PAD_PROBE_INFO_BUFFER(info));
@@ -270,8 +272,8 @@ TEST_CASE(stream_in_parts_of_frames_or_without_times_is_decoded_whole) {
 }
 
 TEST_CASE(slow_decoder_costs_the_recording_nothing_and_stays_near_the_camera) {
-  Decoded rig(h264(kNoBFrames), "! video/x-raw" + sink("sink") +
-                                    "b. ! identity name=muxed ! matroskamux" + sink("file"));
+  Decoded rig(h264(kNoBFrames), "! video/x-raw" + ends_in("sink") +
+                                    "b. ! identity name=muxed ! matroskamux" + ends_in("file"));
   const Pictures got(rig, "sink");
   rig.meter("sink");
   rig.meter("muxed");
@@ -363,7 +365,7 @@ TEST_CASE(stream_that_outgrows_its_decoder_goes_on_with_the_next_in_rank) {
       "videotestsrc num-buffers=80 ! identity name=counter ! capsfilter name=size "
       "caps-change-mode=delayed "
       "caps=video/x-raw,format=I420,width=64,height=48 ! " +
-      h264(kBFrames).encoder + " ! typebroker name=b ! video/x-raw" + sink("sink"));
+      h264(kBFrames).encoder + " ! typebroker name=b ! video/x-raw" + ends_in("sink"));
   rig.on_buffer("counter", [&, frames = std::make_shared<int>()](GstBuffer*) {
     if (++*frames == 40) {
       gst_util_set_object_arg(G_OBJECT(rig.element("size").get()), "caps",
@@ -396,7 +398,7 @@ void register_broken_decoder() {
 
 TEST_CASE(decoder_that_fails_gives_way_to_the_next_in_rank) {
   register_broken_decoder();
-  Decoded rig(h264(kNoBFrames), "! video/x-raw" + sink("sink"));
+  Decoded rig(h264(kNoBFrames), "! video/x-raw" + ends_in("sink"));
   const Pictures got(rig, "sink");
   rig.run(1.01);
   CHECK_EQ(got.size(), 31U);
@@ -407,10 +409,10 @@ TEST_CASE(decoder_that_fails_gives_way_to_the_next_in_rank) {
 TEST_CASE(missing_decoder_is_named_and_the_recording_goes_on) {
   GList* all =
       gst_element_factory_list_get_elements(GST_ELEMENT_FACTORY_TYPE_DECODER, GST_RANK_NONE);
-  for (GList* each = all; each != nullptr; each = each->next)
+  for (const GList* each = all; each != nullptr; each = each->next)
     gst_plugin_feature_set_rank(GST_PLUGIN_FEATURE(each->data), GST_RANK_NONE);
   gst_plugin_feature_list_free(all);
-  Decoded rig(h264(kNoBFrames), "! video/x-raw ! fakesink b. ! video/x-h264" + sink("sink"));
+  Decoded rig(h264(kNoBFrames), "! video/x-raw ! fakesink b. ! video/x-h264" + ends_in("sink"));
   rig.meter("sink");
   rig.run(1.01);
   CHECK_CONTAINS(warnings(rig), "gets no frames: no decoder for this video/x-h264 is installed");

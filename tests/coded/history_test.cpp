@@ -2,6 +2,9 @@
 
 // Recordings that begin before they have joined.
 
+#include <algorithm>
+#include <cmath>
+
 #include "tests/coded/streams.hpp"
 #include "tests/support/consumers.hpp"
 
@@ -13,7 +16,7 @@ constexpr const char* kBroker = " ! typebroker name=b history=2000000000 ";
 
 // Encoders put their timestamps far ahead, and make up for it in the segment.
 double seconds_of(GstClockTime pts) {
-  return static_cast<double>(pts % (1000 * 3600 * GST_SECOND)) / GST_SECOND;
+  return static_cast<double>(pts % (GST_SECOND * 3600 * 1000)) / GST_SECOND;
 }
 
 double start_of(const Pipeline& rig, const std::string& meter = "clip") {

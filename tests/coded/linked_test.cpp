@@ -2,9 +2,11 @@
 
 // Coded video and history for subscribers.
 
-#include "tests/support/linked.hpp"
+#include <algorithm>
+
 #include "tests/coded/streams.hpp"
 #include "tests/support/check.hpp"
+#include "tests/support/linked.hpp"
 
 namespace jit::test {
 namespace {

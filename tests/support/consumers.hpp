@@ -6,6 +6,7 @@
 #include <string>
 
 #include "gst/runtime/stream/caps_types.hpp"
+#include "tests/support/caps_at.hpp"
 #include "tests/support/check.hpp"
 #include "tests/support/virtual_time.hpp"
 
@@ -46,12 +47,6 @@ class Consumer {
   ObjectPtr<GstElement> bin_;
   std::string pad_name_;
 };
-
-/// The caps at that element's input.
-inline std::string caps_at(const Pipeline& pipeline, const char* element) {
-  const ObjectPtr<GstPad> pad(gst_element_get_static_pad(pipeline.element(element).get(), "sink"));
-  return to_text(CapsPtr(gst_pad_get_current_caps(pad.get())).get());
-}
 
 inline std::string warnings(const Pipeline& pipeline) {
   std::string text;

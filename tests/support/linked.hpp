@@ -4,6 +4,7 @@
 // Pipelines with links, in virtual time. The sockets are real, and take no time.
 
 #include "gst/runtime/stream/caps_types.hpp"
+#include "tests/support/caps_at.hpp"
 #include "tests/support/links.hpp"
 #include "tests/support/virtual_time.hpp"
 
@@ -46,10 +47,5 @@ struct Linked : Scratch, Rig {
   std::size_t joined = 0;
   std::size_t left = 0;
 };
-
-inline std::string caps_at(const Pipeline& pipeline, const char* element) {
-  const ObjectPtr<GstPad> pad(gst_element_get_static_pad(pipeline.element(element).get(), "sink"));
-  return to_text(CapsPtr(gst_pad_get_current_caps(pad.get())).get());
-}
 
 }  // namespace jit::test

@@ -233,7 +233,8 @@ BufferPtr with_parameter_sets(GstBuffer* frame, const GstCaps* caps, GstBuffer* 
   gsize split = 0;
   if (const std::optional<NalFormat> format = nal_format(caps)) {
     read_units(frame, *format, [&, &own = *format](Bytes unit, gsize end) {
-      if (own.type(unit) == (own.h265 ? unsigned{kH265Delimiter} : kH264Delimiter)) split = end;
+      if (own.type(unit) == (own.h265 ? unsigned{kH265Delimiter} : unsigned{kH264Delimiter}))
+        split = end;
     });
   }
   BufferPtr whole(gst_buffer_new());
