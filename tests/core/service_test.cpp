@@ -97,7 +97,7 @@ TEST(Batches, MultiplyTheRateAndAreAsFreshAsTheBestFixedBatch) {
 
 TEST(Batches, ASilentCameraCostsNoTimeOut) {
   Model model = farm_of(8, 1, {costing(30, 2), 8});
-  Model rival = farm_of(7, 1, model.servers[0]);
+  const Model rival = farm_of(7, 1, model.servers[0]);
   model.callers[0].silent = {2};
   EXPECT_LT(checked(model).of().staleness_ms, simulate_fixed_batch(rival, 80).of().staleness_ms);
 }

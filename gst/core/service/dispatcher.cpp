@@ -241,26 +241,28 @@ void Dispatcher::send(Time now, CallId id, const Caller& caller, bool is_new) {
                                .paced = caller.stream.paced});
 }
 
-void Dispatcher::review_calls(Time now, Caller& caller, Progress& progress) {
+void Dispatcher::review_call(Time now, Caller& caller, Frame& frame, Call& call,
+                             Progress& progress) {
+  Server& server = servers_.at(call.server);
+  const Duration patience = server.cost() > 0ns ? kRetryPatience : kLoadingPatience;
+  const Time limit = call.deadline + (caller.stream.paced ? 0ns : patience);
+  if (now >= call.deadline) server.miss();
+  if (now < limit) {
+    review_at(progress, now < call.deadline ? call.deadline : limit);
+  } else if (best_offer(now, now, caller, false)) {
+    note_failure(now, caller, frame, call, now + kRetryPatience);
+    call.frame.reset();
+    frame.call.reset();
+    frame.lost = true;
+  }
+}
+
+void Dispatcher::review_frames(Time now, Caller& caller, Progress& progress) {
   const bool paced = caller.stream.paced;
   for (auto each = caller.frames.begin(); each != caller.frames.end();) {
     const auto own = each++;
     Frame& frame = own->second;
-    if (frame.call) {
-      Call& call = calls_.at(*frame.call);
-      Server& server = servers_.at(call.server);
-      const Duration patience = server.cost() > 0ns ? kRetryPatience : kLoadingPatience;
-      const Time limit = call.deadline + (paced ? 0ns : patience);
-      if (now >= call.deadline) server.miss();
-      if (now < limit) {
-        review_at(progress, now < call.deadline ? call.deadline : limit);
-      } else if (best_offer(now, now, caller, false)) {
-        note_failure(now, caller, frame, call, now + kRetryPatience);
-        call.frame.reset();
-        frame.call.reset();
-        frame.lost = true;
-      }
-    }
+    if (frame.call) review_call(now, caller, frame, calls_.at(*frame.call), progress);
     if (frame.call) continue;
     const bool is_old = each != caller.frames.end() || now - frame.arrived >= kLongestUnserved;
     if (paced && (frame.lost || is_old)) {
@@ -287,7 +289,7 @@ void Dispatcher::assign(Time now, CallerId id, Caller& caller, Progress& progres
     const bool is_new = move_booking(id, caller, *offer);
     const CallId call_id = std::exchange(caller.booked, std::nullopt).value_or(0);
     Call& call = calls_.at(call_id);
-    Server& server = servers_.at(call.server);
+    const Server& server = servers_.at(call.server);
     // A turn that the frame has not had to wait for says only how soon the servers could go on.
     const bool has_waited = call.start > call.ready + server.overhead() + GateLead::kJitter;
     const Duration least = least_period();
@@ -339,7 +341,7 @@ Dispatcher::Progress Dispatcher::step(Time now, CallerId id, const Stream& strea
   Caller& caller = callers_[id];
   caller.stream = stream;
   Progress progress;
-  review_calls(now, caller, progress);
+  review_frames(now, caller, progress);
   if (caller.booked && calls_.at(*caller.booked).on_trial != caller.on_trial())
     cancel_booking(caller);
   if (caller.pause_is_news && *caller.pause_is_news <= now) {

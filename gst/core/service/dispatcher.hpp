@@ -143,7 +143,8 @@ class Dispatcher {
   [[nodiscard]] Time deadline_of(const Call& call) const;
   [[nodiscard]] Duration least_period() const;
   [[nodiscard]] double weight_of(const Caller& caller) const;
-  void review_calls(Time now, Caller& caller, Progress& progress);
+  void review_call(Time now, Caller& caller, Frame& frame, Call& call, Progress& progress);
+  void review_frames(Time now, Caller& caller, Progress& progress);
   void assign(Time now, CallerId id, Caller& caller, Progress& progress);
   void book_next(Time now, CallerId id, Caller& caller, Progress& progress);
   /// Has the caller's booking at that server, and returns whether it is a new one.

@@ -124,7 +124,7 @@ void Rota::book(Time now, ClientId client, const Booking& booking) {
     const auto stays_ahead = [tag](const Entry& each) {
       return each.rank <= tag || (each.paced() && each.phase != Phase::kBooked);
     };
-    const auto before = std::find_if(entries_.rbegin(), entries_.rend(), stays_ahead);
+    const auto before = std::ranges::find_if(entries_ | std::views::reverse, stays_ahead);
     const double rank = before != entries_.rend() ? std::max(before->rank, tag) : tag;
     known = by_key_.emplace(key, entries_.insert(before.base(), {key, caller, tag, rank})).first;
     if (booking.caller == kOnTrial && !booking.firm)
@@ -267,7 +267,7 @@ Rota::Batch Rota::take(Time now, Lane lane, std::size_t max) {
   const bool tries_fewer = members.size() > 1 && costs_.knows_only(members.size());
   if (tries_fewer) members.resize(members.size() / 2);
   ++batch_;
-  for (Entry* each : members) each->caller->second.batch = batch_;
+  for (const Entry* each : members) each->caller->second.batch = batch_;
   if (members.size() < invited && !tries_fewer) {
     const Time start =
         best_start(costs_, now, members.size(), coming(now, invited - members.size()));
@@ -356,10 +356,10 @@ Rota::News Rota::plan(Time now) {
            std::max(tolerance, scale(std::min(known, planned) - now, far_share));
   };
 
-  const std::vector<Time> free = free_times(now);
-  for (std::size_t lane = 0; lane < lanes_.size(); ++lane) {
-    if (lanes_[lane].started) review_at(free[lane] + scale(cost, kLateBatchShare));
-  }
+  const auto is_busy = [now](Time free) { return free > now; };
+  const std::vector<Time> ends = free_times(now);
+  for (const Time free : ends | std::views::filter(is_busy))
+    review_at(free + scale(cost, kLateBatchShare));
   // A client waits for a frame for as long as its turn is put off, so that must end.
   const bool stuck = is_stuck(now);
   review_at(open_next_trial(now).value_or(now));
