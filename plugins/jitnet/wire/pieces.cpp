@@ -95,6 +95,7 @@ void PieceReader::begin(std::size_t room) {
   // GStreamer's allocator would end the process if there is no memory.
   gpointer memory = g_try_malloc(size);
   if (size > 0 && memory == nullptr) throw NetError("There is no memory for a frame.");
+  // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the buffer takes it over.
   record_.data.reset(size > 0 ? gst_buffer_new_wrapped(memory, size) : gst_buffer_new());
 }
 
