@@ -8,8 +8,10 @@
 #include "gst/runtime/graph/description.hpp"
 #include "gst/runtime/service/caller.hpp"
 #include "gst/runtime/service/local.hpp"
+#include "gst/runtime/stream/frame_allocator.hpp"
 #include "gst/runtime/subgraph/stage_bin.hpp"
 #include "plugins/jitnet/elements.hpp"
+#include "plugins/jitnet/memory/shared_allocator.hpp"
 #include "plugins/jitnet/service/remote_farm.hpp"
 #include "plugins/jitnet/service_settings.hpp"
 
@@ -59,12 +61,16 @@ class JitCall : public StageBin {
     return pool().follow(transition) && (transition != GST_STATE_CHANGE_READY_TO_PAUSED || start());
   }
   void after_state_change(GstStateChange transition) {
-    if (GST_STATE_TRANSITION_NEXT(transition) < GST_STATE_PAUSED) caller_.close();
+    if (GST_STATE_TRANSITION_NEXT(transition) >= GST_STATE_PAUSED) return;
+    caller_.close();
+    set_frame_allocator(self(), nullptr);
   }
 
  private:
   bool start() try {
     const LinkPlace place = service_place(self(), settings_);
+    const bool may_share = is_remote(place) && Address::parse(place.uri).host.empty();
+    set_frame_allocator(self(), may_share ? make_shared_allocator() : nullptr);
     caller_.open(is_remote(place) ? remote_farm(place) : service::local_farm(place.uri), place.uri);
     return true;
   } catch (const NetError& error) {

@@ -2,6 +2,7 @@ net_sources = files(
   'link/consumer.cpp',
   'link/dialer.cpp',
   'link/eos_watch.cpp',
+  'link/frame_export.cpp',
   'link/head_start.cpp',
   'link/listening_socket.cpp',
   'link/network.cpp',
@@ -16,18 +17,22 @@ net_sources = files(
   'link/socket.cpp',
   'link/subscription.cpp',
   'link_settings.cpp',
+  'memory/memory_channel.cpp',
+  'memory/shared_allocator.cpp',
   'service/client_link.cpp',
   'service/remote_farm.cpp',
   'service/remote_listing.cpp',
   'wire/calls.cpp',
   'wire/caps_codec.cpp',
   'wire/labels.cpp',
+  'wire/loan.cpp',
   'wire/metas.cpp',
   'wire/pieces.cpp',
   'wire/planes.cpp',
   'wire/protocol.cpp',
 )
-net_deps = [directory_dep, gstjit_dep, gst_audio_dep, gst_video_dep, keys_dep, threads_dep, zmq_dep]
+net_deps = [directory_dep, gstjit_dep, gst_audio_dep, gst_video_dep, keys_dep, threads_dep, zmq_dep,
+  dependency('gstreamer-allocators-1.0', kwargs: gst_requirement)]
 
 # The tests use its parts too.
 net_lib = static_library('gstjitnetparts', net_sources, dependencies: net_deps, pic: true)

@@ -74,6 +74,8 @@ class Branch final : private Head {
   void set_caps(CapsPtr caps);
   /// With no limit it is the pad's current caps, as the property that it hides would be.
   [[nodiscard]] CapsPtr caps() const;
+  /// The consumer's frames go through it, on the branch's thread. Null for none.
+  void set_store(std::shared_ptr<const Store> store) { state()->store.swap(store); }
   /// The consumer, or its caps, may have changed. One that has failed is tried again.
   void renegotiate();
   /// Has the branch's thread send a caps query, if one is due.

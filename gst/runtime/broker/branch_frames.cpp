@@ -144,7 +144,12 @@ GstFlowReturn Branch::push(GstPad* /*src_pad*/, BufferPtr carrier) {
 }
 
 void Branch::deliver(Delivery delivery, GstBuffer* carrier) try {
-  Samples results = follow_wish(delivery) ? delivery.frame->at(delivery.route->end) : Samples();
+  Samples results;
+  if (follow_wish(delivery)) {
+    const std::shared_ptr<const Store> store = state()->store;
+    const std::shared_ptr<Step>& end = delivery.route->end;
+    results = store ? delivery.frame->stored_at(end, *store) : delivery.frame->at(end);
+  }
   if (results.empty()) {
     stage_.control().spoil();
     return;

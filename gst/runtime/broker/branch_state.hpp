@@ -78,6 +78,7 @@ struct BranchState {
 
   CapsPtr limit = {};  ///< The pad's `caps` property.
   CapsPin pin = {};
+  std::shared_ptr<const Store> store = {};
   bool settled = false;  ///< The source has had all that the pin states.
   WishPtr wish = {};
   /// The consumer's caps may have changed so many times, and `wish` follows so many of those.

@@ -62,6 +62,17 @@ Samples SharedFrame::at(const std::shared_ptr<Step>& step) {
   return outputs;
 }
 
+Samples SharedFrame::stored_at(const std::shared_ptr<Step>& step, const Store& store) {
+  Samples results = at(step);
+  const std::scoped_lock lock(storing_);
+  for (Sample& result : results) {
+    BufferPtr& stored = stored_[result.buffer.get()];
+    if (!stored) stored = store(result);
+    result.buffer = jit::share(stored);
+  }
+  return results;
+}
+
 std::optional<Samples> SharedFrame::known(const std::shared_ptr<Step>& step) {
   const std::scoped_lock lock(mutex_);
   const auto found = results_.find(step);

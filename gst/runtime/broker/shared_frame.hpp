@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -36,6 +37,10 @@ struct Step {
   std::unique_ptr<Converter> converter;  ///< Made for the first frame that needs it.
 };
 
+/// Puts a result where a consumer needs it, as in memory that other processes can read. All of one
+/// broker must do the same.
+using Store = std::function<BufferPtr(const Sample&)>;
+
 /// A source's frame, and all that has been made of it so far. A conversion is done when the first
 /// consumer needs it, in that consumer's thread, and the others get the same result.
 class SharedFrame {
@@ -45,6 +50,8 @@ class SharedFrame {
 
   /// Null for the source's own. Throws CannotConvert, or BadFrame to the first who meets it.
   Samples at(const std::shared_ptr<Step>& step);
+  /// The same, once they have been through a store. Only the first consumer's is called.
+  Samples stored_at(const std::shared_ptr<Step>& step, const Store& store);
 
  private:
   std::optional<Samples> known(const std::shared_ptr<Step>& step);
@@ -53,6 +60,8 @@ class SharedFrame {
   Sample source_;
   std::mutex mutex_;
   std::map<std::shared_ptr<Step>, Samples> results_;
+  std::mutex storing_;
+  std::map<const GstBuffer*, BufferPtr> stored_;  ///< By the results, which the frame keeps alive.
 };
 
 }  // namespace jit

@@ -12,6 +12,7 @@
 #include "gst/jit/gstjitmeta.h"
 #include "gst/runtime/exec/running_stage.hpp"
 #include "gst/runtime/graph/message_sender.hpp"
+#include "gst/runtime/stream/frame_allocator.hpp"
 #include "gst/runtime/stream/capture_time.hpp"
 #include "gst/runtime/stream/control_events.hpp"
 
@@ -173,14 +174,16 @@ bool Caller::sink_query(GstQuery* query) {
       answer_caps_query(query, CapsPtr(gst_caps_new_any()));
       return true;
     }
-    if (GST_QUERY_TYPE(query) == GST_QUERY_ALLOCATION) return false;
+    if (GST_QUERY_TYPE(query) == GST_QUERY_ALLOCATION) return offer_frame_allocator(owner_, query);
   }
   if (GST_QUERY_IS_SERIALIZED(query)) {
     const Blocked blocked;
     changed_.wait(lock, [this] { return state_.flushing || state_.jobs.empty(); });
   }
   lock.unlock();
-  return stage_.sink_query(query);
+  const bool is_answered = stage_.sink_query(query);
+  return (GST_QUERY_TYPE(query) == GST_QUERY_ALLOCATION && offer_frame_allocator(owner_, query)) ||
+         is_answered;
 }
 
 void Caller::reconsider(const Outbox& messages) {

@@ -5,6 +5,7 @@ jit_sources += files(
   'capture_time.cpp',
   'catalog.cpp',
   'control_events.cpp',
+  'frame_allocator.cpp',
   'map_format.cpp',
   'media.cpp',
   'nal.cpp',

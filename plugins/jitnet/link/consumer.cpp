@@ -8,6 +8,7 @@
 #include "gst/base/log.hpp"
 #include "gst/base/probe.hpp"
 #include "gst/runtime/graph/topology.hpp"
+#include "plugins/jitnet/wire/loan.hpp"
 
 namespace jit::net {
 namespace {
@@ -15,18 +16,12 @@ namespace {
 // No event tells of a recorder that joins behind a broker, which keeps RECONFIGURE to itself.
 constexpr Duration kSearchInterval = 500ms;
 
-// What is left of a wish once its frames have crossed a wire.
-CapsPtr in_system_memory(const CapsPtr& caps) {
+// The types of a wish that a link may bring.
+CapsPtr in_link_memory(const CapsPtr& caps) {
   if (gst_caps_is_any(caps.get())) return share(caps);
-  CapsPtr plain(gst_caps_new_empty());
-  for (guint i = 0; i < gst_caps_get_size(caps.get()); ++i) {
-    const GstCapsFeatures* features = gst_caps_get_features(caps.get(), i);
-    if (gst_caps_features_is_any(features) ||
-        gst_caps_features_is_equal(features, GST_CAPS_FEATURES_MEMORY_SYSTEM_MEMORY))
-      gst_caps_append_structure(plain.get(),
-                                gst_structure_copy(gst_caps_get_structure(caps.get(), i)));
-  }
-  return plain;
+  CapsPtr kept = in_dmabuf(dmabuf_types(caps.get()).get());
+  gst_caps_append(kept.get(), system_memory_types(caps.get()).release());
+  return kept;
 }
 
 bool takes_anything(GstPad* output) {
@@ -93,7 +88,7 @@ void Consumer::ask() {
   const std::scoped_lock asking(asking_);
   if (!stale_.exchange(false)) return;
   const bool recorders_differ = find_recorders();
-  CapsPtr wish = in_system_memory(CapsPtr(gst_pad_peer_query_caps(output_, nullptr)));
+  CapsPtr wish = in_link_memory(CapsPtr(gst_pad_peer_query_caps(output_, nullptr)));
   // A relay states its subscribers' wishes, but must not lose its link over an impossible one.
   if (const CapsPtr flowing{gst_pad_get_current_caps(output_)};
       flowing && !gst_caps_can_intersect(flowing.get(), wish.get()) && takes_anything(output_)) {

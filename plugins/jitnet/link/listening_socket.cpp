@@ -194,10 +194,12 @@ std::optional<Duration> AccessControl::serve(const std::vector<pollfd>& doors) {
   for (ListeningSocket* each : listeners_ | std::views::values) {
     while (!each->expected_.empty() && each->expected_.front().second < RealClock::now())
       each->expected_.pop_front();
+    while (!each->visitors_.empty() && each->visitors_.front().lapses < RealClock::now())
+      each->visitors_.pop_front();
     const auto door = std::ranges::find(doors, each->door_.get(), &pollfd::fd);
     if (std::exchange(each->door_is_stuck_, false) || (door != doors.end() && door->revents != 0))
       each->answer_door();
-    if (each->door_is_stuck_ || !each->expected_.empty()) longest = kDoorRetry;
+    if (each->door_is_stuck_ || !each->expected_.empty() || !each->visitors_.empty()) longest = kDoorRetry;
   }
   for (int handled = 0; handled < kMaxRequestsAtOnce; ++handled) {
     if (request_.empty()) {
@@ -315,6 +317,15 @@ std::shared_ptr<Connection> ListeningSocket::origin_of(zmq::message_t& part) {
   return found != connections_.end() ? found->second : nullptr;
 }
 
+Descriptor ListeningSocket::redeem(std::uint64_t ticket) {
+  const std::scoped_lock lock(access_control_.mutex_);
+  const auto found = std::ranges::find(visitors_, ticket, &Visitor::ticket);
+  if (found == visitors_.end()) return Descriptor();
+  Descriptor connection = std::move(found->connection);
+  visitors_.erase(found);
+  return connection;
+}
+
 std::vector<ListeningSocket::Refusal> ListeningSocket::take_refusals() {
   const std::scoped_lock lock(refusals_mutex_);
   return std::exchange(refusals_, {});
@@ -327,17 +338,21 @@ void ListeningSocket::note(Refusal refusal) {
 }
 
 void ListeningSocket::answer_door() {
-  const Descriptor caller(accept4(door_.get(), nullptr, nullptr, SOCK_CLOEXEC));
+  Descriptor caller(accept4(door_.get(), nullptr, nullptr, SOCK_CLOEXEC));
   if (!caller && errno != EMFILE && errno != ENFILE) return;
   // The query stays, and would wake AccessControl again at once.
   door_is_stuck_ = !caller;
   std::optional<DescriptorClaim> control = DescriptorClaim::try_for(1);
   std::optional<DescriptorClaim> data = DescriptorClaim::try_for(1);
   const bool has_room = control && data;
-  if (answer_room_query(caller, has_room) && control && data) {
+  // The door asks for no key, so a stream that needs one passes no memory.
+  const bool stays = has_room && !access_.keys && DescriptorClaim::are_plenty();
+  const std::uint64_t ticket = stays ? new_unit_id() : 0;
+  if (answer_room_query(caller, has_room, ticket) && control && data) {
     const auto lapses = RealClock::now() + kLongestSilence;
     expected_.emplace_back(std::move(*control), lapses);
     expected_.emplace_back(std::move(*data), lapses);
+    if (stays) visitors_.push_back({ticket, std::move(caller), lapses});
   }
   if (!has_room) note({"a subscriber", OutOfDescriptors().what()});
 }

@@ -91,6 +91,8 @@ class ListeningSocket {
   void trust(std::set<std::string> keys);
   /// Where a message has come from. Null if that connection has closed.
   std::shared_ptr<Connection> origin_of(zmq::message_t& part);
+  /// The connection to the door that was given this ticket. None if that has lapsed.
+  Descriptor redeem(std::uint64_t ticket);
 
   /// A peer and why it was turned away. The socket is woken for each.
   using Refusal = std::pair<std::string, std::string>;
@@ -123,6 +125,12 @@ class ListeningSocket {
   std::vector<std::shared_ptr<Connection>> cut_;
   /// One for each connection that a RoomQuery has announced, and when it lapses.
   std::deque<std::pair<DescriptorClaim, RealClock::time_point>> expected_;
+  struct Visitor {
+    std::uint64_t ticket;
+    Descriptor connection;
+    RealClock::time_point lapses;
+  };
+  std::deque<Visitor> visitors_;
   bool door_is_stuck_ = false;
   bool is_closed_ = false;
 };

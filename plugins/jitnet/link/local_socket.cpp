@@ -6,11 +6,14 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
+#include <array>
 #include <cerrno>
 #include <filesystem>
+#include <utility>
 #include "gst/names/address.hpp"
 #include "gst/names/directory/entry_files.hpp"
 #include "gst/runtime/stream/control_events.hpp"
+#include "plugins/jitnet/wire/codec.hpp"
 
 namespace jit::net {
 namespace {
@@ -40,20 +43,24 @@ Descriptor open_door(const std::string& socket_path) {
   return door;
 }
 
-bool answer_room_query(const Descriptor& caller, bool has_room) {
-  const std::uint8_t answer = has_room ? 1 : 0;
-  return send(caller.get(), &answer, 1, MSG_DONTWAIT | MSG_NOSIGNAL) == 1;
+bool answer_room_query(const Descriptor& caller, bool has_room, std::uint64_t ticket) {
+  Writer answer;
+  answer.take(has_room);
+  if (ticket != 0) answer.take(ticket);
+  const std::string& bytes = answer.bytes();
+  return send(caller.get(), bytes.data(), bytes.size(), MSG_DONTWAIT | MSG_NOSIGNAL) > 0;
 }
 
 RoomQuery::RoomQuery(const std::string& socket_path)
     : socket_(unix_socket()), failure_(at_door(connect, socket_, socket_path)) {}
 
-RoomQuery::Answer RoomQuery::answer() const {
+RoomQuery::Answer RoomQuery::answer() {
   // A publisher need not have a door.
   if (failure_ != 0) return failure_ == ENOENT ? Answer::kRoom : Answer::kNobody;
-  std::uint8_t answer = 0;
-  const ssize_t size = recv(socket_.get(), &answer, 1, 0);
-  if (size == 1) return answer == 1 ? Answer::kRoom : Answer::kNoRoom;
+  std::array<char, 1 + sizeof ticket_> answer{};
+  const ssize_t size = recv(socket_.get(), answer.data(), answer.size(), 0);
+  if (std::cmp_equal(size, answer.size())) Reader({&answer[1], sizeof ticket_}).take(ticket_);
+  if (size > 0) return answer[0] == 1 ? Answer::kRoom : Answer::kNoRoom;
   return size < 0 && errno == EAGAIN ? Answer::kNotYet : Answer::kNobody;
 }
 

@@ -3,7 +3,7 @@
 
 // libzmq 4.3 aborts if a connection comes to a Unix socket while no descriptor is free. So beside
 // each such socket there is a plain one, the door, where a subscriber first asks whether there is
-// room.
+// room. The connection to the door may then stay, as the link's MemoryChannel.
 
 #include <cstdint>
 #include <string>
@@ -13,8 +13,9 @@ namespace jit::net {
 
 /// Listens beside the socket at that path. Throws NetError.
 Descriptor open_door(const std::string& socket_path);
-/// Answers a connection to a door. False if the subscriber has gone.
-bool answer_room_query(const Descriptor& caller, bool has_room);
+/// Answers a connection to a door. With a `ticket` other than 0 the subscriber can claim that
+/// connection for its link. False if the subscriber has gone.
+bool answer_room_query(const Descriptor& caller, bool has_room, std::uint64_t ticket);
 
 /// A subscriber's question. It never blocks.
 class RoomQuery {
@@ -22,13 +23,17 @@ class RoomQuery {
   enum class Answer : std::uint8_t { kNotYet, kRoom, kNoRoom, kNobody };
 
   explicit RoomQuery(const std::string& socket_path);
-  [[nodiscard]] Answer answer() const;
+  [[nodiscard]] Answer answer();
   /// It becomes readable with the answer.
   [[nodiscard]] int descriptor() const { return socket_.get(); }
+  /// After kRoom. It is 0 if the publisher has not kept the connection.
+  [[nodiscard]] std::uint64_t ticket() const { return ticket_; }
+  [[nodiscard]] Descriptor take_connection() { return std::move(socket_); }
 
  private:
   Descriptor socket_;
   int failure_;
+  std::uint64_t ticket_ = 0;
 };
 
 // The files of a Unix socket and its door. Streams share a socket through hard links, so it is

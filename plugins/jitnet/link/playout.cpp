@@ -18,20 +18,6 @@
 namespace jit::net {
 namespace {
 
-// ZeroMQ puts smaller messages anywhere in a block that others share.
-constexpr std::size_t kLeastUncopied = 16 << 10;
-
-BufferPtr to_buffer(zmq::message_t data) {
-  if (data.empty()) return BufferPtr(gst_buffer_new());
-  const bool aligned = (reinterpret_cast<std::uintptr_t>(data.data()) & gst_memory_alignment) == 0;
-  if (data.size() < kLeastUncopied || !aligned)
-    return BufferPtr(gst_buffer_new_memdup(data.data(), data.size()));
-  auto* kept = new zmq::message_t(std::move(data));
-  return BufferPtr(gst_buffer_new_wrapped_full(
-      GstMemoryFlags{}, kept->data(), kept->size(), 0, kept->size(), kept,
-      [](gpointer message) { delete static_cast<zmq::message_t*>(message); }));
-}
-
 GstSegment shifted(GstSegment segment, Duration shift) {
   if (segment.format != GST_FORMAT_TIME) return segment;
   const std::int64_t base = static_cast<std::int64_t>(segment.base) + shift.count();
@@ -74,14 +60,14 @@ void Playout::resume() {
   last_running_time_.reset();
 }
 
-GstFlowReturn Playout::push(Message message, zmq::message_t data, Duration ahead) {
+GstFlowReturn Playout::push(Message message, BufferPtr data, Duration ahead) {
   start();
   GstFlowReturn flow = GST_FLOW_OK;
   std::visit(
       Overloaded{[&](Frame& frame) {
-                   BufferPtr buffer = to_buffer(std::move(data));
+                   BufferPtr buffer = std::move(data);
                    apply_label(frame.label, buffer.get(), ahead);
-                   if (planar_) mark_planes(buffer.get(), *planar_);
+                   mark_layout(buffer.get(), frame.loan);
                    announce(frame.epoch, GST_BUFFER_DTS_OR_PTS(buffer.get()), ahead,
                             frame.follows_pause);
                    if (is_repeated(buffer.get())) return;
@@ -96,6 +82,8 @@ GstFlowReturn Playout::push(Message message, zmq::message_t data, Duration ahead
                    push(event);
                  },
                  [this](Format& format) {
+                   if (format.is_dmabuf) format.caps = in_dmabuf(format.caps.get());
+                   dmabuf_caps_ = format.is_dmabuf ? share(format.caps) : nullptr;
                    GST_CAT_INFO_OBJECT(link_log(), owner_, "receiving %" GST_PTR_FORMAT,
                                        format.caps.get());
                    planar_ = planar_audio(format.caps.get());
@@ -120,6 +108,14 @@ GstFlowReturn Playout::push(Message message, zmq::message_t data, Duration ahead
                  [](Unknown&) {}, [](auto&) { throw Nonsense("a message that is out of place"); }},
       message);
   return flow;
+}
+
+void Playout::mark_layout(GstBuffer* buffer, const std::optional<Loan>& loan) const {
+  const DmabufLayout* layout = loan && loan->dmabuf ? &*loan->dmabuf : nullptr;
+  Reader::require((layout != nullptr) == (dmabuf_caps_ != nullptr),
+                  "a frame in another memory than its caps say");
+  if (layout != nullptr) layout->apply(buffer, dmabuf_caps_.get());
+  if (planar_) mark_planes(buffer, *planar_);
 }
 
 void Playout::start() {

@@ -6,7 +6,6 @@
 
 #include <atomic>
 #include <optional>
-#include <zmq.hpp>
 
 #include "plugins/jitnet/link/head_start.hpp"
 #include "plugins/jitnet/wire/protocol.hpp"
@@ -30,7 +29,7 @@ class Playout {
   /// A new link follows on from a lost one.
   void resume();
   /// The publisher's clock is `ahead` of ours. Throws Nonsense.
-  GstFlowReturn push(Message message, zmq::message_t data, Duration ahead);
+  GstFlowReturn push(Message message, BufferPtr data, Duration ahead);
 
   /// Any thread may ask.
   [[nodiscard]] bool live() const { return live_; }
@@ -39,6 +38,7 @@ class Playout {
   void start();
   void announce(std::optional<Time> epoch, GstClockTime timestamp, Duration ahead,
                 bool follows_pause = false);
+  void mark_layout(GstBuffer* buffer, const std::optional<Loan>& loan) const;
   bool is_repeated(const GstBuffer* frame);
   void push_tags();
   void push(GstEvent* event) const { gst_pad_push_event(pad_, event); }
@@ -50,6 +50,7 @@ class Playout {
   bool started_ = false;
   bool discont_ = true;
   std::optional<GstAudioInfo> planar_;
+  CapsPtr dmabuf_caps_;  ///< Null unless the stream is in that memory.
   std::optional<GstSegment> segment_;
   bool segment_is_news_ = false;
   // These three wait for the segment.

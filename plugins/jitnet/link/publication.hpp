@@ -21,6 +21,8 @@ class Publication {
 
   /// Tells the directory what is on offer.
   void offer(const GstCaps* caps);
+  /// Whether its subscribers are all on this host.
+  [[nodiscard]] bool is_local() const { return is_local_; }
 
  private:
   void listen_locally(const std::string& socket, const std::string& group, Server::Stream& stream);

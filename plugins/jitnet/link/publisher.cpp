@@ -8,6 +8,7 @@
 #include "gst/base/log.hpp"
 #include "gst/base/object_lock.hpp"
 #include "gst/runtime/graph/topology.hpp"
+#include "gst/runtime/stream/frame_allocator.hpp"
 
 namespace jit::net {
 namespace {
@@ -56,6 +57,7 @@ void Publisher::publish(const LinkPlace& place, bool insecure) {
   }
   const std::scoped_lock lock(publication_mutex_);
   publication_.emplace(place, insecure, static_cast<Server::Stream&>(*this));
+  if (publication_->is_local()) set_frame_allocator(self(), make_shared_allocator());
 }
 
 void Publisher::withdraw() {
@@ -63,6 +65,7 @@ void Publisher::withdraw() {
   publication_.reset();
   lock.unlock();
   calls_.finish();
+  set_frame_allocator(self(), nullptr);
 }
 
 void Publisher::stop_watching() {

@@ -12,6 +12,15 @@
 #include "gst/runtime/stream/control_events.hpp"
 
 namespace jit::net {
+namespace {
+
+Request request_for(const CapsPtr& wish, const GateSettings& settings) {
+  CapsPtr dmabuf = dmabuf_types(wish.get());
+  if (gst_caps_is_empty(dmabuf.get())) dmabuf.reset();
+  return {system_memory_types(wish.get()), settings, false, std::move(dmabuf)};
+}
+
+}  // namespace
 
 void Receiver::describe(GstElementClass* klass) {
   gst_element_class_set_static_metadata(klass, "Receiver", "Source/Network",
@@ -128,12 +137,12 @@ void Receiver::tell(const Message& message) const {
 
 Request Receiver::request() {
   consumer_->ask();
-  return {consumer_->wish(), settings()};
+  return request_for(consumer_->wish(), settings());
 }
 
 void Receiver::send_request() {
-  if (CapsPtr wish = consumer_->wish())
-    guarded(owner_, false, [&] { return tell(Request{std::move(wish), settings()}), true; });
+  if (const CapsPtr wish = consumer_->wish())
+    guarded(owner_, false, [&] { return tell(request_for(wish, settings())), true; });
 }
 
 void Receiver::connected() {
@@ -164,7 +173,7 @@ void Receiver::hear(const Message& message) {
   }
 }
 
-void Receiver::deliver(Message message, zmq::message_t data, Duration ahead) {
+void Receiver::deliver(Message message, BufferPtr data, Duration ahead) {
   const auto unlock = [](GstPad* pad) { GST_PAD_STREAM_UNLOCK(pad); };
   GST_PAD_STREAM_LOCK(pad_);
   const std::unique_ptr<GstPad, decltype(unlock)> locked(pad_, unlock);

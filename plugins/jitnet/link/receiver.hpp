@@ -53,7 +53,7 @@ class Receiver : public Configurable, private Head, private Session::Listener {
   [[nodiscard]] bool is_live() const override { return playout_->live(); }
   void connected() override;
   void hear(const Message& message) override;
-  void deliver(Message message, zmq::message_t data, Duration ahead) override;
+  void deliver(Message message, BufferPtr data, Duration ahead) override;
 
   gboolean src_event(GstEvent* sent);
   gboolean src_query(GstQuery* query);

@@ -9,6 +9,7 @@
 #include "gst/base/guard.hpp"
 #include "gst/base/log.hpp"
 #include "gst/runtime/exec/running_stage.hpp"
+#include "gst/runtime/stream/allocation.hpp"
 #include "gst/runtime/stream/caps_types.hpp"
 #include "gst/runtime/stream/control_events.hpp"
 #include "plugins/jitnet/link/playout.hpp"
@@ -29,6 +30,8 @@ constexpr std::size_t kBatchBytes = 512 << 10;
 constexpr Duration kWindowLength = 500ms;
 // The encoder is shared, so one subscriber must not be able to make all its frames keyframes.
 constexpr Duration kLeastKeyframeInterval = 500ms;
+// How often a wait for the subscriber's DMABuf frames looks whether it should end.
+constexpr Duration kReturnPatience = 20ms;
 
 GQuark sender_key() { return g_quark_from_static_string("jit-sender"); }
 
@@ -43,27 +46,6 @@ decltype(kFailure) pad_method(GstPad* pad, GstObject* /*parent*/, Argument* argu
   return kFailure;
 }
 
-// The data is not copied.
-zmq::message_t lend(BufferPtr buffer, std::shared_ptr<std::atomic<std::size_t>> count) {
-  struct Loan {
-    BufferPtr buffer;
-    std::shared_ptr<std::atomic<std::size_t>> count;
-    GstMapInfo map{};
-  };
-  auto loan = std::make_unique<Loan>(Loan{std::move(buffer), std::move(count)});
-  if (gst_buffer_get_size(loan->buffer.get()) == 0) return {};
-  if (!gst_buffer_map(loan->buffer.get(), &loan->map, GST_MAP_READ))
-    throw NetError("The stream's memory cannot be read.");
-  ++*loan->count;
-  const GstMapInfo map = loan->map;
-  const auto give_back = [](void*, void* hint) {
-    const std::unique_ptr<Loan> over(static_cast<Loan*>(hint));
-    gst_buffer_unmap(over->buffer.get(), &over->map);
-    --*over->count;
-  };
-  return {map.data, map.size, give_back, loan.release()};
-}
-
 }  // namespace
 
 Sender::Sender(GstElement* owner, SubscriberChannel channel, Request request,
@@ -75,7 +57,7 @@ Sender::Sender(GstElement* owner, SubscriberChannel channel, Request request,
       hooks_(std::move(hooks)),
       pad_(adopt(gst_pad_new("link", GST_PAD_SINK))),
       uplink_(pad_.get()),
-      held_(std::make_shared<std::atomic<std::size_t>>()),
+      export_(channel_.memory),
       request_(std::move(request)),
       transit_(new_unit_id(), "link to " + channel_.peer) {}
 
@@ -111,6 +93,9 @@ void Sender::receive(Message message) {
                  [this](Ping& ping) {
                    const std::scoped_lock lock(mutex_);
                    transit_.set_round_trip(ping.round_trip);
+                   // The source may be waiting for the very buffers that have come back.
+                   if (!export_.lends_dmabuf() || calls_.is_full()) return;
+                   calls_.post([self = shared_from_this()] { self->collect(); });
                  },
                  [this](Ack& ack) { acknowledge(ack); },
                  [this](Sync& sync) {
@@ -145,8 +130,9 @@ void Sender::follow_request() {
   std::unique_lock lock(mutex_);
   const std::optional<Request> request = std::exchange(request_, std::nullopt);
   if (!request) return;
-  wish_ = share(request->wish);
+  wish_ = export_.wish_of(*request);
   lock.unlock();
+  branch_->set_store(wants_only_results() ? nullptr : export_.make_store(owner_));
   GST_CAT_INFO_OBJECT(link_log(), branch_->pad(), "%s%s wishes for %" GST_PTR_FORMAT,
                       peer().c_str(), request->settings.records ? ", which records," : "",
                       request->wish.get());
@@ -166,7 +152,7 @@ void Sender::send_upstream(const Outbox& messages) {
 
 void Sender::acknowledge(const Ack& ack) {
   std::unique_lock lock(mutex_);
-  Reader::require(!window_.empty() && *held_ <= window_.size() + kMostHeldLate,
+  Reader::require(!window_.empty() && export_.in_socket() <= window_.size() + kMostHeldLate,
                   "an acknowledgement of something that it has not had");
   const Item item = window_.front();
   window_.pop_front();
@@ -220,8 +206,10 @@ std::optional<Time> Sender::epoch(GstClockTime timestamp) {
 }
 
 GstFlowReturn Sender::chain(GstBuffer* buffer) try {
-  const BufferPtr packed = packer_.pack(BufferPtr(buffer), caps_);
+  BufferPtr packed(buffer);
   if (wants_only_results() != sends_only_results_) send_format();
+  packed = export_.pack(std::move(packed));
+  if (export_.lends_dmabuf() && !await_room_for(packed.get())) return GST_FLOW_OK;
   // No event tells of a crop or a flip that has changed.
   if (const auto descent = PicturePath::descent_at(pad_.get());
       descent && std::exchange(descent_, descent) != descent)
@@ -229,9 +217,7 @@ GstFlowReturn Sender::chain(GstBuffer* buffer) try {
   Parcel parcel = parcel_of(packed.get(), !sends_only_results_);
   if (gst_buffer_get_size(parcel.data.get()) > kLargestFrame)
     throw NetError("A frame is larger than " + std::to_string(kLargestFrame) + " bytes.");
-  if (records_ && branch_->gate().recording() > Gate::Recording::kWhole &&
-      !std::exchange(has_told_of_gaps_, true))
-    channel_.tell(FramesMissing{});
+  if (records_ && branch_->gate().recording() > Gate::Recording::kWhole) tell_of_gaps();
   if (!std::exchange(has_sent_frame_, true) && branch_->has_looked_back()) send(Past{});
   const std::optional<Time> since = epoch(parcel.label.pts);
   Message frame = Frame{since, std::move(parcel.label)};
@@ -241,10 +227,30 @@ GstFlowReturn Sender::chain(GstBuffer* buffer) try {
         ("A frame has more metas than a link carries, so %s gets only some.", peer().c_str()),
         (nullptr));
   }
-  return send(std::move(frame), std::move(parcel.data));
+  return send(std::move(frame), packed.get(), std::move(parcel.data));
 } catch (const std::exception& error) {
   fail({true, error.what()});
   return GST_FLOW_FLUSHING;
+}
+
+// A camera's frame is dropped, since to wait would keep one more of its buffers.
+bool Sender::await_room_for(GstBuffer* frame) {
+  const bool is_live = hooks_.live();
+  while (!export_.has_room_for(frame, is_live)) {
+    if (is_live && records_) tell_of_gaps();
+    if (const std::scoped_lock lock(mutex_); is_live || is_stopped()) return false;
+    const Blocked blocked;
+    channel_.memory->await_return(kReturnPatience);
+  }
+  return true;
+}
+
+void Sender::collect() try { channel_.memory->collect(); } catch (const NetError& error) {
+  fail({false, error.what()});
+}
+
+void Sender::tell_of_gaps() {
+  if (!std::exchange(has_told_of_gaps_, true)) channel_.tell(FramesMissing{});
 }
 
 bool Sender::wants_only_results() const {
@@ -253,11 +259,16 @@ bool Sender::wants_only_results() const {
          gst_structure_has_name(gst_caps_get_structure(wish_.get(), 0), kResultsType);
 }
 
-bool Sender::send_format() {
+bool Sender::send_format() try {
   sends_only_results_ = wants_only_results();
-  CapsPtr caps = sends_only_results_ ? results_caps(caps_.get()) : share(caps_);
-  GST_CAT_INFO_OBJECT(link_log(), branch_->pad(), "sending %" GST_PTR_FORMAT, caps.get());
-  return !caps || send(Format{std::move(caps)}) == GST_FLOW_OK;
+  if (!caps_) return true;
+  Format format = export_.set_caps(caps_.get(), sends_only_results_);
+  GST_CAT_INFO_OBJECT(link_log(), branch_->pad(), "sending %" GST_PTR_FORMAT "%s",
+                      format.caps.get(), format.is_dmabuf ? " in DMABuf" : "");
+  return send(std::move(format)) == GST_FLOW_OK;
+} catch (const NetError& error) {
+  fail({true, error.what()});
+  return false;
 }
 
 bool Sender::may_send(const Item& item) const {
@@ -267,32 +278,36 @@ bool Sender::may_send(const Item& item) const {
          window_length_ < kWindowLength && (bytes <= kBatchBytes || !transit_.is_full());
 }
 
-GstFlowReturn Sender::send(Message message, BufferPtr buffer) try {
-  Parts parts = parts_of({channel_.data_id, encode(message)});
+GstFlowReturn Sender::send(Message message, GstBuffer* packed, BufferPtr data) try {
   Frame* frame = std::get_if<Frame>(&message);
-  if (frame != nullptr) parts.push_back(lend(std::move(buffer), held_));
   const bool of_file = frame != nullptr && !frame->epoch;
-  const Item item{parts[1].size() + (frame != nullptr ? parts[2].size() : 0),
-                  of_file ? bounded(to_duration(frame->label.duration).value_or(0ns), 1) : 0ns,
-                  frame != nullptr, std::holds_alternative<End>(message)};
+  // DMABuf frames have a limit of their own.
+  Item item{data && !export_.lends_dmabuf() ? gst_buffer_get_size(data.get()) : 0,
+            of_file ? bounded(to_duration(frame->label.duration).value_or(0ns), 1) : 0ns,
+            frame != nullptr, std::holds_alternative<End>(message)};
 
   std::unique_lock lock(mutex_);
-  const auto stopped = [this] { return flushing_ || ended_ || trouble_; };
-  if (!stopped() && !may_send(item)) {
+  if (!is_stopped() && !may_send(item)) {
     GST_CAT_DEBUG_OBJECT(link_log(), branch_->pad(),
                          "waiting for %s, with %zu messages of %zu bytes unacknowledged",
                          playing_ ? peer().c_str() : "PLAYING", window_.size(), window_bytes_);
     const Blocked blocked;
-    changed_.wait(lock, [&] { return stopped() || may_send(item); });
-    GST_CAT_DEBUG_OBJECT(link_log(), branch_->pad(), "woken to %s", stopped() ? "stop" : "send");
+    changed_.wait(lock, [&] { return is_stopped() || may_send(item); });
+    GST_CAT_DEBUG_OBJECT(link_log(), branch_->pad(), "woken to %s", is_stopped() ? "stop" : "send");
   }
-  if (stopped()) return GST_FLOW_FLUSHING;
+  if (is_stopped()) return GST_FLOW_FLUSHING;
   if (of_file) has_begun_file_ = true;
   // Only now is it known, since this frame may be the one that has waited out the pause.
-  if (of_file && std::exchange(was_paused_, false)) {
-    frame->follows_pause = true;
-    parts[1] = zmq::message_t(encode(message));
-  }
+  if (of_file) frame->follows_pause = std::exchange(was_paused_, false);
+  lock.unlock();
+
+  // Memory is lent only now, as the subscriber returns nothing that it has not been told of.
+  zmq::message_t second =
+      frame != nullptr ? export_.attach(*frame, packed, std::move(data)) : zmq::message_t();
+  Parts parts = parts_of({channel_.data_id, encode(message)});
+  item.bytes += parts.back().size();
+  if (frame != nullptr) parts.push_back(std::move(second));
+  lock.lock();
   window_.push_back(item);
   window_bytes_ += item.bytes;
   window_length_ += item.length;
@@ -336,9 +351,7 @@ gboolean Sender::event(GstEvent* sent) {
     case GST_EVENT_CAPS: {
       GstCaps* caps = nullptr;
       gst_event_parse_caps(sent, &caps);
-      // The branch packs only system memory, and any other becomes that on the wire.
-      caps_.reset(gst_caps_copy(caps));
-      gst_caps_set_features_simple(caps_.get(), nullptr);
+      caps_.reset(gst_caps_ref(caps));
       return send_format();
     }
     case GST_EVENT_TAG: {
@@ -372,6 +385,11 @@ gboolean Sender::event(GstEvent* sent) {
 gboolean Sender::query(GstQuery* query) {
   if (GST_QUERY_TYPE(query) == GST_QUERY_ACCEPT_CAPS) {
     gst_query_set_accept_caps_result(query, TRUE);
+    return TRUE;
+  }
+  if (GST_QUERY_TYPE(query) == GST_QUERY_ALLOCATION && export_.lends_dmabuf()) {
+    gst_query_add_allocation_meta(query, GST_VIDEO_META_API_TYPE, nullptr);
+    reserve_buffers(query, FrameExport::kMaxLiveDmabufs);
     return TRUE;
   }
   if (GST_QUERY_TYPE(query) != GST_QUERY_CAPS) return FALSE;

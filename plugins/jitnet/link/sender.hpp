@@ -11,7 +11,7 @@
 #include "gst/core/control/transit.hpp"
 #include "gst/runtime/broker/branch.hpp"
 #include "gst/runtime/graph/message_sender.hpp"
-#include "gst/runtime/subgraph/convert/packer.hpp"
+#include "plugins/jitnet/link/frame_export.hpp"
 #include "plugins/jitnet/link/server.hpp"
 
 namespace jit::net {
@@ -67,8 +67,12 @@ class Sender : public Server::Subscriber, public std::enable_shared_from_this<Se
   gboolean event(GstEvent* sent);
   gboolean query(GstQuery* query);
 
-  /// `buffer` is a frame's, and else null.
-  GstFlowReturn send(Message message, BufferPtr buffer = {});
+  /// A Frame comes with the `packed` buffer, and the `data` of its parcel.
+  GstFlowReturn send(Message message, GstBuffer* packed = nullptr, BufferPtr data = {});
+  /// False if a DMABuf frame is to be dropped.
+  bool await_room_for(GstBuffer* frame);
+  void collect();
+  void tell_of_gaps();
   bool send_format();
   [[nodiscard]] bool wants_only_results() const;
   std::optional<Time> epoch(GstClockTime timestamp);
@@ -79,6 +83,7 @@ class Sender : public Server::Subscriber, public std::enable_shared_from_this<Se
   /// False if the claim is not to be passed on.
   bool hear(const Bottleneck& claim);
   void fail(Bye bye);
+  [[nodiscard]] bool is_stopped() const { return flushing_ || ended_ || trouble_; }
   [[nodiscard]] bool may_send(const Item& item) const;
 
   GstElement* owner_;
@@ -88,7 +93,7 @@ class Sender : public Server::Subscriber, public std::enable_shared_from_this<Se
   Hooks hooks_;
   ObjectPtr<GstPad> pad_;
   MessageSender uplink_;
-  std::shared_ptr<std::atomic<std::size_t>> held_;  ///< Frames that ZeroMQ has not let go of.
+  FrameExport export_;
   std::atomic<bool> finished_ = false;
   std::atomic<bool> records_ = false;
   std::atomic<bool> has_begun_file_ = false;
@@ -96,7 +101,6 @@ class Sender : public Server::Subscriber, public std::enable_shared_from_this<Se
 
   // For the branch's thread.
   CapsPtr caps_;
-  Packer packer_;
   std::optional<Time> clockless_epoch_;
   bool sends_only_results_ = false;
   bool has_sent_frame_ = false;

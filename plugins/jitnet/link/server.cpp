@@ -232,23 +232,27 @@ void Server::greet(const Caller& caller, Message message) {
   if (auto* asked = std::get_if<Subscribe>(&message)) {
     subscribe(caller, std::move(*asked));
   } else if (const auto* attaching = std::get_if<Attach>(&message)) {
-    attach(caller, attaching->token);
+    attach(caller, *attaching);
   } else if (std::holds_alternative<Ping>(message)) {
     // All else may still be on its way from one that has been dropped.
     caller.channel.tell(Bye{false, "It no longer knows this subscriber."});
   }
 }
 
-void Server::attach(const Caller& caller, std::uint64_t token) {
+void Server::attach(const Caller& caller, const Attach& asked) {
   const auto found = std::ranges::find_if(sessions_, [&](const auto& each) {
-    return each.second.token == token && each.second.key == caller.key && !each.second.subscriber;
+    return each.second.token == asked.token && each.second.key == caller.key && !each.second.subscriber;
   });
   Reader::require(found != sessions_.end(), "a token that is not its own");
   Session& session = found->second;
   session.channel.data_id = caller.channel.control_id;
   session.data = caller.connection;
+  // The subscriber alone holds this, since its end runs the code of the frames' pools.
+  SubscriberChannel channel = session.channel;
+  if (Descriptor door = listener_.redeem(asked.ticket))
+    channel.memory = std::make_shared<MemoryChannel>(std::move(door));
   session.subscriber =
-      streams_.at(session.name).stream->serve(session.channel, std::move(session.request));
+      streams_.at(session.name).stream->serve(std::move(channel), std::move(session.request));
 }
 
 void Server::subscribe(const Caller& caller, Subscribe asked) {

@@ -11,6 +11,7 @@
 #include "gst/names/threads.hpp"
 #include "plugins/jitnet/link/listening_socket.hpp"
 #include "plugins/jitnet/link/socket.hpp"
+#include "plugins/jitnet/memory/memory_channel.hpp"
 #include "plugins/jitnet/wire/protocol.hpp"
 
 namespace jit::net {
@@ -22,6 +23,7 @@ struct SubscriberChannel {
   std::string peer;  ///< For people.
   std::string control_id;
   std::string data_id = {};
+  std::shared_ptr<MemoryChannel> memory = {};  ///< Null unless the link is within this host.
 
   /// It may be lost.
   void tell(const Message& message) const { socket->send(parts_of({control_id, encode(message)})); }
@@ -136,7 +138,7 @@ class Server {
   bool serve();
   void dispatch(Parts& parts);
   void greet(const Caller& caller, Message message);
-  void attach(const Caller& caller, std::uint64_t token);
+  void attach(const Caller& caller, const Attach& asked);
   void subscribe(const Caller& caller, Subscribe asked);
   void converse(Sessions::iterator session, Message message);
   void review();

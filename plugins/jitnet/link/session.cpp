@@ -34,6 +34,20 @@ constexpr const char* kNoAnswer = "Nothing answers there.";
 constexpr const char* kBreak = "The connection has broken.";
 constexpr const char* kTooMuch = "It has sent a message that is too large.";
 
+// ZeroMQ puts smaller messages anywhere in a block that others share.
+constexpr std::size_t kLeastUncopied = 16 << 10;
+
+BufferPtr to_buffer(zmq::message_t data) {
+  if (data.empty()) return BufferPtr(gst_buffer_new());
+  const bool aligned = (reinterpret_cast<std::uintptr_t>(data.data()) & gst_memory_alignment) == 0;
+  if (data.size() < kLeastUncopied || !aligned)
+    return BufferPtr(gst_buffer_new_memdup(data.data(), data.size()));
+  auto* kept = new zmq::message_t(std::move(data));
+  return BufferPtr(gst_buffer_new_wrapped_full(
+      GstMemoryFlags{}, kept->data(), kept->size(), 0, kept->size(), kept,
+      [](gpointer message) { delete static_cast<zmq::message_t*>(message); }));
+}
+
 }  // namespace
 
 ClientSocket::ClientSocket(std::shared_ptr<Network> network, Limits limits)
@@ -167,6 +181,11 @@ void Session::begin() {
 void Session::check_door() {
   const RoomQuery::Answer answer = room_query_ ? room_query_->answer() : RoomQuery::Answer::kNotYet;
   if (answer == RoomQuery::Answer::kNotYet) return;
+  if (answer == RoomQuery::Answer::kRoom && room_query_->ticket() != 0 &&
+      DescriptorClaim::are_plenty()) {
+    ticket_ = room_query_->ticket();
+    memory_ = std::make_shared<MemoryChannel>(room_query_->take_connection());
+  }
   room_query_.reset();
   if (answer == RoomQuery::Answer::kRoom) {
     subscribe();
@@ -226,7 +245,7 @@ void Session::handle(const Message& message) {
     token_ = accept->token;
     ping();
   } else if (const auto* pong = std::get_if<Pong>(&message); pong != nullptr && token_) {
-    const Attach attach{*token_};
+    const Attach attach{*token_, ticket_};
     const Time time = now();
     Reader::require(pong->asked <= time, "an answer to a question that was not asked");
     {
@@ -291,6 +310,7 @@ void Session::serve_data(const std::stop_token& stop) try {
     const bool is_end = !calls_ && std::holds_alternative<End>(message);
     Reader::require(parts.size() == (is_frame ? 2 : 1) || std::holds_alternative<Unknown>(message),
                     "a message with the wrong number of parts");
+    BufferPtr data = is_frame ? data_of(std::get<Frame>(message), std::move(parts[1])) : nullptr;
     std::unique_lock lock(mutex_);
     const Duration ahead = offset_.value();
     // The publisher may exit as soon as it has the acknowledgement, which is then no loss.
@@ -298,13 +318,17 @@ void Session::serve_data(const std::stop_token& stop) try {
     lock.unlock();
     tell(Ack{ended - began < kShortDelivery});
     began = now();
-    listener_.deliver(std::move(message), is_frame ? std::move(parts[1]) : zmq::message_t(), ahead);
+    listener_.deliver(std::move(message), std::move(data), ahead);
     ended = now();
     if (is_end) break;
   }
   control_.socket().wake();
 } catch (const std::exception& error) {
   lose(error.what());
+}
+
+BufferPtr Session::data_of(const Frame& frame, zmq::message_t part) {
+  return frame.loan ? borrow(memory_.get(), *frame.loan) : to_buffer(std::move(part));
 }
 
 bool Session::is_over() const {

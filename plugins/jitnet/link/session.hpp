@@ -15,6 +15,7 @@
 #include "plugins/jitnet/link/local_socket.hpp"
 #include "plugins/jitnet/link/network.hpp"
 #include "plugins/jitnet/link/socket.hpp"
+#include "plugins/jitnet/memory/memory_channel.hpp"
 #include "plugins/jitnet/wire/protocol.hpp"
 
 namespace jit::net {
@@ -99,8 +100,8 @@ class Session {
     /// throws NetError to end the session.
     virtual void hear(const Message& message) = 0;
     /// All of the data connection, on its thread. The publisher's clock is `ahead` of ours. It may
-    /// block, and throws NetError to end the session.
-    virtual void deliver(Message message, zmq::message_t data, Duration ahead) = 0;
+    /// block, and throws NetError to end the session. Only a Frame has `data`.
+    virtual void deliver(Message message, BufferPtr data, Duration ahead) = 0;
   };
 
   /// Throws OutOfDescriptors or zmq::error_t.
@@ -122,6 +123,8 @@ class Session {
   [[nodiscard]] Duration ahead() const;
   /// Whether the publisher has ended it, with nothing wrong.
   [[nodiscard]] bool was_dismissed() const { return dismissed_; }
+  /// Once it is connected. Null unless the link is within this host.
+  [[nodiscard]] const std::shared_ptr<MemoryChannel>& memory() const { return memory_; }
   /// Whether it has got so far.
   [[nodiscard]] bool connected() const { return connected_; }
 
@@ -136,6 +139,7 @@ class Session {
   void check_data(bool ticks);
   void ping();
   void serve_data(const std::stop_token& stop);
+  BufferPtr data_of(const Frame& frame, zmq::message_t part);
   void finish(std::optional<Bye> outcome);
 
   Target target_;
@@ -148,6 +152,8 @@ class Session {
   std::optional<std::uint64_t> token_;
   std::string subscribe_;  ///< The first message. It is made beforehand, as that may block.
   std::optional<RoomQuery> room_query_;
+  std::uint64_t ticket_ = 0;
+  std::shared_ptr<MemoryChannel> memory_;
   bool data_is_lost_ = false;
   bool closed_ = false;
 

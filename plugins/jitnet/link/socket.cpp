@@ -18,6 +18,7 @@ namespace {
 
 // For what other threads open between a claim and its use.
 constexpr int kSpare = 16;
+constexpr int kPlenty = 64;
 
 std::mutex claims_mutex;
 int claimed = 0;
@@ -75,6 +76,8 @@ DescriptorClaim DescriptorClaim::require(int count) {
   if (!claim) throw OutOfDescriptors();
   return std::move(*claim);
 }
+
+bool DescriptorClaim::are_plenty() { return try_for(kPlenty).has_value(); }
 
 DescriptorClaim::~DescriptorClaim() {
   if (count_ == 0) return;

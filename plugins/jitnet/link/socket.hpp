@@ -34,6 +34,8 @@ class DescriptorClaim {
   static std::optional<DescriptorClaim> try_for(int count);
   /// Throws OutOfDescriptors.
   static DescriptorClaim require(int count);
+  /// Whether there is room for one that only saves work, and that a link may need more.
+  static bool are_plenty();
 
   DescriptorClaim() = default;
   DescriptorClaim(DescriptorClaim&& other) noexcept : count_(std::exchange(other.count_, 0)) {}

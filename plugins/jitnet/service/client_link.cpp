@@ -26,7 +26,7 @@ void ClientLink::cancel(service::CallId call) {
 void ClientLink::submit(service::Call call) {
   Records records;
   try {
-    records = to_records(call, session_->ahead());
+    records = to_records(call, session_->ahead(), session_->memory().get());
   } catch (const NetError& error) {
     cancel(call.id);
     const std::scoped_lock lock(mutex_);
@@ -91,6 +91,8 @@ void ClientLink::deliver(const Message& message, Duration ahead) {
   if (piece == nullptr) throw Nonsense("a message that is out of place");
   std::string_view bytes = piece->bytes;
   while (std::optional<service::Answer> answer = answers_.take_answer(bytes, ahead)) {
+    // A frame that is back can be drawn on with no copy.
+    if (const auto& memory = session_->memory()) memory->collect();
     const std::scoped_lock lock(mutex_);
     if (!farm_) return;
     const auto call = sent_.extract(answer->call);

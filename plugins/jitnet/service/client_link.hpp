@@ -19,7 +19,7 @@ namespace jit::net {
 class ClientLink final : public service::ServerEnd {
  public:
   ClientLink(std::shared_ptr<Session> session, std::shared_ptr<service::ClientEnd> farm)
-      : session_(std::move(session)), farm_(std::move(farm)) {}
+      : session_(std::move(session)), answers_(session_->memory().get()), farm_(std::move(farm)) {}
 
   void book(const service::Booking& booking) override;
   void cancel(service::CallId call) override;

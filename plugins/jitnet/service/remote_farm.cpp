@@ -90,7 +90,7 @@ class ServerDialer final : private Session::Listener, public Dialer {
     if (link_) link_->hear(message);
   }
 
-  void deliver(Message message, zmq::message_t /*data*/, Duration ahead) override {
+  void deliver(Message message, BufferPtr /*data*/, Duration ahead) override {
     link_->deliver(message, ahead);
   }
 

@@ -15,19 +15,6 @@ namespace {
 
 constexpr const char* kDoesNotRead = "It does not read what it is sent.";
 
-// Frames arrive in system memory, and the wire would pass any other caps off as that.
-CapsPtr in_system_memory(CapsPtr wish) {
-  if (gst_caps_is_any(wish.get())) return wish;
-  CapsPtr kept(gst_caps_copy(wish.get()));
-  gst_caps_filter_and_map_in_place(
-      kept.get(),
-      [](GstCapsFeatures* features, GstStructure*, gpointer) {
-        return gst_caps_features_is_equal(features, GST_CAPS_FEATURES_MEMORY_SYSTEM_MEMORY);
-      },
-      nullptr);
-  return kept;
-}
-
 }  // namespace
 
 /// One process's callers. The Server calls it as a subscriber, and the Desk as a client. Its lock
@@ -35,7 +22,7 @@ CapsPtr in_system_memory(CapsPtr wish) {
 class RemoteListing::Client final : public Server::Subscriber, public service::ClientEnd {
  public:
   Client(RemoteListing& listing, SubscriberChannel channel)
-      : listing_(listing), channel_(std::move(channel)) {}
+      : listing_(listing), channel_(std::move(channel)), calls_(channel_.memory.get()) {}
 
   /// The desk holds this client until end().
   void attach(std::unique_ptr<service::ServerEnd> desk) { desk_ = std::move(desk); }
@@ -70,7 +57,7 @@ class RemoteListing::Client final : public Server::Subscriber, public service::C
   }
 
   void open(CapsPtr wish) override {
-    speak([&] { tell(Terms{in_system_memory(std::move(wish))}); });
+    speak([&] { tell(Terms{system_memory_types(wish.get())}); });
   }
 
   void hear(const service::Timetable& table) override {
@@ -81,7 +68,7 @@ class RemoteListing::Client final : public Server::Subscriber, public service::C
     speak([&] {
       if (const auto call = open_.extract(answer.call)) open_weight_ -= call.mapped();
       if (answers_.weight() > kMaxCallWeight) throw NetError(kDoesNotRead);
-      answers_.add(to_records(std::move(answer)));
+      answers_.add(to_records(std::move(answer), channel_.memory.get()));
       send_answers();
     });
   }

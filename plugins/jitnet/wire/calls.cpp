@@ -64,7 +64,7 @@ void move_readings(Label& label, Duration by) {
   for (Member& member : label.members) move_readings(member.label, by);
 }
 
-void add_frame_records(Records& records, const Sample& sample, Duration ahead) {
+void add_frame_records(Records& records, const Sample& sample, Duration ahead, MemoryChannel* memory) {
   Parcel parcel = parcel_of(sample.buffer.get());
   if (const auto flaw =
           flaw_of(sample.caps.get(), parcel.label, gst_buffer_get_size(parcel.data.get())))
@@ -73,7 +73,9 @@ void add_frame_records(Records& records, const Sample& sample, Duration ahead) {
   Message frame = Frame{std::nullopt, std::move(parcel.label)};
   shed_excess(frame);
   if (sample.caps) records.push_back({encode(Format{share(sample.caps)})});
-  records.push_back({encode(frame), std::move(parcel.data)});
+  std::optional<Loan>& loan = std::get<Frame>(frame).loan;
+  if (memory != nullptr) loan = memory->lend(parcel.data.get());
+  records.push_back({encode(frame), loan ? nullptr : std::move(parcel.data)});
 }
 
 // Those that would fit in a Frame, which has more beside them than a Reply.
@@ -86,20 +88,20 @@ Results within_limits(Results results) {
 
 }  // namespace
 
-Records to_records(const service::Call& call, Duration ahead) {
+Records to_records(const service::Call& call, Duration ahead, MemoryChannel* memory) {
   Records records;
-  add_frame_records(records, call.frame, ahead);
+  add_frame_records(records, call.frame, ahead, memory);
   records.push_back({encode(Submit{call.id, call.caller, call.wants_frames})});
   return records;
 }
 
-Records to_records(service::Answer answer) {
+Records to_records(service::Answer answer, MemoryChannel* memory) {
   const Duration held = non_negative(answer.held);
   Records records;
   try {
     answer.frames.resize(std::min(answer.frames.size(), service::kMaxReplyFrames));
     answer.messages.resize(std::min(answer.messages.size(), service::kMaxMessages));
-    for (const Sample& frame : answer.frames) add_frame_records(records, frame, 0ns);
+    for (const Sample& frame : answer.frames) add_frame_records(records, frame, 0ns, memory);
     for (StructurePtr& fields : answer.messages) {
       if (!can_encode(fields.get())) continue;
       if (const Message notice = Notice{std::move(fields)}; fits(notice))
@@ -132,7 +134,8 @@ std::optional<Message> CallReader::take(std::string_view& bytes, std::size_t roo
     if (auto* format = std::get_if<Format>(&message)) {
       caps_ = std::move(format->caps);
     } else if (const auto* frame = std::get_if<Frame>(&message)) {
-      add_frame(frame->label, std::move(record->data), ahead);
+      Reader::require(!frame->loan || !frame->loan->dmabuf, "a frame in a device's memory");
+      add_frame(frame->label, frame->loan ? borrow(memory_, *frame->loan) : std::move(record->data), ahead);
     } else if (auto* notice = std::get_if<Notice>(&message)) {
       Reader::require(notices_.size() < service::kMaxMessages, "too many messages for one call");
       notices_.push_back(std::move(notice->fields));

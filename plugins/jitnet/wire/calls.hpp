@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #pragma once
 
-// A service's calls and answers, to records and back.
+// A service's calls and answers, to records and back. Frames are lent through the link's `memory`,
+// which is null if it has none.
 
 #include "gst/runtime/service/ends.hpp"
+#include "plugins/jitnet/memory/memory_channel.hpp"
 #include "plugins/jitnet/wire/pieces.hpp"
 
 namespace jit::net {
@@ -13,9 +15,9 @@ namespace jit::net {
 constexpr std::size_t kMaxCallWeight = kLargestFrame + (8 << 20);
 
 /// The server's clock is `ahead` of ours. Throws NetError if a server would refuse the frame.
-Records to_records(const service::Call& call, Duration ahead);
+Records to_records(const service::Call& call, Duration ahead, MemoryChannel* memory = nullptr);
 /// One that a client would refuse becomes a failure.
-Records to_records(service::Answer answer);
+Records to_records(service::Answer answer, MemoryChannel* memory = nullptr);
 
 /// Puts calls or answers together. Not thread-safe.
 class CallReader {
@@ -24,6 +26,8 @@ class CallReader {
     service::Call call;
     std::size_t weight;
   };
+
+  explicit CallReader(MemoryChannel* memory = nullptr) : memory_(memory) {}
 
   /// These take bytes off the front of a piece until one is whole. They throw NetError, also if a
   /// call's weight is over `room`. The server's clock is `ahead` of ours.
@@ -35,6 +39,7 @@ class CallReader {
   std::optional<Message> take(std::string_view& bytes, std::size_t room, Duration ahead);
   void add_frame(const Label& label, BufferPtr buffer, Duration ahead);
 
+  MemoryChannel* memory_;
   PieceReader pieces_;
   std::size_t weight_ = 0;
   CapsPtr caps_;  ///< Of the next frame.

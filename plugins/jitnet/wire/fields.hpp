@@ -132,11 +132,15 @@ class Fields {
   void take(Is<FramesMissing> auto& /*message*/) {}
   void take(Is<Past> auto& /*message*/) {}
   void take(Is<Bye> auto& bye) { (*this)(bye.final, bye.reason); }
-  void take(Is<Attach> auto& attach) { take(attach.token); }
   void take(Is<Accept> auto& accept) { take(accept.token); }
   void take(Is<Ack> auto& ack) { take(ack.typical); }
   void take(Is<Pong> auto& pong) { (*this)(pong.asked, pong.answered); }
   void take(Is<Still> auto& still) { take(still.begins); }
+
+  void take(Is<Attach> auto& attach) {
+    take(attach.token);
+    if (goes_on(attach.ticket != 0)) take(attach.ticket);
+  }
 
   void take(Is<Ping> auto& ping) {
     take(ping.asked);
@@ -152,8 +156,10 @@ class Fields {
     take(settings.max_rate);
     Io::require(settings.max_rate >= 0 && settings.max_rate <= kHighestRate, "a bad rate");
     take_weight(settings.weight);
-    if (goes_on(settings.records || request.calls)) take(settings.records);
-    if (goes_on(request.calls)) take(request.calls);
+    const bool takes_dmabuf = request.dmabuf_wish != nullptr;
+    if (goes_on(settings.records || request.calls || takes_dmabuf)) take(settings.records);
+    if (goes_on(request.calls || takes_dmabuf)) take(request.calls);
+    if (goes_on(takes_dmabuf)) take(request.dmabuf_wish);
   }
 
   void take(Is<Subscribe> auto& subscribe) {
@@ -194,6 +200,8 @@ class Fields {
   void take(Is<Format> auto& format) {
     take(format.caps);
     Io::require(gst_caps_is_fixed(format.caps.get()), "caps that are not fixed");
+    // A member's has other fields behind it.
+    if (depth_ == 0 && goes_on(format.is_dmabuf)) take(format.is_dmabuf);
   }
 
   void take(Is<Span> auto& span) {
@@ -367,8 +375,29 @@ class Fields {
     take_optional(frame.epoch, kMaxRunningTime.count());
     take(frame.label);
     const bool with_metas = has_metas(frame.label);
-    if (goes_on(frame.follows_pause || with_metas)) take(frame.follows_pause);
-    if (goes_on(with_metas)) take_metas(frame.label);
+    if (goes_on(frame.follows_pause || with_metas || frame.loan)) take(frame.follows_pause);
+    if (goes_on(with_metas || frame.loan)) take_metas(frame.label);
+    if (goes_on(frame.loan.has_value())) take_optional(frame.loan);
+  }
+
+  void take(Is<DmabufLayout::Plane> auto& plane) { (*this)(plane.offset, plane.stride); }
+
+  void take(Is<DmabufLayout> auto& layout) {
+    take_list(layout.planes, GST_VIDEO_MAX_PLANES, "too many planes");
+    (*this)(layout.width, layout.height);
+    for (auto& number : layout.crop) take(number);
+  }
+
+  void take(Is<Loan::Part> auto& part) {
+    (*this)(part.slot, part.offset, part.size);
+    Io::require(part.slot < kMemorySlots && part.size <= kLargestFrame, "a bad slot or size");
+  }
+
+  void take(Is<Loan> auto& loan) {
+    take_list(loan.parts, GST_VIDEO_MAX_PLANES, "too many planes");
+    take_optional(loan.dmabuf);
+    Io::require(loan.parts.size() == 1 || (loan.dmabuf && !loan.parts.empty()),
+                "a frame in the wrong number of memories");
   }
 
   void take(Is<Gap> auto& gap) {

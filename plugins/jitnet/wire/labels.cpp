@@ -85,6 +85,7 @@ Parcel describe(GstBuffer* buffer, bool is_sent, int depth, std::size_t& room) {
     parcels[i] =
         describe(input.buffer.get(), is_sent && is_in(input.buffer.get(), buffer), depth + 1, room);
     member.label = std::move(parcels[i].label);
+    if (input.caps && parcels[i].data) require_mappable(input.caps.get());
     if (input.caps) member.format = Format{share(input.caps)};
     member.span = {input.segment};
     member.age = input.age;

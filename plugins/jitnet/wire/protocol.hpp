@@ -18,6 +18,7 @@
 #include "gst/core/service/terms.hpp"
 #include "gst/jit/gstjitmeta.h"
 #include "gst/runtime/attach/picture_path.hpp"
+#include "plugins/jitnet/wire/loan.hpp"
 #include "plugins/jitnet/wire/metas.hpp"
 
 namespace jit::net {
@@ -47,6 +48,7 @@ struct Request {
   CapsPtr wish;
   GateSettings settings;
   bool calls = false;  ///< It is a service's client, which has no wish and no gate.
+  CapsPtr dmabuf_wish = {};  ///< What it takes in DMABuf too. Null for nothing.
 };
 struct Subscribe {
   std::string name;
@@ -55,6 +57,7 @@ struct Subscribe {
 /// The only message that it sends on the data connection.
 struct Attach {
   std::uint64_t token = 0;
+  std::uint64_t ticket = 0;  ///< That of its RoomQuery, if it takes frames in shared memory.
 };
 struct Ping {
   Time asked;
@@ -80,6 +83,7 @@ struct FramesMissing {};
 // From the publisher, on the data connection, as is Pacing.
 struct Format {
   CapsPtr caps;
+  bool is_dmabuf = false;  ///< Caps have no features on the wire.
 };
 struct Span {
   GstSegment segment{};
@@ -110,11 +114,12 @@ struct Member {
   std::uint32_t size = 0;   ///< Zero if that is not in there.
 };
 
-/// Its data is the message's second part.
+/// Its data is the message's second part, unless it is on loan.
 struct Frame {
   std::optional<Time> epoch;  ///< When the running time was zero. Nothing unless it is live.
   Label label;
   bool follows_pause = false;  ///< The publisher of a file has been paused since the last frame.
+  std::optional<Loan> loan = {};
 };
 struct Gap {
   std::optional<Time> epoch;

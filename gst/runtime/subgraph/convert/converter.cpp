@@ -251,7 +251,7 @@ std::unique_ptr<Converter> make_function_converter(const std::string& name, Caps
 
 std::unique_ptr<Converter> make_converter(const types::Transform& transform, CapsPtr target,
                                           GstElement* owner) {
-  if (transform.function == "jit-video") return make_video_converter(std::move(target));
+  if (transform.function == "jit-video") return make_video_converter(std::move(target), owner);
   return std::make_unique<PictureAdapter>(
       transform.function.empty()
           ? std::make_unique<ElementConverter>(transform, std::move(target), owner)

@@ -41,8 +41,9 @@ std::unique_ptr<Converter> make_converter(const types::Transform& transform, Cap
                                           GstElement* owner = nullptr);
 
 /// The transform "jit-video": any raw video to any other, on vector code where there is some.
-/// Borders make up for a display aspect that `target` does not let it keep.
-std::unique_ptr<Converter> make_video_converter(CapsPtr target);
+/// Borders make up for a display aspect that `target` does not let it keep. Results are
+/// made with the frame allocator of `owner`.
+std::unique_ptr<Converter> make_video_converter(CapsPtr target, GstElement* owner = nullptr);
 
 /// `target`, with each field that it does not rule out as `input` has it.
 CapsPtr nearest_caps(const GstCaps* input, const GstCaps* target);

@@ -88,7 +88,7 @@ BufferPtr Packer::pack(BufferPtr buffer, const CapsPtr& caps, LayoutSupport* con
 
   try {
     if (!conversion_ || conversion_->cropping() != cropping)
-      conversion_.emplace(info, cropping, info);
+      conversion_.emplace(info, cropping, info, allocator_.get());
     return conversion_->run(buffer.get());
   } catch (const CannotConvert& error) {
     throw BadFrame(error.what());

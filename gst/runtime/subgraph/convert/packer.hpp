@@ -32,11 +32,15 @@ class LayoutSupport {
 /// thread-safe.
 class Packer {
  public:
+  /// Copies are made with the frame allocator, if there is one.
+  explicit Packer(ObjectPtr<GstAllocator> allocator = nullptr) : allocator_(std::move(allocator)) {}
+
   /// Any other frame or media is returned as it is, and so is a frame whose metas the `consumer`
   /// reads. Throws BadFrame.
   BufferPtr pack(BufferPtr buffer, const CapsPtr& caps, LayoutSupport* consumer = nullptr);
 
  private:
+  ObjectPtr<GstAllocator> allocator_;
   CapsPtr caps_;
   std::optional<GstVideoInfo> info_;  ///< Nothing unless the caps are raw video.
   std::optional<VideoConversion> conversion_;

@@ -10,6 +10,7 @@
 
 #include "gst/base/log.hpp"
 #include "gst/runtime/stream/caps_types.hpp"
+#include "gst/runtime/stream/frame_allocator.hpp"
 #include "gst/runtime/stream/results.hpp"
 #include "gst/runtime/subgraph/convert/converter.hpp"
 #include "gst/runtime/subgraph/convert/video_caps.hpp"
@@ -145,7 +146,7 @@ GstVideoFrame frame_in(std::vector<std::uint8_t>& pixels, const GstVideoInfo& in
 
 class VideoConverter : public Converter {
  public:
-  explicit VideoConverter(CapsPtr target) : target_(std::move(target)) {}
+  VideoConverter(CapsPtr target, GstElement* owner) : target_(std::move(target)), allocator_(frame_allocator(owner)) {}
 
   void convert(const Sample& input, Samples& outputs) override {
     if (!are_equal(input_caps_.get(), input.caps.get())) {
@@ -161,7 +162,7 @@ class VideoConverter : public Converter {
       output_caps_ = settle_video_caps(visible.get(), target_.get());
       GST_CAT_DEBUG(subgraph_log(), "jit-video turns %" GST_PTR_FORMAT " into %" GST_PTR_FORMAT,
                     visible.get(), output_caps_.get());
-      conversion_.emplace(from_, cropping, raw_video_info(output_caps_.get()));
+      conversion_.emplace(from_, cropping, raw_video_info(output_caps_.get()), allocator_.get());
     }
     outputs.push_back({conversion_->changes_nothing() ? share(input.buffer)
                                                       : conversion_->run(input.buffer.get()),
@@ -170,6 +171,7 @@ class VideoConverter : public Converter {
 
  private:
   CapsPtr target_;
+  ObjectPtr<GstAllocator> allocator_;
   CapsPtr input_caps_;
   CapsPtr output_caps_;
   GstVideoInfo from_{};
@@ -178,8 +180,8 @@ class VideoConverter : public Converter {
 
 }  // namespace
 
-std::unique_ptr<Converter> make_video_converter(CapsPtr target) {
-  return std::make_unique<VideoConverter>(std::move(target));
+std::unique_ptr<Converter> make_video_converter(CapsPtr target, GstElement* owner) {
+  return std::make_unique<VideoConverter>(std::move(target), owner);
 }
 
 void copy_plain_metadata(GstBuffer* to, GstBuffer* from) {
@@ -196,12 +198,12 @@ void copy_plain_metadata(GstBuffer* to, GstBuffer* from) {
 }
 
 VideoConversion::VideoConversion(const GstVideoInfo& from, const Cropping& cropping,
-                                 const GstVideoInfo& to)
+                                 const GstVideoInfo& to, GstAllocator* allocator)
     : cropping_(cropping),
       from_(resized(from, cropping.stored)),
       to_(resized(to, size_of(to))),
       placement_{cropping.visible, area_in(to, from, cropping.visible.size())},
-      pool_(to_.size) {
+      pool_(to_.size, allocator) {
   // What the next pass will read.
   GstVideoInfo input = from_;
   Rect source = Rect::of(size_of(input));

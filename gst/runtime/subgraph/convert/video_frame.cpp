@@ -125,7 +125,7 @@ GstVideoFrame part_of(const GstVideoFrame& whole, const Rect& area) {
   return part;
 }
 
-FramePool::FramePool(gsize size) : pool_(gst_buffer_pool_new()) {
+FramePool::FramePool(gsize size, GstAllocator* allocator) : size_(size), allocator_(retain(allocator)), pool_(gst_buffer_pool_new()) {
   GstStructure* config = gst_buffer_pool_get_config(pool_.get());
   gst_buffer_pool_config_set_params(config, nullptr, size, 0, 0);
   gst_buffer_pool_set_config(pool_.get(), config);
@@ -137,6 +137,7 @@ BufferPtr FramePool::acquire() {
     BufferPtr buffer;
     GstMapInfo map{};
   };
+  if (allocator_) return BufferPtr(gst_buffer_new_allocate(allocator_.get(), size_, nullptr));
   GstBuffer* pooled = nullptr;
   if (gst_buffer_pool_acquire_buffer(pool_.get(), &pooled, nullptr) != GST_FLOW_OK)
     throw BadFrame("there is no memory for a frame");

@@ -51,7 +51,8 @@ GstVideoFrame part_of(const GstVideoFrame& whole, const picture::Rect& area);
 /// consumer's does. So results only borrow the pool's buffers, until their memory is freed.
 class FramePool {
  public:
-  explicit FramePool(gsize size);
+  /// A frame allocator recycles memory by itself, and then takes the pool's place.
+  explicit FramePool(gsize size, GstAllocator* allocator = nullptr);
   ~FramePool() { gst_buffer_pool_set_active(pool_.get(), FALSE); }
   FramePool(const FramePool&) = delete;
   FramePool& operator=(const FramePool&) = delete;
@@ -60,6 +61,8 @@ class FramePool {
   BufferPtr acquire();
 
  private:
+  gsize size_;
+  ObjectPtr<GstAllocator> allocator_;
   ObjectPtr<GstBufferPool> pool_;
 };
 
