@@ -203,6 +203,7 @@ subdir('devices')
 subdir('fuzz')
 if zmq_dep.found()
   subdir('service')
+  subdir('memory')
 endif
 subdir('soak')
 subdir('stress')

@@ -84,13 +84,14 @@ CapsPtr SinkQueries::in_usable_memory(CapsPtr answer, const Wishes& wishes) cons
   return std::move(left == 0 || left == gst_caps_get_size(all.get()) ? answer : usable);
 }
 
-// For system memory the answer has no pool and no meta. The source then packs its frames once for all consumers,
-// v4l2src copies when it runs low, and SourceControl::borrow() does so for other sources. A
-// device's buffers cannot be copied, so the source must make enough.
+// For system memory the answer has no pool and no meta. The source then packs its frames once for
+// all consumers, v4l2src copies when it runs low, and SourceControl::borrow() does so for other
+// sources. A device's buffers cannot be copied, so the source must make enough.
 void SinkQueries::answer_allocation(GstQuery* query) {
   GstCaps* caps = nullptr;
   gst_query_parse_allocation(query, &caps, nullptr);
-  if (offer_frame_allocator(owner_, query) || !is_device_memory(caps) || !gst_caps_is_fixed(caps)) return;
+  if (offer_frame_allocator(owner_, query) || !is_device_memory(caps) || !gst_caps_is_fixed(caps))
+    return;
   const std::vector<BranchPtr> branches = broker_.audience().branches();
   if (const CapsPtr current{gst_pad_get_current_caps(pad_)}) {
     for (const BranchPtr& branch : branches) branch->queue_allocation_query(current.get());

@@ -12,9 +12,9 @@
 #include "gst/jit/gstjitmeta.h"
 #include "gst/runtime/exec/running_stage.hpp"
 #include "gst/runtime/graph/message_sender.hpp"
-#include "gst/runtime/stream/frame_allocator.hpp"
 #include "gst/runtime/stream/capture_time.hpp"
 #include "gst/runtime/stream/control_events.hpp"
+#include "gst/runtime/stream/frame_allocator.hpp"
 
 namespace jit::service {
 namespace {

@@ -199,7 +199,8 @@ std::optional<Duration> AccessControl::serve(const std::vector<pollfd>& doors) {
     const auto door = std::ranges::find(doors, each->door_.get(), &pollfd::fd);
     if (std::exchange(each->door_is_stuck_, false) || (door != doors.end() && door->revents != 0))
       each->answer_door();
-    if (each->door_is_stuck_ || !each->expected_.empty() || !each->visitors_.empty()) longest = kDoorRetry;
+    if (each->door_is_stuck_ || !each->expected_.empty() || !each->visitors_.empty())
+      longest = kDoorRetry;
   }
   for (int handled = 0; handled < kMaxRequestsAtOnce; ++handled) {
     if (request_.empty()) {

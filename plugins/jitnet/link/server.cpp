@@ -241,7 +241,8 @@ void Server::greet(const Caller& caller, Message message) {
 
 void Server::attach(const Caller& caller, const Attach& asked) {
   const auto found = std::ranges::find_if(sessions_, [&](const auto& each) {
-    return each.second.token == asked.token && each.second.key == caller.key && !each.second.subscriber;
+    return each.second.token == asked.token && each.second.key == caller.key &&
+           !each.second.subscriber;
   });
   Reader::require(found != sessions_.end(), "a token that is not its own");
   Session& session = found->second;

@@ -167,9 +167,9 @@ std::optional<Loan> MemoryChannel::lend(GstBuffer* data) {
   const std::scoped_lock lock(mutex_);
   const auto* known =
       std::ranges::find(lent_, block, [](const LentSlot& each) { return each.block.lock(); });
-  const std::optional<std::uint8_t> slot =
-      known != lent_.end() ? std::optional<std::uint8_t>(known - lent_.begin())
-                           : fill_slot(Kind::kBlock, block->file().get());
+  const std::optional<std::uint8_t> slot = known != lent_.end()
+                                               ? std::optional<std::uint8_t>(known - lent_.begin())
+                                               : fill_slot(Kind::kBlock, block->file().get());
   if (!slot) return std::nullopt;
   Loan loan{{part_in(*slot, gst_buffer_peek_memory(kept.get(), 0))}};
   lent_.at(*slot).block = block;
@@ -189,7 +189,8 @@ Loan MemoryChannel::lend_dmabuf(GstBuffer* frame) {
   const std::scoped_lock lock(mutex_);
   for (guint i = 0; i < count; ++i) {
     GstMemory* memory = gst_buffer_peek_memory(frame, i);
-    const std::optional<std::uint8_t> slot = fill_slot(Kind::kDmabuf, gst_dmabuf_memory_get_fd(memory));
+    const std::optional<std::uint8_t> slot =
+        fill_slot(Kind::kDmabuf, gst_dmabuf_memory_get_fd(memory));
     if (!slot) throw NetError("A frame's descriptor cannot be sent.");
     lent_.at(*slot).loans.emplace_back(gst_buffer_ref(frame));
     ++loans_;

@@ -72,7 +72,8 @@ struct BlockUse {
 GQuark block_key() { return g_quark_from_static_string("jit-block"); }
 
 // Null if there is no block for it.
-GstMemory* allocate_in_block(GstAllocator* allocator, gsize size, const GstAllocationParams& params) {
+GstMemory* allocate_in_block(GstAllocator* allocator, gsize size,
+                             const GstAllocationParams& params) {
   const gsize needed = params.prefix + size + params.padding;
   if (size < kMinSharedBytes || size > kLargestFrame ||
       std::cmp_greater_equal(params.align, getpagesize()))

@@ -35,7 +35,8 @@ class FileMapping {
 };
 
 /// A memfd that holds one frame at a time. It is sealed, so that its size is fixed and nobody can
-/// write to it but through this mapping. It has no name, and goes with the last process that has it.
+/// write to it but through this mapping. It has no name, and goes with the last process that has
+/// it.
 class Block {
  public:
   /// Null if the process has no descriptors to spare, or Linux is older than 5.1.
@@ -57,8 +58,8 @@ class Block {
 };
 
 /// Its memory lies in blocks, which it recycles. What is small, or comes when no block can be had,
-/// is system memory. Whoever has had a block can see the later frames in it, so two streams must not
-/// share an allocator.
+/// is system memory. Whoever has had a block can see the later frames in it, so two streams must
+/// not share an allocator.
 ObjectPtr<GstAllocator> make_shared_allocator();
 
 /// Null unless all of the buffer's data is one memory in a block. That memory's offset counts from

@@ -64,7 +64,8 @@ void move_readings(Label& label, Duration by) {
   for (Member& member : label.members) move_readings(member.label, by);
 }
 
-void add_frame_records(Records& records, const Sample& sample, Duration ahead, MemoryChannel* memory) {
+void add_frame_records(Records& records, const Sample& sample, Duration ahead,
+                       MemoryChannel* memory) {
   Parcel parcel = parcel_of(sample.buffer.get());
   if (const auto flaw =
           flaw_of(sample.caps.get(), parcel.label, gst_buffer_get_size(parcel.data.get())))
@@ -135,7 +136,8 @@ std::optional<Message> CallReader::take(std::string_view& bytes, std::size_t roo
       caps_ = std::move(format->caps);
     } else if (const auto* frame = std::get_if<Frame>(&message)) {
       Reader::require(!frame->loan || !frame->loan->dmabuf, "a frame in a device's memory");
-      add_frame(frame->label, frame->loan ? borrow(memory_, *frame->loan) : std::move(record->data), ahead);
+      add_frame(frame->label, frame->loan ? borrow(memory_, *frame->loan) : std::move(record->data),
+                ahead);
     } else if (auto* notice = std::get_if<Notice>(&message)) {
       Reader::require(notices_.size() < service::kMaxMessages, "too many messages for one call");
       notices_.push_back(std::move(notice->fields));

@@ -64,7 +64,8 @@ CapsPtr dmabuf_types(const GstCaps* caps) {
 }
 
 void require_mappable(const GstCaps* caps) {
-  if (g_strcmp0(gst_structure_get_string(gst_caps_get_structure(caps, 0), "format"), "DMA_DRM") == 0)
+  if (g_strcmp0(gst_structure_get_string(gst_caps_get_structure(caps, 0), "format"), "DMA_DRM") ==
+      0)
     throw NetError(
         "Frames in the format DMA_DRM cross only to a process of the same user on this host. Ask "
         "for video/x-raw.");

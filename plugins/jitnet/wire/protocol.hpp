@@ -47,7 +47,7 @@ struct Bye {
 struct Request {
   CapsPtr wish;
   GateSettings settings;
-  bool calls = false;  ///< It is a service's client, which has no wish and no gate.
+  bool calls = false;        ///< It is a service's client, which has no wish and no gate.
   CapsPtr dmabuf_wish = {};  ///< What it takes in DMABuf too. Null for nothing.
 };
 struct Subscribe {

@@ -146,7 +146,8 @@ GstVideoFrame frame_in(std::vector<std::uint8_t>& pixels, const GstVideoInfo& in
 
 class VideoConverter : public Converter {
  public:
-  VideoConverter(CapsPtr target, GstElement* owner) : target_(std::move(target)), allocator_(frame_allocator(owner)) {}
+  VideoConverter(CapsPtr target, GstElement* owner)
+      : target_(std::move(target)), allocator_(frame_allocator(owner)) {}
 
   void convert(const Sample& input, Samples& outputs) override {
     if (!are_equal(input_caps_.get(), input.caps.get())) {

@@ -22,7 +22,8 @@ void copy_plain_metadata(GstBuffer* to, GstBuffer* from);
 class VideoConversion {
  public:
   /// Throws CannotConvert.
-  VideoConversion(const GstVideoInfo& from, const Cropping& cropping, const GstVideoInfo& to, GstAllocator* allocator = nullptr);
+  VideoConversion(const GstVideoInfo& from, const Cropping& cropping, const GstVideoInfo& to,
+                  GstAllocator* allocator = nullptr);
 
   /// Whether a frame would do as it is.
   [[nodiscard]] bool changes_nothing() const;

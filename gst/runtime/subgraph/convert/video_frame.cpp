@@ -125,7 +125,8 @@ GstVideoFrame part_of(const GstVideoFrame& whole, const Rect& area) {
   return part;
 }
 
-FramePool::FramePool(gsize size, GstAllocator* allocator) : size_(size), allocator_(retain(allocator)), pool_(gst_buffer_pool_new()) {
+FramePool::FramePool(gsize size, GstAllocator* allocator)
+    : size_(size), allocator_(retain(allocator)), pool_(gst_buffer_pool_new()) {
   GstStructure* config = gst_buffer_pool_get_config(pool_.get());
   gst_buffer_pool_config_set_params(config, nullptr, size, 0, 0);
   gst_buffer_pool_set_config(pool_.get(), config);
