@@ -157,7 +157,7 @@ TEST_CASE(a_borrower_lets_go_of_blocks_that_the_lender_has_freed) {
   Ends ends;
   const std::string file = file_of(ends.pass(ends.frame(1)).get());
   ends.allocator = make_shared_allocator();
-  CHECK_EQ(level_of(ends.pass(ends.frame(2)).get()), 2);
+  for (const int level : {2, 3}) CHECK_EQ(level_of(ends.pass(ends.frame(level)).get()), level);
   CHECK_EQ(shared_files().count(file), 0U);
 }
 

@@ -3,7 +3,7 @@
 
 // What the kernel says of where a frame lies.
 
-#include <algorithm>
+#include <cstring>
 #include <fstream>
 #include <set>
 #include <span>

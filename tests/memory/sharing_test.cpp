@@ -236,9 +236,10 @@ TEST_CASE(a_subscriber_keeps_only_a_few_of_a_cameras_buffers) {
     gst_buffer_extract(buffer_of(other.pull()), 0, &first, 1);
     CHECK_EQ(int{first}, int{level});
   }
-  while (out > 3) g_usleep(1000);
+  // An appsink keeps the last sample that was pulled.
+  while (out > 3 + 1) g_usleep(1000);
   hoarder.reset();
-  while (out > 0) g_usleep(1000);
+  while (out > 1) g_usleep(1000);
 }
 
 TEST_CASE(a_file_in_dmabuf_waits_for_its_subscriber) {

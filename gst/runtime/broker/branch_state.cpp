@@ -33,6 +33,7 @@ BranchState BranchState::restart() {
   return std::exchange(*this, {.src_pad = src_pad,
                                .phase = std::max(phase, Phase::kActive),
                                .limit = share(limit),
+                               .store = store,
                                .changes = changes + 1});
 }
 
