@@ -34,7 +34,8 @@ constexpr std::array kBenchmarks{
     Benchmark{"replicas", compare_replicas},     Benchmark{"distributed", compare_distributed},
     Benchmark{"transport", compare_transport},   Benchmark{"directory", compare_directory},
     Benchmark{"tracing", compare_tracing},       Benchmark{"decoding", compare_decoding},
-    Benchmark{"batches", compare_batches},       Benchmark{"farm", compare_farm}};
+    Benchmark{"batches", compare_batches},       Benchmark{"farm", compare_farm},
+    Benchmark{"sharing", compare_sharing}};
 
 int run(const std::vector<std::string_view>& names) {
   for (const std::string_view name : names) {

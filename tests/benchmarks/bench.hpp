@@ -26,6 +26,7 @@ bool compare_scheduling();
 bool compare_replicas();
 bool compare_distributed();
 bool compare_transport();
+bool compare_sharing();
 bool compare_tracing();
 
 double median(std::vector<double> values);

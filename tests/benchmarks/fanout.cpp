@@ -2,6 +2,7 @@
 
 // The processor time that it takes to serve several formats from one camera.
 
+#include <algorithm>
 #include <array>
 
 #include "tests/benchmarks/bench.hpp"
@@ -26,11 +27,30 @@ double cpu_of(const std::string& rest) {
   return cpu_seconds() - before;
 }
 
-std::string branches(const std::string& between) {
+std::string branches() {
   std::string text;
   for (const char* wish : kWishes)
-    text += " fork. ! " + between + " video/x-raw,format=" + wish + " ! fakesink";
+    text += std::string(" fork. ! video/x-raw,format=") + wish + " ! fakesink";
   return text;
+}
+
+// Each format is made of the nearest that another consumer needs anyway, after its rate is dropped,
+// and all on one thread. `first` leads from the camera to the largest.
+std::string cascade(const std::string& first) {
+  const auto to = [](std::size_t wish) {
+    return std::string(" ! video/x-raw,format=") + kWishes.at(wish);
+  };
+  const std::string sink = " ! fakesink async=false ";
+  const std::string drop = " ! videorate drop-only=true";
+  return first + to(0) + " ! tee name=large" + sink +                                        //
+         "large." + drop + " ! video/x-raw,framerate=15/1 ! tee name=half" +                 //
+         " ! videoscale ! video/x-raw,width=960,height=540 ! videoconvert" + to(4) + sink +  //
+         "half. ! videoscale ! video/x-raw,width=640,height=360 ! tee name=small" +          //
+         " ! videoconvert" + to(3) + sink +                                                  //
+         "small." + drop + " ! videoconvert" + to(1) + sink +                                //
+         "small." + drop + " ! video/x-raw,framerate=5/1 ! tee name=rare" +                  //
+         " ! videoconvert" + to(2) + sink +                                                  //
+         "rare. ! videoscale ! video/x-raw,width=320,height=180 ! videoconvert" + to(5) + sink;
 }
 
 }  // namespace
@@ -39,12 +59,15 @@ bool compare_fanout() {
   g_print("\nSix formats from a 1080p camera: CPU seconds beyond the camera's own, in %.0f s\n",
           kSeconds);
   const double camera = cpu_of("fakesink");
-  const double tee =
-      cpu_of("tee name=fork" + branches("queue ! videorate drop-only=true ! videoconvertscale !")) -
+  const double stock =
+      std::min({cpu_of(cascade("videoconvertscale")),
+                cpu_of(cascade("videoconvert ! video/x-raw,format=I420 ! videoscale")),
+                cpu_of(cascade("videoscale ! video/x-raw,format=YUY2 ! videoconvert"))}) -
       camera;
-  const double broker = cpu_of("typebroker name=fork" + branches("")) - camera;
-  g_print("  %-28s %6.2f\n  %-28s %6.2f\n", "tee, rate dropped first", tee, "typebroker", broker);
-  return at_most("CPU over tee's", broker / tee, 0.3);
+  const double broker = cpu_of("typebroker name=fork" + branches()) - camera;
+  g_print("  %-28s %6.2f\n  %-28s %6.2f\n", "the best cascade of tees", stock, "typebroker",
+          broker);
+  return at_most("CPU over the cascade's", broker / stock, 1);
 }
 
 }  // namespace jit::test

@@ -11,6 +11,7 @@ std::vector<std::string> seeds() {
   std::vector<std::string> all = test::wire_samples();
   for (std::string& each : test::meta_samples()) all.push_back(std::move(each));
   for (std::string& each : test::service_samples()) all.push_back(std::move(each));
+  for (std::string& each : test::loan_samples()) all.push_back(std::move(each));
   return all;
 }
 

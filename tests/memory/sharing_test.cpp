@@ -176,8 +176,9 @@ TEST_CASE(a_service_reads_the_callers_memory_and_lends_its_reply) {
 TEST_CASE(dmabuf_crosses_as_it_is_to_those_who_take_it) {
   const Scratch scratch;
   Feeder publisher(grey_in_dmabuf(), "brokersink uri=jit:///cam");
-  const std::array takers{Taker(from_local(kDmabuf)), Taker(from_local("ANY"))};
-  await_posted(publisher, "jit-peer-connected", takers.size());
+  const std::array takers{Taker(from_local(kDmabuf)), Taker(from_local(kDmabuf))};
+  const Taker reader(from_local("ANY"));
+  await_posted(publisher, "jit-peer-connected", takers.size() + 1);
   const BufferPtr frame = padded_dmabuf(60);
   publisher.push(share(frame));
   for (const Taker& taker : takers) {
@@ -187,6 +188,9 @@ TEST_CASE(dmabuf_crosses_as_it_is_to_those_who_take_it) {
     CHECK_EQ(gst_buffer_get_video_meta(buffer_of(sample))->stride[0], 704);
     CHECK(GST_MEMORY_IS_READONLY(gst_buffer_peek_memory(buffer_of(sample), 0)));
   }
+  const SamplePtr packed = reader.pull();
+  CHECK_EQ(memory_of(packed), "memory:SystemMemory");
+  CHECK_EQ(level_of(buffer_of(packed)), 60);
 }
 
 TEST_CASE(dmabuf_over_a_network_is_packed_system_memory) {

@@ -34,6 +34,9 @@ struct Plan {
   [[nodiscard]] std::string local(const std::string& name) const {
     return " uri=jit:///" + name + " directory=" + folder + "/streams ";
   }
+  [[nodiscard]] std::string service() const {
+    return " service=jit:///work directory=" + folder + "/streams ";
+  }
   [[nodiscard]] std::string remote(const std::string& address, const std::string& name) const {
     return " uri=jit://" + address + "/" + name + " directory=" + nats + " key-file=" + key_file() +
            " trusted-keys=" + key_file() + ".pub ";

@@ -55,6 +55,20 @@ std::string site_room(const Plan& plan, int room) {
          plan.remote(plan.site, "far-" + number);
 }
 
+// Frames that are large enough for shared memory, a service in another process, and coded video.
+std::string studio(const Plan& plan) {
+  return large_camera() + " ! jitsrc ! typebroker name=large large. ! brokersink" +
+         plan.local("large") + "large. ! jitcall" + plan.service() + "!" + work(270) +
+         "! fakesink name=call-end sync=false "
+         "large. ! jitattach draw=true element=\"jitcall" +
+         plan.service() + "\" !" + work(230) + "! fakesink name=attach-end sync=false " +
+         camera_with() +
+         " ! x264enc tune=zerolatency key-int-max=8 threads=1 ! jitsrc ! "
+         "typebroker name=coded history=2000000000 coded. ! video/x-h264 ! fakesink sync=false "
+         "coded. ! video/x-raw !" +
+         work(330) + "! fakesink name=decoded-end sync=false";
+}
+
 std::string hub_room(const Plan& plan, int room) {
   const std::string number = std::to_string(room);
   return "brokersrc" + plan.local("near-" + number) +
@@ -190,6 +204,11 @@ std::shared_ptr<Pipeline> guest_pipeline(const std::string& description, Checkup
 
 }  // namespace
 
+std::string large_camera() {
+  return "videotestsrc is-live=true pattern=black ! "
+         "video/x-raw,format=I420,width=256,height=192,framerate=8/1";
+}
+
 std::string passing_consumer(int number) {
   constexpr std::array kFormats{"I420", "RGB", "GRAY8", "BGRx", "NV12", "YUY2", "Y444"};
   // Sizes and names seldom repeat, so that whatever remembers them shows.
@@ -210,6 +229,8 @@ bool run_site(const Plan& plan) {
     site.meter("join", "sink_1");
     site.meter("pool");
   }
+  site.rooms.emplace_back(studio(plan));
+  for (const char* path : {"call", "attach", "decoded"}) site.meter(path);
   site.checkup.expect(kRestarts, kRooms);
   site.checkup.expect(kLostPeers, kRooms);
   return site.live([&](int number) -> std::shared_ptr<void> {
@@ -235,6 +256,9 @@ bool run_hub(const Plan& plan) {
   hub.rooms.emplace_back("brokersrc" + plan.local("mortal") + "!" + work(310) +
                          "! fakesink name=mortal-end sync=false");
   hub.meter("mortal");
+  hub.rooms.emplace_back("brokersrc" + plan.local("large") + "! video/x-raw,format=RGB !" +
+                         work(370) + "! fakesink name=large-end sync=false");
+  hub.meter("large");
   hub.checkup.expect(kLostPeers, kRooms);
   return hub.live([&](int number) {
     const std::string room = std::to_string(number / 2 % kRooms);

@@ -15,6 +15,9 @@ bool run_site(const Plan& plan);
 /// Subscribes to them, and to a publisher that keeps being killed.
 bool run_hub(const Plan& plan);
 
+/// Its frames cross a local link in shared memory.
+std::string large_camera();
+
 /// A consumer for a moment. Successive numbers differ in format, size, rate and cost.
 std::string passing_consumer(int number);
 

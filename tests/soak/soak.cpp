@@ -44,6 +44,9 @@ class Troublemaker {
     auto killed_near = subscribe(plan_.local("near-" + room));
     auto killed_far = subscribe(plan_.remote(plan_.site, "far-" + room));
     const auto frozen = subscribe(plan_.local("near-" + room));
+    const std::string hoarder = "brokersrc" + plan_.local("large") + "! appsink sync=false";
+    auto killed_hoarder = launch(hoarder);
+    const auto frozen_hoarder = launch(hoarder);
     at(3s);
     // For longer than either end waits.
     cable_.set(Cable::State::kMute);
@@ -51,6 +54,8 @@ class Troublemaker {
     killed_near.reset();
     killed_far.reset();
     frozen->signal(SIGSTOP);
+    killed_hoarder.reset();
+    frozen_hoarder->signal(SIGSTOP);
     mortal_.reset();
     at(7s);
     mortal_ = publish();
@@ -68,7 +73,8 @@ class Troublemaker {
 
  private:
   [[nodiscard]] std::unique_ptr<Child> publish() const {
-    return launch(camera(8) + " ! jitsrc ! brokersink" + plan_.local("mortal"));
+    return launch(large_camera() + " ! jitsrc ! brokersink" + plan_.local("mortal") +
+                  "jitserve element=identity" + plan_.service());
   }
 
   const Plan& plan_;

@@ -52,6 +52,16 @@ inline std::vector<std::string> wire_samples() {
           encode(End{})};
 }
 
+/// Those of a link that passes memory.
+inline std::vector<std::string> loan_samples() {
+  using namespace net;
+  const auto caps = [] { return CapsPtr(gst_caps_from_string("video/x-raw, format=NV12")); };
+  const DmabufLayout layout{{{0, 64}, {4096, 64}}, 60, 40, {1, 2, 3, 4}};
+  return {encode(Attach{7, 8}), encode(Request{caps(), {}, false, caps()}),
+          encode(Format{caps(), true}), encode(Frame{Time(5s), {}, false, Loan{{{1, 2, 3}}}}),
+          encode(Frame{Time(5s), {}, false, Loan{{{1, 2, 3}, {4, 5, 6}}, layout}})};
+}
+
 /// Those with metas and tags, which a reader of release 0.1.0 passes over.
 inline std::vector<std::string> meta_samples() {
   using namespace net;

@@ -37,7 +37,19 @@ zmq::message_t to_part(BufferPtr buffer, std::shared_ptr<std::atomic<std::size_t
   return {map.data, map.size, give_back, hold.release()};
 }
 
+// As they are on the wire. Any memory that is not lent is mapped, and so becomes system memory.
+CapsPtr plain(const CapsPtr& caps) {
+  CapsPtr copy(gst_caps_copy(caps.get()));
+  gst_caps_set_features_simple(copy.get(), nullptr);
+  return copy;
+}
+
 }  // namespace
+
+bool wants_only_results(const CapsPtr& wish) {
+  return wish && gst_caps_get_size(wish.get()) > 0 &&
+         gst_structure_has_name(gst_caps_get_structure(wish.get(), 0), kResultsType);
+}
 
 CapsPtr FrameExport::wish_of(const Request& request) const {
   CapsPtr dmabuf = share(request.dmabuf_wish);
@@ -63,18 +75,29 @@ std::shared_ptr<const Store> FrameExport::make_store(GstElement* publisher) cons
   });
 }
 
-Format FrameExport::set_caps(const GstCaps* caps, bool only_results) {
-  lends_dmabuf_ = !only_results && memory_ && memory_->carries_dmabuf() &&
-                  !gst_caps_is_empty(dmabuf_types(caps).get());
-  CapsPtr plain(gst_caps_copy(caps));
-  gst_caps_set_features_simple(plain.get(), nullptr);
-  // Any other memory is mapped, and so becomes system memory on the link.
-  if (!only_results && !lends_dmabuf_) require_mappable(plain.get());
-  caps_ = lends_dmabuf_ ? nullptr : share(plain);
-  return {only_results ? results_caps(plain.get()) : std::move(plain), lends_dmabuf_};
+std::optional<Format> FrameExport::follow(const CapsPtr& caps, const CapsPtr& wish) {
+  if (!caps || (caps == caps_ && wish == wish_)) return std::nullopt;
+  const bool only_results = wants_only_results(wish);
+  // One that takes anything may read the bytes, so it gets them packed if that can be done.
+  const bool lends = !only_results && memory_ && memory_->carries_dmabuf() &&
+                     !gst_caps_is_empty(dmabuf_types(caps.get()).get()) &&
+                     (!is_mappable(caps.get()) ||
+                      gst_caps_can_intersect(dmabuf_types(wish.get()).get(), plain(caps).get()));
+  const bool is_news =
+      caps != caps_ || only_results != sends_only_results_ || lends != lends_dmabuf_;
+  if (!only_results && !lends) require_mappable(caps.get());
+  caps_ = share(caps);
+  wish_ = share(wish);
+  sends_only_results_ = only_results;
+  lends_dmabuf_ = lends;
+  packed_caps_ = lends || !is_mappable(caps.get()) ? nullptr : plain(caps);
+  if (!is_news) return std::nullopt;
+  return Format{only_results ? results_caps(plain(caps).get()) : plain(caps), lends};
 }
 
-BufferPtr FrameExport::pack(BufferPtr frame) { return packer_.pack(std::move(frame), caps_); }
+BufferPtr FrameExport::pack(BufferPtr frame) {
+  return packer_.pack(std::move(frame), packed_caps_);
+}
 
 bool FrameExport::has_room_for(GstBuffer* frame, bool is_live) const {
   const std::size_t max =

@@ -12,6 +12,9 @@
 
 namespace jit::net {
 
+/// Whether the wish, which may be null, is for a detector's results with no picture.
+bool wants_only_results(const CapsPtr& wish);
+
 /// Decides how a stream's data reaches one subscriber: as the DMABuf that it is, in shared memory,
 /// or through the socket. For the branch's thread, but for the const methods.
 class FrameExport {
@@ -32,8 +35,10 @@ class FrameExport {
   /// How many frames ZeroMQ has not let go of.
   [[nodiscard]] std::size_t in_socket() const { return *in_socket_; }
 
-  /// The branch has those caps from now on. Throws NetError if no link can carry them.
-  Format set_caps(const GstCaps* caps, bool only_results);
+  /// The Format to send if the branch's caps or the wish have changed it. Throws NetError if the
+  /// link cannot carry those caps.
+  std::optional<Format> follow(const CapsPtr& caps, const CapsPtr& wish);
+  [[nodiscard]] bool sends_only_results() const { return sends_only_results_; }
   /// In the layout that it has on the link. Throws BadFrame.
   BufferPtr pack(BufferPtr frame);
   /// Whether a DMABuf frame can be lent now. Throws NetError.
@@ -47,7 +52,10 @@ class FrameExport {
   const std::shared_ptr<std::atomic<std::size_t>> in_socket_ =
       std::make_shared<std::atomic<std::size_t>>();
   std::atomic<bool> lends_dmabuf_ = false;
-  CapsPtr caps_;  ///< In system memory. Null while frames cross as they are, or not at all.
+  bool sends_only_results_ = false;
+  CapsPtr caps_;
+  CapsPtr wish_;
+  CapsPtr packed_caps_;  ///< In system memory. Null while frames cross as they are.
   Packer packer_;
 };
 

@@ -132,7 +132,7 @@ void Sender::follow_request() {
   if (!request) return;
   wish_ = export_.wish_of(*request);
   lock.unlock();
-  branch_->set_store(wants_only_results() ? nullptr : export_.make_store(owner_));
+  branch_->set_store(wants_only_results(wish()) ? nullptr : export_.make_store(owner_));
   GST_CAT_INFO_OBJECT(link_log(), branch_->pad(), "%s%s wishes for %" GST_PTR_FORMAT,
                       peer().c_str(), request->settings.records ? ", which records," : "",
                       request->wish.get());
@@ -207,14 +207,14 @@ std::optional<Time> Sender::epoch(GstClockTime timestamp) {
 
 GstFlowReturn Sender::chain(GstBuffer* buffer) try {
   BufferPtr packed(buffer);
-  if (wants_only_results() != sends_only_results_) send_format();
+  send_format();
   packed = export_.pack(std::move(packed));
   if (export_.lends_dmabuf() && !await_room_for(packed.get())) return GST_FLOW_OK;
   // No event tells of a crop or a flip that has changed.
   if (const auto descent = PicturePath::descent_at(pad_.get());
       descent && std::exchange(descent_, descent) != descent)
     send(*descent);
-  Parcel parcel = parcel_of(packed.get(), !sends_only_results_);
+  Parcel parcel = parcel_of(packed.get(), !export_.sends_only_results());
   if (gst_buffer_get_size(parcel.data.get()) > kLargestFrame)
     throw NetError("A frame is larger than " + std::to_string(kLargestFrame) + " bytes.");
   if (records_ && branch_->gate().recording() > Gate::Recording::kWhole) tell_of_gaps();
@@ -253,22 +253,17 @@ void Sender::tell_of_gaps() {
   if (!std::exchange(has_told_of_gaps_, true)) channel_.tell(FramesMissing{});
 }
 
-bool Sender::wants_only_results() const {
+CapsPtr Sender::wish() const {
   const std::scoped_lock lock(mutex_);
-  return wish_ && gst_caps_get_size(wish_.get()) > 0 &&
-         gst_structure_has_name(gst_caps_get_structure(wish_.get(), 0), kResultsType);
+  return share(wish_);
 }
 
-bool Sender::send_format() try {
-  sends_only_results_ = wants_only_results();
-  if (!caps_) return true;
-  Format format = export_.set_caps(caps_.get(), sends_only_results_);
+bool Sender::send_format() {
+  std::optional<Format> format = export_.follow(caps_, wish());
+  if (!format) return true;
   GST_CAT_INFO_OBJECT(link_log(), branch_->pad(), "sending %" GST_PTR_FORMAT "%s",
-                      format.caps.get(), format.is_dmabuf ? " in DMABuf" : "");
-  return send(std::move(format)) == GST_FLOW_OK;
-} catch (const NetError& error) {
-  fail({true, error.what()});
-  return false;
+                      format->caps.get(), format->is_dmabuf ? " in DMABuf" : "");
+  return pass_on(std::move(*format));
 }
 
 bool Sender::may_send(const Item& item) const {
@@ -325,7 +320,14 @@ GstFlowReturn Sender::send(Message message, GstBuffer* packed, BufferPtr data) t
   return GST_FLOW_FLUSHING;
 }
 
-gboolean Sender::event(GstEvent* sent) {
+// A sticky event that fails would be a flow error, and a subscriber that has gone is none.
+bool Sender::pass_on(Message event) {
+  if (send(std::move(event)) == GST_FLOW_OK) return true;
+  const std::scoped_lock lock(mutex_);
+  return ended_ || trouble_;
+}
+
+gboolean Sender::event(GstEvent* sent) try {
   const EventPtr event(sent);
   gboolean still = FALSE;
   if (const auto claim = parse_bottleneck(sent); claim && hear(*claim)) channel_.tell(*claim);
@@ -335,7 +337,7 @@ gboolean Sender::event(GstEvent* sent) {
     transit_.set_pacing(pacing);
     blocks_ = pacing->policy == Policy::kOff;
     lock.unlock();
-    return send(*pacing) == GST_FLOW_OK;
+    return pass_on(*pacing);
   }
   if (gst_video_event_parse_still_frame(sent, &still)) send(Still{still != FALSE});
 
@@ -351,19 +353,19 @@ gboolean Sender::event(GstEvent* sent) {
     case GST_EVENT_CAPS: {
       GstCaps* caps = nullptr;
       gst_event_parse_caps(sent, &caps);
-      caps_.reset(gst_caps_ref(caps));
+      caps_.reset(gst_caps_copy(caps));  // The same caps are news again after a flush.
       return send_format();
     }
     case GST_EVENT_TAG: {
       GstTagList* list = nullptr;
       gst_event_parse_tag(sent, &list);
       Message tags = Tags{gst_tag_list_get_scope(list) == GST_TAG_SCOPE_GLOBAL, to_fields(list)};
-      return send(std::move(tags)) == GST_FLOW_OK;
+      return pass_on(std::move(tags));
     }
     case GST_EVENT_SEGMENT: {
       Span span;
       gst_event_copy_segment(sent, &span.segment);
-      return send(span) == GST_FLOW_OK;
+      return pass_on(span);
     }
     case GST_EVENT_GAP: {
       Gap gap;
@@ -372,14 +374,17 @@ gboolean Sender::event(GstEvent* sent) {
       gst_event_parse_gap_flags(sent, &flags);
       gap.epoch = epoch(gap.timestamp);
       gap.missing = (flags & GST_GAP_FLAG_MISSING_DATA) != 0;
-      return send(gap) == GST_FLOW_OK;
+      return pass_on(gap);
     }
     case GST_EVENT_EOS:
       // A branch that cannot be served sends one too. Its subscriber is told the cause instead.
-      return branch_->standing().in_trouble() || send(End{}) == GST_FLOW_OK;
+      return branch_->standing().in_trouble() || pass_on(End{});
     default:
       return TRUE;
   }
+} catch (const NetError& error) {
+  fail({true, error.what()});
+  return TRUE;
 }
 
 gboolean Sender::query(GstQuery* query) {
@@ -393,9 +398,7 @@ gboolean Sender::query(GstQuery* query) {
     return TRUE;
   }
   if (GST_QUERY_TYPE(query) != GST_QUERY_CAPS) return FALSE;
-  const bool takes_any = wants_only_results();
-  const std::scoped_lock lock(mutex_);
-  answer_caps_query(query, takes_any ? CapsPtr(gst_caps_new_any()) : share(wish_));
+  answer_caps_query(query, wants_only_results(wish()) ? CapsPtr(gst_caps_new_any()) : wish());
   return TRUE;
 }
 

@@ -73,8 +73,10 @@ class Sender : public Server::Subscriber, public std::enable_shared_from_this<Se
   bool await_room_for(GstBuffer* frame);
   void collect();
   void tell_of_gaps();
+  bool pass_on(Message event);
+  /// Sends a Format, if there is a new one. Throws NetError.
   bool send_format();
-  [[nodiscard]] bool wants_only_results() const;
+  [[nodiscard]] CapsPtr wish() const;
   std::optional<Time> epoch(GstClockTime timestamp);
   void follow_request();
   /// For the server's thread.
@@ -102,7 +104,6 @@ class Sender : public Server::Subscriber, public std::enable_shared_from_this<Se
   // For the branch's thread.
   CapsPtr caps_;
   std::optional<Time> clockless_epoch_;
-  bool sends_only_results_ = false;
   bool has_sent_frame_ = false;
   std::optional<Descent> descent_;
   bool has_told_of_gaps_ = false;

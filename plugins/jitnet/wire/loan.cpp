@@ -63,9 +63,13 @@ CapsPtr dmabuf_types(const GstCaps* caps) {
   return types;
 }
 
+bool is_mappable(const GstCaps* caps) {
+  const gchar* format = gst_structure_get_string(gst_caps_get_structure(caps, 0), "format");
+  return g_strcmp0(format, "DMA_DRM") != 0;
+}
+
 void require_mappable(const GstCaps* caps) {
-  if (g_strcmp0(gst_structure_get_string(gst_caps_get_structure(caps, 0), "format"), "DMA_DRM") ==
-      0)
+  if (!is_mappable(caps))
     throw NetError(
         "Frames in the format DMA_DRM cross only to a process of the same user on this host. Ask "
         "for video/x-raw.");

@@ -49,7 +49,9 @@ struct Loan {
 CapsPtr system_memory_types(const GstCaps* caps);
 /// The structures of the caps that are in DMABuf, without that feature. ANY has none.
 CapsPtr dmabuf_types(const GstCaps* caps);
-/// Throws NetError if the fixed caps describe nothing in system memory, as with format=DMA_DRM.
+/// False if the fixed caps would describe nothing in system memory, as with format=DMA_DRM.
+bool is_mappable(const GstCaps* caps);
+/// Throws NetError unless they are.
 void require_mappable(const GstCaps* caps);
 /// A copy whose structures all are in DMABuf.
 CapsPtr in_dmabuf(const GstCaps* caps);
