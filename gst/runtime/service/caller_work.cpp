@@ -62,7 +62,8 @@ Dispatcher::Stream Caller::stream(Time now, const Prospect& prospect) const {
   return {.weight = pacing.weight,
           .paced = pacing.skips && pacing.selects && pacing.policy == Policy::kPredictive,
           .period = std::max(state_.period, others),
-          .taken = prospect.wanted + bounded(prospect.period, static_cast<double>(state_.frames))};
+          .taken = prospect.wanted + bounded(prospect.period, static_cast<double>(state_.frames)),
+          .camera_period = state_.period};
 }
 
 void Caller::follow(Farm::News& news) {
