@@ -26,7 +26,7 @@ std::string to_text(const GstCaps* caps);
 bool are_equal(const GstCaps* a, const GstCaps* b);
 
 /// The fields of coded video that a parser can change without decoding.
-constexpr std::array kPackingFields{"stream-format", "alignment"};
+inline constexpr std::array kPackingFields{"stream-format", "alignment"};
 /// A copy without those.
 CapsPtr without_packing(const GstCaps* caps);
 /// The media type of fixed caps, with only those.
