@@ -93,6 +93,7 @@ TEST_CASE(every_video_edge_keeps_black_white_and_the_primaries) {
   for (const types::Edge& edge : map->parts().edges) {
     const types::Transform& transform = map->parts().transforms[edge.transform];
     const types::Family& to = map->family(edge.to);
+    if (transform.function == types::kDecodeFunction) continue;  // It has tests/coded.
     const bool coded = !transform.element.empty();
     for (const std::string& from : formats_of(map->family(edge.from))) {
       for (const std::string& format : formats_of(to)) {
