@@ -57,6 +57,8 @@ sanitize program  llvm-symbolizer-19      llvm-19
 armhf    program  arm-linux-gnueabihf-g++ g++-arm-linux-gnueabihf
 armhf    program  qemu-arm                qemu-user
 armhf    folder   /usr/src/googletest     googletest
+arm64    program  aarch64-linux-gnu-ld    binutils-aarch64-linux-gnu
+arm64    program  qemu-aarch64            qemu-user
 package  program  dh                      debhelper
 full     program  qemu-system-x86_64      qemu-system-x86
 full     program  git                     git

@@ -20,12 +20,14 @@ tsan   yes  build tests clang sanitize
 leaks  yes  build tests
 bare   yes  build tests clang
 armhf  yes  build armhf
+arm64  yes  build clang arm64
 conda  no   build tests clang
 TABLE
 }
 
 # Each prepare_NAME configures $folder. It may add to $environment, which each test gets, and have
-# the tests' processes leave files named $findings.*, each of which fails the run.
+# the tests' processes leave files named $findings.*, each of which fails the run. It may name the
+# $suites to run if none is asked for.
 
 prepare_plain() {
   folder=$build
@@ -80,6 +82,23 @@ prepare_armhf() {
     -Doptimization=1 -Ddebug=false
 }
 
+# libyuv has other code and other constants for ARM.
+prepare_arm64() {
+  local debian=$build/arm64-packages
+  local sysroot=$debian/root
+  "$root/scripts/sysroot.sh" arm64 "$debian"
+  printf "[constants]\nsysroot = '%s'\n" "$sysroot" >"$debian/paths.ini"
+  export PKG_CONFIG_SYSROOT_DIR=$sysroot PKG_CONFIG_PATH=
+  export PKG_CONFIG_SYSTEM_INCLUDE_PATH=/usr/include:$sysroot/usr/include
+  export PKG_CONFIG_LIBDIR=$sysroot/usr/lib/aarch64-linux-gnu/pkgconfig:$sysroot/usr/share/pkgconfig
+  local target=(--target=aarch64-linux-gnu "--sysroot=$sysroot")
+  configure_with_clang 0 "" --cross-file={"$debian/paths.ini","$support/arm64.ini"} \
+    -Dauto_features=disabled -Dlibyuv=enabled -Dtests=enabled
+  # An emulated program cannot start the emulated plugin scanner.
+  environment+=("GST_PLUGIN_SYSTEM_PATH=$debian/plugins" GST_REGISTRY_FORK=no)
+  suites=(check/conversion check/layout check/levels)
+}
+
 prepare_conda() {
   local prefix=$build/conda-packages
   if ! is_present program micromamba; then
@@ -103,7 +122,8 @@ prepare_conda() {
 
 # configure_with_clang OPTIMISATION SANITIZERS [MESON_OPTION...]: with a precompiled header, and at
 # level 0, this takes a quarter of the ordinary build's time. The core's simulations would then take
-# minutes, so they are left out. They have no threads, GStreamer or optional features.
+# minutes, so they are left out. They have no threads, GStreamer or optional features. A cross build
+# gives its compiler's options in $target.
 configure_with_clang() {
   local flags=("-O$1" -g1 -fno-omit-frame-pointer -fPIC -pthread -D_FILE_OFFSET_BITS=64)
   local core_tests=without link=${LDFLAGS:-} includes
@@ -115,8 +135,8 @@ configure_with_clang() {
   read -ra includes < <(pkg-config --cflags-only-I gstreamer-1.0)
   flags+=("${includes[@]/#-I/-isystem}")
   mkdir -p "$folder"
-  clang++-19 -std=c++20 "${flags[@]}" -fpch-instantiate-templates "$support/common.hpp" \
-    -o "$folder/common.pch"
+  clang++-19 "${target[@]}" -std=c++20 "${flags[@]}" -fpch-instantiate-templates \
+    "$support/common.hpp" -o "$folder/common.pch"
   # Meson's own probes use another level, for which the header would be refused.
   local header=(-include-pch "$folder/common.pch" -Xclang -fno-validate-pch)
   CC=clang-19 CXX=clang++-19 configure "$folder" --buildtype=plain -Dcore_tests=$core_tests "${@:3}" \
@@ -137,13 +157,14 @@ preload() {
 # run NAME SETUP [SUITE...]: leaves the report and the findings in $build/results/NAME.
 run() {
   local folder=$build/$1 results=$build/results/$1 environment=() wrapper=()
-  local findings=$results/finding
+  local findings=$results/finding suites=()
   "prepare_$1"
+  (($# == 2)) || suites=("${@:3}")
   [[ $1 == plain ]] || wrapper=(--timeout-multiplier 3)
   ((${#environment[@]} == 0)) || wrapper+=(--wrapper "env ${environment[*]@Q}")
   rm -f "$folder"/meson-logs/*.junit.xml
   local status=0
-  meson test -C "$folder" --setup="$2" --print-errorlogs "${wrapper[@]}" "${@:3}" || status=$?
+  meson test -C "$folder" --setup="$2" --print-errorlogs "${wrapper[@]}" "${suites[@]}" || status=$?
   cp "$folder"/meson-logs/*.junit.xml "$results/report.xml"
   ! declare -F "conclude_$1" >/dev/null || "conclude_$1"
   return "$status"

@@ -115,10 +115,13 @@ bool check_if_fast(const Sample& input, CapsPtr target) {
   return true;
 }
 
-void check_count(std::size_t fast, std::size_t with_libyuv) {
-  const bool built_in = static_cast<bool>(
+bool has_libyuv() {
+  return static_cast<bool>(
       find_fast_conversion(info_of(video("YUY2", 2, 2)), info_of(video("I420", 2, 2))));
-  CHECK_GE(fast, built_in ? with_libyuv : 0);
+}
+
+void check_count(std::size_t fast, std::size_t with_libyuv) {
+  CHECK_GE(fast, has_libyuv() ? with_libyuv : 0);
 }
 
 TEST_CASE(formats_with_strides_odd_sizes_matrices_and_ranges) {
@@ -184,6 +187,33 @@ TEST_CASE(full_blue_is_full_in_every_matrix) {
     }
   }
 }
+
+#if defined(__x86_64__) || defined(__i386__) || defined(__ARM_NEON)
+// The video map prices all of these as vector code.
+TEST_CASE(every_matrix_and_range_goes_to_rgb_on_vector_code_with_true_colours) {
+  // Squares of 2 by 2 pixels, with each mix of 0, 85, 170 and 255. Rows of 34 pixels end in a part
+  // of a vector.
+  const Scene chart = [](int x, int y) {
+    const int square = y / 2 * 17 + x / 2;
+    const auto level = [square](int step) { return 85.0 * (square / step % 4); };
+    return Colour{level(1), level(4), level(16)};
+  };
+  for (const char* from : {"I420", "YV12", "Y42B", "Y444", "NV12", "NV21"}) {
+    for (const std::string colours :
+         {"bt601", "bt709", "bt2020", "1:4:7:1", "1:3:5:1", "1:6:11:7"}) {
+      const Sample input = paint(video(from, 34, 8, ",colorimetry=" + colours), chart);
+      for (const char* to : {"BGR", "RGB", "BGRx", "RGBx", "BGRA", "RGBA"}) {
+        const Sample output = by_broker(input, video(to, 34, 8));
+        const bool fast =
+            static_cast<bool>(find_fast_conversion(info_of(input.caps), info_of(output.caps)));
+        CHECK_EQ(fast, has_libyuv());
+        // GStreamer's converter blends the chroma of neighbouring squares.
+        if (fast) CHECK_LE(error_of(output, chart), 3);
+      }
+    }
+  }
+}
+#endif
 
 TEST_CASE(open_fields_keep_colorimetry_and_display_aspect) {
   const Sample input = picture(video("I420", 1280, 720, ",colorimetry=bt709"));

@@ -71,7 +71,8 @@ class PlaneScaler {
 using Constants = libyuv::YuvConstants;
 
 // libyuv caps the weight of U in blue at 2, which leaves a full blue up to 14 levels short in
-// limited-range BT.709 and BT.2020. Its x86 code takes the true weight, in 64ths, just as well.
+// limited-range BT.709 and BT.2020. Its x86 and ARM code take the true weight, in 64ths, just as
+// well.
 template <const Constants& kCapped, std::uint8_t kWeight, bool kMirrored>
 const Constants* uncapped() {
 #if defined(__x86_64__) || defined(__i386__)
@@ -83,7 +84,20 @@ const Constants* uncapped() {
     return constants;
   }();
   return &kConstants;
+#elif defined(__ARM_NEON)
+  static const Constants kConstants = [] {
+    Constants constants = kCapped;
+    // The weights begin with those of the first plane in blue and of the second in red. Chroma is
+    // unsigned here, so that colour's bias holds the weight times the 128 of grey.
+    constexpr int kWeightAt = kMirrored ? 1 : 0;
+    constexpr int kBiasAt = kMirrored ? 3 : 1;
+    constants.kRGBCoeffBias[kBiasAt] += 128 * (kWeight - constants.kUVCoeff[kWeightAt]);
+    constants.kUVCoeff[kWeightAt] = kWeight;
+    return constants;
+  }();
+  return &kConstants;
 #else
+  // As on Debian's 32-bit ARM, libyuv then has plain C, which is slower than GStreamer's converter.
   return nullptr;
 #endif
 }
