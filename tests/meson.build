@@ -197,6 +197,17 @@ foreach name : have_metrics ? ['deploy', 'metrics'] : ['deploy']
   )
 endforeach
 
+test('inspect', python,
+  args: [tap, files('inspect_test.py')],
+  protocol: 'tap',
+  env: check_env + {
+    'JIT_PLUGINS': 'jit jittracer' + (zmq_dep.found() ? ' jitnet' : ''),
+    'JIT_VERSION': meson.project_version(),
+  },
+  depends: [jit_plugin, tracer_plugin, zmq_dep.found() ? net_plugin : []],
+  timeout: 300,
+)
+
 test('layers', python, args: [tap, files('layers_test.py')], protocol: 'tap')
 
 subdir('coded')

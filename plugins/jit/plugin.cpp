@@ -2,6 +2,7 @@
 
 #include <gst/gst.h>
 
+#include "gst/base/plugin.hpp"
 #include "plugins/jit/elements.hpp"
 
 namespace {
@@ -14,6 +15,4 @@ gboolean register_elements(GstPlugin* plugin) {
 
 }  // namespace
 
-GST_PLUGIN_DEFINE(GST_VERSION_MAJOR, GST_VERSION_MINOR, jit,
-                  "Just-in-time pacing of live sources to their bottleneck", register_elements,
-                  PACKAGE_VERSION, "LGPL", PACKAGE, "Unknown package origin")
+JIT_PLUGIN_DEFINE(jit, "Just-in-time pacing of live sources to their bottleneck", register_elements)

@@ -2,6 +2,7 @@
 
 #include <gst/gst.h>
 
+#include "gst/base/plugin.hpp"
 #include "plugins/jitnet/elements.hpp"
 
 namespace {
@@ -14,6 +15,5 @@ gboolean register_elements(GstPlugin* plugin) {
 
 }  // namespace
 
-GST_PLUGIN_DEFINE(GST_VERSION_MAJOR, GST_VERSION_MINOR, jitnet,
-                  "Sharing and pacing of streams between processes and hosts", register_elements,
-                  PACKAGE_VERSION, "LGPL", PACKAGE, "Unknown package origin")
+JIT_PLUGIN_DEFINE(jitnet, "Sharing and pacing of streams between processes and hosts",
+                  register_elements)

@@ -8,12 +8,14 @@
 #include <cstdlib>
 #include <mutex>
 #include <optional>
+#include <sstream>
 #include <stdexcept>
 #include <string>
 #include <utility>
 
 #include "gst/base/guard.hpp"
 #include "gst/base/handles.hpp"
+#include "gst/base/plugin.hpp"
 #include "gst/base/thread.hpp"
 #include "gst/core/analysis/chrome_format.hpp"
 #include "gst/tracer/output.hpp"
@@ -170,6 +172,16 @@ void finalize_tracer(GObject* self) {
   tracer_class()->finalize(self);
 }
 
+// GST_TRACERS is a list such as "leaks;jit(file=a.json)".
+bool is_asked_for(const std::string& name) {
+  const char* tracers = g_getenv("GST_TRACERS");
+  std::istringstream list(tracers != nullptr ? tracers : "");
+  for (std::string each; std::getline(list, each, ';');) {
+    if (each.substr(0, each.find('(')) == name) return true;
+  }
+  return false;
+}
+
 gboolean register_tracer(GstPlugin* plugin) {
   static const GType type = g_type_register_static_simple(
       GST_TYPE_TRACER, "GstJitTracer", sizeof(GstTracerClass),
@@ -178,12 +190,17 @@ gboolean register_tracer(GstPlugin* plugin) {
         G_OBJECT_CLASS(klass)->finalize = finalize_tracer;
       },
       sizeof(GstTracer), nullptr, GTypeFlags{});
-  return gst_tracer_register(plugin, "jit", type);
+  // gst-inspect-1.0 shows a tracer in place of a plugin of the same name. So the name "jit" is the
+  // tracer's only while GST_TRACERS asks for it, and the registry is told to look again when that
+  // changes. The long name also works with GST_REGISTRY_UPDATE=no.
+  gst_plugin_add_dependency_simple(plugin, "GST_TRACERS", nullptr, nullptr,
+                                   GST_PLUGIN_DEPENDENCY_FLAG_NONE);
+  return gst_tracer_register(plugin, "jittracer", type) &&
+         (!is_asked_for("jit") || gst_tracer_register(plugin, "jit", type));
 }
 
 }  // namespace
 }  // namespace jit
 
-GST_PLUGIN_DEFINE(GST_VERSION_MAJOR, GST_VERSION_MINOR, jittracer,
-                  "Traces the age of frames and finds the bottleneck", jit::register_tracer,
-                  PACKAGE_VERSION, "LGPL", PACKAGE, "Unknown package origin")
+JIT_PLUGIN_DEFINE(jittracer, "Traces the age of frames and finds the bottleneck",
+                  jit::register_tracer)
