@@ -29,6 +29,8 @@ namespace {
 constexpr std::chrono::milliseconds kSweepInterval = 250ms;
 // Busy connections are checked no more often. Loopback carries 5 MB in that time.
 constexpr Duration kRest = 2ms;
+// A local connection that may hold this much is only swept, which saves a wake-up for each frame.
+constexpr std::size_t kLargeLimit = 256 << 20;
 constexpr std::size_t kMaxEventsAtOnce = 64;
 // ZMTP puts up to 9 bytes around a part, and CURVE 33.
 constexpr std::size_t kPartOverhead = 42;
@@ -81,6 +83,7 @@ Meter::~Meter() {
 void Meter::run(const std::stop_token& stop) {
   std::array<epoll_event, kMaxEventsAtOnce> events{};
   RealClock::time_point next_sweep;
+  RealClock::time_point last_check;
   for (bool idle = true; !stop.stop_requested();) {
     const int ready = epoll_wait(arrivals_.get(), events.data(), events.size(),
                                  idle ? -1 : static_cast<int>(kSweepInterval.count()));
@@ -95,7 +98,9 @@ void Meter::run(const std::stop_token& stop) {
     }
     idle = open_.empty();
     lock.unlock();
-    if (!idle && std::cmp_less(ready, events.size())) std::this_thread::sleep_for(kRest);
+    const bool is_busy = RealClock::now() - last_check < kRest;
+    if (is_busy && std::cmp_less(ready, events.size())) std::this_thread::sleep_for(kRest);
+    last_check = RealClock::now();
   }
 }
 
@@ -110,6 +115,7 @@ Connection::Connection(std::shared_ptr<Meter> meter, int descriptor, std::size_t
   with_pinned([this](int pinned) {
     is_local_ = option_of<int>(pinned, SOL_SOCKET, SO_DOMAIN) == AF_UNIX;
     if (is_local_) set_countdown(pinned);
+    if (limit_ >= kLargeLimit && is_local_) return;
     // The entry goes when ZeroMQ closes the socket.
     epoll_event event{EPOLLIN | EPOLLET, {this}};
     epoll_ctl(meter_->arrivals_.get(), EPOLL_CTL_ADD, pinned, &event);

@@ -13,9 +13,6 @@
 namespace jit::net {
 namespace {
 
-// Peers must not be able to fill the bus of an application that never reads it.
-constexpr int kMostWarnings = 10;
-constexpr Duration kWarningInterval = 60s;
 // How long the end of a live stream waits for a subscriber that stalls. A file's waits for ever.
 constexpr Duration kViewerPatience = kLongestSilence;
 constexpr Duration kRecorderPatience = 60s;
@@ -46,7 +43,7 @@ Publisher::Publisher(GstElement* self)
       alarm_([this] { calls_.post([this] { post_eos_if_due(); }); }),
       hold_alarm_([this] { tell_of_hold(); }) {
   GST_OBJECT_FLAG_SET(self, GST_ELEMENT_FLAG_SINK);
-  broker().outlast_consumers({[this] { return may_warn(); }, [this] { return may_wait(); }});
+  broker().outlast_consumers({[this] { return warnings_.allows(); }, [this] { return may_wait(); }});
 }
 
 void Publisher::publish(const LinkPlace& place, bool insecure) {
@@ -149,20 +146,9 @@ void Publisher::remove(Sender& sender, const std::string& cause) {
   post_eos_if_due();
 }
 
-bool Publisher::may_warn() {
-  const std::scoped_lock lock(mutex_);
-  if (RealClock::now() - warnings_since_ > kWarningInterval) {
-    warnings_since_ = RealClock::now();
-    warnings_ = 0;
-  }
-  const bool posts = warnings_ < kMostWarnings;
-  warnings_ += posts ? 1 : 0;
-  return posts;
-}
-
 void Publisher::warn(const std::string& text) {
   GST_CAT_WARNING_OBJECT(link_log(), self(), "%s", text.c_str());
-  if (calls_.is_full() || !may_warn()) return;
+  if (calls_.is_full() || !warnings_.allows()) return;
   calls_.post([this, text] {
     GST_ELEMENT_WARNING(self(), RESOURCE, WRITE, ("%s", text.c_str()), (nullptr));
   });

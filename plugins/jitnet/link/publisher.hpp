@@ -38,7 +38,6 @@ class Publisher : public BrokerElement, private Server::Stream {
  private:
   std::shared_ptr<Server::Subscriber> serve(SubscriberChannel channel, Request request) override;
   void warn(const std::string& text) override;
-  bool may_warn();
   void add(const std::shared_ptr<Sender>& sender);
   void remove(Sender& sender, const std::string& cause);
 
@@ -69,8 +68,7 @@ class Publisher : public BrokerElement, private Server::Stream {
   bool file_has_begun_ = false;
   bool file_has_arrived_ = false;
   bool file_is_lost_ = false;
-  RealClock::time_point warnings_since_;
-  int warnings_ = 0;
+  WarningLimit warnings_;
   CallQueue calls_;
   // Last, so that they have stopped ringing before the rest goes.
   Alarm alarm_;
