@@ -49,6 +49,9 @@ tests    python   GstRtspServer           gir1.2-gst-rtsp-server-1.0
 tests    folder   /usr/lib/python3/dist-packages/PIL python3-pil
 tests    folder   /usr/share/doc/python3-opencv python3-opencv
 tests    element  textrender              gstreamer1.0-x
+tests    element  glshader                gstreamer1.0-gl
+tests    folder   /usr/share/doc/libegl-mesa0 libegl-mesa0
+tests    folder   /usr/share/doc/libgl1-mesa-dri libgl1-mesa-dri
 tests    program  Xvfb                    xvfb
 tests    element  ximagesink              gstreamer1.0-x
 clang    program  clang++-19              clang-19

@@ -210,6 +210,7 @@ test('inspect', python,
 
 test('layers', python, args: [tap, files('layers_test.py')], protocol: 'tap')
 
+subdir('buffers')
 subdir('coded')
 subdir('devices')
 subdir('fuzz')

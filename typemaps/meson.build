@@ -1,4 +1,4 @@
 typemaps = []
-foreach name : ['audio', 'sensor', 'text', 'video']
+foreach name : ['audio', 'dmabuf', 'gl', 'sensor', 'text', 'video']
   typemaps += import('fs').copyfile(name + '.toml', install: true, install_dir: typemap_dir)
 endforeach

@@ -58,12 +58,13 @@ GType gst_jit_type_map_get_type() {
 
 GstJitTypeMap* gst_jit_type_map_new(const GstStructure* const* rows, gsize n_rows, GError** error) {
   g_return_val_if_fail(rows != nullptr || n_rows == 0, nullptr);
-  return boxed(error, [&] { return jit::parse_map(jit::rows_to_text({rows, n_rows})); });
+  return boxed(
+      error, [&] { return jit::parse_map(jit::rows_to_text({rows, n_rows}), jit::load_base_map); });
 }
 
 GstJitTypeMap* gst_jit_type_map_new_from_string(const gchar* text, GError** error) {
   g_return_val_if_fail(text != nullptr, nullptr);
-  return boxed(error, [&] { return jit::parse_map(text); });
+  return boxed(error, [&] { return jit::parse_map(text, jit::load_base_map); });
 }
 
 GstJitTypeMap* gst_jit_type_map_load(const gchar* name_or_path, GError** error) {

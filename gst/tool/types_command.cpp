@@ -73,7 +73,7 @@ bool check(const Words& words) {
 
 // Only the edges that give the order are drawn, with better types above.
 void draw(const types::TypeMap& map) {
-  const auto& [families, scales, transforms, edges, adjustments] = map.parts();
+  const auto& [families, scales, transforms, edges, adjustments, memory] = map.parts();
   std::string caption;
   for (const types::Scale& scale : scales)
     caption += (caption.empty() ? "scales: " : ", ") + scale.name;

@@ -139,6 +139,15 @@ TEST_CASE(transform_gets_the_contexts_of_the_pipeline) {
   CHECK(context != nullptr);
   gst_context_unref(context);
 
+  // One that comes later is there for the next frame.
+  context = gst_context_new("test.late", TRUE);
+  gst_element_set_context(pipeline.get(), context);
+  gst_context_unref(context);
+  subgraph.call(Sample{BufferPtr(gst_buffer_new()), parse_caps("test/x-a")});
+  context = gst_element_get_context(user.get(), "test.late");
+  CHECK(context != nullptr);
+  gst_context_unref(context);
+
   // An application makes one when it is asked to.
   const ObjectPtr<GstBus> bus(gst_element_get_bus(pipeline.get()));
   gst_element_post_message(user.get(),

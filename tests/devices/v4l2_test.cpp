@@ -13,6 +13,7 @@
 #include <filesystem>
 #include <fstream>
 
+#include "gst/base/probe.hpp"
 #include "tests/devices/caps_log.hpp"
 #include "tests/support/consumers.hpp"
 
@@ -124,6 +125,68 @@ TEST_CASE(frames_are_fresh_where_a_blocked_driver_hands_back_old_ones) {
   CHECK_LE(paced.worst_ms, 210 + 2 * kPeriodMs);
   CHECK_LE(paced.mean_ms - 210, (blocking.mean_ms - 210) / 10);
   CHECK_GE(paced.fps, 0.97 * blocking.fps);
+}
+
+// v4l2src names DMABuf in its caps only from 1.26, so this does that for it.
+Probe naming_dmabuf(const Pipeline& pipeline, const char* element) {
+  return {
+      ObjectPtr<GstPad>(gst_element_get_static_pad(pipeline.element(element).get(), "src")).get(),
+      GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM, [](GstPad*, GstPadProbeInfo* info) {
+        GstEvent* event = GST_PAD_PROBE_INFO_EVENT(info);
+        if (GST_EVENT_TYPE(event) != GST_EVENT_CAPS) return GST_PAD_PROBE_OK;
+        GstCaps* plain = nullptr;
+        gst_event_parse_caps(event, &plain);
+        const CapsPtr caps(gst_caps_copy(plain));
+        gst_caps_set_features(caps.get(), 0, gst_caps_features_from_string("memory:DMABuf"));
+        info->data = gst_event_new_caps(caps.get());
+        gst_event_unref(event);
+        return GST_PAD_PROBE_OK;
+      }};
+}
+
+std::vector<guint8> bytes_of(GstBuffer* buffer, gsize count) {
+  std::vector<guint8> bytes(count);
+  CHECK_EQ(gst_buffer_extract(buffer, gst_buffer_get_size(buffer) - count, bytes.data(), count),
+           count);
+  return bytes;
+}
+
+TEST_CASE(dmabuf_of_the_driver_is_read_in_place_beside_a_slow_consumer) {
+  std::vector<guint8> right;
+  for (const std::string way : {"mmap", "dmabuf", "dmabuf in caps"}) {
+    Pipeline pipeline(vivid(0) +
+                      " ! identity name=naming ! typebroker name=b"
+                      "  b. ! video/x-raw,format=YUY2 ! fakesink name=plain"
+                      "  b. ! video/x-raw,format=RGB,width=160 ! identity name=slow ! fakesink");
+    gst_util_set_object_arg(G_OBJECT(pipeline.element("camera0").get()), "io-mode",
+                            way.substr(0, way.find(' ')).c_str());
+    std::optional<Probe> naming;
+    if (way.ends_with("caps")) naming.emplace(naming_dmabuf(pipeline, "naming"));
+    std::atomic<std::size_t> in_place = 0;
+    pipeline.on_buffer("plain", [&](GstBuffer* frame) {
+      in_place += gst_memory_is_type(gst_buffer_peek_memory(frame, 0), "dmabuf") ? 1 : 0;
+    });
+    std::vector<guint8> last_row;  // vivid's colour bars, below its text.
+    pipeline.on_buffer("slow",
+                       [&](GstBuffer* frame) { last_row = bytes_of(frame, gsize{3} * 160); });
+    pipeline.set_cost("slow", 300);
+    pipeline.meter("plain");
+    play(pipeline, 3);
+    CHECK_GE(pipeline.figures(1).fps, 29.5);
+    CHECK_EQ(caps_at(pipeline, "b").find("DMABuf") != std::string::npos, naming.has_value());
+    CHECK_EQ(caps_at(pipeline, "plain").find("DMABuf"), std::string::npos);
+    CHECK_EQ(warnings(pipeline), "");
+    pipeline.set_state(GST_STATE_NULL);
+    g_print("# %s: %zu of %zu frames are DMABuf\n", way.c_str(), in_place.load(),
+            pipeline.shown().size());
+    if (way == "mmap") {
+      right = last_row;
+      CHECK(std::ranges::max(right) > std::ranges::min(right));
+    } else {
+      CHECK_GE(in_place.load(), pipeline.shown().size() / 2);
+      CHECK(last_row == right);
+    }
+  }
 }
 
 constexpr int kStages = 8;

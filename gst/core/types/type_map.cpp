@@ -27,6 +27,20 @@ void close(std::vector<FamilySet>& relation) {
 
 }  // namespace
 
+void add_twins(MapParts& parts, const std::string& plain, const Family& memory,
+               std::size_t transform) {
+  parts.memory = memory.type.domain;
+  for (FamilyId id = 0, count = parts.families.size(); id < count; ++id) {
+    Family twin = parts.families[id];
+    if (twin.type.domain != plain) continue;
+    twin.name = memory.name + " " + twin.name;
+    twin.type.domain = parts.memory;
+    twin.line = memory.line;
+    parts.edges.push_back({parts.families.size(), id, transform, Kinship::kSibling});
+    parts.families.push_back(std::move(twin));
+  }
+}
+
 TypeMap::TypeMap(MapParts parts) : parts_(std::move(parts)) {
   check_parts();
   find_order();
@@ -34,7 +48,8 @@ TypeMap::TypeMap(MapParts parts) : parts_(std::move(parts)) {
 }
 
 void TypeMap::check_parts() const {
-  const auto& [families, scales, transforms, edges, adjustments] = parts_;
+  const std::vector<Family>& families = parts_.families;
+  const std::vector<Scale>& scales = parts_.scales;
   if (families.empty()) throw MapError(1, "the map has no type");
   if (families.size() > kMostFamilies) {
     throw MapError(families[kMostFamilies].line,
@@ -93,7 +108,7 @@ void TypeMap::find_order() {
   highest_ = only_extreme(true);
   lowest_ = only_extreme(false);
   for (FamilyId id = 0; id < count; ++id) {
-    if (!linked[highest_][id] && !coded_[id]) {
+    if (!linked[highest_][id] && !coded_[id] && !adds(family(id).type.domain)) {
       throw MapError(family(id).line,
                      quoted(family(id)) +
                          " is unreachable: no edges lead to it from the highest type, " +

@@ -64,7 +64,14 @@ struct MapParts {
   std::vector<Transform> transforms;
   std::vector<Edge> edges;
   std::vector<Adjustment> adjustments;
+  /// The domain of a device's memory, if the map only adds that to the types of another.
+  std::string memory = {};
 };
+
+/// Gives each type of the domain `plain` a twin in `memory.type.domain`, which is its sibling and
+/// which `transform` turns into it. A twin is named as `memory`, a space, and the type.
+void add_twins(MapParts& parts, const std::string& plain, const Family& memory,
+               std::size_t transform);
 
 class MapError : public std::runtime_error {
  public:
@@ -78,7 +85,8 @@ enum class Order : std::uint8_t { kEqual, kHigher, kLower, kUnrelated };
 class TypeMap {
  public:
   /// Throws MapError unless the map has one highest and one lowest class of siblings, no cycle, and
-  /// transforms from the highest type to every other. Coded types stand apart from that.
+  /// transforms from the highest type to every other. Coded types stand apart from that, and
+  /// nothing need lead into a device's memory.
   explicit TypeMap(MapParts parts);
 
   [[nodiscard]] const MapParts& parts() const { return parts_; }
@@ -113,6 +121,10 @@ class TypeMap {
   [[nodiscard]] const FamilySet& coded() const { return coded_; }
   [[nodiscard]] bool is_coded(const Pattern& pattern) const {
     return (families_of(pattern) & coded_).any();
+  }
+  /// Whether the domain is that of the memory which the map adds.
+  [[nodiscard]] bool adds(const std::string& domain) const {
+    return !domain.empty() && domain == parts_.memory;
   }
   /// The one for all that is on no scale. Null if none is available.
   [[nodiscard]] const Transform* finisher(FamilyId family) const;

@@ -321,8 +321,8 @@ bool Attach::sink_query(GstQuery* query) {
   return true;
 }
 
-// A hardware decoder takes its own memory if that is anywhere in the answer, and neither a detector
-// nor the painter could then read the frames.
+// A hardware decoder takes its own memory if that is anywhere in the answer. The painter could then
+// not reach the frames, and a detector only by a type map, so that is for sources with no other.
 void Attach::answer_caps(GstQuery* query) const {
   GstCaps* offer = nullptr;
   const bool lists = GST_QUERY_TYPE(query) == GST_QUERY_CAPS;
@@ -335,7 +335,15 @@ void Attach::answer_caps(GstQuery* query) const {
         wanted.get(), CapsPtr(gst_caps_from_string(text.c_str())).get(), GST_CAPS_INTERSECT_FIRST));
   };
   CapsPtr caps = draws || tap_ ? within("video/x-raw") : nullptr;
-  if (!caps || gst_caps_is_empty(caps.get())) caps = within("video/x-raw(ANY)");
+  const auto source_has = [pad = stage_.sink_pad()](GstCaps* plain) {
+    return gst_pad_is_active(pad) &&
+           gst_caps_can_intersect(CapsPtr(gst_pad_peer_query_caps(pad, nullptr)).get(), plain);
+  };
+  if (!caps || gst_caps_is_empty(caps.get())) {
+    caps = within("video/x-raw(ANY)");
+  } else if (offer == nullptr && !draws && !source_has(caps.get())) {
+    caps.reset(gst_caps_merge(caps.release(), within("video/x-raw(ANY)").release()));
+  }
   lists ? gst_query_set_caps_result(query, caps.get())
         : gst_query_set_accept_caps_result(query, !gst_caps_is_empty(caps.get()));
 }

@@ -147,8 +147,8 @@ void Branch::deliver(Delivery delivery, GstBuffer* carrier) try {
   Samples results;
   if (follow_wish(delivery)) {
     const std::shared_ptr<const Store> store = state()->store;
-    const std::shared_ptr<Step>& end = delivery.route->end;
-    results = store ? delivery.frame->stored_at(end, *store) : delivery.frame->at(end);
+    results =
+        store ? delivery.frame->stored_at(delivery.route->end, *store) : outlet_.convert(delivery);
   }
   if (results.empty()) {
     stage_.control().spoil();

@@ -54,6 +54,7 @@ void Broker::stop() {
   const StreamLock lock(sink_pad_);
   decoders_.reset();
   history_.clear();
+  if (const std::shared_ptr<Routing> last = routing()) last->stop_converters();
 }
 
 BranchPtr Broker::make_branch(GstPad* src_pad, const PoolChoice& pool) {

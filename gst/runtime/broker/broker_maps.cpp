@@ -123,7 +123,52 @@ CapsPtr keeping_packing(CapsPtr chosen, const GstCaps* present, const Catalog& c
   return std::move(gst_caps_is_empty(kept.get()) ? chosen : kept);
 }
 
+CapsPtr in_domain(const CapsPtr& offers, const std::string& domain) {
+  return intersection(offers, to_caps(types::Type{domain, {}}));
+}
+
+// Where nothing converts within the memory, its consumers must agree as behind a tee.
+ModeRequest request_in_memory(const types::TypeMap& map, const CapsPtr& offers,
+                              const Wishes& wishes, const GstCaps* present) {
+  CapsPtr common = in_domain(offers, map.parts().memory);
+  const bool converts = std::ranges::any_of(map.parts().adjustments, [&](const auto& each) {
+    return map.adds(map.family(each.family).type.domain);
+  });
+  for (const WishPtr& wish : *wishes) {
+    CapsPtr narrower = intersection(common, wish->caps);
+    if (!converts && !gst_caps_is_empty(narrower.get())) common = std::move(narrower);
+  }
+  return request_in(map, common, wishes, present);
+}
+
 }  // namespace
+
+MapPtr BrokerMaps::memory_map_for(const CapsPtr& offers, const Wishes& wishes) const {
+  CapsPtr plain(gst_caps_new_empty());
+  std::vector<MapPtr> memories;
+  for (guint i = 0; i < gst_caps_get_size(offers.get()); ++i) {
+    CapsPtr each(gst_caps_copy_nth(offers.get(), i));
+    const std::string domain = to_type(each.get()).domain;
+    const auto has_it = [&](const MapPtr& map) { return map->families_of({domain, {}}).any(); };
+    if (std::ranges::any_of(catalog.maps(), has_it)) {
+      gst_caps_append(plain.get(), each.release());
+    } else if (MapPtr map = catalog.memory_map(domain)) {
+      memories.push_back(std::move(map));
+    }
+  }
+  if (memories.empty()) return nullptr;
+  const CapsPtr made = reachable(plain);
+  for (const MapPtr& map : memories) {
+    const CapsPtr memory = to_caps(types::Type{map->parts().memory, {}});
+    const auto needs_it = [&](const WishPtr& wish) {
+      return !gst_caps_is_any(wish->caps.get()) &&
+             gst_caps_can_intersect(wish->caps.get(), memory.get()) &&
+             !gst_caps_can_intersect(wish->caps.get(), made.get());
+    };
+    if (std::ranges::any_of(*wishes, needs_it)) return map;
+  }
+  return gst_caps_is_empty(plain.get()) ? memories.front() : nullptr;
+}
 
 MapPtr BrokerMaps::map_for(const Wishes& wishes) const {
   const ConsumerWish* wish = eldest(wishes);
@@ -148,6 +193,10 @@ ModeRequest BrokerMaps::request(const CapsPtr& offers, const Wishes& wishes,
   if (eldest(wishes) == nullptr || has_one_mode(offers, present)) return {};
   const CapsPtr possible =
       source_map ? intersection(offers, caps_of(*source_map, ~types::FamilySet())) : share(offers);
+  if (const MapPtr memory = memory_map_for(possible, wishes)) {
+    ModeRequest mode = request_in_memory(*memory, possible, wishes, present);
+    if (mode.caps) return mode;
+  }
   const MapPtr map = map_for(wishes);
   CapsPtr common = select_coded(possible, catalog, true);
   const auto narrow = [&common](const CapsPtr& wish) {
@@ -197,7 +246,12 @@ CapsPtr BrokerMaps::preferences(const SourceControl& source, GstCaps* filter, co
 CapsPtr BrokerMaps::reachable(const CapsPtr& offers) const {
   CapsPtr all(gst_caps_copy(offers.get()));
   const std::vector<types::Pattern> patterns = to_patterns(offers.get());
-  for (const MapPtr& map : catalog.maps()) {
+  std::vector<MapPtr> maps = catalog.maps();
+  for (const types::Pattern& pattern : patterns) {
+    MapPtr map = catalog.memory_map(pattern.domain);
+    if (map && std::ranges::count(maps, map) == 0) maps.push_back(std::move(map));
+  }
+  for (const MapPtr& map : maps) {
     types::FamilySet offered;
     for (const types::Pattern& pattern : patterns) offered |= map->families_of(pattern);
     types::FamilySet families;

@@ -25,6 +25,9 @@ struct BrokerMaps {
 
   /// The map of the longest-standing wish that states anything. Null if that is in no map.
   [[nodiscard]] MapPtr map_for(const Wishes& wishes) const;
+  /// The map of the device's memory that a source must send: it offers no other that is in a map,
+  /// or a consumer takes nothing else. Null if it need send none.
+  [[nodiscard]] MapPtr memory_map_for(const CapsPtr& offers, const Wishes& wishes) const;
   /// Null if the wishes have none.
   [[nodiscard]] CapsPtr least_upper_bound(const Wishes& wishes) const;
   /// `present` is null for a source that has not started.

@@ -42,6 +42,8 @@ GstBuffer* repetition(const GstBuffer* frame, GstClockTime pts, GstClockTime dur
 
 void BranchOutlet::reset() {
   state_ = {};
+  pool_.reset();
+  consumer_.forget();
   set_flushing(false);
 }
 
@@ -113,6 +115,11 @@ void BranchOutlet::close() {
   gst_pad_push_event(pad_, gst_event_new_eos());
 }
 
+Samples BranchOutlet::convert(const Delivery& delivery) {
+  pool_.prepare();
+  return delivery.frame->at(delivery.route->end, &pool_);
+}
+
 GstFlowReturn BranchOutlet::push(Samples results, const Delivery& delivery, GstBuffer* carrier) {
   GstFlowReturn flow = GST_FLOW_OK;
   for (auto each = results.begin(); each != results.end() && flow == GST_FLOW_OK; ++each) {
@@ -121,6 +128,7 @@ GstFlowReturn BranchOutlet::push(Samples results, const Delivery& delivery, GstB
     if (!state_.labelled_for)
       return has_any_flag(pad_, GST_PAD_FLAG_EOS) ? GST_FLOW_EOS : GST_FLOW_FLUSHING;
     if (!std::exchange(state_.served, true) && delivery.late) push_missed_headers(*each);
+    pool_.follow(each->caps);
     each->buffer = packer_.pack(std::move(each->buffer), each->caps, &consumer_);
     if (carrier != nullptr && make_editable(each->buffer))
       inherit(each->buffer.get(), carrier, delivery);

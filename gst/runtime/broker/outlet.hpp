@@ -10,7 +10,7 @@
 
 #include "gst/core/control/cadence.hpp"
 #include "gst/runtime/broker/routing.hpp"
-#include "gst/runtime/subgraph/convert/packer.hpp"
+#include "gst/runtime/subgraph/convert/consumer_pool.hpp"
 
 namespace jit {
 
@@ -31,11 +31,13 @@ class BranchOutlet {
  public:
   /// `steady` gives the caps to announce in place of a frame's own.
   BranchOutlet(GstPad* pad, std::function<CapsPtr(const CapsPtr&)> steady)
-      : pad_(pad), steady_(std::move(steady)), consumer_(pad) {}
+      : pad_(pad), steady_(std::move(steady)), consumer_(pad, true) {}
 
   void reset();
   /// Events wait for the first caps, which only a frame can tell.
   void push(EventPtr event);
+  /// The frame in the consumer's type. Throws CannotConvert or BadFrame.
+  Samples convert(const Delivery& delivery);
   /// The results get the frame meta and DISCONT of the carrier, which may be null. One with the
   /// carrier's timestamp gets its duration too, unless a stateful step is on the route. Throws
   /// BadFrame.
@@ -78,6 +80,7 @@ class BranchOutlet {
   std::function<CapsPtr(const CapsPtr&)> steady_;
   State state_;
   LayoutSupport consumer_;
+  ConsumerPool pool_{consumer_};
   Packer packer_;
 
   /// Keeps its own flush from ending one of the source's.

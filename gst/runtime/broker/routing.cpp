@@ -85,7 +85,7 @@ void Routing::plan(const Wishes& wishes) {
       continue;
     }
     const types::Pattern* pattern = map_ ? wish->within(*map_, &source_) : nullptr;
-    if (pattern == nullptr) {
+    if (pattern == nullptr || (map_->adds(source_.domain) && wish->takes_any_memory(caps_.get()))) {
       routes[wish] = std::make_shared<Route>(pass_through(wish));
       continue;
     }
@@ -94,7 +94,8 @@ void Routing::plan(const Wishes& wishes) {
     keep_to_depth(patterns.back(), source_);
     // The tree scales the picture, and a raw consumer's last step puts its borders around it.
     const types::Pattern& whole = patterns.back();
-    contents.push_back(whole.domain == "video/x-raw" ? without_borders(whole, source_) : whole);
+    const bool raw = whole.domain == "video/x-raw" || map_->adds(whole.domain);
+    contents.push_back(raw ? without_borders(whole, source_) : whole);
   }
 
   const types::Tree tree =
@@ -113,6 +114,15 @@ void Routing::plan(const Wishes& wishes) {
   routes_ = std::move(routes);
   planned_ = wishes;
   std::erase_if(steps_, [](const auto& each) { return each.second.expired(); });
+  count_consumers();
+}
+
+void Routing::count_consumers() {
+  std::map<Step*, std::size_t> counts;
+  for (const RoutePtr& route : routes_ | std::views::values) {
+    for (Step* step = route->end.get(); step != nullptr; step = step->parent.get()) ++counts[step];
+  }
+  for (const auto& [step, count] : counts) step->consumers = count;
 }
 
 Route Routing::pass_through(const WishPtr& wish) const {
@@ -221,6 +231,19 @@ std::shared_ptr<Step> Routing::step(std::shared_ptr<Step> parent, const types::T
   step->finishes = finishes;
   step->conversions = conversions_;
   return step;
+}
+
+void Routing::stop_converters() {
+  std::unique_lock lock(mutex_);
+  const auto steps = steps_;
+  lock.unlock();
+  for (const std::weak_ptr<Step>& known : steps | std::views::values) {
+    const std::shared_ptr<Step> step = known.lock();
+    // A released branch may hang in one.
+    if (!step || !step->mutex.try_lock()) continue;
+    const std::scoped_lock converting(std::adopt_lock, step->mutex);
+    step->converter.reset();
+  }
 }
 
 std::string Routing::describe(const Wishes& wishes, const std::string& source) {

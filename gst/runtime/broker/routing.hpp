@@ -58,11 +58,14 @@ class Routing {
 
   /// Plans anew if `wishes`, among which `wish` must be, are not those of the last call.
   RoutePtr route(const WishPtr& wish, const Wishes& wishes);
+  /// Their elements must not outlast the stream: an application may then close its GL display.
+  void stop_converters();
   /// The tree, for people to read. Its root is called `source`.
   [[nodiscard]] std::string describe(const Wishes& wishes, const std::string& source = "source");
 
  private:
   void plan(const Wishes& wishes);
+  void count_consumers();
   [[nodiscard]] Route pass_through(const WishPtr& wish) const;
   Route of_coded(const WishPtr& wish, types::FamilyId family);
   Route follow(const WishPtr& wish, types::Pattern pattern, const types::Tree& tree,

@@ -37,27 +37,29 @@ void restore_times(BufferPtr& output, const GstBuffer* input) {
 
 }  // namespace
 
-Samples SharedFrame::at(const std::shared_ptr<Step>& step) {
+Samples SharedFrame::at(const std::shared_ptr<Step>& step, FrameSupply* supply) {
   if (!step) {
     Samples samples;
     if (source_.buffer) samples.push_back(share(source_));
     return samples;
   }
   if (std::optional<Samples> result = known(step)) return std::move(*result);
-  const Samples inputs = at(step->parent);
+  if (step->consumers != 1) supply = nullptr;
+  const Samples inputs = at(step->parent, supply);
   const std::scoped_lock converting(step->mutex);
   if (std::optional<Samples> result = known(step)) return std::move(*result);
 
   Samples outputs;
   std::exception_ptr damage;
   try {
-    convert(*step, inputs, outputs);
+    convert(*step, inputs, outputs, supply);
   } catch (const BadFrame&) {
     damage = std::current_exception();
     step->converter.reset();  // An element that has failed stays so.
   }
   const std::scoped_lock lock(mutex_);
-  results_.emplace(step, share(outputs));
+  // A consumer's buffer must not wait here for the slowest of the others.
+  if (supply == nullptr) results_.emplace(step, share(outputs));
   if (damage) std::rethrow_exception(damage);
   return outputs;
 }
@@ -79,7 +81,8 @@ std::optional<Samples> SharedFrame::known(const std::shared_ptr<Step>& step) {
   return found != results_.end() ? std::optional(share(found->second)) : std::nullopt;
 }
 
-void SharedFrame::convert(Step& step, const Samples& inputs, Samples& outputs) const {
+void SharedFrame::convert(Step& step, const Samples& inputs, Samples& outputs,
+                          FrameSupply* supply) const {
   for (const Sample& input : inputs) {
     if (step.finishes && gst_caps_is_subset(input.caps.get(), step.target.get())) {
       outputs.push_back(share(input));
@@ -90,7 +93,11 @@ void SharedFrame::convert(Step& step, const Samples& inputs, Samples& outputs) c
         step.converter =
             make_converter(*step.transform, jit::share(step.target), step.conversions->broker);
       const std::size_t before = outputs.size();
-      step.converter->convert(input, outputs);
+      if (supply != nullptr) {
+        step.converter->convert_into(*supply, input, outputs);
+      } else {
+        step.converter->convert(input, outputs);
+      }
       const bool single = outputs.size() == before + 1;
       if (!single || outputs.back().buffer != input.buffer) ++step.conversions->count;
       if (single && !step.transform->stateful)

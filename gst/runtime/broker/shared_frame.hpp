@@ -32,6 +32,7 @@ struct Step {
   /// transform.
   bool finishes = false;
   std::shared_ptr<Conversions> conversions;
+  std::atomic<std::size_t> consumers = 0;  ///< Behind it, in the latest plan.
 
   std::mutex mutex;
   std::unique_ptr<Converter> converter;  ///< Made for the first frame that needs it.
@@ -48,14 +49,15 @@ class SharedFrame {
   /// With no buffer, it stands for whatever stateful steps still hold at the end of a stream.
   explicit SharedFrame(Sample source) : source_(std::move(source)) {}
 
-  /// Null for the source's own. Throws CannotConvert, or BadFrame to the first who meets it.
-  Samples at(const std::shared_ptr<Step>& step);
+  /// Null for the source's own. Throws CannotConvert, or BadFrame to the first who meets it. Steps
+  /// that serve only the caller may write to buffers of its `supply`.
+  Samples at(const std::shared_ptr<Step>& step, FrameSupply* supply = nullptr);
   /// The same, once they have been through a store. Only the first consumer's is called.
   Samples stored_at(const std::shared_ptr<Step>& step, const Store& store);
 
  private:
   std::optional<Samples> known(const std::shared_ptr<Step>& step);
-  void convert(Step& step, const Samples& inputs, Samples& outputs) const;
+  void convert(Step& step, const Samples& inputs, Samples& outputs, FrameSupply* supply) const;
 
   Sample source_;
   std::mutex mutex_;

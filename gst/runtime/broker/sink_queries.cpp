@@ -19,9 +19,12 @@ namespace {
 // In mid-stream a longer wait for a consumer would cost the others frames: V4L2 has 4 buffers.
 constexpr Duration kMidStreamPatience = 50ms;
 
-// Whether all consumers can take that memory, and one of them does more than take anything.
+// Whether all consumers can take that memory, and one of them does more than take anything. That it
+// could be downloaded for them is no reason to prefer it to system memory.
 bool is_memory_wished(const CapsPtr& memory, const BrokerMaps& maps, const Wishes& wishes) {
-  const CapsPtr reachable = maps.reachable(memory);
+  const CapsPtr reachable = maps.catalog.memory_map(to_type(memory.get()).domain)
+                                ? share(memory)
+                                : maps.reachable(memory);
   const auto takes_it = [&](const WishPtr& wish) {
     return gst_caps_can_intersect(wish->caps.get(), reachable.get()) != FALSE;
   };
@@ -71,12 +74,14 @@ void SinkQueries::answer_caps(GstQuery* query) {
 // v4l2src takes DMABuf if the answer is ANY. A source that has no other memory is left its own.
 CapsPtr SinkQueries::in_usable_memory(CapsPtr answer, const Wishes& wishes) const {
   const CapsPtr all = gst_caps_is_any(answer.get()) ? broker_.source().offers() : share(answer);
+  const MapPtr needed = broker_.maps()->memory_map_for(all, wishes);
   CapsPtr usable(gst_caps_new_empty());
   for (guint i = 0; i < gst_caps_get_size(all.get()); ++i) {
     if (is_device_memory(all.get(), i)) {
       const CapsPtr memory(gst_caps_copy_nth(all.get(), i));
       gst_structure_remove_all_fields(gst_caps_get_structure(memory.get(), 0));
-      if (!is_memory_wished(memory, *broker_.maps(), wishes)) continue;
+      const bool is_needed = needed && needed->adds(to_type(memory.get()).domain);
+      if (!is_needed && !is_memory_wished(memory, *broker_.maps(), wishes)) continue;
     }
     gst_caps_append(usable.get(), gst_caps_copy_nth(all.get(), i));
   }
@@ -100,7 +105,10 @@ void SinkQueries::answer_allocation(GstQuery* query) {
   if (!broker_.started()) broker_.audience().await_answers();
   std::vector<QueryPtr> answers;
   for (const BranchPtr& branch : branches) {
-    if (QueryPtr answer = branch->allocation()) answers.push_back(std::move(answer));
+    QueryPtr answer = branch->allocation();
+    // A conversion reads no meta, such as the one by which gltransformation leaves its work undone.
+    if (!answer && branch->standing().wish) answer.reset(gst_query_new_allocation(caps, FALSE));
+    if (answer) answers.push_back(std::move(answer));
   }
   merge_allocation(query, answers);
   GstVideoInfo info;

@@ -33,7 +33,7 @@ std::optional<Quality> quality_of(const types::Pattern& pattern) {
   const types::Allowed* allowed = types::find(pattern.attributes, "format");
   const auto* formats = allowed != nullptr ? std::get_if<0>(allowed) : nullptr;
   if (formats == nullptr) return mosaic ? std::optional(of_mosaic("")) : std::nullopt;
-  if (!mosaic && pattern.domain != "video/x-raw") return std::nullopt;
+  if (!mosaic && !pattern.domain.starts_with("video/x-raw")) return std::nullopt;
   std::optional<Quality> least;
   for (const types::Value& value : *formats) {
     const auto* format = std::get_if<std::string>(&value);

@@ -105,6 +105,15 @@ const types::Pattern* ConsumerWish::within(const types::TypeMap& map,
   return first;
 }
 
+bool ConsumerWish::takes_any_memory(const GstCaps* source) const {
+  for (guint i = 0; i < gst_caps_get_size(caps.get()); ++i) {
+    if (gst_caps_features_is_any(gst_caps_get_features(caps.get(), i)) &&
+        gst_caps_can_intersect(CapsPtr(gst_caps_copy_nth(caps.get(), i)).get(), source))
+      return true;
+  }
+  return false;
+}
+
 std::optional<types::Want> ConsumerWish::of_source(const types::TypeMap& map) const {
   if (gst_caps_is_any(caps.get())) return types::Want{};
   const types::Pattern* first = within(map);

@@ -27,6 +27,9 @@ struct ConsumerWish {
   /// domain if there is one. Null if there is none.
   [[nodiscard]] const types::Pattern* within(const types::TypeMap& map,
                                              const types::Type* source = nullptr) const;
+  /// Whether it takes frames of these caps by a structure with ANY features, as videorate does.
+  /// Its patterns have that structure as system memory.
+  [[nodiscard]] bool takes_any_memory(const GstCaps* source) const;
   /// What it asks of the source. Nothing if it is not in the map.
   [[nodiscard]] std::optional<types::Want> of_source(const types::TypeMap& map) const;
 

@@ -108,8 +108,9 @@ bool is_device_memory(const GstCaps* caps, guint index) {
 }
 
 BufferPtr out_of_pool(GstBuffer* buffer, GstPad* pad) {
-  const bool copies = pool_behind(buffer) != nullptr &&
-                      !is_device_memory(CapsPtr(gst_pad_get_current_caps(pad)).get());
+  const bool copies =
+      pool_behind(buffer) != nullptr &&
+      (pad == nullptr || !is_device_memory(CapsPtr(gst_pad_get_current_caps(pad)).get()));
   BufferPtr copy(copies ? gst_buffer_copy_deep(buffer) : nullptr);
   if (!copy) return BufferPtr(gst_buffer_ref(buffer));
   while (GstMeta* parent = gst_buffer_get_meta(copy.get(), GST_PARENT_BUFFER_META_API_TYPE))

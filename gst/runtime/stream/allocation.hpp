@@ -26,7 +26,8 @@ void merge_allocation(GstQuery* query, std::span<const QueryPtr> answers);
 /// Whether that structure of the caps, which may be null, names a memory such as GL or DMABuf.
 bool is_device_memory(const GstCaps* caps, guint index = 0);
 
-/// The buffer, or a copy if it belongs to a pool and is in system memory. It came through `pad`.
+/// The buffer, or a copy if it belongs to a pool and is in system memory. It came through `pad`,
+/// which is null for a buffer that is known to be readable.
 BufferPtr out_of_pool(GstBuffer* buffer, GstPad* pad);
 
 /// Leaves a pool of fixed size 2 buffers to capture into, however long downstream keeps the others.

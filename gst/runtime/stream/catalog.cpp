@@ -60,10 +60,10 @@ std::vector<fs::path> map_files() {
   return files;
 }
 
-MapPtr load_file(const fs::path& path) {
+MapPtr load_file(const fs::path& path, const MapFinder& find = load_base_map) {
   const StringPtr shown(g_filename_display_name(path.c_str()));
   try {
-    return parse_map(read_bytes(path, kLargestMapFile));
+    return parse_map(read_bytes(path, kLargestMapFile), find);
   } catch (const std::system_error& error) {
     throw LoadError(shown.get() + (": " + error.code().message()));
   } catch (const types::MapError& error) {
@@ -71,7 +71,34 @@ MapPtr load_file(const fs::path& path) {
   }
 }
 
+// Throws LoadError if there is none.
+fs::path find_file(const std::string& name) {
+  std::error_code ignored;
+  std::string tried;
+  for (const fs::path& folder : search_path()) {
+    fs::path path = folder / (name.ends_with(".toml") ? name : name + ".toml");
+    if (fs::exists(path, ignored)) return path;
+    tried += (tried.empty() ? "" : ", ") + folder.string();
+  }
+  throw LoadError(valid_utf8(name + ": no such file, and no map of that name in " + tried));
+}
+
+// Whether what leads out of the memory is installed.
+bool is_readable(const types::TypeMap& map) {
+  const types::MapParts& parts = map.parts();
+  return std::ranges::any_of(parts.edges, [&](const types::Edge& edge) {
+    return map.adds(map.family(edge.from).type.domain) &&
+           !map.adds(map.family(edge.to).type.domain) && parts.transforms[edge.transform].available;
+  });
+}
+
 }  // namespace
+
+MapPtr load_base_map(const std::string& name) {
+  if (name.find(G_DIR_SEPARATOR) != std::string::npos)
+    throw LoadError("give the name of a map on the search path, and not a path");
+  return load_file(find_file(name), {});
+}
 
 MapPtr load_map(const std::string& name_or_path) {
   std::error_code ignored;
@@ -80,26 +107,34 @@ MapPtr load_map(const std::string& name_or_path) {
   // A recording that happens to be called "video" must not hide the map of that name.
   if (name_or_path.find(G_DIR_SEPARATOR) != std::string::npos || (has_suffix && is_file))
     return load_file(name_or_path);
-  std::string tried;
-  for (const fs::path& folder : search_path()) {
-    const fs::path path = folder / (has_suffix ? name_or_path : name_or_path + ".toml");
-    if (fs::exists(path, ignored)) return load_file(path);
-    tried += (tried.empty() ? "" : ", ") + folder.string();
+  fs::path path = name_or_path;
+  try {
+    path = find_file(name_or_path);
+  } catch (const LoadError&) {
+    if (!is_file) throw;
   }
-  if (is_file) return load_file(name_or_path);
-  throw LoadError(valid_utf8(name_or_path + ": no such file, and no map of that name in " + tried));
+  return load_file(path);
 }
 
 Catalog::Catalog(const std::string& first) {
-  if (!first.empty()) maps_.push_back(load_map(first));
+  if (!first.empty()) add(load_map(first));
+  std::map<std::string, MapPtr> bases;
+  const auto find_base = [&bases](const std::string& name) {
+    MapPtr& base = bases[name];
+    if (!base) base = load_base_map(name);
+    return base;
+  };
   std::set<std::string> settled;
   for (const fs::path& path : map_files()) {
     const std::string name = path.filename();
     if (settled.contains(name)) continue;
     try {
-      MapPtr map = load_file(path);
-      const auto broken = broken_.find(name);
-      (broken != broken_.end() ? broken->second.hidden : maps_.emplace_back()) = std::move(map);
+      MapPtr map = load_file(path, find_base);
+      if (const auto broken = broken_.find(name); broken != broken_.end()) {
+        broken->second.hidden = std::move(map);
+      } else {
+        add(std::move(map));
+      }
       settled.insert(name);
     } catch (const LoadError& error) {
       broken_.emplace(name, BrokenMap{error.what(), nullptr});
@@ -107,10 +142,26 @@ Catalog::Catalog(const std::string& first) {
   }
 }
 
+void Catalog::add(MapPtr map) {
+  if (map->parts().memory.empty()) {
+    maps_.push_back(std::move(map));
+  } else if (is_readable(*map)) {
+    memory_maps_.push_back(std::move(map));
+  }
+}
+
+MapPtr Catalog::memory_map(const std::string& domain) const {
+  const auto found =
+      std::ranges::find_if(memory_maps_, [&](const MapPtr& map) { return map->adds(domain); });
+  return found != memory_maps_.end() ? *found : nullptr;
+}
+
 MapPtr Catalog::map_of(const types::Type& type) const {
   const auto found = std::ranges::find_if(
       maps_, [&](const MapPtr& map) { return map->classify(type).has_value(); });
-  return found != maps_.end() ? *found : nullptr;
+  if (found != maps_.end()) return *found;
+  const MapPtr map = memory_map(type.domain);
+  return map && map->classify(type) ? map : nullptr;
 }
 
 std::string Catalog::faults() const {

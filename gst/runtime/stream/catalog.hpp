@@ -21,6 +21,9 @@ class LoadError : public std::runtime_error {
 /// file only if no map has that name. Throws LoadError.
 MapPtr load_map(const std::string& name_or_path);
 
+/// The MapFinder for the search path.
+MapPtr load_base_map(const std::string& name);
+
 /// The maps that a broker knows, in the order in which it tries them.
 class Catalog {
  public:
@@ -31,7 +34,10 @@ class Catalog {
 
   /// Null if no map has that type.
   [[nodiscard]] MapPtr map_of(const types::Type& type) const;
+  /// Without those that add a memory to another, which serve only streams in that memory.
   [[nodiscard]] const std::vector<MapPtr>& maps() const { return maps_; }
+  /// The one that adds the memory of that domain. Null if there is none.
+  [[nodiscard]] MapPtr memory_map(const std::string& domain) const;
 
   /// The file, line and cause of each map that is left out. Empty if none is.
   [[nodiscard]] std::string faults() const;
@@ -44,7 +50,10 @@ class Catalog {
     MapPtr hidden;  ///< The next sound map of its name, if there is one.
   };
 
+  void add(MapPtr map);
+
   std::vector<MapPtr> maps_;
+  std::vector<MapPtr> memory_maps_;
   std::map<std::string, BrokenMap> broken_;  ///< By file name.
 };
 

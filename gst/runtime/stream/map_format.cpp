@@ -13,6 +13,7 @@
 #include <string_view>
 
 #include "gst/base/text_file.hpp"
+#include "gst/runtime/stream/allocation.hpp"
 #include "gst/runtime/stream/caps_types.hpp"
 #include "gst/runtime/stream/untrusted_caps.hpp"
 
@@ -158,14 +159,18 @@ class Row {
 
 class Reader {
  public:
-  types::MapParts read(const toml::table& document) {
+  types::MapParts read(const toml::table& document, const MapFinder& find) {
     // A later version may have other keys, so this comes first.
     if (document["version"].value_exact<std::int64_t>() != kVersion) {
       const toml::node* version = document.get("version");
       throw MapError(version != nullptr ? line_of(version->source()) : 1,
                      "the map must say version = 1, the only version that this library reads");
     }
-    const Row top(document, {"version", "type", "scale", "edge", "adjust"});
+    const Row top(document, {"version", "memory", "type", "scale", "edge", "adjust"});
+    for (const toml::table* each : top.rows("memory")) {
+      add_memory(Row(*each, {"map", "name", "caps", "element", "function", "cost", "optional"}),
+                 find);
+    }
     for (const toml::table* each : top.rows("type"))
       add_type(Row(*each, {"name", "caps", "avoid"}));
     for (const toml::table* each : top.rows("scale"))
@@ -182,6 +187,30 @@ class Reader {
   }
 
  private:
+  void add_memory(const Row& row, const MapFinder& find) {
+    if (!parts_.memory.empty()) throw MapError(row.line(), "a map may add only one memory");
+    if (!find) row.fail("map", "a map that another builds on cannot add a memory itself");
+    const std::string base = row.text("map");
+    try {
+      parts_ = find(base)->parts();
+    } catch (const std::runtime_error& error) {
+      row.fail("map", "cannot build on " + in_quotes(base) + ": " + error.what());
+    }
+    // Their own lines are in another file.
+    for (types::Family& each : parts_.families) each.line = row.line();
+    for (types::Transform& each : parts_.transforms) each.line = row.line();
+
+    const CapsPtr caps = untrusted::parse_caps(row.text("caps"), untrusted::Author::kUser);
+    const types::Type type = caps ? to_type(caps.get()) : types::Type();
+    if (!is_device_memory(caps.get()) || !gst_caps_is_fixed(caps.get()) || !type.attributes.empty())
+      row.fail("caps", "'caps' must be a media type and a memory, as video/x-raw(memory:VAMemory)");
+    const std::size_t before = parts_.families.size();
+    types::add_twins(parts_, type.domain.substr(0, type.domain.find('(')),
+                     {row.text("name"), type, 0, row.line()}, add_transform(row, before));
+    if (parts_.families.size() == before)
+      row.fail("caps", in_quotes(base) + " has no type of that media type");
+  }
+
   void add_type(const Row& row) {
     // The map refuses the first that is one too many.
     if (parts_.families.size() > types::kMostFamilies) return;
@@ -320,12 +349,12 @@ void insert(toml::table& row, const char* key, const GValue* value) {
 
 }  // namespace
 
-MapPtr parse_map(std::string bytes) {
+MapPtr parse_map(std::string bytes, const MapFinder& find) {
   if (bytes.size() > kLargestMapFile) throw MapError(1, "a map may be at most 1 MiB");
   std::string text = to_utf8(std::move(bytes));
   check_nesting(text);
   try {
-    types::MapParts parts = Reader().read(toml::parse(text));
+    types::MapParts parts = Reader().read(toml::parse(text), find);
     return std::make_shared<LoadedMap>(std::move(parts), std::move(text));
   } catch (const toml::parse_error& error) {
     throw MapError(line_of(error.source()), std::string(error.description()));

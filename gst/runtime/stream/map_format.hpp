@@ -6,6 +6,7 @@
 #include <gst/gst.h>
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -25,8 +26,11 @@ struct LoadedMap : types::TypeMap {
 
 using MapPtr = std::shared_ptr<const LoadedMap>;
 
-/// Throws types::MapError.
-MapPtr parse_map(std::string bytes);
+/// Gives the map of that name. Throws a std::runtime_error that names the cause.
+using MapFinder = std::function<MapPtr(const std::string& name)>;
+
+/// With no `find`, the map cannot build on another. Throws types::MapError.
+MapPtr parse_map(std::string bytes, const MapFinder& find = {});
 /// The text of a map with these rows, each named as its table is. Throws types::MapError.
 std::string rows_to_text(std::span<const GstStructure* const> rows);
 

@@ -1,6 +1,9 @@
 jit_sources += files(
+  'convert/consumer_pool.cpp',
   'convert/converter.cpp',
   'convert/decoder.cpp',
+  'convert/gl_video.cpp',
+  'convert/memory_reader.cpp',
   'convert/packer.cpp',
   'convert/video_caps.cpp',
   'convert/video_conversion.cpp',

@@ -123,13 +123,24 @@ bool Subgraph::play_alone() {
       },
       this, nullptr);
   gst_element_set_bus(bin_.get(), bus.get());
-  GList* contexts = owner_ != nullptr ? gst_element_get_contexts(owner_) : nullptr;
-  for (; contexts != nullptr; contexts = g_list_delete_link(contexts, contexts)) {
-    gst_element_set_context(bin_.get(), GST_CONTEXT_CAST(contexts->data));
-    gst_context_unref(GST_CONTEXT_CAST(contexts->data));
-  }
+  is_alone_ = true;
+  pass_on_contexts();
   set_active(true);
   return gst_element_set_state(bin_.get(), GST_STATE_PLAYING) != GST_STATE_CHANGE_FAILURE;
+}
+
+// A bin gives its children each context that it is given. This one has no parent to do that, so it
+// catches up with its owner before each call.
+void Subgraph::pass_on_contexts() {
+  if (!is_alone_ || owner_ == nullptr) return;
+  std::vector<ContextPtr> present;
+  for (GList* list = gst_element_get_contexts(owner_); list != nullptr;
+       list = g_list_delete_link(list, list))
+    present.emplace_back(GST_CONTEXT_CAST(list->data));
+  for (const ContextPtr& each : present) {
+    if (std::ranges::count(contexts_, each) == 0) gst_element_set_context(bin_.get(), each.get());
+  }
+  contexts_ = std::move(present);
 }
 
 void Subgraph::take_message(GstMessage* message) {
@@ -223,6 +234,7 @@ GstFlowReturn Subgraph::push(GstPad* feeder, Input input, std::uint64_t call) {
 }
 
 std::uint64_t Subgraph::begin(GstClockTime pts, bool awaits_eos) {
+  pass_on_contexts();
   const std::scoped_lock lock(mutex_);
   ++state_.call;
   state_.caller = std::this_thread::get_id();

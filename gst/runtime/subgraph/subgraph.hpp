@@ -92,6 +92,8 @@ class Subgraph {
   [[nodiscard]] GstPad* collector() const { return collector_.get(); }
 
  private:
+  using ContextPtr = std::unique_ptr<GstContext, Releaser<gst_context_unref>>;
+
   struct State {
     std::uint64_t call = 0;
     std::thread::id caller;  ///< None between calls.
@@ -105,6 +107,7 @@ class Subgraph {
   template <auto kMethod, auto kFailure, class Data>
   static auto dispatch(GstPad* pad, GstObject* parent, Data* data) -> decltype(kFailure);
   ObjectPtr<GstPad> new_pad(GstPadDirection direction);
+  void pass_on_contexts();
   GstPad* feeder_of(GstPad* sink_pad);
   GstFlowReturn push(GstPad* feeder, Input input, std::uint64_t call);
   std::uint64_t begin(GstClockTime pts, bool awaits_eos);
@@ -126,6 +129,8 @@ class Subgraph {
   CapsPtr tag_;  ///< The reference of the GstReferenceTimestampMeta that has a buffer's call.
   ObjectPtr<GstPad> collector_;
   std::vector<ObjectPtr<GstPad>> feeders_;  ///< The first is for "sink", even if there is none.
+  bool is_alone_ = false;
+  std::vector<ContextPtr> contexts_;  ///< The owner's, as such a bin has been given them.
 
   std::mutex mutex_;
   std::condition_variable changed_;

@@ -10,9 +10,12 @@
 
 #include "gst/base/text.hpp"
 #include "gst/runtime/graph/description.hpp"
+#include "gst/runtime/stream/allocation.hpp"
 #include "gst/runtime/stream/caps_types.hpp"
 #include "gst/runtime/stream/results.hpp"
 #include "gst/runtime/stream/transform_registry.hpp"
+#include "gst/runtime/subgraph/convert/gl_video.hpp"
+#include "gst/runtime/subgraph/convert/memory_reader.hpp"
 #include "gst/runtime/subgraph/convert/packer.hpp"
 #include "gst/runtime/subgraph/convert/video_caps.hpp"
 
@@ -30,11 +33,17 @@ gsize sample_bytes(const GstCaps* caps) {
   return audio ? info.bpf : 1;
 }
 
+// In quotes. A description may hold a whole shader.
+std::string first_line(const std::string& text) {
+  const std::size_t end = text.find('\n', text.find_first_not_of(" \n"));
+  return "\"" + (end == std::string::npos ? text : text.substr(0, end) + "...") + "\"";
+}
+
 ObjectPtr<GstElement> build_transform(const std::string& text) {
   Description parser("transform", Description::Role::kFilter);
   parser.set(text.c_str());
   ObjectPtr<GstElement> bin = parser.build();
-  if (!bin) throw CannotConvert("\"" + text + "\": " + parser.cause());
+  if (!bin) throw CannotConvert(first_line(text) + ": " + parser.cause());
   return bin;
 }
 
@@ -97,7 +106,7 @@ class ElementConverter : public Converter {
 
   std::string take_error(const std::string& fallback) {
     const std::string posted = subgraph_.take_error();
-    return "\"" + text_ + "\": " + (posted.empty() ? fallback : posted);
+    return first_line(text_) + ": " + (posted.empty() ? fallback : posted);
   }
 
   std::string text_;
@@ -176,6 +185,14 @@ void restore_boxes(Sample& output, const Sample& input) {
              {picture::Rect::of(size_of(*from)), area_in(*to, *from, size_of(*from))});
 }
 
+// A device's frame cannot be packed. gldownload gives it new caps, and its strides and crop hold.
+bool is_relabelled(const Sample& output, const Sample& input) {
+  return is_device_memory(input.caps.get()) && gst_buffer_n_memory(input.buffer.get()) > 0 &&
+         gst_buffer_n_memory(output.buffer.get()) > 0 &&
+         gst_buffer_peek_memory(output.buffer.get(), 0) ==
+             gst_buffer_peek_memory(input.buffer.get(), 0);
+}
+
 // Wraps an element or an application's function, which may know nothing of metas. It is given raw
 // video with default strides and no crop, and its results lose the layout metas that it has merely
 // copied. Unless it is `stateful`, a result is of the frame just given, and gets that frame's
@@ -190,6 +207,7 @@ class PictureAdapter : public Converter {
     const std::size_t before = outputs.size();
     inner_->convert(packed, outputs);
     for (Sample& output : std::span(outputs).subspan(before)) {
+      if (is_relabelled(output, packed)) continue;
       remove_stale_layout(output);
       if (!stateful_) restore_boxes(output, packed);
     }
@@ -252,6 +270,8 @@ std::unique_ptr<Converter> make_function_converter(const std::string& name, Caps
 std::unique_ptr<Converter> make_converter(const types::Transform& transform, CapsPtr target,
                                           GstElement* owner) {
   if (transform.function == "jit-video") return make_video_converter(std::move(target), owner);
+  if (transform.function == "jit-gl") return make_gl_converter(std::move(target), owner);
+  if (transform.function == "jit-read") return make_memory_reader(std::move(target));
   return std::make_unique<PictureAdapter>(
       transform.function.empty()
           ? std::make_unique<ElementConverter>(transform, std::move(target), owner)

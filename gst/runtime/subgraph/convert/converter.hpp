@@ -21,6 +21,14 @@ class BadFrame : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// Where a conversion may put its result, in place of memory of its own.
+class FrameSupply {
+ public:
+  virtual ~FrameSupply() = default;
+  /// A buffer for raw video of these caps, or null. It never waits.
+  virtual BufferPtr take(const CapsPtr& caps) = 0;
+};
+
 /// Runs one transform of a type map, and returns when its results are there. Not thread-safe.
 class Converter {
  public:
@@ -31,6 +39,10 @@ class Converter {
 
   /// Appends whatever the frame yields. Throws either of the errors above.
   virtual void convert(const Sample& input, Samples& outputs) = 0;
+  /// The same, into a buffer of the supply if it can.
+  virtual void convert_into(FrameSupply& /*supply*/, const Sample& input, Samples& outputs) {
+    convert(input, outputs);
+  }
   /// Appends what it still holds, at the end of the stream.
   virtual void drain(Samples& /*outputs*/) {}
 };

@@ -41,25 +41,35 @@ BufferPtr pack_mosaic(GstBuffer* buffer, const GstStructure* fields, LayoutSuppo
   return packed;
 }
 
+QueryPtr ask_for_allocation(GstPad* src_pad, GstCaps* caps, bool need_pool) {
+  QueryPtr query(gst_query_new_allocation(caps, need_pool));
+  const Blocked blocked;
+  return gst_pad_peer_query(src_pad, query.get()) ? std::move(query) : nullptr;
+}
+
 }  // namespace
 
 std::vector<GType> allocation_metas(GstPad* src_pad, GstCaps* caps) {
-  const QueryPtr query(gst_query_new_allocation(caps, FALSE));
-  const Blocked blocked;
+  const QueryPtr answer = ask_for_allocation(src_pad, caps, false);
   std::vector<GType> listed;
-  if (!gst_pad_peer_query(src_pad, query.get())) return listed;
-  for (guint i = 0; i < gst_query_get_n_allocation_metas(query.get()); ++i)
-    listed.push_back(gst_query_parse_nth_allocation_meta(query.get(), i, nullptr));
+  for (guint i = 0; answer && i < gst_query_get_n_allocation_metas(answer.get()); ++i)
+    listed.push_back(gst_query_parse_nth_allocation_meta(answer.get(), i, nullptr));
   return listed;
 }
 
-bool LayoutSupport::reads(GType meta_api) {
+GstQuery* LayoutSupport::answer() {
   CapsPtr caps(gst_pad_get_current_caps(src_pad_));
   if (gst_pad_check_reconfigure(src_pad_) || caps != asked_with_) {
-    listed_ = allocation_metas(src_pad_, caps.get());
+    answer_ = ask_for_allocation(src_pad_, caps.get(), need_pool_);
     asked_with_ = std::move(caps);
+    ++queries_;
   }
-  return std::ranges::count(listed_, meta_api) > 0;
+  return answer_.get();
+}
+
+bool LayoutSupport::reads(GType meta_api) {
+  GstQuery* known = answer();
+  return known != nullptr && gst_query_find_allocation_meta(known, meta_api, nullptr);
 }
 
 BufferPtr Packer::pack(BufferPtr buffer, const CapsPtr& caps, LayoutSupport* consumer) {

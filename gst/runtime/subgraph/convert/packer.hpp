@@ -16,15 +16,24 @@ std::vector<GType> allocation_metas(GstPad* src_pad, GstCaps* caps);
 /// Which layout metas the peer of a src pad has said that it reads. For the pad's streaming thread.
 class LayoutSupport {
  public:
-  explicit LayoutSupport(GstPad* src_pad) : src_pad_(src_pad) {}
+  explicit LayoutSupport(GstPad* src_pad, bool need_pool = false)
+      : src_pad_(src_pad), need_pool_(need_pool) {}
 
   /// Sends an ALLOCATION query at the first call, and after a change of caps or a RECONFIGURE.
+  /// Null if the peer has not answered.
+  GstQuery* answer();
+  /// How many queries it has sent.
+  [[nodiscard]] unsigned queries() const { return queries_; }
   bool reads(GType meta_api);
+  /// Lets go of the answer, and so of the peer's pool.
+  void forget() { *this = LayoutSupport(src_pad_, need_pool_); }
 
  private:
   GstPad* src_pad_;
+  bool need_pool_;
   CapsPtr asked_with_;
-  std::vector<GType> listed_;
+  QueryPtr answer_;
+  unsigned queries_ = 0;
 };
 
 /// Some sources attach strides or a crop that nobody has asked for. This copies such a raw or Bayer

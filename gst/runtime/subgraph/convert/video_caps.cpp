@@ -150,6 +150,12 @@ CapsPtr caps_to_encode_as_jpeg(const GstCaps* raw) {
   return caps;
 }
 
+CapsPtr in_system_memory(const GstCaps* caps) {
+  GstStructure* fields = gst_structure_copy(gst_caps_get_structure(caps, 0));
+  gst_structure_remove_fields(fields, "texture-target", "drm-format", nullptr);
+  return CapsPtr(gst_caps_new_full(fields, nullptr));
+}
+
 bool look_the_same(const GstCaps* a, const GstCaps* b) {
   GstVideoInfo first;
   GstVideoInfo second;

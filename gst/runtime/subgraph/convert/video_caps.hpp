@@ -27,6 +27,9 @@ GstVideoInfo raw_video_info(const GstCaps* caps);
 /// The raw caps in full-range BT.601, and in I420 if they are RGB. Throws CannotConvert.
 CapsPtr caps_to_encode_as_jpeg(const GstCaps* raw);
 
+/// A copy of fixed caps for system memory, without the fields that only a device's memory has.
+CapsPtr in_system_memory(const GstCaps* caps);
+
 /// Whether the caps are equal, or are raw video that differs only in what is left unsaid.
 bool look_the_same(const GstCaps* a, const GstCaps* b);
 

@@ -150,6 +150,15 @@ class VideoConverter : public Converter {
       : target_(std::move(target)), allocator_(frame_allocator(owner)) {}
 
   void convert(const Sample& input, Samples& outputs) override {
+    outputs.push_back(run(input, nullptr));
+  }
+
+  void convert_into(FrameSupply& supply, const Sample& input, Samples& outputs) override {
+    outputs.push_back(run(input, &supply));
+  }
+
+ private:
+  Sample run(const Sample& input, FrameSupply* supply) {
     if (!are_equal(input_caps_.get(), input.caps.get())) {
       conversion_.reset();
       from_ = raw_video_info(input.caps.get());
@@ -165,12 +174,11 @@ class VideoConverter : public Converter {
                     visible.get(), output_caps_.get());
       conversion_.emplace(from_, cropping, raw_video_info(output_caps_.get()), allocator_.get());
     }
-    outputs.push_back({conversion_->changes_nothing() ? share(input.buffer)
-                                                      : conversion_->run(input.buffer.get()),
-                       share(output_caps_)});
+    if (conversion_->changes_nothing()) return {share(input.buffer), share(output_caps_)};
+    BufferPtr output = supply != nullptr ? supply->take(output_caps_) : nullptr;
+    return {conversion_->run(input.buffer.get(), std::move(output)), share(output_caps_)};
   }
 
- private:
   CapsPtr target_;
   ObjectPtr<GstAllocator> allocator_;
   CapsPtr input_caps_;
@@ -237,8 +245,8 @@ bool VideoConversion::changes_nothing() const {
          from_.finfo == to_.finfo && have_same_levels(from_, to_);
 }
 
-BufferPtr VideoConversion::run(GstBuffer* input) {
-  BufferPtr output = pool_.acquire();
+BufferPtr VideoConversion::run(GstBuffer* input, BufferPtr output) {
+  if (!output) output = pool_.acquire();
   {
     const MappedFrame from(from_, input, GST_MAP_READ);
     const MappedFrame to(to_, output.get(), GST_MAP_WRITE);

@@ -28,8 +28,9 @@ class VideoConversion {
   /// Whether a frame would do as it is.
   [[nodiscard]] bool changes_nothing() const;
   [[nodiscard]] const Cropping& cropping() const { return cropping_; }
-  /// Throws BadFrame.
-  BufferPtr run(GstBuffer* input);
+  /// Writes to `output`, with the strides of its GstVideoMeta, unless that is null. Throws
+  /// BadFrame.
+  BufferPtr run(GstBuffer* input, BufferPtr output = nullptr);
 
  private:
   struct Pass {
