@@ -92,7 +92,7 @@ class Subgraph {
   [[nodiscard]] GstPad* collector() const { return collector_.get(); }
 
  private:
-  using ContextPtr = std::unique_ptr<GstContext, Releaser<gst_context_unref>>;
+  using ContextPtr = std::unique_ptr<GstContext, MiniObjectReleaser>;
 
   struct State {
     std::uint64_t call = 0;
