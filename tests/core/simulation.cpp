@@ -216,7 +216,8 @@ class Simulation {
 
   void enqueue(std::size_t i, const Frame& frame) {
     stages_[i].queue.push_back(frame);
-    if (Overlap* overlap = overload_.overlap(frame.from.origin)) overlap->occupy(&stages_[i]);
+    if (Overlap* overlap = overload_.overlap(frame.from.origin))
+      overlap->occupy(&stages_[i], now_ + stages_[i].unit.cost().mean());
     std::size_t in_flight = 0;
     for (const Stage& stage : stages_) in_flight += stage.unit.frames();
     outcome_.most_in_flight = std::max(outcome_.most_in_flight, in_flight);
@@ -275,7 +276,7 @@ class Simulation {
       *stage.left -= scale(passed, shared_.speed);
       stage.usage.computing += scale(passed, shared_.running);
       stage.usage.queuing += scale(passed, 1 - shared_.running);
-      ++busy;
+      busy += model_.stages[i].threads;
       if (!first || stage.left < stages_[*first].left) first = i;
     }
     const auto used = static_cast<double>(std::min(busy, model_.processors));

@@ -33,7 +33,8 @@ struct StageModel {
   double speed = 1;     ///< A camera's rate over the model's.
   /// How many items leave for the stage's nth input. One if empty.
   std::function<int(std::uint64_t input, double second)> outputs = {};
-  bool computes = false;  ///< It needs one of the model's processors. Otherwise it sleeps.
+  bool computes = false;    ///< It needs one of the model's processors. Otherwise it sleeps.
+  std::size_t threads = 1;  ///< That compute. The cost is its time with a processor for each.
 };
 
 /// What stands before each stage of a chain.

@@ -95,6 +95,27 @@ TEST(Staleness, IsWithinThreePercentOfWhatTuneLatencyHas) {
   }
 }
 
+TEST(Staleness, ErraticStagesThatBarelyKeepUpSkipAFrameToCatchUp) {
+  Model model = stages_of({5, 24}, 0.3);
+  model.fps = 40;
+  model.seconds = 200;
+  EXPECT_LE(over_leaky(model), 1.01);
+}
+
+TEST(Staleness, SteadierStagesThatKeepUpAreGivenEveryFrame) {
+  EXPECT_NEAR(under(Recipe::kJit, stages_of({6, 28, 20}, 0.1)).fps, 30, 0.05);
+}
+
+TEST(Overlap, StartsAFrameWhileTheLastLeavesAProcessorIdle) {
+  Model model = stages_of({10, 80, 50}, 0.1, true);
+  model.stages[1].threads = model.processors = 2;
+  model.seconds = 200;
+  const auto seen = under(Recipe::kJit, model);
+  const auto serial = under(Recipe::kLeakyOnce, model);
+  EXPECT_LE(seen.staleness_ms, serial.staleness_ms);
+  EXPECT_GE(seen.fps, 1.08 * serial.fps);
+}
+
 TEST(Overlap, KeepsAsManyFramesInFlightAsThereAreProcessors) {
   Model model = stages_of({45, 70, 60}, 0.1, true);
   model.processors = 2;
@@ -135,6 +156,13 @@ TEST(Bursts, OnlyTheNewestFrameGoesIn) {
   EXPECT_LE(over_leaky(model), 0.95);
 }
 
+TEST(Bursts, AQuickStageDoesNotIdleThroughALongBurst) {
+  Model model = stages_of({14}, 0.05);
+  model.fps = 54;
+  model.stalls = {0.49, 2};
+  EXPECT_LE(over_leaky(model), 1.005);
+}
+
 TEST(Bursts, TheLawFollowsACameraThatSlowsInDimLight) {
   Model model = stages_of({63}, 0);
   model.light = [](double second) { return second < 20 || second > 40 ? 1 : 1.0 / 3; };
@@ -155,9 +183,9 @@ TEST(Arrivals, TakesABurstsPeriodAsSpanOverCount) {
   Arrivals arrivals;
   Time now;
   feed(arrivals, now, {0, 50, 50, 50, 197, 1, 1});
-  EXPECT_EQ(arrivals.rest_of_burst(), 1ms);
+  EXPECT_EQ(arrivals.burst_length(), 3ms);
   feed(arrivals, now, {1});
-  EXPECT_FALSE(arrivals.rest_of_burst());
+  EXPECT_FALSE(arrivals.burst_length());
   feed(arrivals, now, {50});
   EXPECT_EQ(arrivals.period(), 50ms);
 }
@@ -173,7 +201,7 @@ TEST(Arrivals, ExpectsNoBurstFromACameraThatLosesFrames) {
   Arrivals arrivals;
   Time now;
   feed(arrivals, now, {0, 50, 50, 50, 100, 50, 50, 100});
-  EXPECT_FALSE(arrivals.rest_of_burst());
+  EXPECT_FALSE(arrivals.burst_length());
 }
 
 }  // namespace

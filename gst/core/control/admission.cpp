@@ -18,6 +18,8 @@ constexpr double kLostPeriods = 1.5;
 // A stream whose period exceeds all of its work by this factor takes turns with others, as on a
 // pool or an application's thread. To pass a frame over would cost it its turn, and upset the rota.
 constexpr double kSharedPeriod = 1.25;
+// Stages that need under this share of the camera's period soon work a wait off by themselves.
+constexpr double kBusyShare = 0.75;
 // tune=latency takes a wait up to this share of the bottleneck's time for no wait.
 constexpr double kNegligibleShare = 0.03;
 // It also sends frames late by this many times the stages' mean lateness, less this share of the
@@ -96,9 +98,10 @@ Verdict Admission::predict(Time now, const Candidate& frame, const Prospect& pro
       return {};
     return until(now, prospect.wanted + source_period(), Limit::kBottleneck);
   }
-  if (const std::optional<Duration> rest = arrivals_.rest_of_burst();
-      frame.replaceable && rest && *rest < prospect.period) {
-    // This frame would keep the newest of its burst waiting.
+  if (const std::optional<Duration> burst = arrivals_.burst_length();
+      frame.replaceable && burst && *burst < prospect.period) {
+    // This frame would keep the newest of its burst waiting. In a longer burst, an idle stage would
+    // cost more than that, since the result on show is as old as the stall.
     const Time over = frame.arrived + std::min(source_period() / 2, prospect.period);
     if (now < over) return {Limit::kBottleneck, over};
   }
@@ -170,7 +173,7 @@ Time Admission::admitted(Time now, Time captured, const Prospect& prospect) {
   if (last_admission_) {
     const Duration interval = std::min(now - *last_admission_, kLongestDuration);
     slip_ += (std::clamp(prospect.wanted - foreseen_, 0ns, prospect.period) - slip_) / kSlipMemory;
-    if (settings_.tune == Tune::kBalanced && period > 0ns && prospect.period > period) {
+    if (settings_.tune == Tune::kBalanced && period > 0ns && may_fall_behind(prospect)) {
       const bool sees = prospect.cost >= prospect.period || is_one_stage(prospect);
       balance_.observe({period, prospect.period, prospect.delay, sees, joined_},
                        prospect.wanted - foreseen_);
@@ -202,8 +205,11 @@ Duration Admission::tolerated_wait(const Prospect& prospect) const {
   }
   if (recorded_ || (joined_ && time_lost_ > scale(period, kLostPeriods))) return period;
   if (prospect.in_turn().period > scale(prospect.delay, kSharedPeriod)) return period;
-  // Stages that keep up with the camera work a wait off by themselves.
-  return prospect.period > period ? balance_.max_wait().value_or(period) : period;
+  return may_fall_behind(prospect) ? balance_.max_wait().value_or(period) : period;
+}
+
+bool Admission::may_fall_behind(const Prospect& prospect) const {
+  return prospect.period > scale(source_period(), joined_ ? 1 : kBusyShare);
 }
 
 // How much later than they ask for it the stages are sent a frame, because of their jitter.

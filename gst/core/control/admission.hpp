@@ -93,6 +93,7 @@ class Admission {
   [[nodiscard]] bool before_rate_slot(const Candidate& frame) const;
   [[nodiscard]] Time probe() const;
   [[nodiscard]] Duration tolerated_wait(const Prospect& prospect) const;
+  [[nodiscard]] bool may_fall_behind(const Prospect& prospect) const;
   [[nodiscard]] Duration margin(const Prospect& prospect) const;
   [[nodiscard]] bool needs_head_start(const Prospect& prospect) const;
   [[nodiscard]] Time successor_overdue(const Candidate& frame) const;

@@ -27,7 +27,7 @@ void Arrivals::add(Time now, Time captured, Duration period) {
   const Duration gap = std::min(now - last->arrived, kLongestDuration);
   const Duration usual = this->period();
   if (burst_) {
-    const Burst longer{burst_->span + gap, burst_->frames + 1};
+    const Burst longer{burst_->stall, burst_->span + gap, burst_->frames + 1};
     const Duration mean = burst_->span / burst_->frames;
     const bool quick = gap < usual / 2;
     if (burst_->frames == 1) catches_up_ = quick;
@@ -55,10 +55,11 @@ void Arrivals::flush() {
   in_burst_ = false;
 }
 
-std::optional<Duration> Arrivals::rest_of_burst() const {
+std::optional<Duration> Arrivals::burst_length() const {
   if (!in_burst_ || !burst_ || period() == 0ns) return std::nullopt;
   const std::int64_t owed = (burst_->span + period() / 2) / period() - burst_->frames;
-  return owed > 0 ? std::optional(bounded(gap_in_burst_, static_cast<double>(owed))) : std::nullopt;
+  if (owed <= 0) return std::nullopt;
+  return burst_->span - burst_->stall + bounded(gap_in_burst_, static_cast<double>(owed));
 }
 
 Duration Arrivals::longest_gap() const {

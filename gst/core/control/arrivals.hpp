@@ -24,8 +24,9 @@ class Arrivals {
   [[nodiscard]] Duration period() const { return period_.mean(); }
   /// The longest that the next frame usually takes to come.
   [[nodiscard]] Duration longest_gap() const;
-  /// If the last frame is part of a burst that has fresher ones to come, how long they will take.
-  [[nodiscard]] std::optional<Duration> rest_of_burst() const;
+  /// If the last frame is part of a burst that has fresher ones to come, how long it will take
+  /// from its first frame to its last.
+  [[nodiscard]] std::optional<Duration> burst_length() const;
 
  private:
   struct Last {
@@ -34,7 +35,8 @@ class Arrivals {
   };
   /// A long gap, and the short ones after it.
   struct Burst {
-    Duration span;
+    Duration stall;
+    Duration span = stall;
     std::int64_t frames = 1;
   };
 

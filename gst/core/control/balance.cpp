@@ -17,6 +17,8 @@ constexpr double kMaxSlack = 1.03;
 constexpr double kLargeGain = 0.1;
 // The slack also spends at most this share of the gain over leaky queues.
 constexpr double kMaxGainSpent = 0.75;
+// Where the stages nearly fill the camera's period, leaky queues are themselves close to the least.
+constexpr double kKeepingUpSlack = 1.01;
 // A leaky queue at each stage keeps frames waiting at the other stages too, by about this share of
 // what their work exceeds the bottleneck's.
 constexpr double kLeakyWaitShare = 0.125;
@@ -103,13 +105,17 @@ double Balance::choose() const {
   const double least = freshest.staleness;
   const double leaky = play(camera, true).staleness +
                        kLeakyWaitShare * std::max(others - to_seconds(path_.period), 0.0);
-  const double most = std::max(std::lerp(least, leaky, kMaxGainSpent), least);
+  // Stages that keep up on average are given every frame, unless that is clearly staler.
+  const bool keeps_up = path_.period <= path_.camera_period;
+  const double most =
+      keeps_up ? kKeepingUpSlack * least : std::max(std::lerp(least, leaky, kMaxGainSpent), least);
+  const double safest = keeps_up ? camera : kFreshestWait * camera;
   const auto merit = [&](const Played& each) {
     const double gain = each.rate / freshest.rate - 1;
     const double slack =
         std::lerp(kMinSlack, kMaxSlack, std::clamp(gain / kLargeGain - 1, 0.0, 1.0));
     const double limit = std::min(most, slack * least);
-    const double distance = std::abs(each.threshold - kFreshestWait * camera) / (camera + range);
+    const double distance = std::abs(each.threshold - safest) / (camera + range);
     return each.staleness <= limit ? each.rate * (1 - kTieShare * distance) : 0;
   };
   return std::ranges::max(tried, {}, merit).threshold;

@@ -29,6 +29,9 @@ constexpr double kMaxPatience = 16;
 constexpr double kChanged = 1.25;
 // With 2.1 stages busy on average, a limit of 2 would change too little to measure.
 constexpr double kMinLevelStep = 0.25;
+// From one frame in flight to two is by far the largest step, so there is a limit between them.
+constexpr double kStaggered = 1.5;
+constexpr int kAgesAveraged = 8;
 
 }  // namespace
 
@@ -59,8 +62,9 @@ Overlap::Score Overlap::Level::score() const {
 void Overlap::suspect(Time now, double busy, std::size_t processors) {
   if (limited() || rival_) return;
   if (!measuring()) since_ = now;
-  const auto below = static_cast<std::size_t>(std::max(busy - kMinLevelStep, 1.0));
-  level_.limit = top_ = std::min(below, processors) + 1;
+  const double below = std::max(std::floor(busy - kMinLevelStep), 1.0);
+  level_.limit = top_ = std::min(below, static_cast<double>(processors)) + 1;
+  processors_ = processors;
 }
 
 void Overlap::relax() {
@@ -69,23 +73,65 @@ void Overlap::relax() {
 
 bool Overlap::vacate(Time now, StageId stage) {
   const bool was_full = full();
-  if (was_full) room_since_ = now;
+  if (was_full) room_since_ = std::min(now, opens().value_or(now));
   busy_.erase(stage);
   return was_full;
 }
 
+void Overlap::forget(StageId stage) {
+  level_.scores.erase(stage);
+  ages_.erase(stage);
+}
+
+bool Overlap::full() const {
+  return limited() && busy_.size() >= static_cast<std::size_t>(level_.limit);
+}
+
+void Overlap::set_work(Duration work, Duration slowest, StageId slowest_stage) {
+  work_ = work;
+  slowest_ = slowest_stage;
+  // Half of the time by which two frames in flight would overlap.
+  lead_ = std::min(work - slowest, work / 2) / 2;
+}
+
+std::optional<Duration> Overlap::work_after(StageId stage) const {
+  const auto age = ages_.find(stage);
+  if (age == ages_.end()) return std::nullopt;
+  return std::ranges::max(ages_ | std::views::values) - age->second;
+}
+
+// How early a frame goes in while the bottleneck still works is for its forecast to say.
+bool Overlap::may_stagger() const { return processors_ > 1 && work_after(slowest_) > lead_; }
+
+std::optional<Time> Overlap::opens() const {
+  if (!full()) return room_since_;
+  if (level_.limit != kStaggered || busy_.size() > 1) return std::nullopt;
+  const auto [stage, until] = *busy_.begin();
+  const std::optional<Duration> later = work_after(stage);
+  if (!later || *later >= lead_) return std::nullopt;
+  return until + *later - lead_;
+}
+
 std::optional<Window> Overlap::window() const {
   if (!limited()) return std::nullopt;
-  return Window{work_ / static_cast<std::int64_t>(level_.limit),
-                full() ? std::nullopt : std::optional(room_since_)};
+  return Window{level_.limit == kStaggered ? work_ - lead_ : scale(work_, 1 / level_.limit),
+                opens()};
 }
 
 void Overlap::result(Time now, StageId stage, Time captured) {
   if (!measuring() || captured < since_) return;
+  Duration& age = ages_.try_emplace(stage, now - captured).first->second;
+  age += (now - captured - age) / kAgesAveraged;
   level_.scores[stage].add(now, captured);
   const Score score = level_.score();
   if (score.last_result != now || score.count < kMinResults || score.mean() <= 0) return;
   rival_ ? judge(now, score, *rival_) : consider_trial(now, score);
+}
+
+// The way down skips kStaggered, since a large step shows a gain in far fewer results.
+double Overlap::neighbour() const {
+  if (goes_down_) return std::ceil(level_.limit) - 1;
+  return level_.limit == 1 && may_stagger() ? kStaggered : std::floor(level_.limit) + 1;
 }
 
 void Overlap::consider_trial(Time now, const Score& score) {
@@ -96,7 +142,7 @@ void Overlap::consider_trial(Time now, const Score& score) {
     patience_ = 1;
   } else if (score.count >= rest_) {
     goes_down_ = !limited() || (goes_down_ && level_.limit > 1);
-    change_to(now, rival_.emplace(Level{goes_down_ ? level_.limit - 1 : level_.limit + 1}));
+    change_to(now, rival_.emplace(Level{neighbour()}));
   }
 }
 
@@ -115,9 +161,11 @@ void Overlap::judge(Time now, const Score& score, Level& rival) {
   const bool lower_wins = gain > 0;
   settled_at_ = (lower_wins == is_lower ? score : other).mean();
   if (lower_wins != is_lower) change_to(now, rival);
+  const bool skipped = may_stagger() && level_.limit == 1 && rival.limit > kStaggered;
   rival_.reset();
   const bool moved = lower_wins == goes_down_;
-  if (moved && limited() && level_.limit > 1) {
+  if (skipped || (moved && limited() && level_.limit > 1)) {
+    if (skipped) goes_down_ = false;
     rest_ = 0;
     return;
   }

@@ -107,9 +107,11 @@ void Overload::review_overlap(Time now, Stream& stream) const {
   Duration working{};
   Duration runnable{};
   Duration slowest{};
+  StageId slowest_stage = nullptr;
   for (const auto& [id, stage] : stream.stages) {
     working += stage.working;
     runnable += stage.computing + stage.queuing;
+    if (stage.working > slowest) slowest_stage = id;
     slowest = std::max(slowest, stage.working);
   }
   // Stages that keep up with their camera are given every frame. A limit must also not tie the gate
@@ -122,7 +124,7 @@ void Overload::review_overlap(Time now, Stream& stream) const {
   } else {
     stream.overlap.relax();
   }
-  stream.overlap.set_work(working);
+  stream.overlap.set_work(working, slowest, slowest_stage);
 }
 
 void Overload::judge(Time now, const Stage& stage, const Usage& usage) {

@@ -129,7 +129,7 @@ void Place::occupy(Time now, const Estimator& cost) {
   const std::scoped_lock lock(shared.mutex);
   if (Overlap* overlap = shared.overload.overlap(*gate_)) {
     occupied_ = true;
-    overlap->occupy(this);
+    overlap->occupy(this, now + cost.mean());
   } else if (shared.overload.share(*gate_)) {
     occupied_ = true;
     shared.scheduler.occupy(task_, cost, now);
@@ -155,10 +155,10 @@ void Place::score(Time now, const Done& done) const {
   const std::scoped_lock lock(shared.mutex);
   Overlap* overlap = shared.overload.overlap(done.gate);
   if (overlap == nullptr) return;
-  const std::optional<std::size_t> before = overlap->limit();
+  const std::optional<double> before = overlap->limit();
   overlap->result(now, this, done.captured);
   if (overlap->limit() == before) return;
-  GST_CAT_INFO(sched_log(), "gate %" G_GINT64_MODIFIER "x lets %zu stages work at once (0 = all)",
+  GST_CAT_INFO(sched_log(), "gate %" G_GINT64_MODIFIER "x lets %g stages work at once (0 = all)",
                done.gate, overlap->limit().value_or(0));
   shared.wake(now, done.gate);
 }
