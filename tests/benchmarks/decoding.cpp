@@ -5,7 +5,8 @@
 #include <filesystem>
 
 #include "tests/benchmarks/bench.hpp"
-#include "tests/support/links.hpp"
+#include "tests/directory/child.hpp"
+#include "tests/support/pipeline.hpp"
 
 namespace jit::test {
 namespace {
@@ -30,7 +31,7 @@ double cpu_to_end(const std::string& description, const std::filesystem::path& f
 bool compare_decoding() {
   g_print("\nA recorded 1080p H.264 camera with a keyframe a second: CPU seconds in 8 s\n");
   const Scratch scratch;
-  const std::filesystem::path file = scratch.path / "camera.mkv";
+  const std::filesystem::path file = scratch / "camera.mkv";
   cpu_to_end(kMovingBars, file);
   const auto cpu_of = [&](const std::string& fork, const std::string& decoder, int rate) {
     return cpu_to_end("filesrc name=file ! matroskademux ! identity sync=true ! " + fork +

@@ -313,6 +313,12 @@ class BatchingModel {
           }
         }) {}
 
+  /// The model may be in mid-batch, which ends only while the clock runs.
+  void stop(Rig& rig) {
+    rig.change_state(GST_STATE_NULL);
+    rig.complete([this] { thread_.join(); });
+  }
+
  private:
   std::unique_ptr<GstJitService, Releaser<g_object_unref>> service_;
   std::jthread thread_;
@@ -320,22 +326,22 @@ class BatchingModel {
 
 TEST_CASE(application_serves_fresh_batches) {
   Rig rig("jitserve name=server service=people " + callers(8));
-  const BatchingModel model(rig);
+  BatchingModel model(rig);
   meter_all(rig, 8);
   rig.run(5);
   CHECK_GE(rate_of(rig, 8, 2, 5), 4.5 * 1000 / 32);
   CHECK_LE(rig.figures(2, 5).mean_ms, 80);
-  rig.change_state(GST_STATE_NULL);
+  model.stop(rig);
 }
 
 TEST_CASE(file_fills_batches) {
   Rig rig("jitserve name=server service=people " + file_of(400) +
           "jitsrc ! jitcall service=people ! fakesink name=sink");
-  const BatchingModel model(rig);
+  BatchingModel model(rig);
   rig.meter("sink");
   CHECK(rig.run_to_end(2.5));
   check_whole(rig, 400);
-  rig.change_state(GST_STATE_NULL);
+  model.stop(rig);
 }
 
 }  // namespace
