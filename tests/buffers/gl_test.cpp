@@ -236,10 +236,11 @@ TEST_CASE_WITH("glshader", thin_lines_are_averaged_and_sixteen_bits_are_kept) {
 
 TEST_CASE_WITH("glshader", borders_crops_and_boxes_stay_right) {
   // The picture is the 64 by 32 at 16, 8.
-  const Sample picture = paint(video("RGBA", 96, 48), [](int x, int y) {
+  const Scene scene = [](int x, int y) {
     return x < 16 || x >= 80 || y < 8 || y >= 40 ? Colour{255, 0, 255}
                                                  : corner(64, 32)(x - 16, y - 8);
-  });
+  };
+  const Sample picture = paint(video("RGBA", 96, 48), scene);
   const auto mark = [](GstBuffer* frame) {
     GstVideoCropMeta* crop = gst_buffer_add_video_crop_meta(frame);
     *crop = {crop->meta, 16, 8, 64, 32};
@@ -254,10 +255,13 @@ TEST_CASE_WITH("glshader", borders_crops_and_boxes_stay_right) {
     CHECK_LE(error_of(each, boxed), kLevels);
     CHECK_EQ(box_of(each), "0,8 16x8");
   }
-  const Sample whole = std::move(results_of(picture, {"video/x-raw,format=RGBA"}, mark).at(0));
-  const GstVideoInfo info = info_of(whole.caps);
-  CHECK(gst_buffer_get_video_crop_meta(whole.buffer.get()) == nullptr);
-  CHECK_LE(error_of(whole, corner(info.width, info.height, 2)), kLevels);
+  for (const std::string format : {"RGBA", "RGB", "NV12"}) {
+    const Samples whole =
+        results_of(paint(video(format, 96, 48), scene), {"video/x-raw,format=" + format}, mark);
+    const GstVideoInfo info = info_of(whole.at(0).caps);
+    CHECK(gst_buffer_get_video_crop_meta(whole[0].buffer.get()) == nullptr);
+    CHECK_LE(error_of(whole[0], corner(info.width, info.height, 4)), kLevels);
+  }
 }
 
 TEST_CASE_WITH("jitcall", detectors_of_jitattach_and_jitcall_get_their_own_type) {

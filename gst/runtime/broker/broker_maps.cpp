@@ -144,7 +144,7 @@ ModeRequest request_in_memory(const types::TypeMap& map, const CapsPtr& offers,
 }  // namespace
 
 MapPtr BrokerMaps::memory_map_for(const CapsPtr& offers, const Wishes& wishes) const {
-  CapsPtr plain(gst_caps_new_empty());
+  const CapsPtr plain(gst_caps_new_empty());
   std::vector<MapPtr> memories;
   for (guint i = 0; i < gst_caps_get_size(offers.get()); ++i) {
     CapsPtr each(gst_caps_copy_nth(offers.get(), i));

@@ -118,9 +118,9 @@ void Routing::plan(const Wishes& wishes) {
 }
 
 void Routing::count_consumers() {
-  std::map<Step*, std::size_t> counts;
+  std::map<std::shared_ptr<Step>, std::size_t> counts;
   for (const RoutePtr& route : routes_ | std::views::values) {
-    for (Step* step = route->end.get(); step != nullptr; step = step->parent.get()) ++counts[step];
+    for (std::shared_ptr<Step> step = route->end; step; step = step->parent) ++counts[step];
   }
   for (const auto& [step, count] : counts) step->consumers = count;
 }
