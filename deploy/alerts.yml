@@ -1,4 +1,4 @@
-# Prometheus alert rules for programs that run with GST_JIT_METRICS. See docs/monitoring.md.
+# Prometheus alert rules for programs that run with GST_JIT_METRICS. See docs/guides/systemd.md.
 groups:
   - name: gst-jit
     rules:

@@ -1,4 +1,4 @@
-# The least that Prometheus needs to watch one program. See docs/monitoring.md.
+# The least that Prometheus needs to watch one program. See docs/guides/systemd.md.
 global:
   scrape_interval: 15s
   evaluation_interval: 15s

@@ -135,12 +135,15 @@ python_env = check_env + {
 }
 smart_camera = executable('smart_camera', '../examples/smart_camera.cpp', dependencies: gstjit_dep)
 if zmq_dep.found()
-  foreach name : ['cookbook', 'smart_space']
+  foreach name : ['manual', 'smart_space']
     test(name, python,
       args: [tap, files(name + '_test.py')],
       protocol: 'tap',
-      env: python_env + {'JIT_TOOL': jit_tool.full_path()},
-      depends: [jit_plugin, net_plugin, jit_tool],
+      env: python_env + {
+        'JIT_TOOL': jit_tool.full_path(),
+        'JIT_HAS_METRICS': have_metrics.to_string(),
+      },
+      depends: [jit_plugin, net_plugin, jit_tool, jit_gir],
       timeout: 600,
     )
   endforeach
