@@ -30,8 +30,8 @@ def commands(page):
     return re.findall(r"^    ((?:\w+=\S+ )?gst-(?:launch|jit)-1\.0 .*)", text, re.M)
 
 
-def programs(page):
-    return re.findall(r"^```python\n(.*?)^```", (DOCS / page).read_text(), re.M | re.S)
+def programs(page, language="python"):
+    return re.findall(rf"^```{language}\n(.*?)^```", (DOCS / page).read_text(), re.M | re.S)
 
 
 def count(output, element, field):
@@ -208,6 +208,11 @@ class Lines(ProcessTest):
     def test_hardware(self):
         output = self.play(*commands("guides/hardware.md"), sinks=2)
         self.assertEqual([size_at(output, n) for n in (0, 1)], [(1280, 720), (320, 180)])
+
+    def test_hardware_map_is_well_formed(self):
+        text, = programs("guides/hardware.md", "toml")
+        (self.folder / "va.toml").write_text(text.replace("vapostproc", "identity"))
+        self.assertIn("types", self.run_line("gst-jit-1.0 types check va.toml").finish())
 
     def test_queue_and_tee(self):
         output = self.play(*commands("guides/queue-and-tee.md"), sinks=2)
