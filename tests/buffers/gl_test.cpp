@@ -207,7 +207,7 @@ TEST_CASE_WITH("glshader", colours_are_right_in_each_format_and_at_odd_sizes) {
 }
 
 TEST_CASE_WITH("glshader", gles_serves_consumers_of_three_bytes_a_pixel) {
-  g_setenv("GST_GL_API", "gles2", TRUE);
+  g_setenv("GST_GL_API", STRICTEST_GL_API, TRUE);
   Pipeline pipeline("gltestsrc pattern=red num-buffers=1 ! glcolorconvert ! capsfilter caps=" +
                     in_gl(",format=RGB,width=64,height=48") + " ! typebroker name=b" +
                     wish("video/x-raw,format=RGB", "whole") +

@@ -28,8 +28,8 @@ class ConsumerPool : public FrameSupply {
   void start_pool(GstQuery* answer);
 
   LayoutSupport& consumer_;
-  CapsPtr wanted_;  ///< By the last call of take() since prepare().
-  CapsPtr caps_;    ///< Of the results that the pool is for.
+  CapsPtr wanted_;                 ///< By the last call of take() since prepare().
+  CapsPtr caps_;                   ///< Of the results that the pool is for.
   std::optional<unsigned> query_;  ///< The number of the one whose answer has been followed.
   ObjectPtr<GstBufferPool> pool_;
   BufferPtr spare_;
