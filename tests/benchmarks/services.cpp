@@ -117,7 +117,7 @@ void print_heading(const char* first) {
 
 // The callers are on a host that has a cable to each server's.
 Outcome farm_of(int servers, int count, double cost_ms) {
-  const Scratch scratch;
+  const OwnDirectory scratch;
   const std::string directory = " directory=" + (scratch.path / "farm").string();
   const Host hub;
   std::list<Host> hosts;

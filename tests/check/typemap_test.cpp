@@ -127,7 +127,7 @@ TEST_CASE(files_as_editors_save_them_load_the_same) {
 }
 
 TEST_CASE(stray_file_hides_no_map_and_caps_may_have_any_plain_value) {
-  const Scratch scratch;
+  const OwnDirectory scratch;
   std::filesystem::current_path(scratch.path);
   for (const char* name : {"video", "video.toml", "own"}) std::ofstream(name) << kSmall;
   const auto types_in = [](const char* name) { return load_map(name)->parts().families.size(); };

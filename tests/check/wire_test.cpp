@@ -155,7 +155,7 @@ TEST_CASE(names_stay_text_in_a_uri) {
 }
 
 TEST_CASE(key_files_are_private_and_read_as_editors_save_them) {
-  const Scratch scratch;
+  const OwnDirectory scratch;
   const std::string path = scratch.path / "key";
   const KeyPair made = make_key_files(path);
   struct stat about{};

@@ -83,7 +83,7 @@ std::string memory_of(const SamplePtr& sample) {
 }
 
 TEST_CASE(a_source_draws_in_the_memory_that_subscribers_read) {
-  const Scratch scratch;
+  const OwnDirectory scratch;
   std::mutex mutex;
   std::map<guint64, std::string> drawn_in;
   Pipeline publisher(
@@ -104,7 +104,7 @@ TEST_CASE(a_source_draws_in_the_memory_that_subscribers_read) {
 }
 
 TEST_CASE(subscribers_of_one_type_share_one_frame) {
-  const Scratch scratch;
+  const OwnDirectory scratch;
   Feeder publisher(kGrey, "brokersink uri=jit:///cam");
   const std::string small = "video/x-raw,width=320,height=240";
   const std::array takers{Taker(from_local("ANY")), Taker(from_local("video/x-raw")),
@@ -126,7 +126,7 @@ TEST_CASE(subscribers_of_one_type_share_one_frame) {
 }
 
 TEST_CASE(a_subscriber_that_keeps_every_frame_has_them_whole_after_the_publisher) {
-  const Scratch scratch;
+  const OwnDirectory scratch;
   std::optional<Feeder> publisher(std::in_place, kGrey, "brokersink uri=jit:///cam");
   const Taker taker(from_local("ANY"));
   await_posted(*publisher, "jit-peer-connected");
@@ -142,7 +142,7 @@ TEST_CASE(a_subscriber_that_keeps_every_frame_has_them_whole_after_the_publisher
 }
 
 TEST_CASE(nothing_stays_mapped_once_both_ends_have_stopped) {
-  const Scratch scratch;
+  const OwnDirectory scratch;
   {
     const Playing publisher(
         "videotestsrc is-live=true ! video/x-raw,width=640,height=480 ! brokersink uri=jit:///cam");
@@ -154,7 +154,7 @@ TEST_CASE(nothing_stays_mapped_once_both_ends_have_stopped) {
 }
 
 TEST_CASE(a_service_reads_the_callers_memory_and_lends_its_reply) {
-  const Scratch scratch;
+  const OwnDirectory scratch;
   const Playing server(
       "jitserve service=jit:///flip element=\"capsfilter caps=video/x-raw,format=GRAY8 ! "
       "identity name=seen\"");
@@ -174,7 +174,7 @@ TEST_CASE(a_service_reads_the_callers_memory_and_lends_its_reply) {
 }
 
 TEST_CASE(dmabuf_crosses_as_it_is_to_those_who_take_it) {
-  const Scratch scratch;
+  const OwnDirectory scratch;
   Feeder publisher(grey_in_dmabuf(), "brokersink uri=jit:///cam");
   const std::array takers{Taker(from_local(kDmabuf)), Taker(from_local(kDmabuf))};
   const Taker reader(from_local("ANY"));
@@ -194,7 +194,7 @@ TEST_CASE(dmabuf_crosses_as_it_is_to_those_who_take_it) {
 }
 
 TEST_CASE(dmabuf_over_a_network_is_packed_system_memory) {
-  const Scratch scratch;
+  const OwnDirectory scratch;
   const std::string uri = "uri=jit://" + free_port() + "/cam";
   Feeder publisher(grey_in_dmabuf(), "brokersink " + uri);
   const Taker taker("brokersrc " + uri);
@@ -207,7 +207,7 @@ TEST_CASE(dmabuf_over_a_network_is_packed_system_memory) {
 }
 
 TEST_CASE(a_tiled_frame_is_never_passed_off_as_system_memory) {
-  const Scratch scratch;
+  const OwnDirectory scratch;
   const std::string uri = "uri=jit://" + free_port() + "/cam";
   Feeder publisher(grey_in_dmabuf("DMA_DRM") + ",drm-format=NV12:0x0100000000000002",
                    "brokersink " + uri);
@@ -223,7 +223,7 @@ TEST_CASE(a_tiled_frame_is_never_passed_off_as_system_memory) {
 }
 
 TEST_CASE(a_subscriber_keeps_only_a_few_of_a_cameras_buffers) {
-  const Scratch scratch;
+  const OwnDirectory scratch;
   std::atomic<int> out = 0;
   Feeder publisher(grey_in_dmabuf(), "brokersink uri=jit:///cam");
   std::optional<Taker> hoarder(std::in_place, from_local(kDmabuf));
@@ -247,7 +247,7 @@ TEST_CASE(a_subscriber_keeps_only_a_few_of_a_cameras_buffers) {
 }
 
 TEST_CASE(a_file_in_dmabuf_waits_for_its_subscriber) {
-  const Scratch scratch;
+  const OwnDirectory scratch;
   Feeder publisher(grey_in_dmabuf(), "brokersink uri=jit:///cam", "appsrc name=feed format=time");
   const Taker taker(from_local(kDmabuf));
   for (std::size_t level = 0; level < 2 * kMemorySlots; ++level)

@@ -56,7 +56,7 @@ TEST_CASE(subscriber_whose_message_never_ends_is_cut_off_at_a_port) {
 }
 
 TEST_CASE(subscriber_whose_message_never_ends_is_cut_off_at_a_local_socket) {
-  const Scratch scratch;
+  const OwnDirectory scratch;
   Playing publisher(camera() + " ! brokersink uri=jit:///door");
   const Descriptor peer(socket(AF_UNIX, SOCK_STREAM, 0));
   sockaddr_un address{AF_UNIX, {}};
@@ -150,7 +150,7 @@ TEST_CASE(file_fails_without_eos_when_its_publisher_stops_early) {
 }
 
 TEST_CASE(eos_ends_a_publisher_that_has_no_subscriber) {
-  const Scratch scratch;
+  const OwnDirectory scratch;
   const std::string sink = "brokersink uri=jit:///door";
   for (const std::string& description :
        {kFile + (" ! " + sink), kFile + (" ! jitsrc ! queue max-size-buffers=1 ! " + sink),
@@ -170,7 +170,7 @@ TEST_CASE(eos_ends_a_publisher_that_has_no_subscriber) {
 }
 
 TEST_CASE(eos_is_posted_though_the_message_of_the_preroll_has_come_late) {
-  const Scratch scratch;
+  const OwnDirectory scratch;
   Rig publisher(kFile + std::string(" ! brokersink uri=jit:///door"));
   publisher.run(0.1);
   gst_element_post_message(
@@ -192,7 +192,7 @@ TEST_CASE(subscriber_says_whether_it_records) {
 }
 
 TEST_CASE(relay_records_while_one_of_its_subscribers_does) {
-  const Scratch scratch;
+  const OwnDirectory scratch;
   const std::string port = free_port();
   Impostor publisher(port);
   const Playing relay("brokersrc uri=jit://" + port +

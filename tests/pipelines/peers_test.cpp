@@ -285,7 +285,7 @@ TEST_CASE(one_port_serves_several_streams_that_come_and_go) {
 }
 
 TEST_CASE(local_streams_that_share_a_socket_come_and_go_apart) {
-  const Scratch scratch;
+  const OwnDirectory scratch;
   const auto stream = [](std::size_t number) {
     return camera(10) + " ! brokersink uri=jit:///" + std::to_string(number);
   };
@@ -303,7 +303,7 @@ TEST_CASE(local_streams_that_share_a_socket_come_and_go_apart) {
 }
 
 TEST_CASE(only_keys_that_trust_each_other_connect) {
-  const Scratch scratch;
+  const OwnDirectory scratch;
   const auto file = [&](const std::string& name) { return (scratch.path / name).string(); };
   for (const char* name : {"camera", "friend", "neighbour", "stranger"}) make_key_files(file(name));
   const auto keys = [&](const std::string& own, const std::string& trusted) {
@@ -332,7 +332,7 @@ TEST_CASE(only_keys_that_trust_each_other_connect) {
 }
 
 TEST_CASE(bad_settings_are_errors_that_name_the_cause) {
-  const Scratch scratch;
+  const OwnDirectory scratch;
   const std::string port = free_port();
   const std::string key = scratch.path / "key";
   make_key_files(key);

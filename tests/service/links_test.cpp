@@ -164,7 +164,7 @@ TEST_CASE(server_that_speaks_nonsense_is_left_with_a_warning) {
 }
 
 TEST_CASE(process_links_to_only_so_many_servers_and_replaces_those_that_go) {
-  const Scratch scratch;
+  const OwnDirectory scratch;
   const std::string settings =
       "service=jit:///people directory=" + (scratch.path / "names").string();
   std::list<Playing> servers;

@@ -126,6 +126,20 @@ std::string Author::diamond() {
   return text + " " + join("join" + number);
 }
 
+// Nothing, or a stage whose work is done beside the stream.
+std::string Author::detector() {
+  if (medium_ != Medium::kVideo || options_.one_in(3)) return "";
+  const std::string work = options_.pick({"identity", "identity sleep-time=2000"});
+  if (options_.one_in(2) || !has_links()) {
+    return chain({" ! jitattach element=", quoted(work),
+                  " mode=", options_.pick({"latest", "delayed", "matched"})});
+  }
+  const std::string name = "call" + std::to_string(names_++);
+  const std::string service = chain({" service=", options_.pick({"", "jit:///"}), name});
+  return chain({" ! jitcall name=", name, service, " reply=", options_.pick({"results", "frame"}),
+                " jitserve", service, " element=", quoted(work), " ", name, "."});
+}
+
 std::string Author::stages() {
   std::string text;
   for (unsigned left = dice_.below(3); left > 0; --left) {
@@ -141,6 +155,7 @@ std::string Author::stages() {
                        " replicas=", dice_.pick({"2", "3"}), pool()});
         break;
       case 3:
+        text += detector();
         break;
       default:
         text += " ! jitfilter" + pool();

@@ -57,6 +57,7 @@ class Author {
   std::string join(const std::string& name);
   std::string head(unsigned depth);
   std::string diamond();
+  std::string detector();
   std::string stages();
   std::string tail(unsigned depth);
 

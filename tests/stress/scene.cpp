@@ -126,7 +126,8 @@ Elements Scene::named(std::string_view role) const {
 }
 
 Elements Scene::ours() const {
-  return made_by({"jitsrc", "jitfilter", "jitfuse", "typebroker", "brokersink", "brokersrc"});
+  return made_by({"jitsrc", "jitfilter", "jitfuse", "typebroker", "brokersink", "brokersrc",
+                  "jitattach", "jitcall", "jitserve"});
 }
 
 void Scene::populate(GstElement* bin, unsigned depth) {

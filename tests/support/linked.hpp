@@ -23,7 +23,7 @@ inline std::string sink(const std::string& name) {
 inline std::string src(const std::string& name) { return " brokersrc uri=jit:///" + name; }
 inline std::string link(const std::string& name) { return sink(name) + src(name); }
 
-struct Linked : Scratch, Rig {
+struct Linked : OwnDirectory, Rig {
   using Rig::Rig;
 
   /// Both ends post each link.

@@ -11,11 +11,11 @@
 namespace jit::test {
 
 /// A directory of streams that no other test sees, and a place for files.
-struct Scratch {
-  Scratch() { g_setenv("GST_JIT_DIRECTORY", (path / "streams").c_str(), TRUE); }
-  ~Scratch() { std::filesystem::remove_all(path); }
-  Scratch(const Scratch&) = delete;
-  Scratch& operator=(const Scratch&) = delete;
+struct OwnDirectory {
+  OwnDirectory() { g_setenv("GST_JIT_DIRECTORY", (path / "streams").c_str(), TRUE); }
+  ~OwnDirectory() { std::filesystem::remove_all(path); }
+  OwnDirectory(const OwnDirectory&) = delete;
+  OwnDirectory& operator=(const OwnDirectory&) = delete;
 
   std::filesystem::path path = StringPtr(g_dir_make_tmp("jit-XXXXXX", nullptr)).get();
 };

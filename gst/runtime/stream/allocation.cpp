@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <optional>
 #include <string_view>
+#include <vector>
 
 #include "gst/runtime/stream/carrier.hpp"
 #include "gst/runtime/stream/media.hpp"
@@ -81,16 +82,20 @@ void reserve_buffers(GstQuery* answer, guint held) {
 
 void merge_allocation(GstQuery* query, std::span<const QueryPtr> answers) {
   if (answers.empty()) return;
-  for (guint i = 0; i < gst_query_get_n_allocation_metas(answers.front().get()); ++i) {
+  // To count what an answer does not have adds an empty list to it.
+  std::vector<QueryPtr> copies;
+  copies.reserve(answers.size());
+  for (const QueryPtr& each : answers) copies.emplace_back(gst_query_copy(each.get()));
+  for (guint i = 0; i < gst_query_get_n_allocation_metas(copies.front().get()); ++i) {
     const GstStructure* params = nullptr;
-    const GType api = gst_query_parse_nth_allocation_meta(answers.front().get(), i, &params);
+    const GType api = gst_query_parse_nth_allocation_meta(copies.front().get(), i, &params);
     const auto lists_it = [api](const QueryPtr& answer) {
       return gst_query_find_allocation_meta(answer.get(), api, nullptr) != FALSE;
     };
-    if (std::ranges::all_of(answers, lists_it)) gst_query_add_allocation_meta(query, api, params);
+    if (std::ranges::all_of(copies, lists_it)) gst_query_add_allocation_meta(query, api, params);
   }
   PoolEntry merged;
-  for (const QueryPtr& answer : answers) {
+  for (const QueryPtr& answer : copies) {
     if (gst_query_get_n_allocation_pools(answer.get()) == 0) continue;
     const PoolEntry entry = pool_entry(answer.get(), 0);
     merged.size = std::max(merged.size, entry.size);
