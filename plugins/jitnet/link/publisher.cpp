@@ -43,7 +43,8 @@ Publisher::Publisher(GstElement* self)
       alarm_([this] { calls_.post([this] { post_eos_if_due(); }); }),
       hold_alarm_([this] { tell_of_hold(); }) {
   GST_OBJECT_FLAG_SET(self, GST_ELEMENT_FLAG_SINK);
-  broker().outlast_consumers({[this] { return warnings_.allows(); }, [this] { return may_wait(); }});
+  broker().outlast_consumers(
+      {[this] { return warnings_.allows(); }, [this] { return may_wait(); }});
 }
 
 void Publisher::publish(const LinkPlace& place, bool insecure) {
