@@ -326,7 +326,8 @@ void on_event(GstPad* pad, GstEvent* event) {
   const ObjectPtr<GstPad> peer(gst_pad_get_peer(pad));
   const TracedPad* input = peer ? known_pad(peer.get()) : nullptr;
   const TracedPad* output = known_pad(pad);
-  TracedElement* sender = output != nullptr && !output->loose ? output->element.get() : nullptr;
+  const TracedElement* sender =
+      output != nullptr && !output->loose ? output->element.get() : nullptr;
   TracedElement* receiver = input != nullptr ? input->element.get() : nullptr;
   const Time time = now();
   const std::scoped_lock lock(Session::get().mutex);

@@ -139,7 +139,8 @@ TEST(Poison, AFrameOfACameraTakesDownOneServer) {
   EXPECT_GE(outcome.of().evenness, 0.85);
 }
 
-// It may have two frames on their way before the first failure is known.
+// A turn lasts over two of its periods, so it may have three frames on their way before the first
+// failure is known. One more is its trial.
 TEST(Poison, ACameraWhoseFramesAllDoHarmPausesAlone) {
   for (const std::uint64_t seed : {1, 2, 3}) {
     for (const std::size_t processes : {1, 8}) {
@@ -148,7 +149,7 @@ TEST(Poison, ACameraWhoseFramesAllDoHarmPausesAlone) {
       model.seconds = 8;
       model.seed = seed;
       const Outcome outcome = without_faults(model);
-      EXPECT_LE(poisoned(outcome), 3);
+      EXPECT_LE(poisoned(outcome), 3 + 1);
       for (std::size_t i = 0; i < 8; ++i) EXPECT_EQ(outcome.callers[i].pauses, i == 0 ? 1U : 0U);
     }
   }

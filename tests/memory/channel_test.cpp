@@ -29,7 +29,7 @@ struct Ends {
     lender_socket = pair[0];
   }
 
-  BufferPtr frame(guint8 level, gsize size = kSize) const {
+  [[nodiscard]] BufferPtr frame(guint8 level, gsize size = kSize) const {
     BufferPtr buffer(gst_buffer_new_allocate(allocator.get(), size, nullptr));
     gst_buffer_memset(buffer.get(), 0, level, size);
     return buffer;
@@ -146,6 +146,7 @@ TEST_CASE(returned_memory_is_used_again) {
 TEST_CASE(a_borrower_that_keeps_all_gets_no_more_than_the_slots) {
   const Ends ends;
   std::vector<BufferPtr> kept;
+  kept.reserve(kMemorySlots);
   for (std::size_t i = 0; i < kMemorySlots; ++i) kept.push_back(ends.pass(ends.frame(i)));
   CHECK(!ends.lender->lend(ends.frame(100).get()));
   kept.pop_back();

@@ -248,7 +248,8 @@ TEST_CASE(a_subscriber_keeps_only_a_few_of_a_cameras_buffers) {
 
 TEST_CASE(a_file_in_dmabuf_waits_for_its_subscriber) {
   const OwnDirectory scratch;
-  Feeder publisher(grey_in_dmabuf(), "brokersink uri=jit:///cam", "appsrc name=feed format=time");
+  const Feeder publisher(grey_in_dmabuf(), "brokersink uri=jit:///cam",
+                         "appsrc name=feed format=time");
   const Taker taker(from_local(kDmabuf));
   for (std::size_t level = 0; level < 2 * kMemorySlots; ++level)
     publisher.push(padded_dmabuf(level));

@@ -14,14 +14,14 @@ namespace jit::test {
 namespace {
 
 TEST_CASE(a_box_that_is_only_held_lags_behind) {
-  Scene held(grey_video() + attach("predict=false") + kSink);
+  MovingScene held(grey_video() + attach("predict=false") + kSink);
   held.run(6);
   CHECK_LE(held.judge.overlap(2), 0.55);
 }
 
 TEST_CASE(a_predicted_box_keeps_its_id_its_label_and_its_parameters) {
   for (const char* gate : {"", " ! jitsrc"}) {
-    Scene rig(grey_video() + gate + attach("") + kSink);
+    MovingScene rig(grey_video() + gate + attach("") + kSink);
     rig.run(6);
     CHECK_GE(rig.figures(1).fps, 29.9);
     CHECK_LE(rig.figures(0).worst_ms, 0.1);
@@ -40,7 +40,8 @@ TEST_CASE(a_predicted_box_keeps_its_id_its_label_and_its_parameters) {
 
 TEST_CASE(delayed_video_is_smooth_and_a_sink_that_drops_late_frames_shows_all) {
   for (const char* gate : {"", " ! jitsrc"}) {
-    Scene rig(grey_video() + gate + attach("mode=delayed") + kSink + "sync=true max-lateness=0");
+    MovingScene rig(grey_video() + gate + attach("mode=delayed") + kSink +
+                    "sync=true max-lateness=0");
     rig.run(8);
     CHECK_GE(rig.judge.overlap(), 0.92);
     CHECK_GE(rig.figures(3).fps, 29.9);
@@ -55,7 +56,7 @@ TEST_CASE(delayed_video_is_smooth_and_a_sink_that_drops_late_frames_shows_all) {
 }
 
 TEST_CASE(matched_frames_have_their_own_boxes_as_soon_as_those_are_found) {
-  Scene rig(grey_video() + attach("mode=matched") + kSink);
+  MovingScene rig(grey_video() + attach("mode=matched") + kSink);
   rig.run(6);
   CHECK_EQ(rig.judge.overlap(), 1);
   CHECK_EQ(rig.shown().size(), number(rig.stats("attach"), "results"));
@@ -64,7 +65,7 @@ TEST_CASE(matched_frames_have_their_own_boxes_as_soon_as_those_are_found) {
 }
 
 TEST_CASE(a_file_waits_for_a_model_that_is_slow_to_load) {
-  Scene rig(grey_video(240) + attach("mode=matched") + kSink, 0);
+  MovingScene rig(grey_video(240) + attach("mode=matched") + kSink, 0);
   rig.set_cost("detector",
                [first = true]() mutable { return std::exchange(first, false) ? 20000 : 0; });
   CHECK(rig.run_to_end(21));
@@ -72,10 +73,10 @@ TEST_CASE(a_file_waits_for_a_model_that_is_slow_to_load) {
 }
 
 TEST_CASE(a_file_goes_on_past_a_detector_that_gives_nothing) {
-  Scene rig(grey_video(600) +
-                attach("mode=delayed", "valve drop=true drop-mode=forward-sticky-events ! ") +
-                kSink,
-            0);
+  MovingScene rig(grey_video(600) +
+                      attach("mode=delayed", "valve drop=true drop-mode=forward-sticky-events ! ") +
+                      kSink,
+                  0);
   CHECK(rig.run_to_end(6));
   CHECK_EQ(rig.judge.frames().size(), 600U);
 }
@@ -84,10 +85,10 @@ TEST_CASE(a_file_gives_the_same_boxes_however_fast_its_detector_is) {
   std::set<std::string> outputs;
   for (const double cost_ms : {0.0, 7.0, 300.0}) {
     // The encoder's lookahead keeps the pipeline in preroll for a while.
-    Scene rig(grey_video(90) + attach("mode=delayed", "video/x-raw,framerate=4/1 ! ") +
-                  " ! tee name=t ! queue max-size-time=0" + kSink +
-                  "t. ! videoconvert ! x264enc threads=1 ! fakesink",
-              cost_ms);
+    MovingScene rig(grey_video(90) + attach("mode=delayed", "video/x-raw,framerate=4/1 ! ") +
+                        " ! tee name=t ! queue max-size-time=0" + kSink +
+                        "t. ! videoconvert ! x264enc threads=1 ! fakesink",
+                    cost_ms);
     CHECK(rig.run_to_end(10));
     CHECK_EQ(rig.judge.frames().size(), 90U);
     CHECK_GE(rig.judge.overlap(), 0.88);
@@ -102,7 +103,7 @@ TEST_CASE(a_file_gives_the_same_boxes_however_fast_its_detector_is) {
 }
 
 TEST_CASE(a_file_plays_at_its_own_rate_under_latest) {
-  Scene rig(grey_video(150) + attach("") + kSink + "sync=true max-lateness=0");
+  MovingScene rig(grey_video(150) + attach("") + kSink + "sync=true max-lateness=0");
   CHECK(rig.run_to_end(5.2));
   CHECK_EQ(rig.judge.frames().size(), 150U);
   CHECK_GE(rig.judge.overlap(2, 4.5), 0.75);
@@ -111,7 +112,7 @@ TEST_CASE(a_file_plays_at_its_own_rate_under_latest) {
 TEST_CASE(a_detector_that_hangs_holds_no_frame_beyond_the_delay_and_its_boxes_go) {
   for (const std::string mode : {"latest", "delayed"}) {
     std::atomic<double> next_ms = kDetectorMs;
-    Scene rig(grey_video() + attach("mode=" + mode) + kSink, 0);
+    MovingScene rig(grey_video() + attach("mode=" + mode) + kSink, 0);
     rig.set_cost("detector", [&] { return next_ms.exchange(kDetectorMs); });
     rig.run(3);
     const double delay_ms = rig.stat_ms("delay");
@@ -127,7 +128,7 @@ TEST_CASE(a_detector_that_hangs_holds_no_frame_beyond_the_delay_and_its_boxes_go
 }
 
 TEST_CASE(max_age_limits_how_long_a_box_stays) {
-  Scene rig(grey_video() + attach("max-age=250000000") + kSink);
+  MovingScene rig(grey_video() + attach("max-age=250000000") + kSink);
   rig.run(3);
   const auto frames = rig.judge.frames(1);
   const auto boxed =
@@ -138,7 +139,8 @@ TEST_CASE(max_age_limits_how_long_a_box_stays) {
 
 TEST_CASE(a_camera_outlasts_a_detector_that_fails_and_a_file_does_not) {
   for (const int frames : {0, 60}) {
-    Scene rig(grey_video(frames) + attach("mode=delayed", "identity error-after=5 ! ") + kSink);
+    MovingScene rig(grey_video(frames) + attach("mode=delayed", "identity error-after=5 ! ") +
+                    kSink);
     CHECK_EQ(rig.run_to_end(4), frames > 0);
     CHECK_EQ(rig.messages(GST_MESSAGE_ERROR).empty(), frames == 0);
     if (frames > 0) continue;
@@ -149,16 +151,17 @@ TEST_CASE(a_camera_outlasts_a_detector_that_fails_and_a_file_does_not) {
 }
 
 TEST_CASE(a_detector_that_can_never_work_is_an_error) {
-  Scene rig(grey_video() + attach("", "capsfilter caps=audio/x-raw ! ") + kSink);
+  MovingScene rig(grey_video() + attach("", "capsfilter caps=audio/x-raw ! ") + kSink);
   CHECK(rig.run_to_end(1));
   CHECK_CONTAINS(text_of(rig.messages(GST_MESSAGE_ERROR).at(0)), "audio/x-raw");
 }
 
 TEST_CASE(results_of_several_branches_meet_on_one_frame) {
   for (const int frames : {0, 120}) {
-    Scene rig(grey_video(frames) + " ! typebroker name=b ! jitattach name=attach mode=delayed" +
-              kSink + "b. ! video/x-raw,width=320 ! identity name=detector ! attach.results_0 " +
-              "b. ! video/x-raw,framerate=3/1 ! identity name=other ! attach.results_1");
+    MovingScene rig(grey_video(frames) +
+                    " ! typebroker name=b ! jitattach name=attach mode=delayed" + kSink +
+                    "b. ! video/x-raw,width=320 ! identity name=detector ! attach.results_0 " +
+                    "b. ! video/x-raw,framerate=3/1 ! identity name=other ! attach.results_1");
     find_square(rig, "other", "block");
     CHECK_EQ(rig.run_to_end(frames > 0 ? 30 : 5), frames > 0);
     CHECK_GE(rig.judge.overlap(1.5, 3.5), 0.92);
@@ -171,8 +174,8 @@ TEST_CASE(results_of_several_branches_meet_on_one_frame) {
 }
 
 TEST_CASE(a_results_pad_can_go_while_frames_wait_for_it) {
-  Scene rig(grey_video() + " ! typebroker name=b ! jitattach name=attach mode=delayed" + kSink +
-            "b. ! identity name=detector ! attach.results_0");
+  MovingScene rig(grey_video() + " ! typebroker name=b ! jitattach name=attach mode=delayed" +
+                  kSink + "b. ! identity name=detector ! attach.results_0");
   rig.run(2);
   const ObjectPtr<GstElement> element = rig.element("attach");
   const ObjectPtr<GstPad> pad(gst_element_get_static_pad(element.get(), "results_0"));
@@ -184,14 +187,14 @@ TEST_CASE(a_results_pad_can_go_while_frames_wait_for_it) {
 }
 
 TEST_CASE(boxes_of_an_earlier_detector_stay_and_are_not_doubled) {
-  Scene rig(grey_video(20) + " ! identity name=earlier" + attach("mode=delayed") + kSink, 0);
+  MovingScene rig(grey_video(20) + " ! identity name=earlier" + attach("mode=delayed") + kSink, 0);
   find_square(rig, "earlier", "block");
   CHECK(rig.run_to_end(1));
   for (const Judge::Frame& frame : rig.judge.frames()) CHECK_EQ(frame.results.size(), 2U);
 }
 
 TEST_CASE(it_goes_on_after_a_seek_and_after_a_restart) {
-  Scene rig(grey_video(300) + attach("mode=delayed") + kSink + "sync=true", 5);
+  MovingScene rig(grey_video(300) + attach("mode=delayed") + kSink + "sync=true", 5);
   rig.run(1);
   rig.complete([&] {
     CHECK(gst_element_seek_simple(rig.get(), GST_FORMAT_TIME, GST_SEEK_FLAG_FLUSH, 6 * GST_SECOND));
@@ -210,7 +213,7 @@ TEST_CASE(no_pixel_is_copied_unless_it_is_drawn_on) {
   std::mutex mutex;
   std::map<GstClockTime, GstMemory*> sent;
   std::atomic<int> shared = 0;
-  Scene rig(grey_video(30) + " ! identity name=before" + attach("mode=delayed") + kSink);
+  MovingScene rig(grey_video(30) + " ! identity name=before" + attach("mode=delayed") + kSink);
   rig.on_buffer("before", [&](GstBuffer* buffer) {
     const std::scoped_lock lock(mutex);
     sent[buffer->pts] = gst_buffer_peek_memory(buffer, 0);
@@ -224,7 +227,7 @@ TEST_CASE(no_pixel_is_copied_unless_it_is_drawn_on) {
 }
 
 TEST_CASE(a_camera_with_four_buffers_is_not_starved) {
-  Scene rig(grey_video() + attach("mode=delayed") + kSink);
+  MovingScene rig(grey_video() + attach("mode=delayed") + kSink);
   const ObjectPtr<GstPad> pad(gst_element_get_static_pad(rig.element("camera").get(), "src"));
   const Probe limit(pad.get(), GST_PAD_PROBE_TYPE_QUERY_DOWNSTREAM | GST_PAD_PROBE_TYPE_PULL,
                     [](GstPad*, GstPadProbeInfo* info) {

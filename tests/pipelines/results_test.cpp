@@ -42,7 +42,7 @@ TEST_CASE(boxes_are_right_across_scaling_borders_and_crops) {
         "! ",
         "videocrop top=9 ! videoscale add-borders=false ! "
         "video/x-raw,width=320,height=324,pixel-aspect-ratio=1/1 ! "}) {
-    Scene rig(grey_video(20) + attach("mode=matched", before) + kSink, 0);
+    MovingScene rig(grey_video(20) + attach("mode=matched", before) + kSink, 0);
     CHECK(rig.run_to_end(1));
     CHECK_EQ(before + std::to_string(rig.judge.frames().size()), before + std::string("20"));
     CHECK_EQ(before + std::to_string(rig.judge.overlap() > 0.95), before + std::string("1"));
@@ -50,16 +50,17 @@ TEST_CASE(boxes_are_right_across_scaling_borders_and_crops) {
 }
 
 TEST_CASE(only_crops_after_the_fork_move_the_boxes_of_another_branch) {
-  Scene rig(grey_video(20) + " ! videocrop top=6 ! typebroker name=b ! jitattach name=attach " +
-                "mode=matched" + kSink + "b. ! videocrop left=30 ! identity name=detector ! tee " +
-                "name=t ! attach.results_0 t. ! fakesink async=false",
-            0);
+  MovingScene rig(
+      grey_video(20) + " ! videocrop top=6 ! typebroker name=b ! jitattach name=attach " +
+          "mode=matched" + kSink + "b. ! videocrop left=30 ! identity name=detector ! tee " +
+          "name=t ! attach.results_0 t. ! fakesink async=false",
+      0);
   CHECK(rig.run_to_end(1));
   CHECK_EQ(rig.judge.overlap(), 1);
 }
 
 TEST_CASE(boxes_lie_within_the_visible_part_of_a_cropped_frame) {
-  Scene rig(grey_video(10) + " ! identity name=crop" + attach("mode=matched") + kSink, 0);
+  MovingScene rig(grey_video(10) + " ! identity name=crop" + attach("mode=matched") + kSink, 0);
   edit(rig, "crop", [](GstBuffer* buffer, GstPad*) {
     GstVideoCropMeta* crop = gst_buffer_add_video_crop_meta(buffer);
     *crop = {crop->meta, 32, 18, 128, 72};
@@ -70,7 +71,7 @@ TEST_CASE(boxes_lie_within_the_visible_part_of_a_cropped_frame) {
 
 // Of 20 frames of a file, the least overlap of box and square.
 double worst_overlap(const std::string& description) {
-  Scene rig(grey_video(20) + description, 0);
+  MovingScene rig(grey_video(20) + description, 0);
   CHECK(rig.run_to_end(1));
   CHECK_EQ(rig.judge.frames().size(), 20U);
   return std::ranges::min(rig.judge.frames(), {}, &Judge::Frame::overlap).overlap;
@@ -111,9 +112,9 @@ TEST_CASE(boxes_follow_a_flip_by_tag) {
 
 // Whether the flip then goes on depends on GStreamer's version.
 TEST_CASE(boxes_follow_a_flip_whose_tag_is_replaced_and_the_source_hears_nothing) {
-  Scene rig(grey_video(20) + " ! taginject name=tags tags=image-orientation=rotate-180" +
-                forked("videoflip video-direction=auto", "identity"),
-            0);
+  MovingScene rig(grey_video(20) + " ! taginject name=tags tags=image-orientation=rotate-180" +
+                      forked("videoflip video-direction=auto", "identity"),
+                  0);
   edit(rig, "tags", [](GstBuffer* buffer, GstPad* pad) {
     if (buffer->offset == 0)
       gst_pad_push_event(pad, gst_event_new_tag(gst_tag_list_new(GST_TAG_BITRATE, 7, nullptr)));
@@ -144,7 +145,7 @@ TEST_CASE(boxes_follow_crops_and_borders_of_the_video_alone) {
 
 TEST_CASE(a_box_that_is_cropped_out_of_the_video_goes) {
   for (const char* crop : {"videocrop left=120", "videocrop right=100", "videocrop bottom=60"}) {
-    Scene rig(grey_video(10) + forked(crop, "identity"), 0);
+    MovingScene rig(grey_video(10) + forked(crop, "identity"), 0);
     CHECK(rig.run_to_end(1));
     for (const Judge::Frame& frame : rig.judge.frames()) CHECK(frame.results.empty());
   }
@@ -153,8 +154,9 @@ TEST_CASE(a_box_that_is_cropped_out_of_the_video_goes) {
 TEST_CASE(predicted_boxes_follow_a_flip_of_the_video_at_once) {
   std::vector<std::vector<Judge::Frame>> runs;
   for (const char* direction : {"identity", "90l"}) {
-    Scene rig(grey_video() + " ! typebroker name=b ! videoflip name=flip ! jitattach name=attach" +
-              kSink + "b. ! identity name=detector ! attach.results_0");
+    MovingScene rig(grey_video() +
+                    " ! typebroker name=b ! videoflip name=flip ! jitattach name=attach" + kSink +
+                    "b. ! identity name=detector ! attach.results_0");
     rig.run(2.01);
     gst_util_set_object_arg(G_OBJECT(rig.element("flip").get()), "video-direction", direction);
     rig.run(1);
@@ -168,10 +170,10 @@ TEST_CASE(predicted_boxes_follow_a_flip_of_the_video_at_once) {
 
 TEST_CASE(two_streams_of_one_camera_are_taken_to_show_the_same) {
   const std::string flip = " ! videoflip video-direction=180";
-  Scene rig(grey_video(1) + flip + " ! tee ! jitattach name=attach mode=matched" + kSink +
-                "videotestsrc num-buffers=1 ! video/x-raw,width=320,height=180" + flip +
-                " ! identity name=other ! attach.results_0 identity name=detector",
-            0);
+  MovingScene rig(grey_video(1) + flip + " ! tee ! jitattach name=attach mode=matched" + kSink +
+                      "videotestsrc num-buffers=1 ! video/x-raw,width=320,height=180" + flip +
+                      " ! identity name=other ! attach.results_0 identity name=detector",
+                  0);
   edit(rig, "other",
        [](GstBuffer* buffer, GstPad*) { add_results(buffer, {{.box = {120, 60, 40, 40}}}); });
   CHECK(rig.run_to_end(1));

@@ -143,17 +143,17 @@ inline std::string attach(const std::string& settings, const std::string& before
          "identity name=detector\"";
 }
 
-struct Scene : Rig {
-  explicit Scene(const std::string& description, double cost_ms = kDetectorMs)
+struct MovingScene : Rig {
+  explicit MovingScene(const std::string& description, double cost_ms = kDetectorMs)
       : Rig(description), judge(*this) {
     paint_square(*this);
     find_square(*this);
     if (cost_ms > 0) set_cost("detector", cost_ms);
   }
   // The judge goes before the pipeline does.
-  ~Scene() { change_state(GST_STATE_NULL); }
-  Scene(const Scene&) = delete;
-  Scene& operator=(const Scene&) = delete;
+  ~MovingScene() { change_state(GST_STATE_NULL); }
+  MovingScene(const MovingScene&) = delete;
+  MovingScene& operator=(const MovingScene&) = delete;
 
   [[nodiscard]] double stat_ms(const char* field) const {
     return static_cast<double>(number(stats("attach"), field)) / GST_MSECOND;

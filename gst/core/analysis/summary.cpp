@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <span>
 #include <tuple>
 
@@ -137,13 +138,13 @@ std::optional<ProcessorLoad> find_processor_load(const ProcessorUse& use, const 
 std::optional<NodeId> find_stall(const Trace& trace, const Summary& summary) {
   std::optional<NodeId> first;
   std::vector<bool> starves_sink(trace.nodes.size());
-  for (auto each = summary.order.rbegin(); each != summary.order.rend(); ++each) {
-    const Node& node = trace.nodes[*each];
-    starves_sink[*each] =
+  for (const NodeId each : std::views::reverse(summary.order)) {
+    const Node& node = trace.nodes[each];
+    starves_sink[each] =
         node.silent > 0ns &&
         (node.role == Role::kSink ||
-         std::ranges::any_of(trace.after(*each), [&](NodeId to) { return starves_sink[to]; }));
-    if (starves_sink[*each] && (!first || node.silent >= trace.nodes[*first].silent)) first = *each;
+         std::ranges::any_of(trace.after(each), [&](NodeId to) { return starves_sink[to]; }));
+    if (starves_sink[each] && (!first || node.silent >= trace.nodes[*first].silent)) first = each;
   }
   return first;
 }

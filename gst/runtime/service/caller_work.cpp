@@ -172,6 +172,7 @@ void Caller::work() {
 
 bool Caller::convert_next(Lock& lock) {
   if (state_.conversions.empty() || !adapter_) return false;
+  Adapter& adapter = *adapter_;
   const auto [assignment, wish] = std::move(state_.conversions.front());
   state_.conversions.pop_front();
   const Job* job = find(assignment.frame);
@@ -182,7 +183,7 @@ bool Caller::convert_next(Lock& lock) {
   std::string damage;
   std::string refusal;
   try {
-    if (frame.buffer) frame = adapter_->convert(frame, wish);
+    if (frame.buffer) frame = adapter.convert(frame, wish);
   } catch (const BadFrame& error) {
     damage = error.what();
   } catch (const CannotConvert& error) {

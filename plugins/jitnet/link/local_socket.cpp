@@ -48,7 +48,7 @@ bool answer_room_query(const Descriptor& caller, bool has_room, std::uint64_t ti
   answer.take(has_room);
   if (ticket != 0) answer.take(ticket);
   const std::string& bytes = answer.bytes();
-  return send(caller.get(), bytes.data(), bytes.size(), MSG_DONTWAIT | MSG_NOSIGNAL) > 0;
+  return caller && send(caller.get(), bytes.data(), bytes.size(), MSG_DONTWAIT | MSG_NOSIGNAL) > 0;
 }
 
 RoomQuery::RoomQuery(const std::string& socket_path)

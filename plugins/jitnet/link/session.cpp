@@ -179,12 +179,13 @@ void Session::begin() {
 }
 
 void Session::check_door() {
-  const RoomQuery::Answer answer = room_query_ ? room_query_->answer() : RoomQuery::Answer::kNotYet;
+  if (!room_query_) return;
+  RoomQuery& query = *room_query_;
+  const RoomQuery::Answer answer = query.answer();
   if (answer == RoomQuery::Answer::kNotYet) return;
-  if (answer == RoomQuery::Answer::kRoom && room_query_->ticket() != 0 &&
-      DescriptorClaim::are_plenty()) {
-    ticket_ = room_query_->ticket();
-    memory_ = std::make_shared<MemoryChannel>(room_query_->take_connection());
+  if (answer == RoomQuery::Answer::kRoom && query.ticket() != 0 && DescriptorClaim::are_plenty()) {
+    ticket_ = query.ticket();
+    memory_ = std::make_shared<MemoryChannel>(query.take_connection());
   }
   room_query_.reset();
   if (answer == RoomQuery::Answer::kRoom) {

@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <mutex>
+#include <ranges>
 #include <utility>
 #include <vector>
 
@@ -37,7 +38,7 @@ class IdleBlocks {
   /// The one that has been used last is the likeliest to be in a cache, and known to subscribers.
   std::shared_ptr<Block> take(std::size_t size) {
     const std::scoped_lock lock(mutex_);
-    const auto fits = std::find_if(idle_.rbegin(), idle_.rend(), [size](const Idle& each) {
+    const auto fits = std::ranges::find_if(std::views::reverse(idle_), [size](const Idle& each) {
       return each.block->bytes().size() >= size && each.block->bytes().size() <= 2 * size;
     });
     if (fits == idle_.rend()) return nullptr;
