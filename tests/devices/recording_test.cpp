@@ -75,11 +75,8 @@ void record(Rig& rig, double seconds, double cost_ms = kCostMs) {
   rig.complete([&] { CHECK(gst_element_send_event(rig.get(), gst_event_new_eos())); });
   CHECK(rig.run_to_end(5));
   CHECK(rig.messages(GST_MESSAGE_ERROR).empty());
-  // A join picks its own frames, so the gates before it do not call their skips a loss.
-  const auto has = [&](const char* name) {
-    return ObjectPtr<GstElement>(gst_bin_get_by_name(GST_BIN(rig.get()), name)) != nullptr;
-  };
-  const bool too_slow = has("mux") && !has("join");
+  const bool too_slow =
+      ObjectPtr<GstElement>(gst_bin_get_by_name(GST_BIN(rig.get()), "mux")) != nullptr;
   CHECK_EQ(rig.messages(GST_MESSAGE_WARNING).size(), too_slow ? 1U : 0U);
   if (too_slow) CHECK_CONTAINS(warnings(rig), "cannot keep up");
 }
