@@ -31,7 +31,8 @@ types::Type on_scales(const types::TypeMap& map, types::FamilyId family, std::si
 void plan_with(const types::TypeMap& map) {
   const std::size_t count = map.parts().families.size();
   for (types::FamilyId id = 0; id < count; ++id) {
-    FUZZ_REQUIRE(map.covers(map.highest(), id) && map.covers(id, map.lowest()));
+    FUZZ_REQUIRE(map.coded()[id] ||
+                 (map.covers(map.highest(), id) && map.covers(id, map.lowest())));
     FUZZ_REQUIRE(map.classify(to_type(to_caps(map.family(id).type).get())) == id);
   }
   std::vector<types::Pattern> wishes;
@@ -53,7 +54,8 @@ void plan_with(const types::TypeMap& map) {
 
 std::vector<std::string> seeds() {
   std::vector<std::string> texts;
-  for (const char* name : {"/audio.toml", "/sensor.toml", "/text.toml", "/video.toml"})
+  for (const char* name :
+       {"/audio.toml", "/sensor.toml", "/text.toml", "/video.toml", "/gl.toml", "/dmabuf.toml"})
     texts.push_back(load_map(TYPEMAP_DIR + std::string(name))->text);
   return texts;
 }
@@ -62,7 +64,11 @@ bool feed(std::string_view bytes) {
   tolerate_old_caps();
   MapPtr map;
   try {
-    map = parse_map(std::string(bytes));
+    map = parse_map(std::string(bytes), [](const std::string& name) {
+      static const MapPtr video = load_map(TYPEMAP_DIR "/video.toml");
+      if (name != "video") throw std::runtime_error("there is no such map");
+      return video;
+    });
   } catch (const types::MapError& error) {
     FUZZ_REQUIRE(error.line >= 1 && error.line <= std::ranges::count(bytes, '\n') + 2);
     FUZZ_REQUIRE(*error.what() != '\0' && g_utf8_validate(error.what(), -1, nullptr));
