@@ -134,6 +134,19 @@ struct Site : Rig {
   }
 };
 
+TEST_CASE(a_flush_ends_though_the_source_is_lost_meanwhile) {
+  Site site(faulty("timeout=1000000000") + kSink);
+  site.run(1);
+  site.complete([&] { gst_element_send_event(site.get(), gst_event_new_flush_start()); });
+  Cable::fault = Fault::kAbsent;
+  site.run(3);
+  CHECK(site.lost());
+  site.complete([&] { gst_element_send_event(site.get(), gst_event_new_flush_stop(FALSE)); });
+  Cable::fault = Fault::kNone;
+  site.run(3);
+  CHECK(site.flows());
+}
+
 TEST_CASE(each_way_to_be_lost_is_told_once_and_outlived) {
   for (const auto& [fault, cause] : {std::pair(Fault::kAbsent, "No device at x://***@host"),
                                      {Fault::kSilent, "no frame for 1.2 s"},

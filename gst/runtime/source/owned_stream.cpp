@@ -135,9 +135,13 @@ std::optional<bool> OwnedSource::send_event(EventPtr& event) {
     }
     return true;
   }
-  if (state_.attempt.failed || state_.calls > 0) return false;
+  const bool is_away = state_.attempt.failed || state_.calls > 0;
   lock.unlock();
-  return gst_element_send_event(source.get(), event.release());
+  if (!is_away) return gst_element_send_event(source.get(), event.release());
+  // A flush that has begun must end, though its source is lost in between.
+  if (GST_EVENT_TYPE(event.get()) != GST_EVENT_FLUSH_STOP) return false;
+  source_bin_.stop_flush(event);
+  return true;
 }
 
 void OwnedSource::drain() {

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "gst/base/guard.hpp"
+#include "gst/base/object_lock.hpp"
 
 namespace jit {
 namespace {
@@ -82,6 +83,14 @@ GstStateChangeReturn SourceBin::set_state(GstElement* source, GstState state) co
   gst_element_set_base_time(source, gst_element_get_base_time(get()));
   gst_element_set_start_time(source, gst_element_get_start_time(get()));
   return gst_element_set_state(source, state);
+}
+
+void SourceBin::stop_flush(const EventPtr& flush_stop) const {
+  for (GstPad* ghost : {output_, audio_}) {
+    const ObjectPtr<GstProxyPad> inside(gst_proxy_pad_get_internal(GST_PROXY_PAD(ghost)));
+    if (has_any_flag(ghost, GST_PAD_FLAG_FLUSHING))
+      gst_pad_send_event(GST_PAD(inside.get()), share(flush_stop).release());
+  }
 }
 
 void SourceBin::set_offset(GstClockTimeDiff offset) const {

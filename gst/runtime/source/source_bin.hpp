@@ -34,6 +34,8 @@ class SourceBin {
   /// Both leave the source's state as it is.
   void add(GstElement* source) const;
   void remove(GstElement* source) const;
+  /// Sends the event in the source's place, out of each pad that is flushing.
+  void stop_flush(const EventPtr& flush_stop) const;
   /// Also gives the source the pipeline's base time.
   GstStateChangeReturn set_state(GstElement* source, GstState state) const;
   /// Adds this to the running time of all that leaves.
