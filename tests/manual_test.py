@@ -21,7 +21,10 @@ DOCS = ROOT / "docs"
 CAMERA = "videotestsrc is-live=true pattern=ball ! video/x-raw,format=I420 ! capsfilter"
 # As facedetect does, it takes only RGB.
 DETECTOR = "capsfilter caps=video/x-raw,format=RGB ! identity sleep-time=100000"
-FRAME = r"GstFakeSink:end(\d): last-message = chain"
+# It posts a message for each frame. What `gst-launch-1.0 -v` prints can miss some when two
+# threads notify at once.
+SINK = "multifilesink name=end{0} location=end{0}-%d max-files=1 post-messages=true"
+FRAME = r'"end(\d)" \(element\): GstMultiFileSink'
 
 
 def commands(page):
@@ -39,11 +42,6 @@ def count(output, element, field):
     return int(re.findall(rf'"{element}".*jit-stats.*? {field}=\(guint64\)(\d+)', output)[-1])
 
 
-def size_at(output, sink):
-    caps = re.findall(rf"GstFakeSink:end{sink}\.GstPad:sink: caps = (video.*)", output)[-1]
-    return tuple(int(re.search(rf"{side}=\(int\)(\d+)", caps)[1]) for side in ("width", "height"))
-
-
 def free_address():
     with socket.create_server(("127.0.0.1", 0)) as free:
         return "%s:%d" % free.getsockname()
@@ -52,24 +50,23 @@ def free_address():
 class Lines(ProcessTest):
     def run_line(self, command):
         numbers = itertools.count()
-
-        def sink(match):
-            waits = match[0] == "autovideosink"
-            return f"fakesink name=end{next(numbers)} silent=false sync={waits}"
-
         for real, stand_in in (
                 (r"v4l2src ! image/jpeg", f"{CAMERA} ! jpegenc ! image/jpeg"),
                 (r"v4l2src( device=\S+)?|libcamerasrc", CAMERA),
                 (r"element=facedetect", 'element="facedetect"'),
                 (r"facedetect", DETECTOR),
-                (r"autovideosink|fakesink", sink),
-                (r"gst-launch-1.0( -e)?", "gst-launch-1.0 -e -m -v"),
+                (r"autovideosink|fakesink", lambda _: SINK.format(next(numbers))),
+                (r"gst-launch-1.0( -e)?", "gst-launch-1.0 -e -m"),
                 (r"^gst-jit-1.0", '"$JIT_TOOL"')):
             command = re.sub(real, stand_in, command)
         self.assertNotIn(".example", command)
         return self.start("sh", "-c", "exec env " + command)
 
-    def await_frames(self, process, sinks=1, least=6):
+    def last_frame_size(self, sink=0):
+        return next(self.folder.glob(f"end{sink}-*")).stat().st_size
+
+    def await_frames(self, process, sinks=1, least=20):
+        """A sink that writes files gets every frame until it proves too slow, some 12 frames in."""
         frames = [0] * sinks
         while min(frames) < least:
             frames[int(process.expect(FRAME)[1])] += 1
@@ -126,7 +123,7 @@ class Lines(ProcessTest):
     def test_rtsp_with_a_recording(self):
         command, _ = commands("guides/rtsp.md")
         output = self.play(self.with_rtsp_camera(command, "--audio"), least=3)
-        self.assertEqual(size_at(output, 0), (320, 240))
+        self.assertEqual(self.last_frame_size(), 320 * 240 * 3)
         self.assertLess(count(output, "b", "decoded"), count(output, "b", "received") / 2)
         self.assertEqual(len(self.recorded("cam-00000.mkv")), count(output, "b", "received"))
         audio = self.recorded("cam-00000.mkv", "audio_0")
@@ -169,11 +166,13 @@ class Lines(ProcessTest):
             self.run_line("gst-launch-1.0 brokersrc uri=jit:///edges ! fakesink"))
         camera.interrupt()
         program.finish()
-        self.assertEqual(size_at(viewer.finish(), 0), (640, 480))
+        viewer.finish()
+        self.assertEqual(self.last_frame_size(), 640 * 480)
 
     def check_link(self, camera, detector):
         at_camera = camera.interrupt()
-        self.assertEqual(size_at(detector.finish(), 0), (320, 240))
+        detector.finish()
+        self.assertEqual(self.last_frame_size(), 320 * 240 * 3)
         self.assertGreater(count(at_camera, "jitsrc0", "skipped"), 0)
         self.assertRegex(at_camera, r'"jitsrc0".*bottleneck=\(string\)\S*identity0')
 
@@ -206,8 +205,9 @@ class Lines(ProcessTest):
                          "detector has not returned")
 
     def test_hardware(self):
-        output = self.play(*commands("guides/hardware.md"), sinks=2)
-        self.assertEqual([size_at(output, n) for n in (0, 1)], [(1280, 720), (320, 180)])
+        self.play(*commands("guides/hardware.md"), sinks=2, least=3)
+        self.assertEqual([self.last_frame_size(n) for n in (0, 1)],
+                         [1280 * 720 * 3 // 2, 320 * 180 * 3])
 
     def test_hardware_map_is_well_formed(self):
         text, = programs("guides/hardware.md", "toml")
@@ -216,18 +216,19 @@ class Lines(ProcessTest):
 
     def test_queue_and_tee(self):
         output = self.play(*commands("guides/queue-and-tee.md"), sinks=2)
-        self.assertEqual([size_at(output, n) for n in (0, 1)], [(640, 480), (320, 240)])
+        self.assertEqual([self.last_frame_size(n) for n in (0, 1)],
+                         [640 * 480 * 3 // 2, 320 * 240 * 3])
         frames = re.findall(FRAME, output)
         self.assertGreater(frames.count("0"), frames.count("1"))
         self.assertGreater(len(self.recorded("door.mkv")), frames.count("1"))
 
     def test_a_stereo_pair(self):
         output = self.play(*commands("elements/jitfuse.md"))
-        self.assertEqual(size_at(output, 0), (1280, 480))
+        self.assertEqual(self.last_frame_size(), 1280 * 480 * 3 // 2)
         self.assertGreater(count(output, "join", "complete-sets"), 0)
 
     def test_a_pool(self):
-        output = self.play(*commands("pools.md"), sinks=2, least=3)
+        output = self.play(*commands("pools.md"), sinks=2)
         for n in range(2):
             self.check_paced(output, f"jitsrc{n}", n)
 
