@@ -169,16 +169,22 @@ class Lines(ProcessTest):
         viewer.finish()
         self.assertEqual(self.last_frame_size(), 640 * 480)
 
+    def start_link(self, publish, subscribe):
+        """Returns both ends once the detector paces the camera."""
+        camera = self.run_line(publish.replace("jitsrc", "jitsrc stats-interval=100000000"))
+        detector = self.await_frames(self.run_line(subscribe))
+        camera.expect(r'"jitsrc0".*bottleneck=\(string\)\S*identity0')
+        camera.expect(r'"jitsrc0".* skipped=\(guint64\)[1-9]')
+        return camera, detector
+
     def check_link(self, camera, detector):
-        at_camera = camera.interrupt()
+        camera.interrupt()
         detector.finish()
         self.assertEqual(self.last_frame_size(), 320 * 240 * 3)
-        self.assertGreater(count(at_camera, "jitsrc0", "skipped"), 0)
-        self.assertRegex(at_camera, r'"jitsrc0".*bottleneck=\(string\)\S*identity0')
 
     def test_processes_on_one_host(self):
         publish, subscribe, ls = commands("guides/processes.md")[:3]
-        camera, detector = self.run_line(publish), self.await_frames(self.run_line(subscribe))
+        camera, detector = self.start_link(publish, subscribe)
         self.assertIn("jit:///door", self.run_line(ls).finish())
         self.check_link(camera, detector)
 
@@ -188,7 +194,7 @@ class Lines(ProcessTest):
                                         for each in commands("guides/processes.md")[3:])
         for command in keygens:
             self.run_line(command).finish()
-        self.check_link(self.run_line(publish), self.await_frames(self.run_line(subscribe)))
+        self.check_link(*self.start_link(publish, subscribe))
 
     @unittest.skipIf(os.environ.get("JIT_HAS_METRICS") == "false", "built without metrics")
     def test_systemd_metrics(self):
