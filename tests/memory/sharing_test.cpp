@@ -9,6 +9,10 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include <atomic>
+#include <deque>
+#include <map>
+
 #include "tests/memory/frames.hpp"
 #include "tests/support/mock_peers.hpp"
 
