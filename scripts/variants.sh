@@ -35,7 +35,7 @@ prepare_plain() {
 }
 
 prepare_asan() {
-  configure_with_clang 1 address,undefined -Dauto_features=enabled
+  configure_with_clang "$full" address,undefined -Dauto_features=enabled
   preload asan known_leaks.c
   # A file named after a program gives it options of its own.
   local program
@@ -170,12 +170,12 @@ run() {
   return "$status"
 }
 
-names=(plain) setup=quick
+names=(plain) setup=quick full=0
 case ${1:-} in
   --full)
     shift
     need package full
-    setup=full
+    setup=full full=1
     (($#)) || mapfile -t names < <(variants | awk '$2 == "yes" { print $1 }')
     ;;
   --variant=*)
