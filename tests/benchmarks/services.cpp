@@ -87,7 +87,7 @@ Outcome fixed_batch(int silent) {
       changed.notify_all();
     });
   }
-  std::jthread model([&](const std::stop_token& stop) {
+  const std::jthread model([&](const std::stop_token& stop) {
     for (std::unique_lock lock(mutex); changed.wait(lock, stop, [&] { return !slots.empty(); });
          lock.lock()) {
       changed.wait_for(lock, stop, kBatchTimeout, [&] { return slots.size() == kCameras; });
