@@ -126,9 +126,13 @@ struct SharedCore {
     use_thread_usage([] { return modelled_usage(); });
     for (const std::string& name : stages) {
       rig.set_cost(name, [this] {
-        const double ms = kWorkMs * ++computing;
+        // Stages that start together count one another, whichever thread is first.
+        constexpr double kInstantMs = 1;
+        ++computing;
+        spend(kInstantMs);
+        const double ms = kWorkMs * computing;
         modelled_usage().computing += scale(1ms, ms);
-        return ms;
+        return ms - kInstantMs;
       });
       rig.on_buffer(name + "-done", [this](GstBuffer*) { --computing; });
     }
