@@ -139,6 +139,9 @@ class Fields {
     if (value >= limit) refuse(key);
     return value;
   }
+  [[nodiscard]] std::size_t size(const char* key, std::size_t limit) const {
+    return static_cast<std::size_t>(count(key, limit));
+  }
   [[nodiscard]] Duration nanoseconds(const char* key) const {
     return Duration(count(key, kLongestTime.count()));
   }
@@ -194,7 +197,7 @@ Node read_node(const Fields& fields) {
   node.within = fields.text("within");
   if (fields.has("pool")) {
     node.pool = fields.text("pool");
-    node.workers = fields.count("workers", UINT32_MAX);
+    node.workers = fields.size("workers", UINT32_MAX);
   }
   if (fields.has("silent_ns")) node.silent = fields.nanoseconds("silent_ns");
   if (fields.has("age_p99_ns")) node.age_p99 = fields.nanoseconds("age_p99_ns");
@@ -211,7 +214,7 @@ void read_spans(const Json& events, Duration origin, Trace& trace) {
     const std::string category = fields.has("cat") ? fields.text("cat") : "";
     if (category != "work" && category != "drop") continue;
     const Fields arguments(fields.get("args", &Json::is_object));
-    const std::uint64_t track = fields.count("tid", trace.nodes.size() + 1);
+    const NodeId track = fields.size("tid", trace.nodes.size() + 1);
     if (track == 0) Fields::refuse("tid");
     Span span{track - 1, arguments.count("frame"), fields.microseconds("ts") - origin};
     span.dropped = category == "drop";
@@ -301,7 +304,7 @@ Trace from_chrome_format(std::string_view text) {
   if (fields.has("processors")) {
     // Sums over many threads may pass the longest single time.
     const Fields use(fields.get("processors", &Json::is_object));
-    trace.processors = {use.count("count", UINT32_MAX), use.nanoseconds("span_ns"),
+    trace.processors = {use.size("count", UINT32_MAX), use.nanoseconds("span_ns"),
                         Duration(use.count("computing_ns", INT64_MAX)),
                         Duration(use.count("queuing_ns", INT64_MAX))};
   }
@@ -315,8 +318,8 @@ Trace from_chrome_format(std::string_view text) {
     trace.nodes.push_back(read_node(Fields(node)));
   for (const Json& link : fields.list("links", kMostLinks)) {
     const Fields ends(link);
-    trace.links.push_back({ends.count("from", trace.nodes.size()),
-                           ends.count("to", trace.nodes.size()), ends.text("caps")});
+    trace.links.push_back({ends.size("from", trace.nodes.size()),
+                           ends.size("to", trace.nodes.size()), ends.text("caps")});
   }
   read_spans(Fields(root).get("traceEvents", &Json::is_array), fields.nanoseconds("origin_ns"),
              trace);
