@@ -87,6 +87,10 @@ class Install(unittest.TestCase):
             self.assertIn(library, needs)
         self.run_program("dpkg-deb", "--extract", package, "root")
         self.check_prefix(self.folder / "root/usr")
+        manual = self.folder / "root/usr/share/doc/gstreamer1.0-jit"
+        for page in (manual / "README.md", *manual.glob("docs/guides/*")):
+            for link in re.findall(r"]\(((?:docs|\.\.)/[^)#]+)", page.read_text()):
+                self.assertTrue((page.parent / link).exists(), link)
 
     def test_subproject_from_a_git_url(self):
         sources = self.copy_sources()
