@@ -264,7 +264,8 @@ TEST_CASE_WITH("glshader", borders_crops_and_boxes_stay_right) {
   }
 }
 
-TEST_CASE_WITH("jitcall", detectors_of_jitattach_and_jitcall_get_their_own_type) {
+#ifdef HAVE_LINKS
+TEST_CASE(detectors_of_jitattach_and_jitcall_get_their_own_type) {
   const std::string detector =
       "element=\"video/x-raw,format=RGB,width=32,height=24 ! identity name=detector\"";
   for (const std::string& way :
@@ -285,7 +286,7 @@ TEST_CASE_WITH("jitcall", detectors_of_jitattach_and_jitcall_get_their_own_type)
 }
 
 // An element that finds no display makes one, and says so.
-TEST_CASE_WITH("jitcall", all_descriptions_share_the_display_of_the_pipeline) {
+TEST_CASE(all_descriptions_share_the_display_of_the_pipeline) {
   const std::string gl = "element=\"glcolorconvert ! gleffects_identity\"";
   Upload pipeline("jitfilter replicas=2 " + gl + " ! jitattach " + gl +
                   " ! jitcall service=gl ! typebroker ! video/x-raw,width=16 ! fakesink  "
@@ -300,6 +301,7 @@ TEST_CASE_WITH("jitcall", all_descriptions_share_the_display_of_the_pipeline) {
   pipeline.play(paint(video("RGBA", 32, 32), flat(kTeal)), 2);
   CHECK_EQ(displays.load(), 1);
 }
+#endif
 
 }  // namespace
 }  // namespace jit::test

@@ -7,7 +7,8 @@ has_gles = gst_gl_dep.found() and gst_gl_dep.get_variable('gl_apis').contains('g
 foreach name : ['consumer_pool', 'dmabuf', 'gl']
   test('buffers/' + name,
     executable(name + '_test', name + '_test.cpp', dependencies: [check_dep, gst_allocators_dep],
-      cpp_args: '-DSTRICTEST_GL_API="@0@"'.format(has_gles ? 'gles2' : 'opengl3'),
+      cpp_args: ['-DSTRICTEST_GL_API="@0@"'.format(has_gles ? 'gles2' : 'opengl3'),
+                 zmq_dep.found() ? '-DHAVE_LINKS' : []],
       override_options: driver_options),
     env: check_env + gl_env,
     depends: zmq_dep.found() ? [jit_plugin, net_plugin] : jit_plugin,
