@@ -6,6 +6,7 @@
 
 #include <utility>
 
+#include "gst/names/address.hpp"
 #include "gst/runtime/fuse/set_meta.hpp"
 #include "gst/runtime/stream/allocation.hpp"
 #include "gst/runtime/stream/caps_types.hpp"
