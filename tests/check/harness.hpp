@@ -32,6 +32,7 @@ class Harness : public VirtualTime {
 
   static BufferPtr frame(guint64 number, gsize size = 16) {
     BufferPtr buffer(gst_buffer_new_allocate(nullptr, size, nullptr));
+    gst_buffer_memset(buffer.get(), 0, 0, size);  // Under the caps of H.264, it is parsed.
     buffer->offset = number;
     buffer->pts = number * kFrameTime;
     buffer->duration = kFrameTime;
