@@ -151,7 +151,7 @@ TEST_CASE(a_stale_frame_is_given_if_no_fresh_one_can_be_waited_for) {
   }
 }
 
-TEST_CASE(audio_and_coded_video_are_never_discarded) {
+TEST_CASE_WITH("theoraenc", audio_and_coded_video_are_never_discarded) {
   for (const std::string& source :
        {std::string("audiotestsrc is-live=true"), camera() + " ! theoraenc"}) {
     Working rig(source + " ! jitsrc ! appsink name=app");
