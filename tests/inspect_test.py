@@ -26,7 +26,9 @@ class Inspect(ProcessTest):
                           **variables).finish()
 
     def assert_shows_plugin(self):
-        text = self.output("gst-inspect-1.0", "jit")
+        version = self.output("gst-inspect-1.0", "--version")
+        minor = int(re.search(r"GStreamer 1\.(\d+)", version)[1])
+        text = self.output("gst-inspect-1.0", *["--plugin"] * (minor > 24), "jit")
         self.assertEqual(re.findall(r"(?m)^  (\w+): ", text), ELEMENTS)
 
     def assert_traces(self, tracers, **variables):

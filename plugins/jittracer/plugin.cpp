@@ -172,8 +172,14 @@ void finalize_tracer(GObject* self) {
   tracer_class()->finalize(self);
 }
 
-// GST_TRACERS is a list such as "leaks;jit(file=a.json)".
-bool is_asked_for(const std::string& name) {
+// GST_TRACERS is a list such as "leaks;jit(file=a.json)". After GStreamer 1.24 the plugin scanner
+// hides it.
+bool may_be_asked_for(const std::string& name) {
+  constexpr guint kLastMinorThatShowsIt = 24;
+  guint minor = 0;
+  guint other = 0;
+  gst_version(&other, &minor, &other, &other);
+  if (minor > kLastMinorThatShowsIt) return true;
   const char* tracers = g_getenv("GST_TRACERS");
   std::istringstream list(tracers != nullptr ? tracers : "");
   for (std::string each; std::getline(list, each, ';');) {
@@ -191,12 +197,12 @@ gboolean register_tracer(GstPlugin* plugin) {
       },
       sizeof(GstTracer), nullptr, GTypeFlags{});
   // gst-inspect-1.0 shows a tracer in place of a plugin of the same name. So the name "jit" is the
-  // tracer's only while GST_TRACERS asks for it, and the registry is told to look again when that
-  // changes. The long name also works with GST_REGISTRY_UPDATE=no.
+  // tracer's only while GST_TRACERS may ask for it, and the registry is told to look again when
+  // that changes. The long name also works with GST_REGISTRY_UPDATE=no.
   gst_plugin_add_dependency_simple(plugin, "GST_TRACERS", nullptr, nullptr,
                                    GST_PLUGIN_DEPENDENCY_FLAG_NONE);
   return gst_tracer_register(plugin, "jittracer", type) &&
-         (!is_asked_for("jit") || gst_tracer_register(plugin, "jit", type));
+         (!may_be_asked_for("jit") || gst_tracer_register(plugin, "jit", type));
 }
 
 }  // namespace
