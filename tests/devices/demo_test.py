@@ -13,6 +13,7 @@ SENTENCE = re.compile(r'gst-jit is (?:(\d+)% (fresher|staler) than|about as fres
 
 class Demo(ProcessTest):
     def test_short_file_is_looped_through_three_scenes(self):
+        self.need_element("theoraenc")
         self.launch("videotestsrc pattern=ball num-buffers=5 ! video/x-raw,framerate=10/1 ! "
                     "theoraenc ! oggmux ! filesink location=clip.ogg").finish()
         output = self.start(os.environ["DEMO"], "--seconds=3", "clip.ogg").finish()

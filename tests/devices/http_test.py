@@ -112,7 +112,8 @@ class Http(ProcessTest):
             launch = self.start(
                 "gst-launch-1.0", "-m", "jitsrc",
                 f"source={self.source(path, 'me:hunter2@')} user-id=me user-pw=hunter2 "
-                "! multipartdemux", "!", "jitfilter", "!", "fakesink", GST_DEBUG="jit*:6")
+                "! multipartdemux", "!", "jitfilter", "!", "fakesink",
+                GST_DEBUG="jit*:6", GST_DEBUG_FILE="-")
             launch.expect(sign)
             launch.kill()
             self.assertIn("***@127.0.0.1", launch.output)

@@ -107,5 +107,11 @@ class ProcessTest(unittest.TestCase):
         if "JIT_SKIP_MISSING" in os.environ and not importlib.util.find_spec(name):
             self.skipTest(f"there is no {name}")
 
+    def need_element(self, name):
+        """Likewise for an element."""
+        if "JIT_SKIP_MISSING" in os.environ and subprocess.call(
+                ["gst-inspect-1.0", "--exists", name]):
+            self.skipTest(f"there is no {name}")
+
     def launch(self, description):
         return self.start("gst-launch-1.0", *description.split())
