@@ -53,8 +53,10 @@ double time_us(const std::function<void()>& action) {
 // An update does not wait for a server, so it is timed until a watcher has heard it.
 class Witness {
  public:
-  explicit Witness(Directory& directory)
-      : watch_(directory.watch([this](Directory::Change, const Entry& entry) {
+  // A new watch also tells of all other streams, and perhaps after the first update.
+  Witness(Directory& directory, const std::string& name)
+      : watch_(directory.watch([this, name](Directory::Change, const Entry& entry) {
+          if (entry.address.name != name) return;
           const std::scoped_lock lock(mutex_);
           last_ = entry;
           changed_.notify_one();
@@ -99,7 +101,7 @@ bool compare(const char* title, const std::string& where, const std::vector<Peer
     ours[2].push_back(time_us([&] { held.reset(); }));
     for (std::size_t i = 0; i < peers.size(); ++i) theirs[i].push_back(time_us(peers[i].action));
   }
-  Witness witness(*reader);
+  Witness witness(*reader, "0");
   for (int round = 0; round < kRounds; ++round) {
     const Entry entry = camera("0", round + 1);
     ours[3].push_back(time_us([&] {
