@@ -94,6 +94,7 @@ foreach name : [
   'pipelines/hang',
   'pipelines/join',
   'pipelines/leaky',
+  'pipelines/members',
   'pipelines/mixer',
   'pipelines/modes',
   'pipelines/negotiation',
