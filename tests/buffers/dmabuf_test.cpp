@@ -81,8 +81,12 @@ TEST_CASE(dmabuf_is_read_in_place_and_its_own_consumers_get_it_as_it_is) {
     CHECK(is_dmabuf(plain.frames().at(0)));
     CHECK(are_equal(plain.frames()[0].caps.get(), video("NV12", 64, 48).get()));
     CHECK_LE(error_of(plain.frames()[0], corner(64, 48)), 1);
-    // Without libyuv, the stock elements blur the edge of the colours, and round them more.
+#ifdef WITHOUT_LIBYUV
+    // The stock elements blur the edge of the colours, and round them more.
     CHECK_LE(error_of(rgb.frames().at(0), corner(32, 24, 4)), 5);
+#else
+    CHECK_LE(error_of(rgb.frames().at(0), corner(32, 24, 1)), 4);
+#endif
     CHECK(are_equal(device.frames().at(0).caps.get(), parse_caps(kDma + format).get()));
     CHECK_EQ(gst_buffer_get_video_meta(device.frames()[0].buffer.get())->format, told);
   }

@@ -120,8 +120,9 @@ TEST_CASE(outputs_name_the_call_that_they_are_made_from) {
       late += output.call < call ? 1 : 0;
     }
   }
-  // How many come late depends on videorate's version.
-  CHECK_GE(late, 5U);
+  // A later videorate sends one of them sooner.
+  constexpr std::size_t kLate = GST_CHECK_VERSION(1, 24, 0) ? 5 : 6;
+  CHECK_GE(late, kLate);
 }
 
 TEST_CASE(transform_gets_the_contexts_of_the_pipeline) {
